@@ -1,0 +1,150 @@
+"""A record of what each public call ran, for how long, and what it moved to or from the host."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from ._device import Device
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+@dataclass(frozen=True)
+class Call:
+    """One public call seen by `profile`.
+
+    Attributes
+    ----------
+    op
+        The function's name. What it called in turn is part of the same record.
+    device
+        Where it ran.
+    implementation
+        What ran, compiled kernels first, as in ``"spirv:gather + dpnp:add"``.
+    seconds
+        Wall time, with the wait for the device included.
+    host_bytes
+        Bytes moved to or from the host.
+    steps
+        Every kernel and library function that it ran, in order, as ``"spirv:gather"``.
+    """
+
+    op: str
+    device: Device
+    implementation: str
+    seconds: float
+    host_bytes: int
+    steps: tuple[str, ...]
+
+
+@dataclass
+class _Trace:
+    steps: list[tuple[str, str]] = field(default_factory=list)
+    host_bytes: int = 0
+
+
+_logs: ContextVar[tuple[list[Call], ...]] = ContextVar("xsparse_profiles", default=())
+_trace: ContextVar[_Trace | None] = ContextVar("xsparse_trace", default=None)
+
+
+@contextmanager
+def profile() -> Iterator[list[Call]]:
+    """Collect a `Call` for each public call made in the block by this thread or task.
+
+    Each call waits for its device, so that its time is its own.
+
+    Examples
+    --------
+    >>> x = xs.asarray([1, 2, 3], device="cpu")
+    >>> with xs.profile() as calls:
+    ...     y = xs.add(x, x)
+    >>> [(call.op, str(call.device), call.implementation) for call in calls]
+    [('add', 'cpu', 'numpy:add')]
+    """
+    calls: list[Call] = []
+    token = _logs.set((*_logs.get(), calls))
+    try:
+        yield calls
+    finally:
+        _logs.reset(token)
+
+
+def note_step(engine: str, name: str) -> None:
+    """Tell `profile` that `engine` (``"spirv"``, ``"numba"``) ran the kernel or function `name`."""
+    if (trace := _trace.get()) is not None:
+        trace.steps.append((engine, name))
+
+
+def note_transfer(nbytes: int) -> None:
+    """Tell `profile` that `nbytes` moved to or from the host."""
+    if (trace := _trace.get()) is not None:
+        trace.host_bytes += nbytes
+
+
+def recorded(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Mark a public function or method, so that `profile` records its outermost calls."""
+    op = function.__name__.strip("_")
+
+    @functools.wraps(function)
+    def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        if not _logs.get() or _trace.get() is not None:
+            return function(*args, **kwargs)
+        return _record(op, function, args, kwargs)
+
+    return call
+
+
+def _record(
+    op: str, function: Callable[..., _R], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> _R:
+    source = _device_in((*args, *kwargs.values()))
+    if source is not None:
+        source._backend.synchronize()
+    trace = _Trace()
+    token = _trace.set(trace)
+    start = time.perf_counter()
+    try:
+        result = function(*args, **kwargs)
+    finally:
+        _trace.reset(token)
+    device = _device_in((result,)) or source
+    if device is None:
+        return result
+    device._backend.synchronize()
+    call = Call(
+        op,
+        device,
+        _summarize(trace.steps, device._backend.library),
+        time.perf_counter() - start,
+        trace.host_bytes,
+        tuple(f"{engine}:{name}" for engine, name in trace.steps),
+    )
+    for log in _logs.get():
+        log.append(call)
+    return result
+
+
+def _device_in(values: tuple[Any, ...] | list[Any]) -> Device | None:
+    for value in values:
+        # Only the first item of a sequence: it may be a long list of numbers.
+        nested = isinstance(value, tuple | list)
+        device = _device_in(value[:1]) if nested else getattr(value, "_device", None)
+        if device is not None and hasattr(device, "_backend"):
+            return device
+    return None
+
+
+def _summarize(steps: list[tuple[str, str]], library: str) -> str:
+    names: dict[str, list[str]] = {}
+    for engine, name in dict.fromkeys(steps):
+        names.setdefault(engine, []).append(name)
+    engines = sorted(names, key=lambda engine: engine == library)
+    return " + ".join(f"{engine}:{','.join(names[engine])}" for engine in engines) or library

@@ -1,0 +1,117 @@
+"""The object that drives one device: memory, transfer and the dense functions."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Generic, Self
+
+import numpy as np
+
+from ._primitives import Buffer, Primitives
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+
+
+class DeviceUnavailableError(RuntimeError):
+    """A backend found no device. The message says what was looked for and how to install it."""
+
+
+class Backend(ABC, Generic[Buffer]):
+    """One device. Register the subclass in the entry-point group ``xsparse.backends``.
+
+    The entry point's name is the device kind, as in ``"xpu"`` and ``"xpu:1"``.
+
+    A buffer is the backend's own strided array. It has NumPy's ``shape``, ``dtype`` and
+    ``reshape``, reads and assigns by basic indexing as NumPy does, and exports DLPack.
+    """
+
+    name: str
+    """The hardware, as a person would name it."""
+
+    library: str
+    """The dense library, as ``profile`` reports it."""
+
+    primitives: Primitives[Buffer]
+    is_gpu: bool = False
+    has_float64: bool = True
+
+    modes: tuple[str, ...] = ()
+    """Code paths that the backend normally chooses between. The conformance suite forces each."""
+
+    mode: str | None = None
+    """The forced path, or None to let the backend choose."""
+
+    @classmethod
+    @abstractmethod
+    def discover(cls) -> Sequence[Self]:
+        """Return an instance per device, best first, or raise `DeviceUnavailableError`."""
+
+    @abstractmethod
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
+        """Allocate a contiguous buffer, or raise `allocation_error`."""
+
+    @abstractmethod
+    def from_host(self, array: NDArray[Any]) -> Buffer:
+        """Return `array` on this device, sharing its memory if the device is the host."""
+
+    @abstractmethod
+    def to_host(self, buffer: Buffer) -> NDArray[Any]:
+        """Return `buffer` on the host, sharing its memory if the device is the host."""
+
+    @abstractmethod
+    def adopt(self, obj: object) -> Buffer | None:
+        """View `obj` if it is an array of this backend's library on this device, else None."""
+
+    @abstractmethod
+    def contiguous(self, buffer: Buffer) -> Buffer:
+        """Return `buffer` if it is row-major, aligned and without gaps, else such a copy."""
+
+    @abstractmethod
+    def strides(self, buffer: Buffer) -> tuple[int, ...]:
+        """Return the step along each axis, in elements."""
+
+    @abstractmethod
+    def read_only(self, buffer: Buffer) -> Buffer:
+        """Return a view that raises `ValueError` on assignment, as do views of it."""
+
+    @abstractmethod
+    def function(self, name: str) -> Callable[..., Any]:
+        """Return the standard's function `name` (``"add"``, ``"linalg.svd"``), on buffers.
+
+        Its arguments have been checked. Creation functions get no ``device``: they use this one.
+        """
+
+    def synchronize(self) -> None:
+        """Wait for queued work. A device that queues none need not override this."""
+
+    @contextmanager
+    def forcing(self, mode: str) -> Iterator[None]:
+        """Run every call in the block, from any thread, on one of `modes`."""
+        if mode not in self.modes:
+            raise ValueError(f"{self.name} has the modes {self.modes}, not {mode!r}")
+        previous, self.mode = self.mode, mode
+        try:
+            yield
+        finally:
+            self.mode = previous
+
+
+def allocation_error(shape: tuple[int, ...], dtype: DTypeLike, reason: str) -> MemoryError:
+    """Make the error for an array that cannot be allocated."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    return MemoryError(
+        f"cannot allocate {size:,} bytes ({size / 2**30:,.1f} GiB) for an array of shape {shape} "
+        f"and dtype {np.dtype(dtype)}: {reason}"
+    )
+
+
+def check_allocation(shape: tuple[int, ...], dtype: DTypeLike, limit: int) -> int:
+    """Return an array's size in bytes, or raise `MemoryError` if that is over `limit`."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size > limit:
+        raise allocation_error(shape, dtype, f"the device's limit is {limit / 2**30:,.1f} GiB")
+    return size

@@ -1,0 +1,1 @@
+"""The built-in backends. They are loaded through entry points, on first use of their device."""
