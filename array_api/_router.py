@@ -1,0 +1,65 @@
+"""Sends a checked call to the operands' backend, or to the code registered for their format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from ._array import Array, wrap
+from ._device import Device
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_implementations: dict[str, Callable[..., Any]] = {}
+
+
+def implements(name: str) -> Callable[[_Function], _Function]:
+    """Register what the function `name` does when an operand is not dense."""
+
+    def register(implementation: _Function) -> _Function:
+        _implementations[name] = implementation
+        return implementation
+
+    return register
+
+
+def delegate(name: str, /, *args: Any, **options: Any) -> Any:
+    """Run the registered form of `name`, on arguments that have been checked and normalised."""
+    if name not in _implementations:
+        raise TypeError(
+            f"{name} has no sparse form; call xs.to_dense on the array first if it fits in memory"
+        )
+    return _implementations[name](*args, **options)
+
+
+def all_dense(*arrays: Array) -> bool:
+    """Tell whether every array is dense."""
+    return all(array.format == "dense" for array in arrays)
+
+
+def common_device(arrays: Iterable[Array]) -> Device:
+    """Return the one device that the arrays are on."""
+    first, *others = (array._device for array in arrays)
+    for other in others:
+        check_same_device(first, other)
+    return first
+
+
+def check_same_device(first: Device, other: Device) -> None:
+    """Raise unless two operands' devices are the same."""
+    if other is not first:
+        raise ValueError(
+            f"the operands are on different devices, {first} and {other}; "
+            "move one with .to_device()"
+        )
+
+
+def route(name: str, /, *operands: Array, **options: Any) -> Any:
+    """Call the standard's function `name` on arrays, with options that hold no array."""
+    device = common_device(operands)
+    if not all_dense(*operands):
+        return delegate(name, *operands, **options)
+    result = device._backend.function(name)(*(array._data for array in operands), **options)
+    if isinstance(result, tuple | list):
+        return tuple(wrap(buffer, device) for buffer in result)
+    return wrap(result, device)

@@ -1,0 +1,251 @@
+"""Selection by mask, by index and by count: count, allocate, fill."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from . import _creation, _manipulation, _transfer, _type_functions
+from ._array import Array
+from ._device import Device
+from ._kernels import primitives, reshaped
+from ._keys import keep_rows, rows_differ, unravel
+from ._profile import recorded
+from ._router import all_dense, check_same_device, delegate
+from .backend import InvalidCountsError
+
+_INT64_MAX = 2**63 - 1
+
+
+@recorded
+def masked_select(x: Array, mask: Array) -> Array:
+    """Return the elements of `x` where `mask` is true, in row-major order.
+
+    Parameters
+    ----------
+    x
+        An array of any dtype and shape.
+    mask
+        A boolean array that broadcasts against `x`.
+
+    Examples
+    --------
+    >>> x = xs.asarray([[1, 2], [3, 4]])
+    >>> xs.to_numpy(xs.masked_select(x, x > 1))
+    array([2, 3, 4])
+    """
+    x = operand(x, mask._device if isinstance(mask, Array) else None)
+    mask = operand(mask, x._device, empty_dtype=np.bool)
+    check_same_device(x._device, mask._device)
+    if mask.dtype != np.bool:
+        raise TypeError(f"mask must be boolean, got {mask.dtype}; compare it, as in mask != 0")
+    if x.shape != mask.shape:
+        try:
+            shape = _manipulation.broadcast_shapes(x.shape, mask.shape)
+        except ValueError:
+            raise ValueError(
+                f"a mask of shape {mask.shape} does not broadcast against shape {x.shape}"
+            ) from None
+        x, mask = (_manipulation.broadcast_to(array, shape) for array in (x, mask))
+    return select_leading(x, mask)
+
+
+def select_leading(x: Array, mask: Array) -> Array:
+    """Do ``x[mask]`` for a boolean mask on `x`'s device that has the shape of its leading axes."""
+    if not all_dense(x, mask):
+        return delegate("select_leading", x, mask)  # type: ignore[no-any-return]
+    return keep_rows(reshaped(x, mask.size, *x.shape[mask.ndim :]), reshaped(mask, mask.size))
+
+
+@recorded
+def nonzero(x: Array, /) -> tuple[Array, ...]:
+    """Return the int64 coordinates of the non-zero elements, an array per axis, row-major.
+
+    Examples
+    --------
+    >>> [xs.to_numpy(axis) for axis in xs.nonzero(xs.asarray([[0, 7], [8, 0]]))]
+    [array([0, 1]), array([1, 0])]
+    """
+    x = operand(x, None)
+    if x.ndim == 0:
+        raise ValueError("nonzero needs at least one axis, got shape (); reshape it to (1,)")
+    if not all_dense(x):
+        return delegate("nonzero", x)  # type: ignore[no-any-return]
+    mask = x if x.dtype == np.bool else rows_differ(reshaped(x, x.size, 1), x.dtype.type(0))
+    keys = primitives(x).positions(reshaped(mask, x.size))
+    if x.ndim == 1:
+        return (keys,)
+    coordinates = unravel(keys, x.shape)
+    return tuple(coordinates[axis, :] for axis in range(x.ndim))
+
+
+@recorded
+def index_select(x: Array, index: Array, axis: int = 0) -> Array:
+    """Return the slices of `x` along `axis` that `index` names.
+
+    Parameters
+    ----------
+    x
+        An array of any dtype.
+    index
+        A 1-D integer array. Negative entries count from the end.
+    axis
+        The axis to select along.
+
+    Raises
+    ------
+    IndexError
+        If an index or the axis is out of range.
+
+    Examples
+    --------
+    >>> x = xs.asarray([[1, 2], [3, 4], [5, 6]])
+    >>> xs.to_numpy(xs.index_select(x, xs.asarray([-1, 0])))
+    array([[5, 6],
+           [1, 2]])
+    """
+    x = operand(x, index._device if isinstance(index, Array) else None)
+    axis = normalize_axis_index(axis, x.ndim)
+    index = integers(index, x._device, "index", IndexError)
+    if index.ndim != 1:
+        raise ValueError(f"index must be 1-D, got shape {index.shape}")
+    check_index(index, x.shape[axis], axis)
+    if not all_dense(x):
+        return delegate("index_select", x, index, axis)  # type: ignore[no-any-return]
+    return _from_blocks(primitives(x).gather(_to_blocks(x, axis), index), x.shape, axis)
+
+
+@recorded
+def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
+    """Do `index_select` under the standard's name. Only a 1-D `x` may leave out `axis`.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.take(xs.asarray([10, 20, 30]), xs.asarray([2, 2, 0])))
+    array([30, 30, 10])
+    """
+    x = operand(x, indices._device if isinstance(indices, Array) else None)
+    if axis is None and x.ndim != 1:
+        raise ValueError(f"take needs an axis for an array of shape {x.shape}")
+    return index_select(x, indices, 0 if axis is None else axis)
+
+
+def check_index(index: Array, length: int, axis: int) -> None:
+    """Raise unless every entry of an int32 or int64 `index` is in ``[-length, length)``."""
+    for value in primitives(index).extrema(reshaped(index, index.size)) if index.size else ():
+        if not -length <= value < length:
+            raise IndexError(f"index {value} is out of range for axis {axis} of size {length}")
+
+
+@recorded
+def repeat_interleave(x: Array, repeats: int | Array, axis: int | None = None) -> Array:
+    """Repeat each slice of `x` along `axis`.
+
+    Parameters
+    ----------
+    x
+        An array of any dtype.
+    repeats
+        One count, or a 1-D integer array of length one or of the axis's length. Zero is allowed.
+    axis
+        The axis to repeat along. None flattens `x` first.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.repeat_interleave(xs.asarray([7, 8, 9]), xs.asarray([2, 0, 1])))
+    array([7, 7, 9])
+    """
+    x = operand(x, repeats._device if isinstance(repeats, Array) else None)
+    if axis is None:
+        x, axis = _manipulation.reshape(x, (x.size,)), 0
+    axis = normalize_axis_index(axis, x.ndim)
+    counts = _counts(repeats, x.shape[axis], x._device)
+    try:
+        if not all_dense(x):
+            return delegate("repeat_interleave", x, counts, axis)  # type: ignore[no-any-return]
+        return _from_blocks(primitives(x).expand(_to_blocks(x, axis), counts), x.shape, axis)
+    except InvalidCountsError:
+        assert isinstance(counts, Array)
+        least, greatest = primitives(counts).extrema(counts)
+        raise (_negative(least) if least < 0 else _overflow(greatest, counts.size)) from None
+
+
+@recorded
+def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Array:
+    """Do `repeat_interleave` under the standard's name.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.repeat(xs.asarray([[1, 2]]), 2, axis=1))
+    array([[1, 1, 2, 2]])
+    """
+    return repeat_interleave(x, repeats, axis)
+
+
+def _counts(repeats: Any, length: int, device: Device) -> Array | int:
+    if isinstance(repeats, bool) or not isinstance(repeats, int | np.integer):
+        counts = integers(repeats, device, "repeats", ValueError)
+        if counts.ndim > 1 or counts.size not in (1, length):
+            raise ValueError(
+                f"repeats has shape {counts.shape}; expected (1,) or the axis's ({length},)"
+            )
+        if counts.size != 1:
+            return counts
+        repeats = _transfer.to_numpy(counts).item()
+    count = operator.index(repeats)
+    if count < 0:
+        raise _negative(count)
+    if count * max(length, 1) > _INT64_MAX:
+        raise _overflow(count, length)
+    return count
+
+
+def _negative(count: int) -> ValueError:
+    return ValueError(f"repeats must not be negative, got {count}")
+
+
+def _overflow(count: int, length: int) -> ValueError:
+    return ValueError(f"the total of {length} repeats of up to {count} overflows a 64-bit size")
+
+
+def operand(obj: Any, device: Device | None, empty_dtype: Any = None) -> Array:
+    """Return `obj` if it is an array; else put it on `device`. ``[]`` gets `empty_dtype`."""
+    if isinstance(obj, Array):
+        return obj
+    array = _creation.asarray(obj, device=device)
+    if array.size == 0 and empty_dtype is not None and isinstance(obj, list | tuple | range):
+        return _creation.empty(array.shape, dtype=empty_dtype, device=array.device)
+    return array
+
+
+def integers(obj: Any, device: Device, name: str, too_large: type[Exception]) -> Array:
+    """Return integers of any width as a dense int32 or int64 array on `device`."""
+    try:
+        array = operand(obj, device, empty_dtype=np.int64)
+    except OverflowError as error:
+        raise too_large(f"{name} holds a value that does not fit in 64 bits: {error}") from None
+    check_same_device(device, array._device)
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"{name} must hold integers, got {array.dtype}")
+    if not all_dense(array):
+        raise TypeError(f"{name} must be dense, got {array.format}; call xs.to_dense on it")
+    if array.dtype in (np.int32, np.int64):
+        return array
+    wide = _type_functions.astype(array, np.int64)
+    if array.dtype == np.uint64 and array.size:
+        least, _ = primitives(wide).extrema(reshaped(wide, wide.size))
+        if least < 0:
+            raise too_large(f"{name} holds {least + 2**64}, which is out of range for int64")
+    return wide
+
+
+def _to_blocks(x: Array, axis: int) -> Array:
+    return reshaped(x, math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
+
+
+def _from_blocks(blocks: Array, shape: tuple[int, ...], axis: int) -> Array:
+    return reshaped(blocks, *shape[:axis], blocks.shape[1], *shape[axis + 1 :])

@@ -1,0 +1,11 @@
+"""Names that the docstring examples use."""
+
+import numpy as np
+import pytest
+
+import xsparse as xs
+
+
+@pytest.fixture(autouse=True)
+def _doctest_names(doctest_namespace):
+    doctest_namespace.update(np=np, xs=xs)
