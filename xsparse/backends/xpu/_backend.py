@@ -1,0 +1,84 @@
+"""A SYCL device as a backend."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from array_api.backend import Backend
+
+from ._discovery import find_devices
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ._stream import Buffer
+
+
+class XpuBackend(Backend[Any]):
+    """dpnp arrays in the memory of one SYCL device, on one in-order queue."""
+
+    library = "dpnp"
+    modes = ("chunks", "groups")
+
+    def __init__(self, device: Any) -> None:
+        # These import dpctl, which may be absent and must wait until `find_devices` has run.
+        from . import _dense
+        from ._stream import Stream
+
+        self.is_gpu = device.is_gpu
+        self.name = device.name.strip() + ("" if self.is_gpu else " (SYCL CPU device, not a GPU)")
+        self.has_float64 = device.has_aspect_fp64 and os.environ.get("XSPARSE_XPU_FLOAT64") != "0"
+        self._stream = Stream(device, self.has_float64)
+        self._function = _dense.function
+        self.primitives = None
+
+    @classmethod
+    def discover(cls) -> Sequence[Self]:
+        return [cls(device) for device in find_devices()]
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
+        return self._stream.empty(shape, dtype)
+
+    def from_host(self, array: NDArray[Any]) -> Buffer:
+        return self._stream.upload(array)
+
+    def to_host(self, buffer: Buffer) -> NDArray[Any]:
+        return self._stream.download(self.contiguous(buffer))
+
+    def adopt(self, obj: object) -> Buffer | None:
+        import dpnp
+
+        if not isinstance(obj, dpnp.ndarray | dpnp.tensor.usm_ndarray):
+            return None
+        array, queue = dpnp.get_usm_ndarray(obj), self._stream.queue
+        if array.sycl_device != queue.sycl_device or array.sycl_context != queue.sycl_context:
+            return None
+        if array.sycl_queue != queue:
+            array.sycl_queue.wait()  # Our queue knows nothing of the work that fills it.
+            array = array.to_device(queue)
+        return dpnp.ndarray._create_from_usm_ndarray(array[...])
+
+    def contiguous(self, buffer: Buffer) -> Buffer:
+        return buffer if buffer.flags.c_contiguous else buffer.copy(order="C")
+
+    def strides(self, buffer: Buffer) -> tuple[int, ...]:
+        return tuple(buffer.get_array().strides)
+
+    def read_only(self, buffer: Buffer) -> Buffer:
+        view = buffer[...]
+        view.flags.writable = False
+        return view
+
+    def function(self, name: str) -> Callable[..., Any]:
+        return self._function(name, self._stream)
+
+    def synchronize(self) -> None:
+        self._stream.wait()
+
+    def release_memory(self) -> None:
+        """Hand the memory that is cached for reuse back to the driver."""
+        self._stream.wait()
+        self._stream.pool.clear()

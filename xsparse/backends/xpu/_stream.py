@@ -1,0 +1,138 @@
+"""One device's in-order queue: its memory, its transfers, and the lifetime of what is queued."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from typing import Any, TypeAlias
+
+import dpctl
+import dpnp
+import numpy as np
+from dpctl.memory import MemoryUSMDevice, USMAllocationError, as_usm_memory
+from dpnp.tensor import usm_ndarray
+from numpy.typing import DTypeLike, NDArray
+
+from array_api.backend import allocation_error, check_allocation, note_transfer
+
+from ._pool import Lease, Pool
+
+Buffer: TypeAlias = Any  # A dpnp.ndarray. dpnp ships no types.
+
+_MOST_IDLE_BYTES = 1 << 30
+_COMPLETE = dpctl.event_status_type.complete
+_wrap = dpnp.ndarray._create_from_usm_ndarray
+
+
+class Stream:
+    """Everything that is sent to a device goes through its one stream, and runs in that order."""
+
+    def __init__(self, device: Any, has_float64: bool) -> None:
+        self.device = device
+        self.has_float64 = has_float64
+        self._queue = dpctl.SyclQueue(device, property="in_order")
+        self._process = os.getpid()
+        self._largest = device.max_mem_alloc_size
+        self.pool = Pool(self._queue, min(_MOST_IDLE_BYTES, device.global_mem_size // 8))
+        self._in_flight: deque[tuple[Any, object]] = deque()
+        self._in_flight_lock = threading.Lock()
+
+    @property
+    def queue(self) -> Any:
+        """The SYCL queue. A forked child lacks the driver's threads, and would wait for ever."""
+        if os.getpid() != self._process:
+            raise RuntimeError(
+                "an xpu device cannot be used in a process forked after the device was opened. "
+                "Start workers with multiprocessing's 'spawn' or 'forkserver' method, or use the "
+                "cpu device in them"
+            )
+        return self._queue
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
+        """Allocate a contiguous array from the pool."""
+        self.queue  # noqa: B018 (refuses a forked child)
+        dtype = np.dtype(dtype)
+        if not self.has_float64 and dtype.char in "dD":
+            raise TypeError(
+                f"{self.device.name} has no float64, so it cannot hold {dtype}: "
+                "use float32 or complex64"
+            )
+        nbytes = check_allocation(shape, dtype, self._largest)
+        try:
+            lease = self.pool.lend(nbytes)
+        except USMAllocationError as error:
+            raise allocation_error(shape, dtype, "the device is out of memory") from error
+        return _wrap(usm_ndarray(shape, dtype, buffer=lease, array_namespace=dpnp))
+
+    def upload(self, array: NDArray[Any]) -> Buffer:
+        """Copy a host array to the device. The caller may change it as soon as this returns."""
+        buffer = self.empty(array.shape, array.dtype.newbyteorder("="))
+        if array.size:
+            source = np.ascontiguousarray(array, buffer.dtype).reshape(-1).view(np.uint8)
+            self.queue.memcpy(memory_of(buffer), source, source.size)
+        note_transfer(array.nbytes)
+        return buffer
+
+    def table(self, values: object) -> Buffer:
+        """Send a few int64 parameters to the device without waiting for it."""
+        source = np.array(values, np.int64).reshape(-1)
+        buffer = self.empty(source.shape, source.dtype)
+        if source.size:
+            event = self.queue.memcpy_async(memory_of(buffer), source, source.nbytes)
+            self.keep_until(event, source)
+        note_transfer(source.nbytes)
+        return buffer
+
+    def download(self, buffer: Buffer) -> NDArray[Any]:
+        """Wait for a contiguous array and copy it to the host."""
+        array = np.empty(buffer.shape, buffer.dtype)
+        if array.size:
+            self.queue.memcpy(array.reshape(-1).view(np.uint8), memory_of(buffer), array.nbytes)
+            self._release_finished()
+        note_transfer(array.nbytes)
+        return array
+
+    def copy(self, buffer: Buffer) -> Buffer:
+        """Copy a contiguous array within the device."""
+        out = self.empty(buffer.shape, buffer.dtype)
+        if out.size:
+            source = memory_of(buffer)
+            self.keep_until(self.queue.memcpy_async(memory_of(out), source, out.nbytes), source)
+        return out
+
+    def wait(self) -> None:
+        """Wait for everything that is queued."""
+        self.queue.wait()
+        self._release_finished()
+
+    def keep_until(self, event: Any, needed: object) -> None:
+        """Keep `needed` alive until `event` has happened. The pool sees to its own blocks."""
+        self._release_finished()
+        if not isinstance(needed, Lease):
+            self._in_flight.append((event, needed))
+
+    def _release_finished(self) -> None:
+        if self._in_flight and self._in_flight_lock.acquire(blocking=False):
+            try:
+                while self._in_flight and self._in_flight[0][0].execution_status == _COMPLETE:
+                    self._in_flight.popleft()
+            finally:
+                self._in_flight_lock.release()
+
+
+def memory_of(buffer: Buffer) -> Any:
+    """Return USM memory that starts at a contiguous array's first element."""
+    array = buffer._array_obj
+    memory = array.usm_data
+    if array._pointer == memory._pointer or not array.size:
+        return memory
+    return MemoryUSMDevice(array) if isinstance(memory, MemoryUSMDevice) else as_usm_memory(array)
+
+
+def view(buffer: Buffer, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
+    """See a contiguous array's bytes with another shape and dtype, to which it is aligned."""
+    array = buffer._array_obj
+    memory = array.usm_data
+    offset = (array._pointer - memory._pointer) // np.dtype(dtype).itemsize if array.size else 0
+    return _wrap(usm_ndarray(shape, dtype, buffer=memory, offset=offset, array_namespace=dpnp))
