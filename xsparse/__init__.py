@@ -1,3 +1,22 @@
-"""Dense and sparse arrays that follow the Array API standard, on Intel XPUs and the CPU."""
+"""Dense and sparse arrays that follow the Array API standard, on Intel XPUs and the CPU.
+
+Every name of the standard is here, with sparse arrays, selection and `nn` beside them.
+"""
+
+import array_api as _standard
+
+try:
+    import array_api._kernels  # noqa: F401  (only our array_api has it)
+except ImportError as _error:
+    raise ImportError(
+        f"the package 'array_api' at {_standard.__file__} is not xsparse's own: the PyPI project "
+        "'array-api' installs one of the same name. Uninstall that project and reinstall xsparse, "
+        "or give xsparse an environment of its own"
+    ) from _error
 
 from array_api import *  # noqa: F403
+
+from . import nn
+from .sparse import CooArray, CsrArray, SparseArray, coo, csr, sparse_mask, to_coo, to_csr, to_dense
+
+__version__ = "0.1.0"

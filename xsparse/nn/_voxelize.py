@@ -1,0 +1,194 @@
+"""From point clouds to a sparse voxel grid."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any, Literal, cast, get_args, overload
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array, Device
+from array_api._device import resolve_device
+from array_api._kernels import primitives, reshaped
+from array_api._keys import take_rows
+from array_api._profile import recorded
+from array_api._router import common_device
+from array_api._selection import operand
+
+from ..sparse import CooArray
+from ..sparse._arrays import assemble
+from ..sparse._convert import places_unlike
+from ..sparse._pattern import CooPattern, check_grid
+from ..sparse._segments import Groups, group_keys, lengths, reduce_segments, segment_numbers
+from ._quantize import VoxelGrid, as_triple, finite_bounds, grid_around, grid_within, quantize
+
+Reduce = Literal["mean", "sum", "max", "min", "first"]
+
+_DROPPED = np.int64(-1)
+
+
+@overload
+def voxelize(
+    points: Any,
+    features: Any = None,
+    *,
+    voxel_size: float | Sequence[float],
+    bounds: Any = None,
+    reduce: Reduce = "mean",
+    return_inverse: Literal[False] = False,
+) -> CooArray: ...
+@overload
+def voxelize(
+    points: Any,
+    features: Any = None,
+    *,
+    voxel_size: float | Sequence[float],
+    bounds: Any = None,
+    reduce: Reduce = "mean",
+    return_inverse: Literal[True],
+) -> tuple[CooArray, Array]: ...
+@recorded
+def voxelize(
+    points: Any,
+    features: Any = None,
+    *,
+    voxel_size: float | Sequence[float],
+    bounds: Any = None,
+    reduce: Reduce = "mean",
+    return_inverse: bool = False,
+) -> CooArray | tuple[CooArray, Array]:
+    """Gather points into voxels: COO of shape ``(N, D, H, W, C)``, where D, H, W are z, y, x.
+
+    Points that are not finite are dropped, with a `RuntimeWarning` that counts them.
+
+    Parameters
+    ----------
+    points
+        ``(n, 3)`` as x, y, z, or a list of such for a batch, which shares one grid.
+    features
+        ``(n, C)`` or ``(n,)``, or a list of such. Without it the one channel counts the points.
+    voxel_size
+        One edge length, or three as x, y, z.
+    bounds
+        ``(lower, upper)``, each x, y, z. Points outside ``[lower, upper)`` are dropped. By default
+        the grid starts at the points' minimum and holds them all.
+    reduce
+        How the features of the points in a voxel are combined.
+    return_inverse
+        Also return each point's site, or -1 if it was dropped: one int64 array for the whole batch.
+
+    Examples
+    --------
+    >>> points = [[0.0, 0.0, 0.0], [2.5, 0.0, 0.0], [0.5, 0.5, 0.5]]
+    >>> x, site = xs.nn.voxelize(points, [1.0, 5.0, 2.0], voxel_size=1, return_inverse=True)
+    >>> x.shape, xs.to_numpy(x.values).T, xs.to_numpy(site)
+    ((1, 1, 1, 3, 1), array([[1.5, 5. ]]), array([0, 1, 0]))
+    """
+    if reduce not in get_args(Reduce):
+        raise ValueError(f"reduce is {reduce!r}; expected one of {', '.join(get_args(Reduce))}")
+    size = as_triple("voxel_size", voxel_size)
+    if min(size) <= 0:
+        raise ValueError(f"voxel_size must be positive, got {voxel_size!r}")
+    clouds, channels = _read_batch(points, features)
+    grid = _fit_grid(clouds, size, bounds)
+    shape = check_grid((len(clouds), *reversed(grid.extents)))
+    volume = math.prod(grid.extents)
+    keys = _joined([quantize(cloud, grid, item * volume) for item, cloud in enumerate(clouds)])
+
+    voxels = _group_points(keys, math.prod(shape))
+    values = _combine(channels, voxels, reduce, clouds[0].dtype)
+    x = cast("CooArray", assemble(CooPattern(voxels.keys, shape), values, values.dtype.type(0)))
+    if not return_inverse:
+        return x
+    sites = reshaped(segment_numbers(voxels.offsets), voxels.order.size, 1)
+    return x, reshaped(primitives(x).scatter(sites, voxels.order, keys.size, _DROPPED), keys.size)
+
+
+def _read_batch(points: Any, features: Any) -> tuple[list[Array], Array | None]:
+    """Return each item's points, and the features of all of them, in floats on one device."""
+    is_batch = isinstance(points, list | tuple) and len(points) > 0 and _ndim(points[0]) == 2
+    items = list(points) if is_batch else [points]
+    if is_batch and features is not None:
+        if not isinstance(features, list | tuple) or len(features) != len(items):
+            raise ValueError(f"a batch of {len(items)} clouds needs a list of as many features")
+        extras = list(features)
+    else:
+        extras = [] if features is None else [features]
+    arrays = [x for x in (*items, *extras) if isinstance(x, Array)]
+    device = common_device(arrays) if arrays else resolve_device(None)
+
+    clouds = _floats("points", items, device, None)
+    for cloud in clouds:
+        if cloud.ndim != 2 or cloud.shape[1] != 3:
+            raise ValueError(
+                f"points has shape {cloud.shape}; expected (n, 3) as x, y, z. Pass other columns "
+                "as features"
+            )
+    if features is None:
+        return clouds, None
+    tables = _floats("features", extras, device, clouds[0].dtype)
+    tables = [table[:, None] if table.ndim == 1 else table for table in tables]
+    for cloud, table in zip(clouds, tables, strict=True):
+        if table.ndim != 2 or table.shape != (cloud.shape[0], tables[0].shape[1]):
+            raise ValueError(
+                f"features has shape {table.shape}; expected a row for each of {cloud.shape[0]} "
+                "points, with the same channels throughout a batch"
+            )
+    return clouds, _joined(tables)
+
+
+def _ndim(obj: Any) -> int:
+    return obj.ndim if hasattr(obj, "ndim") else np.ndim(obj)  # type: ignore[no-any-return]
+
+
+def _floats(name: str, items: list[Any], device: Device, for_integers: Any) -> list[Array]:
+    arrays = [operand(item, device) for item in items]
+    for array in arrays:
+        if array.format != "dense" or array.dtype.kind not in "iuf":
+            raise TypeError(f"{name} must be dense real numbers, got {array.format} {array.dtype}")
+    floats = [array.dtype for array in arrays if array.dtype.kind == "f"]
+    if floats:
+        dtype = xp.result_type(xp.float32, *floats)
+    elif (dtype := for_integers) is None:
+        dtype = xp.float64 if device.has_float64 else xp.float32
+    return [xp.astype(array, dtype, copy=False) for array in arrays]
+
+
+def _fit_grid(clouds: list[Array], size: tuple[float, ...], bounds: Any) -> VoxelGrid:
+    dtype = clouds[0].dtype
+    grid = None if bounds is None else grid_within(bounds, size, dtype)
+    finite, least, greatest = zip(*map(finite_bounds, clouds), strict=True)
+    total = sum(cloud.shape[0] for cloud in clouds)
+    if dropped := total - sum(finite):
+        message = f"dropped {dropped} of {total} points because they are not finite"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+    lower = tuple(map(min, zip(*least, strict=True)))
+    upper = tuple(map(max, zip(*greatest, strict=True)))
+    return grid or grid_around(lower, upper, size, dtype)
+
+
+def _group_points(keys: Array, bound: int) -> Groups:
+    kept = places_unlike(keys, _DROPPED)
+    if kept.size == keys.size:
+        return group_keys(keys, bound)
+    voxels = group_keys(take_rows(keys, kept), bound)
+    return voxels._replace(order=take_rows(kept, voxels.order))
+
+
+def _combine(features: Array | None, voxels: Groups, reduce: Reduce, dtype: Any) -> Array:
+    if features is None:
+        return xp.astype(lengths(voxels.offsets), dtype)[:, None]
+    if reduce == "first":
+        return take_rows(features, take_rows(voxels.order, voxels.offsets[:-1]))
+    rows = take_rows(features, voxels.order)
+    if reduce != "mean":
+        return reduce_segments(rows, voxels.offsets, reduce)
+    counts = xp.astype(lengths(voxels.offsets), features.dtype)
+    return reduce_segments(rows, voxels.offsets, "sum") / counts[:, None]
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else xp.concat(parts)

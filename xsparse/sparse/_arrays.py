@@ -1,0 +1,166 @@
+"""The sparse array classes: a pattern, a block of values per entry, and a fill value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from array_api import Array
+from array_api._router import check_same_device
+from array_api._selection import operand
+
+from ._pattern import CooPattern, CsrPattern, Pattern, read_only
+
+
+class SparseArray(Array):
+    """An array that stores some entries; every other element is `fill_value`.
+
+    Its coordinates are always in range, sorted row-major and unique. Make one with `coo`, `csr`,
+    `to_coo` or `to_csr`.
+    """
+
+    __slots__ = ("_fill", "_pattern", "_values")
+
+    _pattern: Pattern
+    _values: Array
+    _fill: np.generic
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of its elements."""
+        return self._values.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its extent along each axis."""
+        return self._pattern.grid + self._values.shape[1:]
+
+    @property
+    def nnz(self) -> int:
+        """The number of stored entries. In a hybrid array an entry is a whole block."""
+        return self._pattern.nnz
+
+    @property
+    def fill_value(self) -> np.generic:
+        """The value of every absent element, as a NumPy scalar of the array's dtype."""
+        return self._fill
+
+    @property
+    def values(self) -> Array:
+        """The stored values, a row per entry. Changing them changes the array."""
+        return self._values
+
+    @values.setter
+    def values(self, values: Array) -> None:
+        # `x.values *= 2` works in place and then assigns the same object, which must not fail.
+        if values is not self._values:
+            raise AttributeError("values cannot be replaced; use x.with_values(values)")
+
+    def with_values(self, values: Array) -> SparseArray:
+        """Return an array that shares these coordinates and holds `values`, without copying them.
+
+        The dtype may differ, and in COO so may the dense axes.
+
+        Examples
+        --------
+        >>> x = xs.to_coo(xs.asarray([0, 5, 0]))
+        >>> xs.to_numpy(x.with_values(x.values + 1))
+        array([0, 6, 0])
+        """
+        values = operand(values, self._device)
+        check_same_device(self._device, values.device)
+        if values.format != "dense":
+            raise TypeError(f"values must be dense, got {values.format}; call xs.to_dense on it")
+        if values.shape[:1] != (self.nnz,) or (self.format == "csr" and values.ndim != 1):
+            expected = f"({self.nnz},)" if self.format == "csr" else f"({self.nnz}, ...)"
+            raise ValueError(f"values has shape {values.shape}; expected {expected}, one per entry")
+        return assemble(self._pattern, values, as_fill(self._fill, values.dtype))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return assemble, (self._pattern, self._values, self._fill)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.format} array: shape={self.shape}, dtype={self.dtype}, nnz={self.nnz}, "
+            f"fill_value={self._fill}, device='{self._device}'>"
+        )
+
+    __str__ = __repr__
+
+
+class CooArray(SparseArray):
+    """A sparse array in coordinate format. Axes after `sparse_dim` are dense."""
+
+    __slots__ = ()
+    format = "coo"
+    _pattern: CooPattern
+
+    @property
+    def sparse_dim(self) -> int:
+        """The number of leading axes that are sparse."""
+        return len(self._pattern.grid)
+
+    @property
+    def indices(self) -> Array:
+        """The read-only int64 coordinates, ``(sparse_dim, nnz)``."""
+        return self._pattern.indices
+
+
+class CsrArray(SparseArray):
+    """A matrix, or a batch of them, in compressed sparse row format."""
+
+    __slots__ = ()
+    format = "csr"
+    _pattern: CsrPattern
+
+    @property
+    def indptr(self) -> Array:
+        """The read-only int64 place where each row starts, then `nnz`. Batches run on."""
+        return read_only(self._pattern.segments().offsets)
+
+    @property
+    def indices(self) -> Array:
+        """The read-only column of each entry: int32, or int64 from 2**31 columns."""
+        return read_only(self._pattern.segments().keys)
+
+
+def assemble(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
+    """Make an array from parts that are known to agree."""
+    array: SparseArray = object.__new__(CsrArray if isinstance(pattern, CsrPattern) else CooArray)
+    array._device = values.device
+    array._pattern = pattern
+    array._values = values
+    array._fill = fill
+    return array
+
+
+def as_fill(value: Any, dtype: np.dtype[Any]) -> np.generic:
+    """Return `value` as a scalar of `dtype`, refusing any loss beyond a float's rounding."""
+    if isinstance(value, Array | np.ndarray | np.generic) and value.ndim == 0:
+        value = _PYTHON_TYPES.get(value.dtype.kind, type(None))(value)
+    if not isinstance(value, int | float | complex):
+        raise TypeError(f"fill_value must be a number, got {value!r}")
+    try:
+        fill = cast_fill(value, dtype)
+        if dtype.kind in "fc":
+            lost = np.isinf(fill) > np.isinf(complex(value)) or (dtype.kind == "f" and value.imag)
+        else:
+            lost = fill.item() != value
+    except (OverflowError, ValueError):
+        lost = True
+    if lost:
+        raise ValueError(f"fill_value {value!r} cannot be held in {dtype}; use a wider dtype")
+    return fill
+
+
+def cast_fill(value: Any, dtype: np.dtype[Any]) -> np.generic:
+    """Convert a scalar as ``astype`` would, dropping the sign of zero."""
+    if dtype.kind not in "cb":
+        value = value.real
+    with np.errstate(all="ignore"):
+        fill: np.generic = np.asarray(value).astype(dtype)[()]
+        return fill + dtype.type(0) if dtype.kind in "fc" else fill
+
+
+_PYTHON_TYPES: dict[str, Any] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}

@@ -1,0 +1,70 @@
+"""Broadcasting sets of keys, at a cost that follows the size of the result."""
+
+from __future__ import annotations
+
+import math
+
+import array_api as xp
+from array_api import Array
+from array_api._kernels import primitives, reshaped
+from array_api._keys import is_increasing, regrid, row_major, take_rows
+
+from ._arrays import SparseArray, assemble
+from ._pattern import CooPattern, Pattern
+from ._segments import count_up, ranges, repeat_rows
+
+
+def broadcast_weights(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return row-major weights that ignore the coordinate along each axis of length one."""
+    return tuple(w * (extent != 1) for w, extent in zip(row_major(shape), shape, strict=True))
+
+
+def with_rank(x: SparseArray, ndim: int) -> SparseArray:
+    """Put sparse axes of length one in front of `x` until it has `ndim` axes."""
+    if x.ndim == ndim:
+        return x
+    grid = (1,) * (ndim - x.ndim) + x._pattern.grid
+    return assemble(CooPattern(x._pattern.keys(), grid), x._values, x._fill)
+
+
+def spread_keys(keys: Array, small: tuple[int, ...], grid: tuple[int, ...]) -> Array:
+    """Return the increasing keys in `grid` that increasing `keys` in `small` broadcast to."""
+    if small == grid or keys.size == 0:
+        return keys
+    added = tuple(new if old == 1 else 1 for old, new in zip(small, grid, strict=True))
+    copies = math.prod(added)
+    # Allocated first, so that a result too large fails before any work.
+    spread = xp.empty((keys.size, copies), dtype=xp.int64, device=keys.device)
+    spread[...] = regrid(count_up(copies, keys), added, row_major(grid))
+    spread += regrid(keys, small, row_major(grid))[:, None]
+    return in_order(reshaped(spread, spread.size), grid)
+
+
+def meeting_keys(left: Pattern, right: Pattern, grid: tuple[int, ...]) -> Array:
+    """Return the increasing keys in `grid` that both patterns broadcast to."""
+    shared = tuple(map(min, left.grid, right.grid))
+    weights = broadcast_weights(shared)
+    from_left, from_right = join(
+        regrid(left.keys(), left.grid, weights),
+        regrid(right.keys(), right.grid, weights),
+        math.prod(shared),
+    )
+    full = row_major(grid)
+    right_only = tuple(w * (extent == 1) for w, extent in zip(full, left.grid, strict=True))
+    keys = take_rows(regrid(left.keys(), left.grid, full), from_left)
+    keys += take_rows(regrid(right.keys(), right.grid, right_only), from_right)
+    return in_order(keys, grid)
+
+
+def join(left: Array, right: Array, bound: int) -> tuple[Array, Array]:
+    """Return every ``(i, j)`` with ``left[i] == right[j]``, in order, for keys below `bound`."""
+    ordered, order = primitives(right).sort_keys(right, bound)
+    starts = primitives(right).search_sorted(ordered, left)
+    counts = primitives(right).search_sorted(ordered, left + 1) - starts
+    places, _ = ranges(starts, counts)
+    return repeat_rows(count_up(left.size, left), counts), take_rows(order, places)
+
+
+def in_order(keys: Array, grid: tuple[int, ...]) -> Array:
+    """Sort distinct keys, unless they are sorted."""
+    return keys if is_increasing(keys) else primitives(keys).sort_keys(keys, math.prod(grid))[0]

@@ -1,0 +1,230 @@
+"""The constructors, which check what a user gives and bring it to canonical form."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array, Device
+from array_api._device import DeviceLike, resolve_device
+from array_api._kernels import primitives, reshaped
+from array_api._keys import is_increasing, ravel, row_major, take_rows
+from array_api._profile import recorded
+from array_api._router import common_device
+from array_api._selection import integers
+from array_api.backend import Segments
+
+from ._arrays import CooArray, CsrArray, SparseArray, as_fill, assemble
+from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, column_dtype, join_keys
+from ._segments import group_keys, reduce_segments
+
+
+@recorded
+def coo(
+    indices: Any,
+    values: Any,
+    shape: Sequence[int],
+    *,
+    fill_value: complex = 0,
+    device: DeviceLike | None = None,
+) -> CooArray:
+    """Make a sparse array from coordinates. The arguments are copied.
+
+    Parameters
+    ----------
+    indices
+        Integers, ``(sparse_dim, nnz)``, in any order. Duplicates are summed.
+    values
+        ``(nnz, *shape[sparse_dim:])``. Zeros are kept.
+    shape
+        The extent of every axis, sparse and dense.
+    fill_value
+        The value of every other element.
+    device
+        Where to put it. By default that of the arguments, or else the default device.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.coo([[1, 0, 1], [2, 0, 2]], [3, 4, 5], (2, 3)))
+    array([[4, 0, 0],
+           [0, 0, 8]])
+    """
+    target = _target(device, indices, values)
+    shape = as_shape(shape)
+    indices = _index_array(indices, target, "indices")
+    if indices.ndim != 2 or indices.shape[0] > len(shape):
+        raise ValueError(
+            f"indices has shape {indices.shape}; expected (sparse_dim, nnz), a row for each of at "
+            f"most {len(shape)} axes"
+        )
+    sparse_dim, nnz = indices.shape
+    grid = check_grid(shape[:sparse_dim])
+    values = _value_array(values, target, (nnz, *shape[sparse_dim:]))
+    fill = as_fill(fill_value, values.dtype)
+    _check_coordinates(indices, grid, shape)
+    keys = ravel(indices, row_major(grid))
+    if is_increasing(keys):
+        values = xp.asarray(values, copy=True)
+        return cast("CooArray", assemble(CooPattern(keys, grid), values, fill))
+    return cast("CooArray", from_unsorted(CooPattern, keys, grid, values, fill))
+
+
+@recorded
+def csr(
+    indptr: Any,
+    indices: Any,
+    values: Any,
+    shape: Sequence[int],
+    *,
+    fill_value: complex = 0,
+    device: DeviceLike | None = None,
+) -> CsrArray:
+    """Make a sparse matrix, or a batch of them, from compressed rows. The arguments are copied.
+
+    Parameters
+    ----------
+    indptr
+        Where each row's entries start, then their total: ``batch * rows + 1`` integers. Paddle's
+        layout, in which each matrix has its own ``rows + 1`` pointers from zero, is accepted too.
+    indices
+        Each entry's column, in any order within a row. Duplicates are summed.
+    values
+        Each entry's value. Zeros are kept.
+    shape
+        ``(rows, columns)`` or ``(batch, rows, columns)``.
+    fill_value, device
+        As in `coo`.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.csr([0, 1, 3], [2, 0, 1], [7, 8, 9], (2, 3)))
+    array([[0, 0, 7],
+           [8, 9, 0]])
+    """
+    target = _target(device, indptr, indices, values)
+    grid = check_grid(check_csr_shape(as_shape(shape)))
+    columns = _index_array(indices, target, "indices")
+    if columns.ndim != 1:
+        raise ValueError(f"indices has shape {columns.shape}; expected (nnz,), a column per entry")
+    values = _value_array(values, target, columns.shape)
+    fill = as_fill(fill_value, values.dtype)
+    offsets = _row_offsets(_index_array(indptr, target, "indptr"), grid, columns.size)
+    if (entry := _first_outside(columns, grid[-1])) is not None:
+        raise ValueError(
+            f"entry {entry} has column {int(columns[entry])}, which is outside shape {grid}"
+        )
+    rows = Segments(offsets, xp.astype(columns, column_dtype(grid[-1])))
+    keys = join_keys(rows, grid[-1])
+    if is_increasing(keys):
+        values = xp.asarray(values, copy=True)
+        return cast("CsrArray", assemble(CsrPattern(rows, grid), values, fill))
+    return cast("CsrArray", from_unsorted(CsrPattern, keys, grid, values, fill))
+
+
+def from_unsorted(
+    kind: type[Pattern], keys: Array, grid: tuple[int, ...], values: Array, fill: np.generic
+) -> SparseArray:
+    """Make an array from valid keys in any order, summing duplicates in the order given."""
+    groups = group_keys(keys, math.prod(grid))
+    values = take_rows(values, groups.order)
+    if groups.keys.size < keys.size:
+        values = reduce_segments(values, groups.offsets, "sum")
+    return assemble(kind.from_keys(groups.keys, grid), values, fill)
+
+
+def as_shape(shape: Any) -> tuple[int, ...]:
+    """Check a ``shape`` argument."""
+    try:
+        extents = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
+    except TypeError:
+        raise TypeError(f"shape must be a sequence of integers, got {shape!r}") from None
+    if any(extent < 0 for extent in extents):
+        raise ValueError(f"shape must not have a negative extent, got {extents}")
+    return extents
+
+
+def check_csr_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return `shape`, or raise if CSR cannot hold it."""
+    if len(shape) not in (2, 3):
+        raise ValueError(
+            f"CSR needs shape (rows, columns) or (batch, rows, columns), got {shape}; use COO"
+        )
+    return shape
+
+
+def _target(device: DeviceLike | None, *arguments: Any) -> Device:
+    arrays = [argument for argument in arguments if isinstance(argument, Array)]
+    return common_device(arrays) if arrays and device is None else resolve_device(device)
+
+
+def _index_array(obj: Any, device: Device, name: str) -> Array:
+    moved = obj.to_device(device) if isinstance(obj, Array) else obj
+    return integers(moved, device, name, ValueError)
+
+
+def _value_array(obj: Any, device: Device, shape: tuple[int, ...]) -> Array:
+    values = xp.asarray(obj, device=device)
+    if values.format != "dense":
+        raise TypeError(f"values must be dense, got {values.format}; call xs.to_dense on it")
+    if values.shape == (0,) and shape[0] == 0:
+        return reshaped(values, *shape)
+    if values.shape != shape:
+        raise ValueError(f"values has shape {values.shape}; the indices and shape need {shape}")
+    return values
+
+
+def _first_outside(index: Array, extent: int) -> int | None:
+    if index.size == 0:
+        return None
+    least, greatest = primitives(index).extrema(index)
+    if least >= 0 and greatest < extent:
+        return None
+    wide = xp.astype(index, xp.int64)
+    return _first((wide < 0) | (wide >= extent))
+
+
+def _first(mask: Array) -> int:
+    return int(primitives(mask).positions(mask)[0])
+
+
+def _check_coordinates(indices: Array, grid: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    outside = [_first_outside(indices[axis, :], extent) for axis, extent in enumerate(grid)]
+    if bad := [entry for entry in outside if entry is not None]:
+        position = tuple(xp.to_numpy(indices[:, min(bad)]).tolist())
+        raise ValueError(f"entry {min(bad)} is at {position}, which is outside shape {shape}")
+
+
+def _row_offsets(indptr: Array, grid: tuple[int, ...], nnz: int) -> Array:
+    """Check either layout of `indptr`, and return new offsets that run on across the batch."""
+    batch, rows = math.prod(grid[:-2]), grid[-2]
+    if indptr.shape == (batch * rows + 1,):
+        pointers = reshaped(indptr, 1, indptr.size)
+    elif len(grid) == 3 and indptr.shape in ((batch * (rows + 1),), (batch, rows + 1)):
+        pointers = reshaped(indptr, batch, rows + 1)
+    else:
+        paddle = f", or {batch * (rows + 1)} if each matrix starts at zero" * (len(grid) == 3)
+        raise ValueError(
+            f"indptr has shape {indptr.shape}; shape {grid} needs {batch * rows + 1} pointers{paddle}"
+        )
+    flat, span = reshaped(indptr, indptr.size), pointers.shape[1]
+
+    def bad(place: int, problem: str) -> ValueError:
+        return ValueError(f"indptr[{place}] is {int(flat[place])}, but {problem}")
+
+    if (matrix := _first_outside(pointers[:, 0], 1)) is not None:
+        raise bad(matrix * span, "the first row must start at 0")
+    if (place := _first_outside(flat, nnz + 1)) is not None:
+        raise bad(place, f"there are {nnz} entries")
+    counts = reshaped(pointers[:, 1:] - pointers[:, :-1], batch * rows)
+    if (row := _first_outside(counts, nnz + 1)) is not None:
+        place = row + row // (span - 1) + 1
+        raise bad(place, f"pointers must not decrease and the one before is {int(flat[place - 1])}")
+    offsets = primitives(counts).prefix_sum(counts)
+    if (total := int(offsets[-1])) != nnz:
+        raise ValueError(f"indptr accounts for {total} entries, but there are {nnz}")
+    return offsets

@@ -1,0 +1,152 @@
+"""Conversions between formats, dtypes and devices."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any, cast
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array, Device
+from array_api._kernels import primitives, reshaped
+from array_api._keys import rows_differ, run_offsets, take_rows
+from array_api._profile import recorded
+from array_api._router import implements
+from array_api._selection import operand
+
+from ._arrays import CooArray, CsrArray, SparseArray, assemble, cast_fill
+from ._construct import check_csr_shape
+from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
+from ._segments import count_up, segment_numbers
+
+
+@implements("to_dense")
+@recorded
+def to_dense(x: Array) -> Array:
+    """Return `x` as a dense array on its device. One that is dense already is returned as it is.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.to_dense(xs.coo([[1]], [5.0], (3,), fill_value=-1)))
+    array([-1.,  5., -1.])
+    """
+    x = operand(x, None)
+    if not isinstance(x, SparseArray):
+        return x
+    size = math.prod(x._pattern.grid)
+    dense = primitives(x).scatter(as_rows(x._values), x._pattern.keys(), size, x._fill)
+    return reshaped(dense, *x.shape)
+
+
+@recorded
+def to_coo(x: Array, sparse_dim: int | None = None) -> CooArray:
+    """Return `x` in COO format.
+
+    Parameters
+    ----------
+    x
+        A dense array, whose non-zero entries are stored, or a sparse one, which keeps every stored
+        entry and its fill value.
+    sparse_dim
+        How many leading axes are sparse. By default all, or for COO as many as now.
+
+    Examples
+    --------
+    >>> x = xs.to_coo(xs.asarray([[0, 0], [3, 0]]), sparse_dim=1)
+    >>> xs.to_numpy(x.indices), xs.to_numpy(x.values)
+    (array([[1]]), array([[3, 0]]))
+    """
+    x = operand(x, None)
+    if sparse_dim is None:
+        sparse_dim = x.sparse_dim if isinstance(x, CooArray) else x.ndim
+    if not 0 <= operator.index(sparse_dim) <= x.ndim:
+        raise ValueError(f"sparse_dim is {sparse_dim}; expected 0 to {x.ndim} for shape {x.shape}")
+    return cast("CooArray", convert(x, CooPattern, sparse_dim))
+
+
+@recorded
+def to_csr(x: Array) -> CsrArray:
+    """Return a matrix or a batch of them in CSR format, storing what `to_coo` would.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.to_csr(xs.asarray([[0, 0], [3, 4]])).indptr)
+    array([0, 0, 2])
+    """
+    x = operand(x, None)
+    return cast("CsrArray", convert(x, CsrPattern, len(check_csr_shape(x.shape))))
+
+
+def convert(x: Array, kind: type[Pattern], sparse_dim: int) -> SparseArray:
+    """Return any array in the given layout; `x` itself if it has it."""
+    grid = check_grid(x.shape[:sparse_dim])
+    if not isinstance(x, SparseArray):
+        return sparsify(x, kind, sparse_dim, x.dtype.type(0))
+    current = len(x._pattern.grid)
+    if isinstance(x._pattern, kind) and current == sparse_dim:
+        return x
+    keys, values = x._pattern.keys(), x._values
+    span = math.prod(x.shape[min(current, sparse_dim) : max(current, sparse_dim)])
+    if keys.size == 0:
+        values = reshaped(values, 0, *x.shape[sparse_dim:])
+    elif current < sparse_dim:
+        keys = reshaped((keys * span)[:, None] + count_up(span, keys), keys.size * span)
+    elif current > sparse_dim:
+        keys, values = _gather_blocks(keys, values, span, x._fill)
+    values = reshaped(values, keys.size, *x.shape[sparse_dim:])
+    return assemble(kind.from_keys(keys, grid), values, x._fill)
+
+
+def sparsify(x: Array, kind: type[Pattern], sparse_dim: int, fill: np.generic) -> SparseArray:
+    """Store the blocks of dense `x` that hold anything but `fill`."""
+    grid = x.shape[:sparse_dim]
+    blocks = reshaped(x, math.prod(grid), *x.shape[sparse_dim:])
+    keys = places_unlike(blocks, fill)
+    return assemble(kind.from_keys(keys, grid), take_rows(blocks, keys), fill)
+
+
+def prune(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
+    """Make an array without the entries that equal `fill`. If there are none, share `pattern`."""
+    places = places_unlike(values, fill)
+    if places.size < pattern.nnz:
+        pattern, values = pattern.keep(places), take_rows(values, places)
+    return assemble(pattern, values, fill)
+
+
+def places_unlike(values: Array, fill: np.generic) -> Array:
+    """Return the places along the first axis that hold anything but `fill`."""
+    return primitives(values).positions(rows_differ(as_rows(values), fill))
+
+
+def as_rows(values: Array) -> Array:
+    """Flatten every axis but the first."""
+    return reshaped(values, values.shape[0], math.prod(values.shape[1:]))
+
+
+def _gather_blocks(keys: Array, values: Array, span: int, fill: np.generic) -> tuple[Array, Array]:
+    """Make a dense block of each `span` positions that hold an entry."""
+    blocks = keys // span
+    offsets = run_offsets(blocks)
+    slots = segment_numbers(offsets) * span + keys % span
+    filled = primitives(keys).scatter(as_rows(values), slots, (offsets.size - 1) * span, fill)
+    return take_rows(blocks, offsets[:-1]), filled
+
+
+@implements("astype")
+def _astype(x: SparseArray, dtype: np.dtype[Any]) -> SparseArray:
+    return assemble(x._pattern, xp.astype(x._values, dtype), cast_fill(x._fill, dtype))
+
+
+@implements("copy")
+def _copy(x: SparseArray) -> SparseArray:
+    return _astype(x, x.dtype)
+
+
+@implements("to_device")
+def _to_device(x: SparseArray, device: Device) -> SparseArray:
+    if device is x.device:
+        return x
+    values = x._values.to_device(device)
+    return assemble(x._pattern.to_device(device), values, x._fill)

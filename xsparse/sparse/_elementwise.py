@@ -1,0 +1,167 @@
+"""Elementwise functions with a sparse operand: find the entries, compute them, drop the fill."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeGuard, get_args
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array
+from array_api._kernels import primitives
+from array_api._keys import take_rows
+from array_api._router import implements
+
+from ._arrays import SparseArray, assemble, cast_fill
+from ._broadcast import meeting_keys, spread_keys, with_rank
+from ._convert import convert, places_unlike, prune, sparsify, to_dense
+from ._lookup import blocks_at, unbroadcast
+from ._merge import Arithmetic, merge_values
+from ._pattern import CooPattern, CsrPattern, Pattern, one_run
+
+Function = Callable[..., Array]
+
+
+@implements("elementwise")
+def _elementwise(function: Function, *operands: Any) -> Array:
+    """Each operand is an array, a scalar or None. A 0-d dense array counts as a scalar."""
+    name = function.__name__
+    if any(map(_is_dense, operands)) and not _ignores_dense(name, operands):
+        return function(*(to_dense(x) if isinstance(x, SparseArray) else x for x in operands))
+
+    shape = xp.broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
+    sparse = [x for x in operands if isinstance(x, SparseArray)]
+    kind, sparse_dim = _layout(sparse[0], len(shape))
+    fill = _fill(name, operands)
+    if len(operands) == len(sparse) == 2 and sparse[0].shape == sparse[1].shape:
+        left, right = sparse[0], convert(sparse[1], kind, sparse_dim)
+        if left._pattern is not right._pattern:
+            return _merge(function, left, right, fill)
+        operands = (left, right)
+
+    pattern = _entries(function, operands, kind, shape[:sparse_dim], len(shape), fill)
+    values = function(
+        *(blocks_at(x, pattern, len(shape)) if _has_blocks(x) else x for x in operands)
+    )
+    block = (pattern.nnz, *shape[sparse_dim:])
+    # Functions such as `real` may return their operand, and dense axes may only broadcast.
+    if values.shape != block or name in ("real", "imag", "conj", "positive"):
+        values = xp.asarray(xp.broadcast_to(values, block), copy=True)
+    return prune(pattern, values, cast_fill(fill, values.dtype))
+
+
+def _is_dense(x: object) -> TypeGuard[Array]:
+    return isinstance(x, Array) and not isinstance(x, SparseArray) and x.ndim > 0
+
+
+def _has_blocks(x: object) -> bool:
+    return isinstance(x, SparseArray) or _is_dense(x)
+
+
+def _ignores_dense(name: str, operands: Sequence[Any]) -> bool:
+    """Tell whether absent entries give one value, whatever ordinary numbers the dense side holds."""
+    fills = [None if _is_dense(x) else _background(x) for x in operands]
+    if name in ("multiply", "logical_and", "bitwise_and"):
+        return any(fill == 0 for fill in fills)
+    if name == "divide":
+        return bool(fills[0] == 0)
+    if name == "where" and fills[0] is None:
+        first, second = fills[1:]
+        return first is not None and bool(first == second or (first != first and second != second))
+    return name == "where" and fills[1 if fills[0] else 2] is not None
+
+
+def _background(x: Any) -> Any:
+    """Return, as a host scalar, what an operand is where nothing is stored."""
+    if isinstance(x, SparseArray):
+        return x._fill
+    if _is_dense(x):
+        return x.dtype.type(1)
+    return xp.to_numpy(x)[()] if isinstance(x, Array) else x
+
+
+def _fill(name: str, operands: Sequence[Any]) -> Any:
+    with np.errstate(all="ignore"):
+        return np.asarray(getattr(np, name)(*map(_background, operands)))[()]
+
+
+def _layout(first: SparseArray, ndim: int) -> tuple[type[Pattern], int]:
+    """The result follows the first sparse operand, as far as its format can hold the shape."""
+    is_csr = isinstance(first._pattern, CsrPattern) and ndim <= 3
+    return CsrPattern if is_csr else CooPattern, len(first._pattern.grid) + ndim - first.ndim
+
+
+def _merge(function: Function, left: SparseArray, right: SparseArray, fill: Any) -> SparseArray:
+    name: Any = function.__name__
+    patterns = left._pattern.segments(), right._pattern.segments()
+    if name in get_args(Arithmetic) and left._values.ndim == 1:
+        dtype = xp.result_type(left.dtype, right.dtype)
+        if dtype.kind in ("fc" if name == "divide" else "iufc"):
+            first, second = (xp.astype(x._values, dtype, copy=False) for x in (left, right))
+            fill = cast_fill(fill, dtype)
+            fills = (dtype.type(left._fill), dtype.type(right._fill), fill)
+            union, values = merge_values(*patterns, first, second, name, fills)
+            return assemble(left._pattern.from_segments(union), values, fill)
+    union, from_left, from_right = primitives(left).merge(*patterns)
+    values = function(
+        take_rows(left._values, from_left, left._fill),
+        take_rows(right._values, from_right, right._fill),
+    )
+    return prune(left._pattern.from_segments(union), values, cast_fill(fill, values.dtype))
+
+
+def _entries(
+    function: Function,
+    operands: Sequence[Any],
+    kind: type[Pattern],
+    grid: tuple[int, ...],
+    ndim: int,
+    fill: Any,
+) -> Pattern:
+    """Return a pattern outside which the result is `fill`."""
+    sparse = [x for x in operands if isinstance(x, SparseArray)]
+    first = sparse[0]._pattern
+    extra = _exceptions(function, operands, grid, ndim, fill)
+    if not extra and first.grid == grid and all(x._pattern is first for x in sparse):
+        return first
+    aligned = [convert(with_rank(x, ndim), CooPattern, len(grid)) for x in sparse]
+    if len(operands) == len(sparse) == 2:
+        parts = _binary_entries(function, aligned[0], aligned[1], grid, fill)
+    else:
+        parts = [spread_keys(x._pattern.keys(), x._pattern.grid, grid) for x in aligned]
+    return kind.from_keys(functools.reduce(_unite, [*parts, *extra]), grid)
+
+
+def _exceptions(
+    function: Function, operands: Sequence[Any], grid: tuple[int, ...], ndim: int, fill: Any
+) -> list[Array]:
+    """Find where a dense operand changes an absent entry, as NaN does in a product."""
+    if not any(map(_is_dense, operands)) or function.__name__ not in ("multiply", "divide"):
+        return []
+    background = function(
+        *(unbroadcast(x, ndim) if _is_dense(x) else _fill_array(x) for x in operands)
+    )
+    found = sparsify(background, CooPattern, len(grid), cast_fill(fill, background.dtype))._pattern
+    return [spread_keys(found.keys(), found.grid, grid)] if found.nnz else []
+
+
+def _binary_entries(
+    function: Function, left: SparseArray, right: SparseArray, grid: tuple[int, ...], fill: Any
+) -> list[Array]:
+    """Spread only the entries that matter alone, so that a broadcast product stays small."""
+    parts = [meeting_keys(left._pattern, right._pattern, grid)]
+    alone = function(left._values, _fill_array(right)), function(_fill_array(left), right._values)
+    for x, values in zip((left, right), alone, strict=True):
+        keys = take_rows(x._pattern.keys(), places_unlike(values, cast_fill(fill, values.dtype)))
+        parts.append(spread_keys(keys, x._pattern.grid, grid))
+    return parts
+
+
+def _fill_array(x: SparseArray) -> Array:
+    return xp.asarray(x._fill, device=x.device)
+
+
+def _unite(left: Array, right: Array) -> Array:
+    return primitives(left).merge(one_run(left), one_run(right))[0].keys

@@ -1,0 +1,100 @@
+"""Reading any array at the entries of a pattern, with broadcasting."""
+
+from __future__ import annotations
+
+import math
+
+import array_api as xp
+from array_api import Array
+from array_api._kernels import primitives, reshaped
+from array_api._keys import regrid, take_rows
+from array_api._profile import recorded
+from array_api._router import check_same_device
+from array_api._selection import operand
+
+from ._arrays import SparseArray, assemble
+from ._broadcast import broadcast_weights, with_rank
+from ._convert import convert
+from ._pattern import CooPattern, Pattern
+
+
+@recorded
+def sparse_mask(x: Array, mask: SparseArray) -> SparseArray:
+    """Return the values of `x` at the stored coordinates of `mask`.
+
+    The result shares the mask's format and coordinates, and keeps zeros. It has `x`'s dtype and
+    fill value zero. The mask's own values are not read.
+
+    Parameters
+    ----------
+    x
+        An array of the mask's shape. A broadcast view is read as it is, without being expanded.
+    mask
+        A sparse array.
+
+    Examples
+    --------
+    >>> mask = xs.coo([[0, 1]], [1, 1], (3,))
+    >>> xs.to_numpy(xs.sparse_mask(xs.asarray([4, 0, 6]), mask).values)
+    array([4, 0])
+    """
+    if not isinstance(mask, SparseArray):
+        given = "a dense array" if isinstance(mask, Array) else type(mask).__name__
+        raise TypeError(f"mask must be sparse, got {given}; make one with xs.to_coo or xs.to_csr")
+    x = operand(x, mask.device)
+    check_same_device(x.device, mask.device)
+    if x.shape != mask.shape:
+        raise ValueError(f"x has shape {x.shape} and mask has shape {mask.shape}; they must match")
+    values = blocks_at(x, mask._pattern, mask.ndim)
+    if values.shape != mask._values.shape or (isinstance(x, SparseArray) and values is x._values):
+        values = xp.asarray(xp.broadcast_to(values, mask._values.shape), copy=True)
+    return assemble(mask._pattern, values, x.dtype.type(0))
+
+
+def blocks_at(x: Array, pattern: Pattern, ndim: int) -> Array:
+    """Return a block of `x` per entry of `pattern`, whose array has `ndim` axes.
+
+    `x` broadcasts to that array's shape, and its blocks are left to broadcast likewise.
+    """
+    grid = pattern.grid
+    if not isinstance(x, SparseArray):
+        return _dense_blocks(unbroadcast(x, ndim), pattern)
+    if x._pattern is pattern and x.ndim == ndim:
+        return x._values
+    x = convert(with_rank(x, ndim), CooPattern, len(grid))
+    keys = pattern.keys()
+    if x._pattern.grid != grid:
+        keys = regrid(keys, grid, broadcast_weights(x._pattern.grid))
+    return take_rows(x._values, find_keys(x._pattern.keys(), keys), x._fill)
+
+
+def find_keys(keys: Array, queries: Array) -> Array:
+    """Return the place of each query among increasing `keys`, or -1."""
+    if keys.size == 0:
+        return xp.full_like(queries, -1)
+    places = xp.minimum(primitives(keys).search_sorted(keys, queries), keys.size - 1)
+    return xp.where(take_rows(keys, places) == queries, places, -1)
+
+
+def unbroadcast(x: Array, ndim: int) -> Array:
+    """View dense `x` with `ndim` axes, cutting each axis that only repeats to length one."""
+    strides = x.device._backend.strides(x._data)
+    if x.ndim == ndim and all(strides):
+        return x
+    cuts = (slice(None if stride else 1) for stride in strides)
+    return x[(*(None,) * (ndim - x.ndim), *cuts)]
+
+
+def _dense_blocks(x: Array, pattern: Pattern) -> Array:
+    sparse_dim = len(pattern.grid)
+    # Read the sparse axes in their memory order, so that a transposed view is not copied.
+    strides = x.device._backend.strides(x._data)
+    axes = sorted(range(sparse_dim), key=lambda axis: -abs(strides[axis]))
+    if axes != sorted(axes):
+        x = xp.permute_dims(x, (*axes, *range(sparse_dim, x.ndim)))
+    stored = x.shape[:sparse_dim]
+    weights = tuple(broadcast_weights(stored)[axes.index(axis)] for axis in range(sparse_dim))
+    keys = pattern.keys()
+    if weights != broadcast_weights(pattern.grid):
+        keys = regrid(keys, pattern.grid, weights)
+    return take_rows(reshaped(x, math.prod(stored), *x.shape[sparse_dim:]), keys)

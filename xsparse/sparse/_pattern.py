@@ -1,0 +1,174 @@
+"""The stored coordinates of a sparse array: canonical, immutable, and shared between arrays."""
+
+from __future__ import annotations
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import Any, Self
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array, Device
+from array_api._array import wrap
+from array_api._kernels import fusable, primitives
+from array_api._keys import take_rows, unravel
+from array_api.backend import Segments
+
+from ._segments import count_up, lengths, repeat_rows
+
+
+class Pattern(ABC):
+    """A set of positions in `grid`, the extents of the sparse axes, in row-major order."""
+
+    grid: tuple[int, ...]
+
+    @property
+    @abstractmethod
+    def nnz(self) -> int:
+        """The number of positions."""
+
+    @abstractmethod
+    def keys(self) -> Array:
+        """Return the positions as linear keys."""
+
+    @abstractmethod
+    def segments(self) -> Segments[Array]:
+        """Return the positions in the form that a merge takes, at no cost."""
+
+    @classmethod
+    @abstractmethod
+    def from_keys(cls, keys: Array, grid: tuple[int, ...]) -> Self:
+        """Make a pattern from keys that increase strictly."""
+
+    @abstractmethod
+    def from_segments(self, segments: Segments[Array]) -> Self:
+        """Make a pattern on the same grid from what a merge gave."""
+
+    @abstractmethod
+    def keep(self, places: Array) -> Self:
+        """Make the pattern of the entries at `places`, which increase strictly."""
+
+    @abstractmethod
+    def to_device(self, device: Device) -> Self:
+        """Copy the pattern to another device."""
+
+
+class CooPattern(Pattern):
+    """One int64 key per entry. Coordinates are derived, so sorting and merging move one array."""
+
+    def __init__(self, keys: Array, grid: tuple[int, ...]) -> None:
+        self.grid = check_grid(grid)
+        self._keys = keys
+        # What others work out from these positions: it cannot go stale, and it dies with them.
+        self.derived: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CooPattern, (self._keys, self.grid)
+
+    @property
+    def nnz(self) -> int:
+        return self._keys.shape[0]
+
+    @functools.cached_property
+    def indices(self) -> Array:
+        """The read-only ``(len(grid), nnz)`` coordinates."""
+        return read_only(unravel(self._keys, self.grid))
+
+    def keys(self) -> Array:
+        return self._keys
+
+    def segments(self) -> Segments[Array]:
+        return one_run(self._keys)
+
+    @classmethod
+    def from_keys(cls, keys: Array, grid: tuple[int, ...]) -> Self:
+        return cls(keys, grid)
+
+    def from_segments(self, segments: Segments[Array]) -> Self:
+        return type(self)(segments.keys, self.grid)
+
+    def keep(self, places: Array) -> Self:
+        return type(self)(take_rows(self._keys, places), self.grid)
+
+    def to_device(self, device: Device) -> Self:
+        return type(self)(self._keys.to_device(device), self.grid)
+
+
+class CsrPattern(Pattern):
+    """A run of columns per row, the rows of every batch item in one sequence."""
+
+    def __init__(self, rows: Segments[Array], grid: tuple[int, ...]) -> None:
+        self.grid = check_grid(grid)
+        self._rows = rows
+
+    @property
+    def nnz(self) -> int:
+        return self._rows.keys.shape[0]
+
+    def keys(self) -> Array:
+        return join_keys(self._rows, self.grid[-1])
+
+    def segments(self) -> Segments[Array]:
+        return self._rows
+
+    @classmethod
+    def from_keys(cls, keys: Array, grid: tuple[int, ...]) -> Self:
+        return cls(split_keys(keys, math.prod(grid[:-1]), grid[-1], column_dtype(grid[-1])), grid)
+
+    def from_segments(self, segments: Segments[Array]) -> Self:
+        return type(self)(segments, self.grid)
+
+    def keep(self, places: Array) -> Self:
+        return type(self)(keep_keys(self._rows, places), self.grid)
+
+    def to_device(self, device: Device) -> Self:
+        return type(self)(Segments(*(part.to_device(device) for part in self._rows)), self.grid)
+
+
+def check_grid(grid: tuple[int, ...]) -> tuple[int, ...]:
+    """Return `grid`, or raise if its keys would not fit in 64 bits."""
+    if math.prod(extent or 1 for extent in grid) >= 2**63:
+        raise ValueError(
+            f"the sparse axes {grid} span 2**63 positions or more, which a 64-bit key cannot "
+            "number; use a smaller shape"
+        )
+    return grid
+
+
+def column_dtype(columns: int) -> np.dtype[Any]:
+    """Return the narrowest index type for CSR columns. It depends on the shape alone."""
+    return np.dtype(np.int32 if columns < 2**31 else np.int64)
+
+
+def read_only(x: Array) -> Array:
+    """Return a view of `x` that refuses assignment."""
+    return wrap(x.device._backend.read_only(x._data), x.device)
+
+
+def one_run(keys: Array) -> Segments[Array]:
+    """Present increasing keys as a single run."""
+    return Segments(xp.asarray([0, keys.size], dtype=xp.int64, device=keys.device), keys)
+
+
+def keep_keys(runs: Segments[Array], places: Array) -> Segments[Array]:
+    """Return the runs with only the keys at `places`, which increase strictly."""
+    offsets = primitives(places).search_sorted(places, runs.offsets)
+    return Segments(offsets, take_rows(runs.keys, places))
+
+
+@fusable
+def join_keys(rows: Segments[Array], width: int) -> Array:
+    """Return ``run * width + key``, as int64, for every key. A run's keys may be in any order."""
+    offsets, columns = rows
+    return repeat_rows(count_up(offsets.size - 1, offsets) * width, lengths(offsets)) + columns
+
+
+@fusable
+def split_keys(keys: Array, count: int, width: int, dtype: np.dtype[Any]) -> Segments[Array]:
+    """Undo `join_keys`: cut increasing keys into `count` runs, with keys of `dtype`."""
+    starts = count_up(count + 1, keys) * width
+    columns = xp.astype(keys % max(width, 1), dtype, copy=False)
+    return Segments(primitives(keys).search_sorted(keys, starts), columns)
