@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from ._device import Device
+import array_api
+
+from . import _operators
+from ._device import Device, DeviceLike, resolve_device
+from ._profile import recorded
 
 
 class Array:
@@ -48,6 +54,146 @@ class Array:
         """The number of its elements."""
         return math.prod(self.shape)
 
+    @property
+    def T(self) -> Array:
+        """The transpose of a matrix. As in NumPy, the axes of any other array are reversed."""
+        return array_api.permute_dims(self, range(self.ndim)[::-1])
+
+    @property
+    def mT(self) -> Array:
+        """The array with its last two axes swapped."""
+        return array_api.matrix_transpose(self)
+
+    @recorded
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Array:
+        """Return this array if it is on `device`, else a copy there.
+
+        Examples
+        --------
+        >>> xs.arange(3).to_device("cpu").device
+        Device('cpu')
+        """
+        if stream is not None:
+            raise ValueError(f"each device has one queue, so stream must be None, got {stream!r}")
+        return _transfer.moved(self, resolve_device(device))
+
+    @recorded
+    def item(self) -> Any:
+        """Return the only element as a Python number.
+
+        Examples
+        --------
+        >>> xs.asarray([2.5]).item()
+        2.5
+        """
+        if self.size != 1:
+            raise ValueError(f"item needs an array of one element, got shape {self.shape}")
+        return _transfer.to_numpy(self).item()
+
+    def _scalar(self, kind: str) -> Any:
+        if self.shape:
+            raise TypeError(f"only a 0-d array converts to {kind}, got shape {self.shape}")
+        return self.item()
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(f"an array of shape {self.shape} has no one truth; use any or all")
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self._scalar("int"))
+
+    def __float__(self) -> float:
+        return float(self._scalar("float"))
+
+    def __complex__(self) -> complex:
+        return complex(self._scalar("complex"))
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu":
+            raise TypeError(f"only an integer array converts to an index, got {self.dtype}")
+        return int(self._scalar("an index"))
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d array has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[place] for place in range(len(self)))
+
+    @recorded
+    def __getitem__(self, key: Any, /) -> Array:
+        return _indexing.getitem(self, key)
+
+    @recorded
+    def __setitem__(self, key: Any, value: Any, /) -> None:
+        _indexing.setitem(self, key, value)
+
+    def __repr__(self) -> str:
+        return _display.describe(self)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        versions = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+        if api_version is not None and api_version not in versions:
+            raise ValueError(f"api_version must be one of {versions}, got {api_version!r}")
+        return array_api
+
+    __abs__ = _operators.unary("abs")
+    __invert__ = _operators.unary("bitwise_invert")
+    __neg__ = _operators.unary("negative")
+    __pos__ = _operators.unary("positive")
+
+    __eq__ = _operators.forward("equal")  # type: ignore[assignment]
+    __ne__ = _operators.forward("not_equal")  # type: ignore[assignment]
+    __lt__ = _operators.forward("less")
+    __le__ = _operators.forward("less_equal")
+    __gt__ = _operators.forward("greater")
+    __ge__ = _operators.forward("greater_equal")
+    __hash__ = None  # type: ignore[assignment]
+
+    __add__ = _operators.forward("add")
+    __sub__ = _operators.forward("subtract")
+    __mul__ = _operators.forward("multiply")
+    __truediv__ = _operators.forward("divide")
+    __floordiv__ = _operators.forward("floor_divide")
+    __mod__ = _operators.forward("remainder")
+    __pow__ = _operators.forward("pow")
+    __matmul__ = _operators.forward("matmul")
+    __and__ = _operators.forward("bitwise_and")
+    __or__ = _operators.forward("bitwise_or")
+    __xor__ = _operators.forward("bitwise_xor")
+    __lshift__ = _operators.forward("bitwise_left_shift")
+    __rshift__ = _operators.forward("bitwise_right_shift")
+
+    __radd__ = _operators.reflected("add")
+    __rsub__ = _operators.reflected("subtract")
+    __rmul__ = _operators.reflected("multiply")
+    __rtruediv__ = _operators.reflected("divide")
+    __rfloordiv__ = _operators.reflected("floor_divide")
+    __rmod__ = _operators.reflected("remainder")
+    __rpow__ = _operators.reflected("pow")
+    __rmatmul__ = _operators.reflected("matmul")
+    __rand__ = _operators.reflected("bitwise_and")
+    __ror__ = _operators.reflected("bitwise_or")
+    __rxor__ = _operators.reflected("bitwise_xor")
+    __rlshift__ = _operators.reflected("bitwise_left_shift")
+    __rrshift__ = _operators.reflected("bitwise_right_shift")
+
+    __iadd__ = _operators.in_place("add")
+    __isub__ = _operators.in_place("subtract")
+    __imul__ = _operators.in_place("multiply")
+    __itruediv__ = _operators.in_place("divide")
+    __ifloordiv__ = _operators.in_place("floor_divide")
+    __imod__ = _operators.in_place("remainder")
+    __ipow__ = _operators.in_place("pow")
+    __imatmul__ = _operators.in_place("matmul")
+    __iand__ = _operators.in_place("bitwise_and")
+    __ior__ = _operators.in_place("bitwise_or")
+    __ixor__ = _operators.in_place("bitwise_xor")
+    __ilshift__ = _operators.in_place("bitwise_left_shift")
+    __irshift__ = _operators.in_place("bitwise_right_shift")
+
 
 def wrap(buffer: Any, device: Device) -> Array:
     """Present a backend's buffer as a dense array."""
@@ -55,3 +201,7 @@ def wrap(buffer: Any, device: Device) -> Array:
     array._data = buffer
     array._device = device
     return array
+
+
+# Last, because these need `Array` and `wrap`, and the methods above need them only when called.
+from . import _display, _indexing, _transfer  # noqa: E402

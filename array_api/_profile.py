@@ -91,15 +91,22 @@ def note_transfer(nbytes: int) -> None:
 
 def recorded(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Mark a public function or method, so that `profile` records its outermost calls."""
-    op = function.__name__.strip("_")
+    return recorded_as(function.__name__.strip("_"))(function)
 
-    @functools.wraps(function)
-    def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        if not _logs.get() or _trace.get() is not None:
-            return function(*args, **kwargs)
-        return _record(op, function, args, kwargs)
 
-    return call
+def recorded_as(op: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
+    """Do `recorded` under the name `op`."""
+
+    def decorate(function: Callable[_P, _R]) -> Callable[_P, _R]:
+        @functools.wraps(function)
+        def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+            if not _logs.get() or _trace.get() is not None:
+                return function(*args, **kwargs)
+            return _record(op, function, args, kwargs)
+
+        return call
+
+    return decorate
 
 
 def _record(

@@ -34,14 +34,19 @@ def delegate(name: str, /, *args: Any, **options: Any) -> Any:
 
 def all_dense(*arrays: Array) -> bool:
     """Tell whether every array is dense."""
-    return all(array.format == "dense" for array in arrays)
+    for array in arrays:  # noqa: SIM110 (a generator would double the cost of a small call)
+        if array.format != "dense":
+            return False
+    return True
 
 
 def common_device(arrays: Iterable[Array]) -> Device:
     """Return the one device that the arrays are on."""
-    first, *others = (array._device for array in arrays)
-    for other in others:
-        check_same_device(first, other)
+    others = iter(arrays)
+    first = next(others)._device
+    for array in others:
+        if array._device is not first:
+            check_same_device(first, array._device)
     return first
 
 
@@ -59,7 +64,7 @@ def route(name: str, /, *operands: Array, **options: Any) -> Any:
     device = common_device(operands)
     if not all_dense(*operands):
         return delegate(name, *operands, **options)
-    result = device._backend.function(name)(*(array._data for array in operands), **options)
-    if isinstance(result, tuple | list):
+    result = device._backend.function(name)(*[array._data for array in operands], **options)
+    if isinstance(result, (tuple, list)):
         return tuple(wrap(buffer, device) for buffer in result)
     return wrap(result, device)

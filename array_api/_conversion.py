@@ -1,0 +1,220 @@
+"""Arrays from other objects: `asarray` and `from_dlpack`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _manipulation, _transfer, _type_functions
+from ._array import Array, wrap
+from ._device import Device, DeviceLike, devices, resolve_device
+from ._dtypes import DType, DTypeLike, as_dtype, narrowed
+from ._profile import recorded
+from ._shapes import check_fits
+
+_PYTHON = (list, tuple, int, float, complex, range)
+
+_converters: list[Callable[[Any], Array | None]] = []
+
+
+def register_converter(function: Callable[[Any], Array | None]) -> Callable[[Any], Array | None]:
+    """Let `asarray` offer the objects that it does not know to `function`, which may decline."""
+    _converters.append(function)
+    return function
+
+
+@recorded
+def asarray(
+    obj: Any,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    copy: bool | None = None,
+) -> Array:
+    """Make an array of `obj`, sharing its memory where that is possible.
+
+    Parameters
+    ----------
+    obj
+        An array, ours or another library's, a number, nested sequences of numbers, or a buffer.
+    dtype
+        By default that of `obj`, or the device's default for the kind of number that it holds.
+    device
+        By default that of `obj`. What is in host memory and not ours goes to the default device.
+    copy
+        True always copies. False raises `ValueError` rather than copy.
+
+    Examples
+    --------
+    >>> xs.asarray([[1, 2], [3, 4]], dtype=xs.float32)
+    Array([[1., 2.],
+           [3., 4.]], dtype=float32)
+    """
+    if isinstance(obj, Array):
+        if dtype is None and device is None and not copy:
+            return obj
+    elif isinstance(obj, _PYTHON):
+        return _from_python(obj, dtype, device, copy)
+    elif type(obj) is np.ndarray or (foreign := _from_foreign(obj)) is None:
+        return _from_host(obj, dtype, resolve_device(device), copy)
+    else:
+        obj = foreign
+    target = obj._device if device is None else resolve_device(device)
+    wanted = as_dtype(obj.dtype if dtype is None else dtype, target)
+    if copy is False and (wanted != obj.dtype or target is not obj._device):
+        raise _copy_needed(f"{obj.dtype} on {obj._device}", wanted, target)
+    return _type_functions.astype(obj, wanted, copy=bool(copy), device=target)
+
+
+@recorded
+def from_dlpack(
+    x: object, /, *, device: DeviceLike | None = None, copy: bool | None = None
+) -> Array:
+    """Make an array of another library's, on the device where that one is unless told otherwise.
+
+    `copy` is as for `asarray`.
+
+    Examples
+    --------
+    >>> xs.from_dlpack(np.arange(3))
+    Array([0, 1, 2], dtype=int64)
+    """
+    if isinstance(x, Array) and x.format == "dense":
+        return asarray(x, device=device, copy=copy)
+    if not hasattr(x, "__dlpack__"):
+        raise AttributeError(f"a {type(x).__name__} has no __dlpack__ method; use asarray")
+    shared = asarray(_host_view(x), device="cpu") if _is_in_host_memory(x) else _device_view(x)
+    return asarray(shared, device=device, copy=copy)
+
+
+def _is_in_host_memory(obj: Any) -> bool:
+    return bool(obj.__dlpack_device__()[0] == _transfer.DLPACK_HOST)
+
+
+def _host_view(obj: Any) -> Any:
+    try:
+        return np.from_dlpack(obj)
+    except RuntimeError as error:
+        dtype = getattr(obj, "dtype", "unknown dtype")
+        raise TypeError(f"cannot take this {type(obj).__name__} of {dtype}: {error}") from error
+
+
+def _device_view(obj: Any) -> Array:
+    """View an accelerator's array on the device of ours that holds it."""
+    candidates = [device for device in devices() if not _transfer.is_host(device)]
+    for device in candidates:
+        if (buffer := device._backend.adopt(obj)) is not None:
+            return wrap(buffer, device)
+    place = tuple(obj.__dlpack_device__())
+    for device in candidates:
+        if tuple(device._backend.empty((1,), as_dtype(bool)).__dlpack_device__()) == place:
+            return wrap(device._backend.function("from_dlpack")(obj), device)
+    raise BufferError(
+        f"this {type(obj).__name__} is on the DLPack device {place}, which no installed backend "
+        "drives; move it to the host first"
+    )
+
+
+def _from_foreign(obj: Any) -> Array | None:
+    """Convert what a registered converter or an accelerator's backend knows."""
+    for converter in _converters:
+        if (converted := converter(obj)) is not None:
+            return converted
+    if hasattr(obj, "__dlpack_device__") and not _is_in_host_memory(obj):
+        return _device_view(obj)
+    return None
+
+
+def _from_host(obj: Any, dtype: DTypeLike | None, device: Device, copy: bool | None) -> Array:
+    host = obj if type(obj) is np.ndarray else _as_numpy(obj, copy)
+    if host.dtype.kind not in "biufc":
+        as_dtype(host.dtype)
+    wanted = as_dtype(host.dtype if dtype is None else dtype, device)
+    shares = wanted == host.dtype and _transfer.is_host(device)
+    if copy is False and not shares:
+        raise _copy_needed(f"{host.dtype} on the host", wanted, device)
+    if shares and not copy:
+        return wrap(device._backend.from_host(host.view(wanted)), device)
+    check_fits(host.shape, wanted, device)
+    _type_functions.check_cast(host.dtype, wanted)
+    if shares or wanted != host.dtype:
+        with np.errstate(all="ignore"):
+            host = host.astype(wanted)
+    return wrap(device._backend.from_host(host), device)
+
+
+def _as_numpy(obj: Any, copy: bool | None) -> Any:
+    masked = sys.modules.get("numpy.ma")
+    if masked is not None and isinstance(obj, masked.MaskedArray):
+        raise TypeError("a masked array would lose its mask; pass its .filled(value) instead")
+    if hasattr(obj, "__dlpack__") and not isinstance(obj, np.ndarray):
+        return _host_view(obj)
+    host = np.asarray(
+        memoryview(obj) if isinstance(obj, bytes) else obj, copy=False if copy is False else None
+    )
+    if host.dtype.kind not in "biufc":
+        raise TypeError(
+            f"cannot make an array of a {type(obj).__name__} that holds {host.dtype}; "
+            "expected numbers or booleans"
+        )
+    return host
+
+
+def _from_python(
+    obj: Any, dtype: DTypeLike | None, device: DeviceLike | None, copy: bool | None
+) -> Array:
+    if copy is False:
+        raise ValueError(f"an array of a {type(obj).__name__} is a copy, but copy=False")
+    first = obj
+    while isinstance(first, (list, tuple)) and first:
+        first = first[0]
+    if isinstance(first, Array):
+        target = first._device if device is None else resolve_device(device)
+        return _manipulation.stack([asarray(each, dtype=dtype, device=target) for each in obj])
+    target = resolve_device(device)
+    host = np.array(obj)
+    if host.dtype.kind not in "biufc":
+        _check_numbers(host, floats_allowed=dtype is not None and as_dtype(dtype).kind in "fc")
+    wanted = (
+        narrowed(as_dtype(host.dtype), target.has_float64)
+        if dtype is None
+        else as_dtype(dtype, target)
+    )
+    if wanted != host.dtype:
+        _type_functions.check_cast(host.dtype, wanted)
+        with np.errstate(all="ignore"):
+            host = np.array(
+                obj, dtype=wanted
+            )  # From the numbers, so that NumPy checks their range.
+    elif wanted.kind == "f" and dtype is None and isinstance(first, int):
+        _check_integers_fit(obj, host)
+    return wrap(target._backend.from_host(host.view(wanted)), target)
+
+
+def _check_numbers(host: Any, floats_allowed: bool) -> None:
+    """Explain why NumPy found no numeric dtype, unless huge integers are to become floats."""
+    items = host.ravel().tolist()
+    for item in items:
+        if not isinstance(item, int | float | complex | np.number):
+            raise TypeError(f"an array holds numbers or booleans, got {item!r}")
+    if not floats_allowed:
+        huge = next(
+            item for item in items if isinstance(item, int) and not -(2**63) <= item < 2**64
+        )
+        raise OverflowError(f"{huge} does not fit in 64 bits; ask for a floating dtype")
+
+
+def _check_integers_fit(obj: Any, host: Any) -> None:
+    """Refuse integers that NumPy has rounded to floats because no one integer dtype holds them."""
+    if host.max() >= 2**63:
+        items = np.array(obj, dtype=object).ravel().tolist()
+        if all(isinstance(item, int) for item in items):
+            raise OverflowError(f"{max(items)} does not fit in int64; ask for uint64 or a float")
+
+
+def _copy_needed(source: str, dtype: DType, device: Device) -> ValueError:
+    return ValueError(f"turning {source} into {dtype} on {device} takes a copy, but copy=False")

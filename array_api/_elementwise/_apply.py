@@ -1,0 +1,159 @@
+"""Checks, promotes and runs an elementwise call.
+
+NumPy's ufuncs are the table of dtype rules: they agree with the standard wherever it speaks. A
+backend is only ever given the combinations of dtypes that the standard defines.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .. import _creation, _dtypes, _operands
+from .._array import Array, wrap
+from .._device import Device
+from .._dtypes import DType, Promotable, Scalar, python_scalar
+from .._router import delegate
+from .._shapes import LARGE, broadcast, check_fits
+
+Operand: TypeAlias = Array | Scalar
+_Function: TypeAlias = Callable[..., Array]
+
+_COMPARISONS = {
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+}
+# NumPy truncates an integer's reciprocal, which no one means, and raises for the others.
+_FLOATING_ONLY = {"reciprocal"}
+
+
+class _Plan(NamedTuple):
+    inputs: tuple[DType, ...]
+    output: DType
+    direct: bool  # No array needs casting before the backend sees it.
+
+
+def _resolve(name: str, types: tuple[Promotable, ...]) -> tuple[DType, ...]:
+    common = _dtypes.promote(True, *types)
+    if name == "where":
+        common = _dtypes.promote(True, *types[1:])
+        return _dtypes.bool_, common, common, common
+    if name.startswith("logical_"):
+        return (_dtypes.bool_,) * (len(types) + 1)
+    if name in ("real", "imag"):
+        return common, _dtypes.real_dtype(common)
+    if name == "round":
+        return common, common
+    if name in _FLOATING_ONLY and common.kind not in "fc":
+        raise TypeError
+    if all(isinstance(each, type) for each in types):
+        types = (common,) * len(types)
+    return getattr(np, name).resolve_dtypes((*types, None))  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(maxsize=None, typed=True)
+def _plan(name: str, has_float64: bool, *types: Promotable) -> _Plan:
+    try:
+        resolved = [_dtypes.as_dtype(dtype) for dtype in _resolve(name, types)]
+    except TypeError:
+        given = " and ".join(getattr(each, "__name__", str(each)) for each in types)
+        raise TypeError(f"{name} is not defined for {given}; convert with astype") from None
+    *inputs, output = (_dtypes.narrowed(dtype, has_float64) for dtype in resolved)
+    pairs = [pair for pair in zip(types, inputs, strict=True) if not isinstance(pair[0], type)]
+    exact = [source == target for source, target in pairs]
+    direct = any(exact) and not any(_dtypes.needs_cast(*pair) for pair in pairs)  # type: ignore[arg-type]
+    return _Plan(tuple(inputs), output, direct)
+
+
+def unary(function: _Function, x: Array) -> Array:
+    """Do the public `function` of one array."""
+    if type(x) is Array:
+        name, buffer, device = function.__name__, x._data, x._device
+        plan = _plan(name, device.has_float64, buffer.dtype)
+        if plan.direct and math.prod(buffer.shape) < LARGE:
+            return wrap(device._backend.function(name)(buffer), device)
+    return apply(function, _operands.as_array(x))
+
+
+def binary(function: _Function, x1: Operand, x2: Operand) -> Array:
+    """Do the public `function` of two operands, with short cuts for the common calls."""
+    name = function.__name__
+    if type(x1) is Array:
+        left, device = x1._data, x1._device
+        if type(x2) is Array:
+            right = x2._data
+            if x2._device is device and _plan(name, device.has_float64, left.dtype, right.dtype)[2]:
+                shape = left.shape
+                if (
+                    math.prod(shape if shape == right.shape else broadcast(shape, right.shape))
+                    < LARGE
+                ):
+                    return wrap(device._backend.function(name)(left, right), device)
+        elif _suits(name, x1, x2):
+            return wrap(device._backend.function(name)(left, x2), device)
+    elif type(x2) is Array and _suits(name, x2, x1):
+        return wrap(x2._device._backend.function(name)(x1, x2._data), x2._device)
+    return apply(function, x1, x2)
+
+
+def _suits(name: str, x: Array, scalar: Any) -> bool:
+    """Tell whether the backend can take dense `x` and a Python number as they are."""
+    kind, dtype = type(scalar), x._data.dtype
+    if kind is int:
+        least, greatest = _dtypes.INTEGER_RANGE.get(dtype, (-(2**53), 2**53))
+        if not least <= scalar <= greatest:
+            return False
+    elif kind is not float:
+        return False
+    return _plan(name, x._device.has_float64, dtype, kind)[2] and math.prod(x._data.shape) < LARGE
+
+
+def apply(function: _Function, *operands: Operand) -> Array:
+    """Do the public `function` of any operands."""
+    name = function.__name__
+    given, device = _operands.gathered(operands)
+    plan = _plan(name, device.has_float64, *map(_operands.type_of, given))
+    arrays = [each for each in given if isinstance(each, Array)]
+    shape = broadcast(*(array.shape for array in arrays))
+    if any(array.format != "dense" for array in arrays):
+        return delegate("elementwise", function, *_without_numpy_scalars(given, plan, device))  # type: ignore[no-any-return]
+    check_fits(shape, plan.output, device)
+    if name in _COMPARISONS and (answer := _foregone(name, given, plan)) is not None:
+        return _creation.full(shape, answer, device=device)
+    buffers = [
+        _operands.with_dtype(each, dtype, device)._data
+        for each, dtype in zip(given, plan.inputs, strict=True)
+    ]
+    return wrap(device._backend.function(name)(*buffers), device)
+
+
+def _without_numpy_scalars(given: Sequence[Any], plan: _Plan, device: Device) -> list[Any]:
+    """Replace NumPy's scalars by Python's, giving the arrays the dtype that they called for."""
+    if not any(isinstance(each, np.generic) for each in given):
+        return list(given)
+    return [
+        _operands.with_dtype(each, dtype, device)
+        if isinstance(each, Array)
+        else python_scalar(each, dtype)
+        for each, dtype in zip(given, plan.inputs, strict=True)
+    ]
+
+
+def _foregone(name: str, given: Sequence[Any], plan: _Plan) -> bool | None:
+    """Answer a comparison with a Python int that is beyond the range of the other's dtype."""
+    for place, (each, dtype) in enumerate(zip(given, plan.inputs, strict=True)):
+        if isinstance(each, int) and dtype.kind in "iu":
+            least, greatest = _dtypes.INTEGER_RANGE[dtype]
+            if not least <= each <= greatest:
+                other = given[1 - place] if isinstance(given[1 - place], int) else 0
+                return bool(_COMPARISONS[name](*((other, each) if place else (each, other))))
+    return None

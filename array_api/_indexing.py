@@ -1,0 +1,180 @@
+"""Reading and assigning by subscript, with NumPy's meaning on every device."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from . import _creation, _dtypes, _fancy_indexing, _operands, _selection
+from ._array import Array, wrap
+from ._router import check_same_device, delegate
+from ._shapes import check_broadcasts_to, check_rank
+
+_WHOLE = slice(None)
+
+
+def getitem(x: Array, key: Any) -> Array:
+    """Do ``x[key]``."""
+    items, fancy = _checked(x, key)
+    if x.format != "dense" or (fancy and _holds_sparse(items)):
+        return delegate("getitem", x, _expanded(items, x.ndim))  # type: ignore[no-any-return]
+    if not fancy:
+        return wrap(x._data[items], x._device)
+    return _fancy_indexing.read(x, items)
+
+
+def setitem(x: Array, key: Any, value: Any) -> None:
+    """Do ``x[key] = value``."""
+    if x.format != "dense":
+        raise TypeError(f"a {x.format} array cannot be assigned to; call xs.to_dense on it first")
+    items, fancy = _checked(x, key)
+    value = _assignable(value, x)
+    if fancy:
+        items = tuple(
+            delegate("to_dense", each) if _holds_sparse((each,)) else each for each in items
+        )
+        _fancy_indexing.write(x, items, value)
+    else:
+        assign(x._data[items], value)
+
+
+def assign(buffer: Any, value: Any) -> None:
+    """Fill a buffer with a Python number or a dense array that suits its dtype."""
+    if isinstance(value, Array):
+        value = fitted(value, buffer.shape)._data
+    buffer[...] = value
+
+
+def fitted(value: Array, shape: tuple[int, ...]) -> Array:
+    """Check that `value` broadcasts to `shape`, first dropping surplus leading axes of one."""
+    surplus = value.ndim - len(shape)
+    if surplus > 0 and value.shape[:surplus] == (1,) * surplus:
+        value = value[(0,) * surplus]
+    check_broadcasts_to(value.shape, shape)
+    return value
+
+
+def _assignable(value: Any, x: Array) -> Any:
+    dtype = x.dtype
+    if isinstance(value, _operands.SCALARS):
+        number = _dtypes.python_scalar(value, dtype)
+        if dtype.kind in "fc" and not abs(number.real) + abs(number.imag) < 6e4:
+            with np.errstate(all="ignore"):  # Round now what might overflow, and so warn, later.
+                return dtype.type(number).item()
+        return number
+    if not isinstance(value, Array):
+        return _creation.asarray(value, dtype=dtype, device=x._device)
+    check_same_device(x._device, value._device)
+    if value.format != "dense":
+        value = delegate("to_dense", value)
+    return _operands.with_dtype(value, dtype, x._device)
+
+
+def _holds_sparse(items: tuple[Any, ...]) -> bool:
+    return any(isinstance(item, Array) and item.format != "dense" for item in items)
+
+
+def axes_used(item: Any) -> int:
+    """Count the axes that a checked item of a key consumes."""
+    if item is None or item is Ellipsis:
+        return 0
+    return item.ndim if isinstance(item, Array) and item.dtype.kind == "b" else 1
+
+
+def _expanded(items: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
+    place = next(place for place, item in enumerate(items) if item is Ellipsis)
+    return (*items[:place], *[_WHOLE] * (ndim - sum(map(axes_used, items))), *items[place + 1 :])
+
+
+def _checked(x: Array, key: Any) -> tuple[tuple[Any, ...], bool]:
+    """Return a key with one Ellipsis and all its indices in range, and whether it holds arrays.
+
+    Integers are made non-negative, slices hold ints, and index arrays are int32 or int64.
+    """
+    shape = x.shape
+    if shape:
+        if type(key) is int and 0 <= key < shape[0]:
+            return (key, ...), False
+        if type(key) is slice:
+            return (_slice(key, shape[0]), ...), False
+    items, used, ellipses, fancy = [], 0, 0, False
+    for item in key if isinstance(key, tuple) else (key,):
+        if type(item) is int or type(item) is slice:
+            used += 1
+        elif item is Ellipsis:
+            ellipses += 1
+        elif item is not None:
+            item = _converted(item, x)
+            used += axes_used(item)
+            fancy = fancy or type(item) is not int
+        items.append(item)
+    if ellipses > 1:
+        raise IndexError("a key may hold only one ellipsis (...)")
+    if used > len(shape):
+        raise IndexError(f"the key indexes {used} axes, but the array's shape is {shape}")
+    axis = 0
+    for place, item in enumerate(items):
+        if type(item) is int:
+            if not -shape[axis] <= item < shape[axis]:
+                raise IndexError(
+                    f"index {item} is out of range for axis {axis} of size {shape[axis]}"
+                )
+            items[place] = item % shape[axis]
+            axis += 1
+        elif type(item) is slice:
+            items[place] = _slice(item, shape[axis])
+            axis += 1
+        elif item is Ellipsis:
+            axis += len(shape) - used
+        elif item is None:
+            check_rank(len(shape) + sum((each is None) - (type(each) is int) for each in items))
+        else:
+            _check_array(item, shape, axis)
+            axis += axes_used(item)
+    return (tuple(items) if ellipses else (*items, ...)), fancy
+
+
+def _slice(item: slice, length: int) -> slice:
+    """Return the same slice with its ends inside the axis, as some libraries need."""
+    start, stop, step = item.indices(length)
+    if (stop - start) * step <= 0:
+        return slice(0, 0, 1)
+    if not -length <= step <= length:
+        return slice(start, start + 1, 1)
+    return slice(start, None if stop < 0 else stop, step)
+
+
+def _converted(item: Any, x: Array) -> int | Array:
+    if isinstance(item, int | np.integer) and not isinstance(item, bool):
+        return operator.index(item)
+    if isinstance(item, Array | np.ndarray | np.bool | bool | list | tuple | range):
+        try:
+            array = _selection.operand(item, x._device, empty_dtype=np.int64)
+        except (OverflowError, TypeError) as error:
+            raise IndexError(f"the index is not valid: {error}") from None
+        check_same_device(x._device, array._device)
+        if array.dtype.kind == "b":
+            return array
+        if array.dtype.kind in "iu":
+            return _selection.integers(array, x._device, "the index", IndexError)
+        raise IndexError(f"an index array must hold integers or booleans, got {array.dtype}")
+    if hasattr(item, "__index__"):
+        return operator.index(item)
+    raise IndexError(
+        f"{item!r} is not an index; expected an integer, a slice, ..., None, or an array of "
+        "integers or booleans"
+    )
+
+
+def _check_array(item: Array, shape: tuple[int, ...], axis: int) -> None:
+    if item.dtype.kind != "b":
+        _selection.check_index(item, shape[axis], axis)
+        return
+    covered = shape[axis : axis + item.ndim]
+    # As in NumPy, an empty axis of a mask matches any extent.
+    if any(own not in (0, extent) for own, extent in zip(item.shape, covered, strict=True)):
+        raise IndexError(
+            f"a mask of shape {item.shape} does not match the extents {covered} from axis {axis}"
+        )

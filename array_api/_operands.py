@@ -1,0 +1,66 @@
+"""Brings a function's operands to one device and one dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from . import _creation, _type_functions
+from ._array import Array
+from ._device import Device, resolve_device
+from ._dtypes import DType, Promotable, promotable, promote, python_scalar
+from ._router import common_device
+
+SCALARS = (int, float, complex, np.number, np.bool)
+
+
+def as_array(x: Any, device: Device | None = None) -> Array:
+    """Return `x` if it is an array, else what `asarray` makes of it on `device`."""
+    return x if isinstance(x, Array) else _creation.asarray(x, device=device)
+
+
+def gathered(operands: Iterable[Any]) -> tuple[list[Any], Device]:
+    """Return operands as arrays and scalars, and their one device. Lists are put there."""
+    given = list(operands)
+    arrays = [each for each in given if isinstance(each, Array)]
+    device = common_device(arrays) if arrays else None
+    for place, each in enumerate(given):
+        if not isinstance(each, Array) and not isinstance(each, SCALARS):
+            given[place] = _creation.asarray(each, device=device)
+            device = given[place]._device
+    return given, device or resolve_device(None)
+
+
+def type_of(operand: Any) -> Promotable:
+    """Return what promotion sees of an array or a scalar."""
+    return operand.dtype if isinstance(operand, Array) else promotable(operand)
+
+
+def with_dtype(operand: Any, dtype: DType, device: Device) -> Array:
+    """Return an array or a scalar as an array of `dtype`."""
+    if not isinstance(operand, Array):
+        return _creation.full((), python_scalar(operand, dtype), dtype=dtype, device=device)
+    return operand if operand.dtype == dtype else _type_functions.astype(operand, dtype)
+
+
+def promoted(*operands: Any) -> list[Array]:
+    """Return the operands as arrays of their common dtype, on their one device."""
+    first = operands[0]
+    if type(first) is Array:
+        dtype, device = first._data.dtype, first._device
+        for each in operands:
+            if type(each) is not Array or each._device is not device or each._data.dtype != dtype:
+                break
+        else:
+            return list(operands)
+    given, device = gathered(operands)
+    dtype = promote(device.has_float64, *map(type_of, given))
+    return [with_dtype(each, dtype, device) for each in given]
+
+
+def check_kind(name: str, dtype: DType, kinds: str, expected: str) -> None:
+    """Raise unless `dtype` is of one of NumPy's `kinds`, which `expected` puts into words."""
+    if dtype.kind not in kinds:
+        raise TypeError(f"{name} needs {expected}, got {dtype}; convert it with astype")

@@ -1,0 +1,30 @@
+"""What every reduction does before it reaches a backend."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._array import Array, wrap
+from ._router import delegate
+from ._shapes import Axes, as_axes
+
+
+def reduced_axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
+    """Return the axes that a reduction removes, sorted."""
+    axes = as_axes(axis, len(x.shape))
+    return axes if axis is None or len(axes) < 2 else tuple(sorted(axes))
+
+
+def check_not_empty(name: str, x: Array, axes: tuple[int, ...]) -> None:
+    """Raise if a reduction that has no identity would be of no elements."""
+    shape = x.shape
+    if 0 in shape and any(shape[axis] == 0 for axis in axes):
+        raise ValueError(f"{name} of no elements is undefined: shape {shape}, axes {axes}")
+
+
+def reduce(name: str, x: Array, axis: Any, keepdims: bool, **options: Any) -> Array:
+    """Run the reduction `name` over checked axes."""
+    if x.format != "dense":
+        return delegate(name, x, axis=axis, keepdims=bool(keepdims), **options)  # type: ignore[no-any-return]
+    function = x._device._backend.function(name)
+    return wrap(function(x._data, axis=axis, keepdims=bool(keepdims), **options), x._device)

@@ -1,0 +1,192 @@
+"""Sums, products, extremes and moments, along axes or running."""
+
+from __future__ import annotations
+
+from . import _dtypes, _operands, _type_functions
+from ._array import Array
+from ._dtypes import DType, DTypeLike
+from ._profile import recorded
+from ._reduction import check_not_empty, reduce, reduced_axes
+from ._router import route
+from ._shapes import Axes, as_axis
+
+_WIDENED = {"b": _dtypes.int64, "i": _dtypes.int64, "u": _dtypes.uint64}
+
+
+def accumulating(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType]:
+    """Return the operand and the dtype of a sum or product."""
+    x = _operands.as_array(x)
+    if dtype is None:
+        own = x.dtype
+        return x, _WIDENED.get(own.kind, own)
+    dtype = _dtypes.as_dtype(dtype, x._device)
+    _operands.check_kind("a sum or product", dtype, "iufc", "a numeric dtype")
+    # Libraries disagree on whether a narrowing cast comes before or after the arithmetic.
+    if x.dtype.kind != "b" and _dtypes.needs_cast(x.dtype, dtype):
+        x = _type_functions.astype(x, dtype)
+    return x, dtype
+
+
+def as_floating(x: Array) -> Array:
+    """Return an operand with its integers or booleans as the default float."""
+    x = _operands.as_array(x)
+    return _operands.with_dtype(x, _dtypes.floating(x.dtype, x._device), x._device)
+
+
+@recorded
+def sum(
+    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Array:
+    """Add the elements along `axis`, in `dtype`. By default integers widen to 64 bits.
+
+    Examples
+    --------
+    >>> xs.sum(xs.asarray([[1, 2], [3, 4]]), axis=0)
+    Array([4, 6], dtype=int64)
+    """
+    x, dtype = accumulating(x, dtype)
+    return reduce("sum", x, reduced_axes(x, axis), keepdims, dtype=dtype)
+
+
+@recorded
+def prod(
+    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Array:
+    """Multiply the elements along `axis`, in `dtype`. By default integers widen to 64 bits.
+
+    Examples
+    --------
+    >>> xs.prod(xs.asarray([[1, 2], [3, 4]]), axis=0)
+    Array([3, 8], dtype=int64)
+    """
+    x, dtype = accumulating(x, dtype)
+    return reduce("prod", x, reduced_axes(x, axis), keepdims, dtype=dtype)
+
+
+@recorded
+def max(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Return the greatest element along `axis`, or NaN if there is one.
+
+    Examples
+    --------
+    >>> xs.max(xs.asarray([[1, 5], [3, 4]]), axis=1)
+    Array([5, 4], dtype=int64)
+    """
+    return _extreme("max", x, axis, keepdims)
+
+
+@recorded
+def min(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Return the least element along `axis`, or NaN if there is one.
+
+    Examples
+    --------
+    >>> xs.min(xs.asarray([[1, 5], [3, 4]]), axis=1)
+    Array([1, 3], dtype=int64)
+    """
+    return _extreme("min", x, axis, keepdims)
+
+
+def _extreme(name: str, x: Array, axis: Axes | None, keepdims: bool) -> Array:
+    x = _operands.as_array(x)
+    axes = reduced_axes(x, axis)
+    _operands.check_kind(name, x.dtype, "biuf", "real numbers")
+    check_not_empty(name, x, axes)
+    return reduce(name, x, axes, keepdims)
+
+
+@recorded
+def mean(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Return the average along `axis`. That of integers is a float, and that of nothing is NaN.
+
+    Examples
+    --------
+    >>> xs.mean(xs.asarray([1, 2, 6]))
+    Array(3., dtype=float64)
+    """
+    x = as_floating(x)
+    return reduce("mean", x, reduced_axes(x, axis), keepdims)
+
+
+@recorded
+def var(
+    x: Array, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """Return the variance along `axis`, dividing by the count less `correction`.
+
+    It is NaN unless that divisor is positive.
+
+    Examples
+    --------
+    >>> xs.var(xs.asarray([1.0, 3.0, 5.0]), correction=1)
+    Array(4., dtype=float64)
+    """
+    x = as_floating(x)
+    return reduce("var", x, reduced_axes(x, axis), keepdims, correction=float(correction))
+
+
+@recorded
+def std(
+    x: Array, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """Return the standard deviation along `axis`: the square root of `var`.
+
+    Examples
+    --------
+    >>> xs.std(xs.asarray([1.0, 3.0, 5.0]), correction=1)
+    Array(2., dtype=float64)
+    """
+    x = as_floating(x)
+    return reduce("std", x, reduced_axes(x, axis), keepdims, correction=float(correction))
+
+
+@recorded
+def cumulative_sum(
+    x: Array,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """Return the running totals along `axis`, which only a 1-D `x` may leave out.
+
+    `dtype` is as for `sum`. With `include_initial`, they start with zero.
+
+    Examples
+    --------
+    >>> xs.cumulative_sum(xs.asarray([1, 2, 3]), include_initial=True)
+    Array([0, 1, 3, 6], dtype=int64)
+    """
+    return _running("cumulative_sum", x, axis, dtype, include_initial)
+
+
+@recorded
+def cumulative_prod(
+    x: Array,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """Return the running products along `axis`, which only a 1-D `x` may leave out.
+
+    `dtype` is as for `prod`. With `include_initial`, they start with one.
+
+    Examples
+    --------
+    >>> xs.cumulative_prod(xs.asarray([2, 3, 4]))
+    Array([ 2,  6, 24], dtype=int64)
+    """
+    return _running("cumulative_prod", x, axis, dtype, include_initial)
+
+
+def _running(
+    name: str, x: Array, axis: int | None, dtype: DTypeLike | None, initial: bool
+) -> Array:
+    x, dtype = accumulating(x, dtype)
+    if axis is None and x.ndim != 1:
+        raise ValueError(f"{name} needs an axis for an array of shape {x.shape}")
+    axis = as_axis(axis or 0, x.ndim)
+    return route(name, x, axis=axis, dtype=dtype, include_initial=bool(initial))  # type: ignore[no-any-return]

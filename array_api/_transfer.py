@@ -1,0 +1,71 @@
+"""Copies of an array: on its device, to another, and to the host."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _operands
+from ._array import Array, wrap
+from ._device import Device
+from ._dtypes import as_dtype
+from ._profile import recorded
+from ._router import delegate
+from ._shapes import check_fits
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@recorded
+def to_numpy(x: Array, /) -> NDArray[Any]:
+    """Return `x` as a dense NumPy array, from any device and format.
+
+    A dense array on ``cpu`` shares its memory with the result.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.arange(3))
+    array([0, 1, 2])
+    """
+    x = _operands.as_array(x)
+    if x.format != "dense":
+        x = delegate("to_dense", x)
+    # A view, so that changing the result's shape or flags leaves `x` as it is.
+    return x._device._backend.to_host(x._data).view()
+
+
+def moved(x: Array, device: Device) -> Array:
+    """Return `x` if it is on `device`, else a copy there."""
+    if device is x._device:
+        return x
+    as_dtype(x.dtype, device)
+    if x.format != "dense":
+        return delegate("to_device", x, device)  # type: ignore[no-any-return]
+    check_fits(x.shape, x.dtype, device)
+    host = x._device._backend.to_host(x._data)
+    buffer = device._backend.from_host(host)
+    result = wrap(buffer, device)
+    return copied(result) if is_host(device) and is_host(x._device) else result
+
+
+def copied(x: Array) -> Array:
+    """Return a copy of `x` that can be written to. A dense one is contiguous."""
+    if x.format != "dense":
+        return delegate("copy", x)  # type: ignore[no-any-return]
+    buffer = x._device._backend.empty(x.shape, x.dtype)
+    buffer[...] = x._data
+    return wrap(buffer, x._device)
+
+
+_on_host: dict[Device, bool] = {}
+
+
+def is_host(device: Device) -> bool:
+    """Tell whether `device` keeps arrays in ordinary memory, which it may share with NumPy."""
+    if device not in _on_host:
+        probe = device._backend.empty((1,), as_dtype(bool))
+        _on_host[device] = probe.__dlpack_device__()[0] == DLPACK_HOST
+    return _on_host[device]
+
+
+DLPACK_HOST = 1
