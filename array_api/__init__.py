@@ -6,6 +6,7 @@ from math import e, inf, nan, pi
 from ._array import Array
 
 # isort: split
+from . import fft, linalg
 from ._conversion import asarray, from_dlpack
 from ._creation import (
     arange,
@@ -107,6 +108,8 @@ from ._elementwise import (
     trunc,
     where,
 )
+from ._grids import meshgrid, tril, triu
+from ._info import __array_namespace_info__
 from ._manipulation import (
     broadcast_arrays,
     broadcast_shapes,
@@ -123,8 +126,25 @@ from ._manipulation import (
     tile,
     unstack,
 )
+from ._nan_reductions import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
+from ._products import matmul, matrix_transpose, tensordot, vecdot
 from ._profile import Call, profile
+from ._searching import argmax, argmin, count_nonzero, searchsorted, take_along_axis
 from ._selection import index_select, masked_select, nonzero, repeat, repeat_interleave, take
+from ._sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from ._sorting import argsort, sort
 from ._statistics import cumulative_prod, cumulative_sum, max, mean, min, prod, std, sum, var
 from ._transfer import to_numpy
 from ._type_functions import astype, can_cast, finfo, iinfo, isdtype, result_type
@@ -138,6 +158,7 @@ __all__ = [
     "Call",
     "Device",
     "__array_api_version__",
+    "__array_namespace_info__",
     "abs",
     "acos",
     "acosh",
@@ -145,6 +166,9 @@ __all__ = [
     "all",
     "any",
     "arange",
+    "argmax",
+    "argmin",
+    "argsort",
     "asarray",
     "asin",
     "asinh",
@@ -172,6 +196,7 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "count_nonzero",
     "cumulative_prod",
     "cumulative_sum",
     "default_device",
@@ -186,6 +211,7 @@ __all__ = [
     "expand_dims",
     "expm1",
     "eye",
+    "fft",
     "finfo",
     "flip",
     "float16",
@@ -209,10 +235,12 @@ __all__ = [
     "int64",
     "isdtype",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "less",
     "less_equal",
+    "linalg",
     "linspace",
     "log",
     "log1p",
@@ -224,14 +252,28 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "masked_select",
+    "matmul",
+    "matrix_transpose",
     "max",
     "maximum",
     "mean",
+    "meshgrid",
     "min",
     "minimum",
     "moveaxis",
     "multiply",
     "nan",
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "negative",
     "newaxis",
     "nextafter",
@@ -254,10 +296,12 @@ __all__ = [
     "result_type",
     "roll",
     "round",
+    "searchsorted",
     "sign",
     "signbit",
     "sin",
     "sinh",
+    "sort",
     "sqrt",
     "square",
     "squeeze",
@@ -267,17 +311,26 @@ __all__ = [
     "sum",
     "synchronize",
     "take",
+    "take_along_axis",
     "tan",
     "tanh",
+    "tensordot",
     "tile",
     "to_numpy",
+    "tril",
+    "triu",
     "trunc",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
     "unstack",
     "var",
+    "vecdot",
     "where",
     "zeros",
     "zeros_like",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
@@ -14,6 +14,9 @@ import array_api
 from . import _operators
 from ._device import Device, DeviceLike, resolve_device
 from ._profile import recorded
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 class Array:
@@ -133,6 +136,45 @@ class Array:
     def __repr__(self) -> str:
         return _display.describe(self)
 
+    def __format__(self, spec: str) -> str:
+        return format(self._scalar("a formatted number"), spec) if spec else str(self)
+
+    def __copy__(self) -> Array:
+        return _transfer.copied(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Array:
+        return _transfer.copied(self)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if self.format != "dense":
+            return super().__reduce_ex__(protocol)
+        return _exchange.unpickled, (_transfer.to_numpy(self), str(self._device))
+
+    @recorded
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return _exchange.as_numpy(self, dtype, copy)  # type: ignore[no-any-return]
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        return _numpy_dispatch.call_ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return _numpy_dispatch.call_function(function, types, args, options)
+
+    @recorded
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return _exchange.as_dlpack(self, dl_device, copy, stream=stream, max_version=max_version)
+
+    def __dlpack_device__(self, /) -> tuple[int, int]:
+        return _exchange.dlpack_device(self)
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         versions = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
         if api_version is not None and api_version not in versions:
@@ -204,4 +246,4 @@ def wrap(buffer: Any, device: Device) -> Array:
 
 
 # Last, because these need `Array` and `wrap`, and the methods above need them only when called.
-from . import _display, _indexing, _transfer  # noqa: E402
+from . import _display, _exchange, _indexing, _numpy_dispatch, _transfer  # noqa: E402

@@ -19,7 +19,8 @@ def describe(x: Array) -> str:
         details = f"shape={x.shape}, {details}"
     shown = _transfer.to_numpy(_corners(x, options["edgeitems"]) if abridged else x)
     threshold = 0 if abridged else options["threshold"]
-    return f"Array({np.array2string(shown, separator=', ', prefix='Array(', threshold=threshold)}, {details})"
+    text = np.array2string(shown, separator=", ", prefix="Array(", threshold=threshold)
+    return f"Array({text}, {details})"
 
 
 def _corners(x: Array, edge: int) -> Array:

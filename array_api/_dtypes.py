@@ -107,7 +107,7 @@ def needs_cast(source: DType, target: DType) -> bool:
 
 
 def python_scalar(scalar: Scalar, dtype: DType) -> Any:
-    """Convert a scalar to the Python number that goes with `dtype`, which must be able to hold it."""
+    """Convert a scalar to the Python number that goes with `dtype`, which must hold it."""
     if dtype.kind in "iuf" and isinstance(scalar, complex | np.complexfloating):
         raise TypeError(f"cannot convert the complex {scalar} to {dtype}; take its real part first")
     number = _PYTHON_TYPE[dtype.kind](scalar)

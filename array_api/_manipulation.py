@@ -68,7 +68,12 @@ def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
     operands, device = _operands.gathered(arrays)
     given = [_operands.as_array(each, device) for each in operands]
     shape = broadcast(*(x.shape for x in given))
-    return tuple(x if x.shape == shape else broadcast_to(x, shape) for x in given)
+    return tuple(stretched(x, shape) for x in given)
+
+
+def stretched(x: Array, shape: Shape) -> Array:
+    """Return `x` if it has `shape`, else `broadcast_to` it."""
+    return x if x.shape == shape else broadcast_to(x, shape)
 
 
 @recorded
@@ -111,7 +116,7 @@ def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
     order = as_axes(as_integers(axes, "axes"), x.ndim)
     if len(order) != x.ndim:
         raise ValueError(f"axes must name each axis of shape {x.shape} once, got {axes}")
-    return route("permute_dims", x, axes=order)  # type: ignore[no-any-return]
+    return route("permute_dims", x, axes=order)
 
 
 @recorded
@@ -201,7 +206,7 @@ def roll(x: Array, /, shift: Axes, *, axis: Axes | None = None) -> Array:
         totals[place] = (totals[place] + step) % max(x.shape[place], 1)
     if not totals or x.size == 0:
         return _transfer.copied(x)
-    return route("roll", x, shift=tuple(totals.values()), axis=tuple(totals))  # type: ignore[no-any-return]
+    return route("roll", x, shift=tuple(totals.values()), axis=tuple(totals))
 
 
 @recorded

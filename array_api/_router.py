@@ -59,12 +59,17 @@ def check_same_device(first: Device, other: Device) -> None:
         )
 
 
-def route(name: str, /, *operands: Array, **options: Any) -> Any:
+def route(name: str, /, *operands: Array, **options: Any) -> Array:
     """Call the standard's function `name` on arrays, with options that hold no array."""
     device = common_device(operands)
     if not all_dense(*operands):
-        return delegate(name, *operands, **options)
-    result = device._backend.function(name)(*[array._data for array in operands], **options)
-    if isinstance(result, (tuple, list)):
-        return tuple(wrap(buffer, device) for buffer in result)
-    return wrap(result, device)
+        return delegate(name, *operands, **options)  # type: ignore[no-any-return]
+    return wrap(device._backend.function(name)(*[x._data for x in operands], **options), device)
+
+
+def route_many(name: str, x: Array, /, **options: Any) -> list[Array]:
+    """Do `route` for a function of one array that returns several."""
+    if x.format != "dense":
+        return list(delegate(name, x, **options))
+    buffers = x._device._backend.function(name)(x._data, **options)
+    return [wrap(buffer, x._device) for buffer in buffers]

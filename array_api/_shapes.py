@@ -116,3 +116,10 @@ def check_choice(value: object, name: str, *choices: object) -> None:
     """Raise unless an option is one of `choices`."""
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+def check_matrices(name: str, shape: Shape) -> tuple[int, int]:
+    """Return the rows and columns of a stack of matrices, or raise if `shape` is not one."""
+    if len(shape) < 2:
+        raise ValueError(f"{name} needs a matrix or a stack of them, got shape {shape}")
+    return shape[-2], shape[-1]

@@ -189,4 +189,4 @@ def _running(
     if axis is None and x.ndim != 1:
         raise ValueError(f"{name} needs an axis for an array of shape {x.shape}")
     axis = as_axis(axis or 0, x.ndim)
-    return route(name, x, axis=axis, dtype=dtype, include_initial=bool(initial))  # type: ignore[no-any-return]
+    return route(name, x, axis=axis, dtype=dtype, include_initial=bool(initial))

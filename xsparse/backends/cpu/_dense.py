@@ -56,13 +56,42 @@ def _arange(start: Any, stop: Any, step: Any, dtype: np.dtype[Any]) -> Any:
     return (steps * (step % 2**64) + start % 2**64).astype(dtype)
 
 
+def _sort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
+    # Only zeros and NaNs can be equal yet told apart, and NumPy's unstable sort is much faster.
+    stable = stable and x.dtype.kind in "fc" and not (x.all() and not np.isnan(x).any())
+    if descending:
+        return np.flip(np.sort(np.flip(x, axis), axis, stable=stable), axis).copy()
+    return np.sort(x, axis, stable=stable)
+
+
+def _argsort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
+    if descending:
+        return x.shape[axis] - 1 - np.flip(np.flip(x, axis).argsort(axis, stable=stable), axis)
+    return x.argsort(axis, stable=stable)
+
+
+def _count_nonzero(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
+    # NumPy counts far faster when it is given no axis.
+    return np.count_nonzero(x, None if len(axis) == x.ndim else axis, keepdims=keepdims)
+
+
+def _as_complex(result: Any, x: Any) -> Any:
+    return result.astype(np.promote_types(x.dtype, np.complex64), copy=False)
+
+
 _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "arange": _arange,
+    "argsort": _argsort,
+    "count_nonzero": _count_nonzero,
+    "linalg.eig": lambda x: tuple(_as_complex(part, x) for part in np.linalg.eig(x)),
+    "linalg.eigvals": lambda x: _as_complex(np.linalg.eigvals(x), x),
     "mean": _mean,
+    "sort": _sort,
     "std": lambda x, **options: np.sqrt(_var(x, **options)),
     "var": _var,
     # NumPy returns the operand, or a view of it, where every other function gives a new array.
     "imag": lambda x: x.imag.copy(),
+    "linalg.diagonal": lambda x, offset: x.diagonal(offset, -2, -1).copy(),
     "real": lambda x: x.real.copy(),
     "round": lambda x: x.round() if x.dtype.kind in "fc" else x.copy(),
     # The same as NumPy's functions, less a layer of Python.

@@ -1,0 +1,197 @@
+"""Reductions that skip NaN. They are composed of others, so they work on every format."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from . import _elementwise, _operands, _searching, _statistics, _type_functions, _utility
+from ._array import Array
+from ._dtypes import DTypeLike, float16, float32, real_dtype
+from ._profile import recorded
+from ._shapes import Axes
+
+
+def _replaced(x: Array, value: float) -> Array:
+    x = _operands.as_array(x)
+    return _elementwise.where(x == x, x, value) if x.dtype.kind in "fc" else x
+
+
+@recorded
+def nansum(
+    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Array:
+    """Do `sum` with NaN counted as zero.
+
+    Examples
+    --------
+    >>> xs.nansum(xs.asarray([1.0, xs.nan, 3.0]))
+    Array(4., dtype=float64)
+    """
+    return _statistics.sum(_replaced(x, 0), axis=axis, dtype=dtype, keepdims=keepdims)
+
+
+@recorded
+def nanprod(
+    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Array:
+    """Do `prod` with NaN counted as one.
+
+    Examples
+    --------
+    >>> xs.nanprod(xs.asarray([2.0, xs.nan, 3.0]))
+    Array(6., dtype=float64)
+    """
+    return _statistics.prod(_replaced(x, 1), axis=axis, dtype=dtype, keepdims=keepdims)
+
+
+@recorded
+def nancumsum(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+    """Do `cumulative_sum` with NaN counted as zero.
+
+    Examples
+    --------
+    >>> xs.nancumsum(xs.asarray([1.0, xs.nan, 3.0]))
+    Array([1., 1., 4.], dtype=float64)
+    """
+    return _statistics.cumulative_sum(_replaced(x, 0), axis=axis, dtype=dtype)
+
+
+@recorded
+def nancumprod(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+    """Do `cumulative_prod` with NaN counted as one.
+
+    Examples
+    --------
+    >>> xs.nancumprod(xs.asarray([2.0, xs.nan, 3.0]))
+    Array([2., 2., 6.], dtype=float64)
+    """
+    return _statistics.cumulative_prod(_replaced(x, 1), axis=axis, dtype=dtype)
+
+
+@recorded
+def nanmax(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Do `max` of the elements that are not NaN. It is NaN where there are none.
+
+    Examples
+    --------
+    >>> xs.nanmax(xs.asarray([1.0, xs.nan, 3.0]))
+    Array(3., dtype=float64)
+    """
+    return _extreme(_statistics.max, -math.inf, x, axis, keepdims)
+
+
+@recorded
+def nanmin(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Do `min` of the elements that are not NaN. It is NaN where there are none.
+
+    Examples
+    --------
+    >>> xs.nanmin(xs.asarray([1.0, xs.nan, 3.0]))
+    Array(1., dtype=float64)
+    """
+    return _extreme(_statistics.min, math.inf, x, axis, keepdims)
+
+
+def _extreme(
+    reduction: Callable[..., Array], loser: float, x: Array, axis: Axes | None, keepdims: bool
+) -> Array:
+    x = _operands.as_array(x)
+    result = reduction(_replaced(x, loser), axis=axis, keepdims=keepdims)
+    if x.dtype.kind != "f":
+        return result
+    return _elementwise.where(_utility.any(x == x, axis=axis, keepdims=keepdims), result, math.nan)
+
+
+@recorded
+def nanargmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """Do `argmax` of the elements that are not NaN. It is a `ValueError` if there are none.
+
+    Examples
+    --------
+    >>> xs.nanargmax(xs.asarray([1.0, xs.nan, 3.0]))
+    Array(2, dtype=int64)
+    """
+    return _place_of(nanmax(x, axis=axis, keepdims=True), x, axis, keepdims)
+
+
+@recorded
+def nanargmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """Do `argmin` of the elements that are not NaN. It is a `ValueError` if there are none.
+
+    Examples
+    --------
+    >>> xs.nanargmin(xs.asarray([xs.nan, 3.0, 1.0]))
+    Array(2, dtype=int64)
+    """
+    return _place_of(nanmin(x, axis=axis, keepdims=True), x, axis, keepdims)
+
+
+def _place_of(extreme: Array, x: Array, axis: int | None, keepdims: bool) -> Array:
+    if _utility.any(extreme != extreme):
+        raise ValueError(f"a line along axis {axis} holds only NaN, so it has no extreme")
+    return _searching.argmax(extreme == x, axis=axis, keepdims=keepdims)
+
+
+@recorded
+def nanmean(
+    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Array:
+    """Do `mean` of the elements that are not NaN, in `dtype`. It is NaN where there are none.
+
+    Examples
+    --------
+    >>> xs.nanmean(xs.asarray([1.0, xs.nan, 3.0]))
+    Array(2., dtype=float64)
+    """
+    x = _statistics.as_floating(
+        x if dtype is None else _type_functions.astype(x, dtype, copy=False)
+    )
+    wide = _widened(x)
+    mean = nansum(wide, axis=axis, keepdims=keepdims) / _count(wide, axis, keepdims)
+    return _operands.with_dtype(mean, x.dtype, x._device)
+
+
+@recorded
+def nanvar(
+    x: Array, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """Do `var` of the elements that are not NaN.
+
+    Examples
+    --------
+    >>> xs.nanvar(xs.asarray([1.0, xs.nan, 3.0]))
+    Array(1., dtype=float64)
+    """
+    x = _statistics.as_floating(x)
+    wide = _widened(x)
+    distance = _elementwise.abs(wide - nanmean(wide, axis=axis, keepdims=True))
+    squares = _elementwise.where(wide == wide, distance * distance, 0)
+    count = _count(wide, axis, keepdims)
+    divisor = _elementwise.where(count > float(correction), count - float(correction), math.nan)
+    variance = _statistics.sum(squares, axis=axis, keepdims=keepdims) / divisor
+    return _operands.with_dtype(variance, real_dtype(x.dtype), x._device)
+
+
+@recorded
+def nanstd(
+    x: Array, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """Do `std` of the elements that are not NaN.
+
+    Examples
+    --------
+    >>> xs.nanstd(xs.asarray([1.0, xs.nan, 5.0]))
+    Array(2., dtype=float64)
+    """
+    return _elementwise.sqrt(nanvar(x, axis=axis, correction=correction, keepdims=keepdims))
+
+
+def _widened(x: Array) -> Array:
+    """Return `x` in a dtype whose totals and counts do not overflow as soon as float16's do."""
+    return _operands.with_dtype(x, float32, x._device) if x.dtype == float16 else x
+
+
+def _count(x: Array, axis: Axes | None, keepdims: bool) -> Array:
+    count = _statistics.sum(x == x, axis=axis, keepdims=keepdims)
+    return _operands.with_dtype(count, real_dtype(x.dtype), x._device)

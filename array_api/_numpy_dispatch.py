@@ -1,0 +1,215 @@
+"""Answers NumPy's ufuncs and functions with ours, on the array's device, for xarray and Dask.
+
+What has no counterpart here raises, rather than quietly computing on the host.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+import array_api as xp
+
+from . import _operands, _transfer
+from ._array import Array
+
+_KNOWN = (Array, np.ndarray, list, tuple, *_operands.SCALARS)
+
+
+@functools.cache
+def _ufuncs() -> dict[Any, Callable[..., Array]]:
+    pairs = ((getattr(np, name, None), getattr(xp, name)) for name in xp.__all__)
+    return {theirs: ours for theirs, ours in pairs if isinstance(theirs, np.ufunc)}
+
+
+def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Do ``__array_ufunc__``."""
+    (out, *_), dtype = options.pop("out", (None,)), options.pop("dtype", None)
+    if not all(isinstance(each, _KNOWN) for each in (*inputs, 0 if out is None else out)):
+        return NotImplemented
+    if method != "__call__" or ufunc not in _ufuncs():
+        raise _unsupported(ufunc.__name__ + ("" if method == "__call__" else f".{method}"))
+    if options:
+        raise _unsupported(f"{ufunc.__name__} with {', '.join(options)}")
+    if dtype is not None:
+        given, device = _operands.gathered(inputs)
+        inputs = tuple(xp.asarray(each, dtype=dtype, device=device) for each in given)
+    result = _ufuncs()[ufunc](*inputs)
+    if out is None:
+        return result
+    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
+        raise TypeError(f"{ufunc.__name__} cannot store {result.dtype} in {out.dtype}")
+    out[...] = result if isinstance(out, Array) else np.asarray(result)
+    return out
+
+
+def call_function(
+    function: Any, types: Collection[type], args: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    """Do ``__array_function__``."""
+    if not all(issubclass(each, Array | np.ndarray) for each in types):
+        return NotImplemented
+    name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
+    if name not in _FUNCTIONS:
+        raise _unsupported(name)
+    if options.get("out") is not None:
+        raise _unsupported(f"{name} with out")
+    return _FUNCTIONS[name](*args, **{key: options[key] for key in options if key != "out"})
+
+
+def _unsupported(name: str) -> TypeError:
+    return TypeError(
+        f"numpy.{name} is not available for xsparse arrays; use xsparse's own functions, or "
+        "call xs.to_numpy on the array first"
+    )
+
+
+def _ours(name: str) -> Callable[..., Any]:
+    return functools.reduce(getattr, name.split("."), xp)  # type: ignore[arg-type, return-value]
+
+
+def _adapted(name: str, *positional: str, **renamed: str) -> Callable[..., Any]:
+    """Call ours with NumPy's optional `positional` arguments by keyword, some of them `renamed`."""
+
+    def call(x: Any, *args: Any, **options: Any) -> Any:
+        if len(args) > len(positional):
+            raise _unsupported(f"{name} with {len(args) + 1} positional arguments")
+        options.update(zip(positional, args, strict=False))
+        return _ours(name)(x, **{renamed.get(key, key): options[key] for key in options})
+
+    return call
+
+
+def _moment(name: str) -> Callable[..., Any]:
+    def call(x: Array, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+        x = x if dtype is None else xp.astype(x, dtype, copy=False)
+        return _adapted(name, ddof="correction")(x, axis=axis, **options)
+
+    return call
+
+
+def _running(name: str) -> Callable[..., Any]:
+    def call(x: Array, axis: int | None = None, dtype: Any = None) -> Any:
+        return _ours(name)(xp.reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype)
+
+    return call
+
+
+def _like(name: str) -> Callable[..., Any]:
+    def call(
+        x: Array,
+        *fill: Any,
+        dtype: Any = None,
+        order: Any = None,
+        subok: Any = None,
+        shape: Any = None,
+        **options: Any,
+    ) -> Any:
+        if shape is not None:
+            x = xp.zeros(shape, dtype=x.dtype, device=x.device, format=x.format)
+        return _ours(name)(x, *fill, dtype=dtype, **options)
+
+    return call
+
+
+def _take(x: Array, indices: Any, axis: int | None = None) -> Array:
+    x = xp.reshape(x, -1) if axis is None else x
+    return x[(*[slice(None)] * np.lib.array_utils.normalize_axis_index(axis or 0, x.ndim), indices)]
+
+
+def _squeeze(x: Array, axis: Any = None) -> Array:
+    ones = [place for place, extent in enumerate(x.shape) if extent == 1]
+    return xp.squeeze(x, ones if axis is None else axis)
+
+
+def _swapaxes(x: Array, axis1: int, axis2: int) -> Array:
+    order = list(range(x.ndim))
+    order[axis1], order[axis2] = order[axis2], order[axis1]
+    return xp.permute_dims(x, order)
+
+
+def _round(x: Array, decimals: int = 0) -> Array:
+    if decimals == 0 or (decimals > 0 and x.dtype.kind not in "fc"):
+        return xp.round(x)
+    scale = 10.0 ** abs(decimals)
+    rounded = xp.round(x * scale) / scale if decimals > 0 else xp.round(x / scale) * scale
+    return xp.astype(rounded, x.dtype, copy=False)
+
+
+def _isclose(
+    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
+    a, b = (xp.multiply(each, 1.0) for each in _operands.promoted(a, b))
+    close = ((xp.abs(a - b) <= atol + rtol * xp.abs(b)) & xp.isfinite(b)) | (a == b)
+    return close | (xp.isnan(a) & xp.isnan(b)) if equal_nan else close  # type: ignore[no-any-return]
+
+
+def _array_equal(a: Any, b: Any, equal_nan: bool = False) -> bool:
+    if np.shape(a) != np.shape(b):
+        return False
+    same = xp.equal(a, b)
+    return bool(xp.all(same | (xp.not_equal(a, a) & xp.not_equal(b, b)) if equal_nan else same))
+
+
+def _same(name: str) -> Callable[..., Any]:
+    return lambda *args, **options: _ours(name)(*args, **options)
+
+
+_AS_THEY_ARE = """
+    astype broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum expand_dims imag
+    isin matrix_transpose meshgrid moveaxis nonzero real result_type tile unique_all unique_counts
+    unique_inverse unique_values unstack where linalg.cholesky linalg.det linalg.eigh
+    linalg.eigvalsh linalg.inv linalg.matrix_norm linalg.matrix_power linalg.qr linalg.slogdet
+    linalg.solve linalg.svd linalg.svdvals linalg.vector_norm
+""".split()  # noqa: SIM905
+_ALONG_AXIS = """
+    all any argmax argmin count_nonzero flip max min nanargmax nanargmin nanmax nanmin stack
+    sort argsort
+""".split()  # noqa: SIM905
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: _same(name) for name in _AS_THEY_ARE},
+    **{name: _adapted(name, "axis") for name in _ALONG_AXIS},
+    **{name: _adapted(name, "axis", "dtype") for name in ("sum", "prod", "nansum", "nanprod")},
+    **{name: _moment(name) for name in ("mean", "std", "var", "nanmean", "nanstd", "nanvar")},
+    **{f"{name}_like": _like(f"{name}_like") for name in ("empty", "full", "ones", "zeros")},
+    **{
+        f"fft.{name}": _adapted(f"fft.{name}", "n", "axis")
+        for name in ("fft", "ifft", "rfft", "irfft")
+    },
+    "allclose": lambda *args, **options: bool(xp.all(_isclose(*args, **options))),
+    "amax": _adapted("max", "axis"),
+    "amin": _adapted("min", "axis"),
+    "around": _round,
+    "array_equal": _array_equal,
+    "clip": _adapted("clip", "min", "max", a_min="min", a_max="max"),
+    "concatenate": _adapted("concat", "axis"),
+    "copy": lambda x, order=None: _transfer.copied(x),
+    "cumprod": _running("cumulative_prod"),
+    "cumsum": _running("cumulative_sum"),
+    "diff": _adapted("diff", "n", "axis"),
+    "isclose": _isclose,
+    "iscomplexobj": lambda x: x.dtype.kind == "c",
+    "nancumprod": _running("nancumprod"),
+    "nancumsum": _running("nancumsum"),
+    "ndim": lambda x: x.ndim,
+    "ravel": lambda x: xp.reshape(x, -1),
+    "repeat": lambda x, repeats, axis=None: xp.repeat(x, repeats, axis=axis),
+    "reshape": _same("reshape"),
+    "roll": _adapted("roll", "shift", "axis"),
+    "round": _round,
+    "searchsorted": lambda x, v, side="left": xp.searchsorted(x, v, side=side),
+    "shape": lambda x: x.shape,
+    "size": lambda x, axis=None: x.size if axis is None else x.shape[axis],
+    "squeeze": _squeeze,
+    "swapaxes": _swapaxes,
+    "take": _take,
+    "take_along_axis": lambda x, indices, axis=-1: xp.take_along_axis(x, indices, axis=axis),
+    "tensordot": lambda a, b, axes=2: xp.tensordot(a, b, axes=axes),
+    "transpose": lambda x, axes=None: x.T if axes is None else xp.permute_dims(x, axes),
+    "tril": _adapted("tril", "k"),
+    "triu": _adapted("triu", "k"),
+}

@@ -1,0 +1,120 @@
+"""Products of vectors, matrices and tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from . import _manipulation, _operands
+from ._array import Array
+from ._profile import recorded
+from ._router import all_dense, route
+from ._shapes import (
+    Shape,
+    as_axes,
+    as_axis,
+    as_integer,
+    broadcast,
+    check_fits,
+    check_matrices,
+    check_rank,
+)
+
+
+@recorded
+def matmul(x1: Array, x2: Array, /) -> Array:
+    """Return ``x1 @ x2`` for matrices or stacks of them. A 1-D operand is a row or a column.
+
+    Examples
+    --------
+    >>> xs.matmul(xs.asarray([[1, 2], [3, 4]]), xs.asarray([1, 10]))
+    Array([21, 43], dtype=int64)
+    """
+    x1, x2 = _operands.promoted(x1, x2)
+    left, right = x1.shape, x2.shape
+    if not left or not right or left[-1] != right[-2:][0]:
+        raise ValueError(
+            f"matmul cannot multiply the shapes {left} and {right}: the first needs as many "
+            "columns as the second has rows"
+        )
+    stacks = broadcast(left[:-2], right[:-2]) if len(left) > 2 or len(right) > 2 else ()
+    return _product("matmul", x1, x2, stacks + left[-2:-1] + right[1:][-1:])
+
+
+@recorded
+def matrix_transpose(x: Array, /) -> Array:
+    """Return a view of `x` with its last two axes swapped.
+
+    Examples
+    --------
+    >>> xs.matrix_transpose(xs.ones((5, 2, 3))).shape
+    (5, 3, 2)
+    """
+    x = _operands.as_array(x)
+    check_matrices("matrix_transpose", x.shape)
+    last = x.ndim - 1
+    return _manipulation.permute_dims(x, (*range(last - 1), last, last - 1))
+
+
+@recorded
+def tensordot(
+    x1: Array, x2: Array, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+) -> Array:
+    """Multiply and sum over paired axes: a list for each operand, or the last and first `axes`.
+
+    Examples
+    --------
+    >>> xs.tensordot(xs.ones((2, 3)), xs.ones((3, 4)), axes=1).shape
+    (2, 4)
+    """
+    x1, x2 = _operands.promoted(x1, x2)
+    if not isinstance(axes, tuple | list):
+        count = as_integer(axes, "axes")
+        if not 0 <= count <= min(x1.ndim, x2.ndim):
+            raise ValueError(f"cannot sum over {count} axes of shapes {x1.shape} and {x2.shape}")
+        axes = range(-count, 0), range(count)
+    if len(axes) != 2:
+        raise ValueError(f"axes must be a count or one list for each operand, got {axes}")
+    first, second = as_axes(axes[0], x1.ndim), as_axes(axes[1], x2.ndim)
+    if [x1.shape[axis] for axis in first] != [x2.shape[axis] for axis in second]:
+        raise ValueError(
+            f"axes {first} of shape {x1.shape} do not match axes {second} of {x2.shape}"
+        )
+    shape = _without(x1.shape, first) + _without(x2.shape, second)
+    check_rank(len(shape))
+    return _product("tensordot", x1, x2, shape, axes=(first, second))
+
+
+@recorded
+def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
+    """Sum ``conj(x1) * x2`` along `axis`. The other axes broadcast.
+
+    Examples
+    --------
+    >>> xs.vecdot(xs.asarray([[1, 2], [3, 4]]), xs.asarray([1, 10]))
+    Array([21, 43], dtype=int64)
+    """
+    x1, x2 = vectors_last("vecdot", x1, x2, axis)
+    return _product("vecdot", x1, x2, broadcast(x1.shape, x2.shape)[:-1], axis=-1)
+
+
+def vectors_last(name: str, x1: Array, x2: Array, axis: int) -> tuple[Array, Array]:
+    """Promote two stacks of vectors of one length, and move each one's `axis` to the end."""
+    x1, x2 = (
+        x if as_axis(axis, x.ndim) == x.ndim - 1 else _manipulation.moveaxis(x, axis, -1)
+        for x in _operands.promoted(x1, x2)
+    )
+    if x1.shape[-1] != x2.shape[-1]:
+        raise ValueError(
+            f"{name} needs vectors of one length, got {x1.shape[-1]} and {x2.shape[-1]}"
+        )
+    return x1, x2
+
+
+def _without(shape: Shape, axes: tuple[int, ...]) -> Shape:
+    return tuple(extent for axis, extent in enumerate(shape) if axis not in axes)
+
+
+def _product(name: str, x1: Array, x2: Array, shape: Shape, **options: object) -> Array:
+    if all_dense(x1, x2):
+        check_fits(shape, x1.dtype, x1._device)
+    return route(name, x1, x2, **options)
