@@ -1,9 +1,11 @@
-"""Names that the docstring examples use."""
+"""The device fixtures, and the names that docstring examples use."""
 
 import numpy as np
 import pytest
 
 import xsparse as xs
+
+pytest_plugins = ["conformance.devices"]
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ Every name of the standard is here, with sparse arrays, selection and `nn` besid
 import array_api as _standard
 
 try:
-    import array_api._kernels  # noqa: F401  (only our array_api has it)
+    import array_api._kernels  # Only our array_api has it.
 except ImportError as _error:
     raise ImportError(
         f"the package 'array_api' at {_standard.__file__} is not xsparse's own: the PyPI project "
@@ -20,3 +20,17 @@ from . import nn
 from .sparse import CooArray, CsrArray, SparseArray, coo, csr, sparse_mask, to_coo, to_csr, to_dense
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "CooArray",
+    "CsrArray",
+    "SparseArray",
+    "coo",
+    "csr",
+    "nn",
+    "sparse_mask",
+    "to_coo",
+    "to_csr",
+    "to_dense",
+]
+__all__ += _standard.__all__

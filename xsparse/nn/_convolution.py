@@ -142,4 +142,6 @@ def _check_channels(inputs: int, shape: tuple[int, ...], bias: Array | None, gro
             f"but x has {inputs}"
         )
     if bias is not None and bias.shape != shape[4:]:
-        raise ValueError(f"bias has shape {bias.shape}; expected {shape[4:]}, one per output channel")
+        raise ValueError(
+            f"bias has shape {bias.shape}; expected {shape[4:]}, one per output channel"
+        )

@@ -61,7 +61,9 @@ def grid_around(least: Triple, greatest: Triple, size: Triple, dtype: np.dtype[A
         least = greatest = (0.0,) * 3
     step = _rounded("voxel_size", size, dtype)
     with np.errstate(all="ignore"):
-        last = np.floor((np.asarray(greatest, dtype) - np.asarray(least, dtype)) / step.astype(dtype))
+        last = np.floor(
+            (np.asarray(greatest, dtype) - np.asarray(least, dtype)) / step.astype(dtype)
+        )
     extents = _extents(last.astype(np.float64) + 1, size)
     return VoxelGrid(least, (math.inf,) * 3, tuple(step.tolist()), extents)
 
@@ -82,7 +84,9 @@ def grid_within(bounds: Any, size: Triple, dtype: np.dtype[Any]) -> VoxelGrid:
         whole = np.abs(cells - np.rint(cells)) < 1e-6 * cells
     corners = (tuple(_rounded("bounds", each, dtype).tolist()) for each in (lower, upper))
     step = tuple(_rounded("voxel_size", size, dtype).tolist())
-    return VoxelGrid(*corners, step, _extents(np.where(whole, np.rint(cells), np.ceil(cells)), size))
+    return VoxelGrid(
+        *corners, step, _extents(np.where(whole, np.rint(cells), np.ceil(cells)), size)
+    )
 
 
 def as_triple(name: str, value: Any) -> Triple:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -17,6 +16,7 @@ from array_api._keys import is_increasing, ravel, row_major, take_rows
 from array_api._profile import recorded
 from array_api._router import common_device
 from array_api._selection import integers
+from array_api._shapes import as_shape
 from array_api.backend import Segments
 
 from ._arrays import CooArray, CsrArray, SparseArray, as_fill, assemble
@@ -137,17 +137,6 @@ def from_unsorted(
     return assemble(kind.from_keys(groups.keys, grid), values, fill)
 
 
-def as_shape(shape: Any) -> tuple[int, ...]:
-    """Check a ``shape`` argument."""
-    try:
-        extents = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
-    except TypeError:
-        raise TypeError(f"shape must be a sequence of integers, got {shape!r}") from None
-    if any(extent < 0 for extent in extents):
-        raise ValueError(f"shape must not have a negative extent, got {extents}")
-    return extents
-
-
 def check_csr_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Return `shape`, or raise if CSR cannot hold it."""
     if len(shape) not in (2, 3):
@@ -209,7 +198,7 @@ def _row_offsets(indptr: Array, grid: tuple[int, ...], nnz: int) -> Array:
     else:
         paddle = f", or {batch * (rows + 1)} if each matrix starts at zero" * (len(grid) == 3)
         raise ValueError(
-            f"indptr has shape {indptr.shape}; shape {grid} needs {batch * rows + 1} pointers{paddle}"
+            f"indptr has shape {indptr.shape}; {grid} needs {batch * rows + 1} pointers{paddle}"
         )
     flat, span = reshaped(indptr, indptr.size), pointers.shape[1]
 

@@ -61,7 +61,7 @@ def _has_blocks(x: object) -> bool:
 
 
 def _ignores_dense(name: str, operands: Sequence[Any]) -> bool:
-    """Tell whether absent entries give one value, whatever ordinary numbers the dense side holds."""
+    """Tell whether absent entries give one value, whatever ordinary numbers are dense."""
     fills = [None if _is_dense(x) else _background(x) for x in operands]
     if name in ("multiply", "logical_and", "bitwise_and"):
         return any(fill == 0 for fill in fills)

@@ -1,0 +1,1 @@
+"""Device-agnostic tests: one body each, run on every backend."""

@@ -1,0 +1,75 @@
+"""The pytest plugin that runs a test on each device, and on each of a device's code paths.
+
+A test that takes `device` runs once per device, with that device as the default. Marked
+`every_mode`, it runs once per mode of the backend instead: NumPy and Numba on ``cpu``, and each
+launch plan on ``xpu``.
+"""
+
+import contextlib
+import functools
+import os
+
+import pytest
+
+import xsparse as xs
+from array_api._device import device_kinds, resolve_device
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        action="append",
+        metavar="NAME",
+        help="run on this device, and fail if it is absent; may be repeated (default: all found)",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "every_mode: run on each code path of each device")
+
+
+@functools.cache
+def _find(name):
+    try:
+        return resolve_device(name)
+    except RuntimeError as error:
+        return error
+
+
+def pytest_generate_tests(metafunc):
+    if "device" not in metafunc.fixturenames:
+        return
+    targets = []
+    for name in metafunc.config.getoption("device") or device_kinds():
+        found = _find(name)
+        forced = metafunc.definition.get_closest_marker("every_mode")
+        modes = found._backend.modes if forced and isinstance(found, xs.Device) else ()
+        targets += [(name, mode) for mode in modes or [None]]
+    ids = [f"{name}-{mode}" if mode else name for name, mode in targets]
+    metafunc.parametrize("device", targets, ids=ids, indirect=True)
+
+
+def require_device(name, config):
+    """Return a device. If it is absent, skip; but fail in CI, or if it was asked for by name."""
+    found = _find(name)
+    if isinstance(found, xs.Device):
+        return found
+    required = os.environ.get("CI") or name in (config.getoption("device") or ())
+    return (pytest.fail if required else pytest.skip)(str(found))
+
+
+@pytest.fixture
+def device(request):
+    name, mode = request.param
+    found = require_device(name, request.config)
+    with (
+        xs.default_device(found),
+        found._backend.forcing(mode) if mode else contextlib.nullcontext(),
+    ):
+        yield found
+
+
+@pytest.fixture
+def xpu(request):
+    """The first SYCL device, for a test of that backend alone or of two devices together."""
+    return require_device("xpu", request.config)

@@ -1,0 +1,133 @@
+"""The demo's options and its report."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import time
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from numpy.typing import NDArray
+from rich.console import Console
+
+import xsparse as xs
+from array_api._device import resolve_device
+
+from ...nn._scene import street_scene
+from .._devices import print_missing, survey
+from .._figure import new_figure
+from .._output import JsonFlag, print_json, print_table
+from ._agreement import TOLERANCE, Answer, differences
+from ._picture import draw_scan
+from ._pipeline import run_pipeline
+
+
+def demo(
+    scan: Annotated[
+        Path | None, typer.Argument(help="A point cloud. Default: a generated street scene.")
+    ] = None,
+    device: Annotated[
+        list[str] | None, typer.Option(help="Run on this device; may be repeated. Default: all.")
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(help="Save a bird's-eye picture here.")] = None,
+    voxel_size: Annotated[float, typer.Option(help="A voxel's edge, in the scan's unit.")] = 0.05,
+    columns: Annotated[
+        int | None, typer.Option(help="Floats per point in a raw .bin file. Default: 4.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Run a point cloud through a sparse convolution pipeline, and compare the devices."""
+    figure = None if plot is None else new_figure(plot, (11, 8))
+    points, features = _load(scan, columns)
+    devices, missing = (list(map(resolve_device, device)), {}) if device else survey()
+    source = "generated street scene" if scan is None else str(scan)
+    if not json:
+        print(f"{source}: {len(points):,} points, voxels of {voxel_size:g}")
+
+    reports, answers = [], []
+    for each in dict.fromkeys(devices):
+        report, answer = _run_on(each, points, features, voxel_size)
+        reports.append(report)
+        answers.append(answer)
+        if not json:
+            _print_run(report)
+
+    gaps = [gap for other in answers[1:] for gap in differences(answers[0], other).items()]
+    worst, gap = max(gaps, key=lambda named: named[1], default=("", 0.0))
+    if json:
+        agreement = {"agree": gap <= TOLERANCE, "difference": gap if math.isfinite(gap) else None}
+        scan_report = {"source": source, "points": len(points), "voxel_size": voxel_size}
+        compared = agreement if gaps else dict.fromkeys(agreement)
+        print_json({**scan_report, "runs": reports, "missing": missing, **compared})
+    else:
+        print_missing(missing)
+    if gap > TOLERANCE:
+        raise RuntimeError(
+            f"the devices disagree: {worst} differs by {gap:.1e} of its largest value"
+        )
+    if gaps and not json:
+        print(f"\nThe devices agree: the same sites, and values within {gap:.1e} of the largest.")
+    if figure is not None and plot is not None:
+        response = answers[0].results["point response"]
+        draw_scan(figure, points, response, answers[0].threshold, Path(source).name)
+        figure.savefig(plot, bbox_inches="tight")
+        if not json:
+            print(f"Saved {plot}")
+
+
+def _load(scan: Path | None, columns: int | None) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return float32 points, and features of at most 1: a constant, then the scan's own."""
+    points, extra = street_scene()[:2] if scan is None else xs.io.read_points(scan, columns=columns)
+    finite = np.isfinite(points).all(axis=1)
+    if not finite.any():
+        raise ValueError(f"{scan}: the scan has no finite points")
+    if dropped := np.count_nonzero(~finite):
+        warnings.warn(f"dropped {dropped:,} points that are not finite", stacklevel=1)
+    points, extra = points[finite], np.nan_to_num(extra[finite], posinf=0, neginf=0)
+    if points.dtype != np.float32:
+        # Surveyed coordinates are millions of metres, where float32 cannot tell voxels apart.
+        points = points - np.floor(points.min(axis=0) / 1000) * 1000 * (
+            np.abs(points).min(0) > 1000
+        )
+    scale = np.abs(extra).max(axis=0)
+    features = np.c_[np.ones(len(points)), extra / np.where(scale > 0, scale, 1)]
+    return points.astype(np.float32), features.astype(np.float32)
+
+
+def _run_on(
+    device: xs.Device, points: NDArray[Any], features: NDArray[Any], voxel_size: float
+) -> tuple[dict[str, Any], Answer]:
+    """Run twice: the first run loads or compiles the kernels, and the second is timed."""
+    start = time.perf_counter()
+    with Console(stderr=True).status(f"Loading the kernels for {device}"):
+        run_pipeline(points, features, voxel_size, device)
+    first_run = time.perf_counter() - start
+    run = run_pipeline(points, features, voxel_size, device)
+    report = {
+        "device": str(device),
+        "name": device.name,
+        "first_run_seconds": first_run,
+        "seconds": sum(stage.seconds for stage in run.stages),
+        "stages": [dataclasses.asdict(stage) for stage in run.stages],
+    }
+    results = {name: xs.to_numpy(result) for name, result in run.results.items()}
+    return report, Answer(results, run.threshold)
+
+
+def _print_run(report: dict[str, Any]) -> None:
+    print(f"\n{report['device']}: {report['name']}")
+    rows = [
+        (stage["name"], f"{stage['seconds'] * 1e3:.1f}", _engines(stage), stage["result"])
+        for stage in report["stages"]
+    ]
+    loading = f"first run {report['first_run_seconds']:.1f} s"
+    rows.append(("total", f"{report['seconds'] * 1e3:.1f}", "", loading))
+    print_table(("stage", ">ms", "ran on", "result"), rows)
+
+
+def _engines(stage: dict[str, Any]) -> str:
+    return " + ".join(dict.fromkeys(step.partition(":")[0] for step in stage["implementations"]))
