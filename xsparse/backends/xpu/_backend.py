@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from array_api.backend import Backend
 
 from ._discovery import find_devices
+from ._plans import FORCED_PLANS, natural_plan
 
 if TYPE_CHECKING:
     import numpy as np
@@ -25,7 +26,10 @@ class XpuBackend(Backend[Any]):
 
     def __init__(self, device: Any) -> None:
         # These import dpctl, which may be absent and must wait until `find_devices` has run.
-        from . import _dense
+        from . import _dense, _words
+        from ._fused import XpuPrimitives
+        from ._launch import Launcher
+        from ._modules import Modules
         from ._stream import Stream
 
         self.is_gpu = device.is_gpu
@@ -33,7 +37,11 @@ class XpuBackend(Backend[Any]):
         self.has_float64 = device.has_aspect_fp64 and os.environ.get("XSPARSE_XPU_FLOAT64") != "0"
         self._stream = Stream(device, self.has_float64)
         self._function = _dense.function
-        self.primitives = None
+        self._contiguous = _words.contiguous
+        modules = Modules(self._stream)
+        plans = {None: natural_plan(device), **FORCED_PLANS}
+        self._launchers = {mode: Launcher(self._stream, modules, plans[mode]) for mode in plans}
+        self.primitives = XpuPrimitives(lambda: self._launchers[self.mode])
 
     @classmethod
     def discover(cls) -> Sequence[Self]:
@@ -62,7 +70,7 @@ class XpuBackend(Backend[Any]):
         return dpnp.ndarray._create_from_usm_ndarray(array[...])
 
     def contiguous(self, buffer: Buffer) -> Buffer:
-        return buffer if buffer.flags.c_contiguous else buffer.copy(order="C")
+        return self._contiguous(self._launchers[self.mode], buffer)
 
     def strides(self, buffer: Buffer) -> tuple[int, ...]:
         return tuple(buffer.get_array().strides)

@@ -16,13 +16,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from array_api.backend import allocation_error, check_allocation, note_transfer
 
-from ._pool import Lease, Pool
+from ._pool import Pool
 
 Buffer: TypeAlias = Any  # A dpnp.ndarray. dpnp ships no types.
 
 _MOST_IDLE_BYTES = 1 << 30
 _COMPLETE = dpctl.event_status_type.complete
-_wrap = dpnp.ndarray._create_from_usm_ndarray
+wrap = dpnp.ndarray._create_from_usm_ndarray
 
 
 class Stream:
@@ -63,7 +63,7 @@ class Stream:
             lease = self.pool.lend(nbytes)
         except USMAllocationError as error:
             raise allocation_error(shape, dtype, "the device is out of memory") from error
-        return _wrap(usm_ndarray(shape, dtype, buffer=lease, array_namespace=dpnp))
+        return wrap(usm_ndarray(shape, dtype, buffer=lease, array_namespace=dpnp))
 
     def upload(self, array: NDArray[Any]) -> Buffer:
         """Copy a host array to the device. The caller may change it as soon as this returns."""
@@ -74,9 +74,9 @@ class Stream:
         note_transfer(array.nbytes)
         return buffer
 
-    def table(self, values: object) -> Buffer:
-        """Send a few int64 parameters to the device without waiting for it."""
-        source = np.array(values, np.int64).reshape(-1)
+    def table(self, values: object, dtype: DTypeLike = np.int64) -> Buffer:
+        """Send a few parameters to the device without waiting for it."""
+        source = np.array(values, dtype).reshape(-1)
         buffer = self.empty(source.shape, source.dtype)
         if source.size:
             event = self.queue.memcpy_async(memory_of(buffer), source, source.nbytes)
@@ -93,14 +93,6 @@ class Stream:
         note_transfer(array.nbytes)
         return array
 
-    def copy(self, buffer: Buffer) -> Buffer:
-        """Copy a contiguous array within the device."""
-        out = self.empty(buffer.shape, buffer.dtype)
-        if out.size:
-            source = memory_of(buffer)
-            self.keep_until(self.queue.memcpy_async(memory_of(out), source, out.nbytes), source)
-        return out
-
     def wait(self) -> None:
         """Wait for everything that is queued."""
         self.queue.wait()
@@ -109,8 +101,7 @@ class Stream:
     def keep_until(self, event: Any, needed: object) -> None:
         """Keep `needed` alive until `event` has happened. The pool sees to its own blocks."""
         self._release_finished()
-        if not isinstance(needed, Lease):
-            self._in_flight.append((event, needed))
+        self._in_flight.append((event, needed))
 
     def _release_finished(self) -> None:
         if self._in_flight and self._in_flight_lock.acquire(blocking=False):
@@ -135,4 +126,4 @@ def view(buffer: Buffer, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
     array = buffer._array_obj
     memory = array.usm_data
     offset = (array._pointer - memory._pointer) // np.dtype(dtype).itemsize if array.size else 0
-    return _wrap(usm_ndarray(shape, dtype, buffer=memory, offset=offset, array_namespace=dpnp))
+    return wrap(usm_ndarray(shape, dtype, buffer=memory, offset=offset, array_namespace=dpnp))

@@ -1,0 +1,1 @@
+"""Developer commands: the kernel compiler and the GPU gate."""

@@ -1,0 +1,69 @@
+"""The kernel compiler's own environment: numba-dpex needs an older Python, NumPy and dpctl."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ._manifest import REQUIREMENTS, TOOLS, digest
+
+
+def require_programs(*programs: str) -> None:
+    """Exit with advice unless each program is on the path."""
+    if missing := [program for program in programs if not shutil.which(program)]:
+        sys.exit(
+            f"{', '.join(missing)} not found. On Debian or Ubuntu, run "
+            "`sudo apt-get install spirv-tools intel-opencl-icd`"
+        )
+
+
+def run_compiler(*arguments: str) -> None:
+    """Run `tools._compile` in its environment, which is created on first use."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    prefix = cache / "xsparse" / f"kernel-compiler-{digest(REQUIREMENTS)}"
+    if not (prefix / "ready").exists():
+        _create(prefix)
+    # Numba's settings and the order of Python's sets would both change the bytes.
+    settings = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("NUMBA", "PYTHON"))
+    }
+    settings |= {
+        "LD_LIBRARY_PATH": str(prefix / "lib"),
+        "OCL_ICD_FILENAMES": str(prefix / "lib" / "libintelocl.so"),
+        "PYTHONHASHSEED": "0",
+    }
+    command = [str(prefix / "bin" / "python"), "-m", "tools._compile", *arguments]
+    if subprocess.run(command, cwd=TOOLS.parent, env=settings, check=False).returncode:
+        sys.exit("the kernel compiler did not run: see the error above")
+
+
+def _create(prefix: Path) -> None:
+    print(f"Installing the kernel compiler in {prefix}", flush=True)
+    shutil.rmtree(prefix, ignore_errors=True)
+    python, install = str(prefix / "bin" / "python"), ["--no-deps", "-r", str(REQUIREMENTS)]
+    if uv := shutil.which("uv"):
+        commands = [
+            [uv, "venv", "--quiet", "--no-project", "--python", "3.11", str(prefix)],
+            [uv, "pip", "install", "--quiet", "--python", python, *install],
+        ]
+    else:
+        commands = [
+            [_old_python(), "-m", "venv", str(prefix)],
+            [python, "-m", "pip", "install", "--quiet", *install],
+        ]
+    for command in commands:
+        if subprocess.run(command, check=False).returncode:
+            sys.exit(f"could not create the compiler's environment: `{' '.join(command)}` failed")
+    (prefix / "ready").touch()
+
+
+def _old_python() -> str:
+    if sys.version_info[:2] == (3, 11):
+        return sys.executable
+    found = shutil.which("python3.11") or shutil.which("python3.10")
+    return found or sys.exit("numba-dpex needs Python 3.10 or 3.11: install one of them, or uv")

@@ -1,0 +1,111 @@
+"""The launches that build a rulebook and convolve with it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from array_api.backend import Pairs, Window
+
+from ._launch import Launcher, build_of, divisor
+from ._ordering import OrderingPrimitives, radix_sort
+from ._plans import Tiling
+from ._stream import Buffer
+from ._words import contiguous
+
+_COLUMNS = 16  # The outputs that a work-group of `convolve_groups` computes.
+
+
+class ConvolutionPrimitives(OrderingPrimitives):
+    """The primitives on pairs of sites."""
+
+    def neighbour_pairs(self, keys: Buffer, shifts: tuple[int, ...]) -> Pairs[Buffer]:
+        run, sites, half = self._launcher(), keys.size, len(shifts) // 2
+        if not sites:
+            return _no_pairs(run, len(shifts))
+        tiling = run.tile(sites, cost=4)._replace(layers=half)
+        totals, table = run.totals(tiling), run.stream.table(shifts[:half])
+        run("find_neighbours", tiling, keys, table, 0, totals, None, None)
+        found = _tap_starts(run, tiling, totals)
+        size = 2 * found[-1] + sites
+        sources, targets = run.empty((size,), np.int32), run.empty((size,), np.int32)
+        run("find_neighbours", tiling, keys, table, 1, totals, sources, targets)
+        mirroring = run.tile(sites, half + 1)
+        run("mirror_pairs", mirroring, totals, tiling.tiles, half, sources, targets)
+        return Pairs(sources, targets, (*found, *(size - start for start in reversed(found))))
+
+    def window_pairs(
+        self, keys: Buffer, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
+    ) -> tuple[Pairs[Buffer], Buffer]:
+        run = self._launcher()
+        if not keys.size:
+            return _no_pairs(run, math.prod(window.size)), run.empty((0,), np.int64)
+        starts, sources, reached = _reach_outputs(run, keys, grid, window, out_grid)
+        place_dtype = np.int32 if sources.size < 2**31 else np.int64
+        reached, pairs = radix_sort(run, reached, math.prod(out_grid), place_dtype, overwrite=True)
+
+        tiling = run.tile(sources.size)
+        totals = run.totals(tiling)
+        run("number_outputs", tiling, reached, pairs, 0, totals, None, None)
+        out_keys = run.empty((run.output_size(totals),), np.int64)
+        targets = run.empty(sources.shape, np.int32)
+        run("number_outputs", tiling, reached, pairs, 1, totals, out_keys, targets)
+        return Pairs(sources, targets, starts), out_keys
+
+    def gather_multiply_add(
+        self,
+        features: Buffer,
+        weights: Buffer,
+        bias: Buffer | None,
+        pairs: Pairs[Buffer],
+        sites: int,
+    ) -> Buffer:
+        run, (taps, depth, outputs), inputs = self._launcher(), weights.shape, features.shape[1]
+        out = run.empty((sites, outputs), features.dtype)
+        if not sites:
+            return out
+        span = run.plan.convolution_span
+        layers = -(-outputs // _COLUMNS) if run.plan.name == "groups" else 1
+        tiling = Tiling(sites, span, -(-sites // span), layers)
+
+        slices = run.empty(((tiling.tiles + 1) * taps,), np.int64)
+        edges, starts = run.tile(slices.size, cost=32), run.stream.table(pairs.starts)
+        run("slice_taps", edges, pairs.targets, starts, taps, span, slices)
+        filters = weights, taps, depth, outputs, outputs // (inputs // depth)
+        rulebook = pairs.sources, pairs.targets, slices
+        kernel = ("convolve", build_of(features))
+        run(kernel, tiling, features, inputs, *filters, bias, bias is not None, *rulebook, out)
+        return out
+
+
+def _no_pairs(run: Launcher, taps: int) -> Pairs[Buffer]:
+    return Pairs(run.empty((0,), np.int32), run.empty((0,), np.int32), (0,) * (taps + 1))
+
+
+def _tap_starts(run: Launcher, tiling: Tiling, totals: Buffer) -> tuple[int, ...]:
+    """Scan the counts of a launch with a layer per tap, and wait for where each tap starts."""
+    run.scan_totals(totals)
+    return tuple(run.stream.download(contiguous(run, totals[:: tiling.tiles])).tolist())
+
+
+def _reach_outputs(
+    run: Launcher, keys: Buffer, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
+) -> tuple[tuple[int, ...], Buffer, Buffer]:
+    """Return where each tap starts, and each pair's input site and output key."""
+    axes = [
+        (*divisor(extent), *divisor(stride), size, padding, dilation, out_extent)
+        for extent, size, stride, padding, dilation, out_extent in zip(
+            grid[1:], *window, out_grid[1:], strict=True
+        )
+    ]
+    terms = run.empty((sum(window.size), keys.size), np.int64)
+    run("window_terms", run.tile(keys.size, cost=16), keys, run.stream.table(axes[::-1]), terms)
+
+    tiling = run.tile(keys.size, math.prod(window.size))
+    totals, (_, height, width) = run.totals(tiling), window.size
+    run("reach_outputs", tiling, terms, height, width, 0, totals, None, None)
+    starts = _tap_starts(run, tiling, totals)
+    sources, reached = run.empty(starts[-1:], np.int32), run.empty(starts[-1:], np.int64)
+    run("reach_outputs", tiling, terms, height, width, 1, totals, sources, reached)
+    return starts, sources, reached

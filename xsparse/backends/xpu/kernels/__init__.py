@@ -1,0 +1,1 @@
+"""numba-dpex source of the kernels. Only the kernel compiler imports it: see docs/kernels.md."""

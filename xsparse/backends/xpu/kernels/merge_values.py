@@ -1,0 +1,65 @@
+"""Arithmetic over the union of two sets of sorted runs, dropping results that equal the fill.
+
+This is the first launch of `merge` with the values computed on the way, so that no places are
+written and read back. `fills` holds the left, right and resulting fill values.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._declare import BOTH_PLANS, FLOATS, Int64s, Keys, NdItem, Plan, Values, inline, kernel
+from ._merge_path import Sides, tile_merger
+from ._team import join
+
+_ADD, _SUBTRACT, _MULTIPLY = range(3)  # And then divide.
+
+
+@inline
+def _combine(
+    state: Any, slot: int, i: int, j: int, in_left: bool, in_right: bool, writing: bool, stray: bool
+) -> int:
+    left_values, right_values, fills, fill, operation, out = state
+    # Choosing an address takes no branch on a CPU, where choosing a float would.
+    left = (left_values + i if in_left else fills)[0]
+    right = (right_values + j if in_right else fills + 1)[0]
+    if operation == _ADD:
+        value = left + right
+    elif operation == _SUBTRACT:
+        value = left - right
+    elif operation == _MULTIPLY:
+        value = left * right
+    else:
+        value = left / right
+    kept = (value != fill) & ((value == value) | (fill == fill))
+    if writing and (stray or kept):
+        out[slot] = value
+    return int(kept)
+
+
+_merge_tile = tile_merger(_combine)
+
+
+@kernel(plans=BOTH_PLANS, Keys=("i4", "i8"), Values=FLOATS)
+def merge_values(
+    item: NdItem,
+    plan: Plan,
+    left_offsets: Int64s,
+    left: Keys,
+    right_offsets: Int64s,
+    right: Keys,
+    runs: int,
+    marks: Int64s,
+    totals: Int64s,
+    offsets: Int64s,
+    keys: Keys,
+    values: Values,
+    left_values: Values,
+    right_values: Values,
+    fills: Values,
+    operation: int,
+) -> None:
+    """Write the keys and values that are kept."""
+    sides = Sides(left_offsets, left, right_offsets, right)
+    state = (left_values, right_values, fills, fills[2], operation, values)
+    _merge_tile(join(item, plan), sides, runs, marks, totals, offsets, keys, state)
