@@ -16,7 +16,7 @@ except ImportError as _error:
 
 from array_api import *  # noqa: F403
 
-from . import nn
+from . import io, nn
 from .sparse import CooArray, CsrArray, SparseArray, coo, csr, sparse_mask, to_coo, to_csr, to_dense
 
 __version__ = "0.1.0"
@@ -27,6 +27,7 @@ __all__ = [
     "SparseArray",
     "coo",
     "csr",
+    "io",
     "nn",
     "sparse_mask",
     "to_coo",
