@@ -11,7 +11,8 @@ import numpy as np
 from array_api.backend import Backend
 
 from . import _dense, _memory
-from ._plain import Buffer, PlainPrimitives
+from ._plain import Buffer
+from ._primitives import CpuPrimitives
 
 
 class CpuBackend(Backend[Buffer]):
@@ -22,7 +23,7 @@ class CpuBackend(Backend[Buffer]):
 
     def __init__(self) -> None:
         self.name = f"host CPU ({platform.machine()})"
-        self.primitives = PlainPrimitives()
+        self.primitives = CpuPrimitives(self)
 
     @classmethod
     def discover(cls) -> Sequence[Self]:

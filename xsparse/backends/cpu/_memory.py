@@ -10,6 +10,8 @@ import numpy as np
 
 from array_api.backend import allocation_error, check_allocation
 
+from ._recycling import Recycler
+
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
@@ -21,14 +23,19 @@ def _physical_memory() -> int:
 
 
 _LIMIT = _physical_memory()
+_RECYCLED_FROM = 2**17  # Below this the C library reuses memory itself.
+_RECYCLER = Recycler(min(2**28, _LIMIT // 32))
 
 
 def empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Allocate a result."""
-    check_allocation(shape, dtype, _LIMIT)
+    size = check_allocation(shape, dtype, _LIMIT)
     try:
-        return np.empty(shape, dtype)
+        if size < _RECYCLED_FROM:
+            return np.empty(shape, dtype)
+        return np.ndarray(shape, dtype, _RECYCLER.lend(size))
     except MemoryError:
+        _RECYCLER.release()
         raise allocation_error(shape, dtype, "the host is out of memory") from None
 
 

@@ -39,7 +39,7 @@ class PlainPrimitives(Primitives[Buffer]):
 
     def expand(self, blocks: Buffer, counts: Buffer | int) -> Buffer:
         outer, length, inner = blocks.shape
-        total = counts * length if isinstance(counts, int) else _checked_total(counts)
+        total = counts * length if isinstance(counts, int) else checked_total(counts)
         if outer * total * inner == 0:
             return empty((outer, total, inner), blocks.dtype)
         check_fits((outer, total, inner), blocks.dtype)
@@ -147,7 +147,8 @@ class PlainPrimitives(Primitives[Buffer]):
         return out
 
 
-def _checked_total(counts: Buffer) -> int:
+def checked_total(counts: Buffer) -> int:
+    """Return the exact sum of counts, or raise if one is negative or the sum overflows."""
     wide = counts.astype(np.int64, copy=False)
     # Each half sums without overflow, so the total is exact.
     total = (int((wide >> 32).sum()) << 32) + int((wide & 0xFFFFFFFF).sum(dtype=np.uint64))

@@ -1,0 +1,11 @@
+"""Runs loops written for Numba as cached machine code, in chunks, on a pool of threads.
+
+Importing Numba and filling its registries takes longer than the whole demo, and Numba's own cache
+needs both. So a loop is compiled to an object file that stands alone, and a later process links
+that with llvmlite. Nothing but `_compiler` imports Numba.
+"""
+
+from ._launch import Loop, Scratch, Split, chunk_count
+from ._source import Pointer, helper, intrinsic
+
+__all__ = ["Loop", "Pointer", "Scratch", "Split", "chunk_count", "helper", "intrinsic"]

@@ -1,0 +1,118 @@
+"""Calls a loop: finds the machine code for its arguments, and shares its chunks among threads."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+from array import array
+from collections.abc import Callable
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from .._memory import empty
+from . import _target
+from ._cache import cached
+from ._job import ENTRY, Variant
+from ._threads import POOL
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+_Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # A call releases the GIL.
+_CACHE_LINE = 64
+
+_linking = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    # A child must not inherit a compiler that another thread is half way through.
+    os.register_at_fork(
+        before=_linking.acquire, after_in_parent=_linking.release, after_in_child=_linking.release
+    )
+
+
+class Split(NamedTuple):
+    """How much work makes a chunk, in bytes moved. It never depends on the thread count."""
+
+    budget: int
+
+    def step(self, cost: int, least: int = 1) -> int:
+        """Return the items in a chunk, a power of two, if each costs `cost` bytes."""
+        return max(least, self.budget >> (max(cost, 1) - 1).bit_length())
+
+
+class Scratch(NamedTuple):
+    """An argument that is a separate, uninitialised array in each thread."""
+
+    length: int
+    dtype: DTypeLike = np.int64
+
+
+def chunk_count(length: int, step: int) -> int:
+    """Return how many chunks of `step` items cover `length`."""
+    return -(-length // step)
+
+
+class Loop:
+    """A function ``body(chunk, start, stop, *arguments, *constants)`` that Numba can compile.
+
+    ``loop(length, step, *arguments, **constants)`` runs it on each chunk of `step` items out of
+    `length`. Chunks are begun in order. An argument is an integer, a contiguous array or a
+    `Scratch`. Each set of dtypes and constants is compiled on first use.
+    """
+
+    def __init__(self, body: Callable[..., None]) -> None:
+        self._body = cast("FunctionType", body)
+        self._linked: dict[Variant, Callable[[int, int], None]] = {}
+
+    def __call__(self, length: int, step: int, *arguments: Any, **constants: int) -> None:
+        chunks = chunk_count(length, step)
+        if chunks == 0:
+            return
+        threads = min(chunks, POOL.size)
+        fields = [0, 0, 0, chunks, length, step]
+        kinds: list[np.dtype[Any] | None] = []
+        buffers = []
+        for argument in arguments:
+            stride = 0
+            if isinstance(argument, Scratch):
+                padded = (argument.length // _CACHE_LINE + 2) * _CACHE_LINE
+                argument = empty((threads, padded), argument.dtype)
+                stride = argument.strides[0]
+            if isinstance(argument, np.ndarray):
+                buffers.append(argument)
+                kinds.append(argument.dtype)
+                fields += argument.ctypes.data, stride
+            else:
+                kinds.append(None)
+                fields += argument, 0
+        variant = Variant(tuple(kinds), tuple(constants.items()))
+        entry = self._linked.get(variant) or self._link(variant)
+        job = array("q", fields)
+
+        # Helpers hold the buffers too, in case the caller is interrupted before it joins in.
+        def assist(_held: object = buffers) -> None:
+            entry(job.buffer_info()[0], False)
+
+        POOL.offer(assist, threads - 1)
+        entry(job.buffer_info()[0], True)
+        buffers.clear()
+
+    def _link(self, variant: Variant) -> Callable[[int, int], None]:
+        def build() -> bytes:
+            from ._compiler import compile_loop
+
+            return compile_loop(self._body, variant)
+
+        with _linking:
+            if variant not in self._linked:
+                code = cached(self._body, variant, build)
+                engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target.machine())
+                engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+                engine.finalize_object()
+                self._linked[variant] = _Entry(engine.get_function_address(ENTRY))
+                # Never free the code: a late helper may be in it even as Python exits.
+                engine.detach()
+            return self._linked[variant]

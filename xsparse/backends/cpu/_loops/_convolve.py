@@ -1,0 +1,183 @@
+"""Gather, multiply and add in one pass, with the output stationary.
+
+A chunk is a tile of output sites, summed in its thread's scratch, tap after tap. The pairs of a
+tap that land in the tile are one slice. They are taken a few at a time against a panel of output
+channels, whose sums stay in registers through every input channel.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from array_api.backend import Pairs
+
+from .._jit import Loop, Pointer, Scratch, Split, _target, chunk_count, intrinsic
+from .._jit._emit import INT, Builder, Items, Value, call, integer, splat
+from .._memory import empty
+from .._plain import Buffer
+from ._machine import address, copy_items
+from ._rows import copy_row
+from ._search import lower_bound
+
+_ROWS = 6  # With a panel of two vectors, this fills sixteen registers.
+
+
+def gather_multiply_add(
+    split: Split,
+    features: Buffer,
+    weights: Buffer,
+    bias: Buffer | None,
+    pairs: Pairs[Buffer],
+    sites: int,
+) -> Buffer:
+    taps, depth, outputs = weights.shape
+    inputs, dtype = features.shape[1], features.dtype
+    out = empty((sites, outputs), dtype)
+    is_depthwise = depth == 1 and inputs == outputs
+    groups = 1 if is_depthwise else inputs // depth
+    width = outputs // groups
+    lanes = 1 if is_depthwise else _panel_lanes(width, dtype.itemsize)
+    panels = chunk_count(width, lanes)
+    padded = panels * lanes
+
+    filters = _pad(weights.reshape(taps, depth, groups, width), padded)
+    filters = np.ascontiguousarray(filters.reshape(taps, depth, -1, lanes).swapaxes(1, 2))
+    first = _pad(
+        (np.zeros(outputs, dtype) if bias is None else bias).reshape(groups, width), padded
+    )
+    step = split.step(2 * first.nbytes, least=32)
+    _convolve(
+        sites,
+        step,
+        *(features, inputs, filters, depth, groups, panels, width, first),
+        *(pairs.sources, pairs.targets, np.array(pairs.starts, np.int64), taps),
+        *(Scratch(step * first.size, dtype), out),
+        lanes=lanes,
+        size=dtype.itemsize,
+    )
+    return out
+
+
+def _panel_lanes(width: int, itemsize: int) -> int:
+    """Return two vectors' worth of channels, or fewer if that many would be mostly padding."""
+    lanes = 2 * _target.VECTOR_BYTES // itemsize
+    while lanes * itemsize > 16 and width <= lanes // 2:
+        lanes //= 2
+    return lanes
+
+
+def _pad(channels: Buffer, width: int) -> Buffer:
+    if channels.shape[-1] == width:
+        return channels
+    padded = np.zeros((*channels.shape[:-1], width), channels.dtype)
+    padded[..., : channels.shape[-1]] = channels
+    return padded
+
+
+@intrinsic
+def _multiply_panel(
+    builder: Builder,
+    sources: Items,
+    targets: Items,
+    first: Value,
+    last: Value,
+    features: Items,
+    channel: Value,
+    inputs: Value,
+    filters: Items,
+    panel: Value,
+    depth: Value,
+    tile: Items,
+    column: Value,
+    pitch: Value,
+    lanes: Value,
+) -> None:
+    """Add the products of `_ROWS` pairs from `first` to one panel of the tile.
+
+    Rows past `last` repeat that pair. All sums are loaded before any is stored, so it counts once.
+    """
+    count = lanes.constant
+    rows, places = [], []
+    for row in range(_ROWS):
+        pair = builder.add(first, integer(row))
+        pair = builder.select(builder.icmp_signed("<", pair, last), pair, last)
+        source, target = (
+            builder.sext(builder.load(side.at(builder, pair)), INT) for side in (sources, targets)
+        )
+        rows.append(features.at(builder, builder.add(builder.mul(source, inputs), channel)))
+        places.append(builder.add(builder.mul(target, pitch), column))
+    initial = [tile.load(builder, place, count) for place in places]
+
+    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    carried = [builder.phi(value.type) for value in (depth, *initial)]
+    level, *sums = carried
+    weights = filters.load(builder, builder.add(panel, builder.mul(level, lanes)), count)
+    name = f"llvm.fmuladd.v{count}f{8 * features.size}"
+    for row, pointer in enumerate(rows):
+        feature = splat(builder, builder.load(builder.gep(pointer, [level])), count)
+        sums[row] = call(builder, name, weights.type, feature, weights, sums[row])
+    following = builder.add(level, integer(1))
+    for phi, start, step in zip(carried, (integer(0), *initial), (following, *sums), strict=True):
+        phi.add_incoming(start, before)
+        phi.add_incoming(step, body)
+    builder.cbranch(builder.icmp_signed("<", following, depth), body, after)
+
+    builder.position_at_end(after)
+    for place, total in zip(places, sums, strict=True):
+        tile.store(builder, place, total)
+
+
+@Loop
+def _convolve(
+    chunk: int,
+    start: int,
+    stop: int,
+    features: Pointer,
+    inputs: int,
+    filters: Pointer,
+    depth: int,
+    groups: int,
+    panels: int,
+    width: int,
+    bias: Pointer,
+    sources: Pointer,
+    targets: Pointer,
+    starts: Pointer,
+    taps: int,
+    tile: Pointer,
+    out: Pointer,
+    lanes: int,
+    size: int,
+) -> None:
+    pitch = groups * panels * lanes
+    for row in range(stop - start):
+        copy_row(address(tile, row * pitch), address(bias, 0), pitch * size)
+    for tap in range(taps):
+        low = lower_bound(targets, starts[tap], starts[tap + 1], start)
+        high = lower_bound(targets, low, min(starts[tap + 1], low + stop - start), stop)
+        if lanes == 1:  # Depthwise: each channel has a weight of its own.
+            for pair in range(low, high):
+                row, source = (targets[pair] - start) * pitch, sources[pair] * inputs
+                for channel in range(inputs):
+                    tile[row + channel] += (
+                        features[source + channel] * filters[tap * pitch + channel]
+                    )
+            continue
+        for panel in range(groups * panels):
+            channel, column = panel // panels * depth, panel * lanes - start * pitch
+            weights = (tap * pitch + panel * lanes) * depth
+            for pair in range(low, high, _ROWS):
+                _multiply_panel(
+                    sources, targets, pair, high - 1,
+                    features, channel, inputs,
+                    filters, weights, depth,
+                    tile, column, pitch, lanes,
+                )  # fmt: skip
+    if width == panels * lanes:
+        copy_items(out, start * pitch, tile, 0, (stop - start) * pitch)
+        return
+    for part in range((stop - start) * groups):
+        to = address(out, (start * groups + part) * width)
+        copy_row(to, address(tile, part * panels * lanes), width * size)

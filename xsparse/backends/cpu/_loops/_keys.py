@@ -1,0 +1,165 @@
+"""Conversions between coordinates and linear keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from array_api.backend import Segments
+
+from .._jit import Loop, Pointer, Scratch, Split, helper
+from .._memory import check_fits, empty
+from .._plain import Buffer
+from ._machine import multiply_high
+from ._search import lower_bound, search_sorted
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+def divisors(values: Iterable[int]) -> Buffer:
+    """Return each divisor with the multiplier and shift that `divide` uses in its place."""
+    table = []
+    for value in values:
+        divisor = max(value, 1)
+        shift = (divisor - 1).bit_length()
+        table.append((divisor, 2 ** (63 + shift) // divisor + 1, shift))
+    return np.array(table, np.uint64).view(np.int64)
+
+
+@helper
+def divide(value: int, multiplier: int, shift: int) -> int:
+    """Divide a non-negative int64 exactly, several times faster than the instruction does."""
+    return multiply_high(value << 1, multiplier) >> shift  # type: ignore[no-any-return]
+
+
+def ravel(split: Split, coordinates: Buffer, weights: tuple[int, ...]) -> Buffer:
+    length = coordinates.shape[1]
+    out = empty((length,), np.int64)
+    scales = np.array(weights, np.int64)
+    _ravel(length, split.step(32), coordinates, length, scales, len(weights), out)
+    return out
+
+
+def unravel(split: Split, keys: Buffer, shape: tuple[int, ...]) -> Buffer:
+    out = empty((len(shape), keys.size), np.int64)
+    if shape:
+        _unravel(keys.size, split.step(32), keys, keys.size, divisors(shape), len(shape), out)
+    return out
+
+
+def regrid(
+    split: Split,
+    keys: Buffer,
+    shape: tuple[int, ...],
+    weights: tuple[int, ...],
+    dtype: DTypeLike = np.int64,
+) -> Buffer:
+    out, step = empty((keys.size,), dtype), split.step(64)
+    grid = divisors(shape or (1,)), np.array(weights or (0,), np.int64), len(shape)
+    _regrid(keys.size, step, keys, *grid, Scratch(step), out)
+    return out
+
+
+def join_keys(split: Split, rows: Segments[Buffer], width: int) -> Buffer:
+    out = empty(rows.keys.shape, np.int64)
+    _join(len(out), split.step(8), rows.offsets, len(rows.offsets), rows.keys, width, out)
+    return out
+
+
+def split_keys(
+    split: Split, keys: Buffer, count: int, width: int, dtype: DTypeLike
+) -> Segments[Buffer]:
+    check_fits((count + 1,), np.int64)
+    offsets = search_sorted(split, keys, np.arange(count + 1) * width)
+    return Segments(offsets, regrid(split, keys, (count, width), (0, 1), dtype))
+
+
+@Loop
+def _ravel(
+    chunk: int,
+    start: int,
+    stop: int,
+    coordinates: Pointer,
+    length: int,
+    weights: Pointer,
+    axes: int,
+    out: Pointer,
+) -> None:
+    for i in range(start, stop):
+        out[i] = 0
+    for axis in range(axes):
+        weight = weights[axis]
+        for i in range(start, stop):
+            out[i] += coordinates[axis * length + i] * weight
+
+
+@Loop
+def _unravel(
+    chunk: int,
+    start: int,
+    stop: int,
+    keys: Pointer,
+    length: int,
+    extents: Pointer,
+    axes: int,
+    out: Pointer,
+) -> None:
+    # The first axis holds what is left of each key, and ends as its coordinate.
+    for i in range(start, stop):
+        out[i] = keys[i]
+    for axis in range(axes - 1, 0, -1):
+        extent, multiplier, shift = extents[3 * axis], extents[3 * axis + 1], extents[3 * axis + 2]
+        for i in range(start, stop):
+            key = out[i]
+            quotient = divide(key, multiplier, shift)
+            out[i], out[axis * length + i] = quotient, key - quotient * extent
+
+
+@Loop
+def _regrid(
+    chunk: int,
+    start: int,
+    stop: int,
+    keys: Pointer,
+    extents: Pointer,
+    weights: Pointer,
+    axes: int,
+    rest: Pointer,
+    out: Pointer,
+) -> None:
+    for i in range(start, stop):
+        rest[i - start], out[i] = keys[i], 0
+    for axis in range(axes - 1, 0, -1):
+        extent, multiplier, shift = extents[3 * axis], extents[3 * axis + 1], extents[3 * axis + 2]
+        weight = weights[axis]
+        for i in range(start, stop):
+            key = rest[i - start]
+            quotient = divide(key, multiplier, shift)
+            rest[i - start] = quotient
+            out[i] += (key - quotient * extent) * weight
+    weight = weights[0]
+    if weight:
+        for i in range(start, stop):
+            out[i] += rest[i - start] * weight
+
+
+@Loop
+def _join(
+    chunk: int,
+    start: int,
+    stop: int,
+    offsets: Pointer,
+    runs: int,
+    keys: Pointer,
+    width: int,
+    out: Pointer,
+) -> None:
+    run = lower_bound(offsets, 0, runs, start + 1) - 1
+    while start < stop:
+        last = min(offsets[run + 1], stop)
+        for i in range(start, last):
+            out[i] = run * width + keys[i]
+        start, run = last, run + 1

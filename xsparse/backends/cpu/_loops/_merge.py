@@ -1,0 +1,267 @@
+"""The union of two sets of runs, with or without arithmetic on their values.
+
+Chunks are equal lengths of the merge path, on which each key and each end of a run is a step, so
+neither long nor empty runs upset the balance. A chunk merges into its thread's scratch, learns
+from the chunk before where its output starts, and copies it there: memory is crossed only once.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from array_api.backend import Segments
+
+from .._jit import Loop, Pointer, Scratch, Split, chunk_count, helper, intrinsic
+from .._jit._emit import INT, Builder, Items, Value, integer, lane_bits, splat
+from .._memory import empty
+from .._plain import Buffer
+from ._machine import address, chain_total, choose, copy_items, lowest_bit
+
+_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(4)
+_OPERATIONS = {"add": _ADD, "subtract": _SUBTRACT, "multiply": _MULTIPLY, "divide": _DIVIDE}
+_BLOCK = 8
+
+
+def merge(
+    split: Split, left: Segments[Buffer], right: Segments[Buffer]
+) -> tuple[Segments[Buffer], Buffer, Buffer]:
+    absent = np.full(3, -1, np.int64)
+    union, places = _run(split, left, right, (absent, absent, absent), None)
+    return union, places[0], places[1]
+
+
+def merge_values(
+    split: Split,
+    left: Segments[Buffer],
+    right: Segments[Buffer],
+    left_values: Buffer,
+    right_values: Buffer,
+    operation: str,
+    fills: tuple[np.generic, ...],
+) -> tuple[Segments[Buffer], Buffer]:
+    dtype = left_values.dtype
+    # Integers wrap to the same bits whatever their sign, so they share their loops.
+    shared = np.dtype(f"i{dtype.itemsize}") if dtype.kind == "u" else dtype
+    values = tuple(
+        each.view(shared) for each in (left_values, right_values, np.array(fills, dtype))
+    )
+    union, (result,) = _run(split, left, right, values, _OPERATIONS[operation])
+    return union, result.view(dtype)
+
+
+def _run(
+    split: Split,
+    left: Segments[Buffer],
+    right: Segments[Buffer],
+    values: tuple[Buffer, ...],
+    operation: int | None,
+) -> tuple[Segments[Buffer], list[Buffer]]:
+    runs, capacity = len(left.offsets) - 1, len(left.keys) + len(right.keys)
+    step, dtype = split.step(32), values[0].dtype
+    offsets, keys = empty((runs + 1,), np.int64), empty((capacity,), left.keys.dtype)
+    outputs = [empty((capacity,), dtype) for _ in range(2 if operation is None else 1)]
+    totals = np.full(chunk_count(capacity + runs, step) + 1, -1, np.int64)
+    offsets[0] = totals[0] = 0
+    # A chunk can be one step longer, so as not to part two equal keys.
+    scratch = Scratch(step + 1, keys.dtype), Scratch(step + 1, dtype), Scratch(step + 1, dtype)
+    _merge(
+        capacity + runs,
+        step,
+        *(*left, *right, runs, *values, operation or 0, *scratch),
+        *(totals, offsets, keys, outputs[0], outputs[-1]),
+        places=operation is None,
+    )
+    keys, *outputs = (_trimmed(each, int(totals[-1])) for each in (keys, *outputs))
+    return Segments(offsets, keys), outputs
+
+
+def _trimmed(buffer: Buffer, length: int) -> Buffer:
+    """Cut to `length`, copying if a view would keep more memory idle than it uses."""
+    if 2 * length >= len(buffer):
+        return buffer[:length]
+    copy = empty((length,), buffer.dtype)
+    copy[:] = buffer[:length]
+    return copy
+
+
+@intrinsic
+def _put(builder: Builder, to: Items, place: Value, source: Value) -> None:
+    """Store the item at an address. Choosing the address, not the float, needs no branch."""
+    builder.store(builder.load(builder.inttoptr(source, to.pointer.type)), to.at(builder, place))
+
+
+@intrinsic
+def _common(builder: Builder, left: Items, i: Value, right: Items, j: Value) -> Value:
+    """Return a bit for each key in a block of `left` that is also in a block of `right`."""
+    block, found = left.load(builder, i, _BLOCK), None
+    for lane in range(_BLOCK):
+        key = builder.load(right.at(builder, builder.add(j, integer(lane))))
+        equal = builder.icmp_signed("==", block, splat(builder, key, _BLOCK))
+        found = equal if found is None else builder.or_(found, equal)
+    return lane_bits(builder, found)
+
+
+@intrinsic
+def _lanes_equal(builder: Builder, keys: Items, place: Value, key: Value) -> Value:
+    """Return a bit for each key in a block that equals `key`."""
+    wanted = splat(
+        builder, key if keys.element == INT else builder.trunc(key, keys.element), _BLOCK
+    )
+    return lane_bits(builder, builder.icmp_signed("==", keys.load(builder, place, _BLOCK), wanted))
+
+
+@helper
+def _locate(
+    left_offsets: Pointer, left: Pointer, right_offsets: Pointer, right: Pointer, runs: int, at: int
+) -> tuple[int, int, int]:
+    """Return the run, and the place on each side, that the path has reached after `at` steps."""
+    run, high = 0, runs
+    while run < high:
+        middle = (run + high + 1) >> 1
+        if left_offsets[middle] + right_offsets[middle] + middle <= at:
+            run = middle
+        else:
+            high = middle - 1
+    if run == runs:
+        return run, left_offsets[run], right_offsets[run]
+    both = at - run
+    i = max(left_offsets[run], both - right_offsets[run + 1])
+    high = min(left_offsets[run + 1], both - right_offsets[run])
+    while i < high:
+        middle = (i + high) >> 1
+        if left[middle] <= right[both - middle - 1]:
+            i = middle + 1
+        else:
+            high = middle
+    j = both - i
+    if i > left_offsets[run] and j < right_offsets[run + 1] and left[i - 1] == right[j]:
+        j += 1
+    return run, i, j
+
+
+@helper
+def _all_finite(values: Pointer, start: int, stop: int) -> bool:
+    others = 0
+    for i in range(start, stop):
+        difference = values[i] - values[i]
+        others |= difference != difference
+    return others == 0
+
+
+@helper
+def _is_kept(value: Any, fill: Any) -> Any:
+    return (value != fill) & ((value == value) | (fill == fill))
+
+
+@helper
+def _combine(operation: int, a: Pointer, b: Pointer, count: int, fill: Any) -> int:
+    """Put the results in `a`, and count those that are not `fill`."""
+    if operation == _ADD:
+        for k in range(count):
+            a[k] += b[k]
+    elif operation == _SUBTRACT:
+        for k in range(count):
+            a[k] -= b[k]
+    elif operation == _MULTIPLY:
+        for k in range(count):
+            a[k] *= b[k]
+    else:
+        for k in range(count):
+            a[k] /= b[k]
+    kept = 0
+    for k in range(count):
+        kept += _is_kept(a[k], fill)
+    return kept
+
+
+@Loop
+def _merge(
+    chunk: int,
+    start: int,
+    stop: int,
+    left_offsets: Pointer,
+    left: Pointer,
+    right_offsets: Pointer,
+    right: Pointer,
+    runs: int,
+    left_values: Pointer,
+    right_values: Pointer,
+    fills: Pointer,
+    operation: int,
+    keys: Pointer,
+    a: Pointer,
+    b: Pointer,
+    totals: Pointer,
+    offsets: Pointer,
+    out_keys: Pointer,
+    out_a: Pointer,
+    out_b: Pointer,
+    places: int,
+) -> None:
+    # `a` and `b` get each side's value for every key in `keys`, or with `places` its place.
+    first_run, i, j = _locate(left_offsets, left, right_offsets, right, runs, start)
+    last_run, i_stop, j_stop = _locate(left_offsets, left, right_offsets, right, runs, stop)
+    # Zero times a finite number is dropped, so then only the keys on both sides matter.
+    intersect = not places and operation == _MULTIPLY and fills[0] == 0 and fills[1] == 0
+    intersect = intersect and fills[2] == 0 and _all_finite(left_values, i, i_stop)
+    intersect = intersect and _all_finite(right_values, j, j_stop)
+    left_fill, right_fill = address(fills, 0), address(fills, 1)
+    k = 0
+    for run in range(first_run, min(last_run + 1, runs)):
+        i_end, j_end = min(left_offsets[run + 1], i_stop), min(right_offsets[run + 1], j_stop)
+        if intersect:
+            while i + _BLOCK <= i_end and j + _BLOCK <= j_end:
+                found = _common(left, i, right, j)
+                while found:
+                    mine = i + lowest_bit(found)
+                    other = j + lowest_bit(_lanes_equal(right, j, left[mine]))
+                    keys[k], a[k], b[k] = left[mine], left_values[mine], right_values[other]
+                    k += 1
+                    found &= found - 1
+                x, y = left[i + _BLOCK - 1], right[j + _BLOCK - 1]
+                i, j = choose(x <= y, i + _BLOCK, i), choose(y <= x, j + _BLOCK, j)
+            while i < i_end and j < j_end:
+                x, y = left[i], right[j]
+                keys[k], a[k], b[k] = x, left_values[i], right_values[j]
+                i, j, k = i + (x <= y), j + (y <= x), k + (x == y)
+        else:
+            while i < i_end and j < j_end:
+                x, y = left[i], right[j]
+                keys[k] = choose(x <= y, x, y)
+                if places:
+                    a[k], b[k] = choose(x <= y, i, -1), choose(y <= x, j, -1)
+                else:
+                    _put(a, k, choose(x <= y, address(left_values, i), left_fill))
+                    _put(b, k, choose(y <= x, address(right_values, j), right_fill))
+                i, j, k = i + (x <= y), j + (y <= x), k + 1
+            while i < i_end:
+                keys[k], a[k], b[k] = left[i], i if places else left_values[i], fills[1]
+                i, k = i + 1, k + 1
+            while j < j_end:
+                keys[k], a[k], b[k] = right[j], fills[0], j if places else right_values[j]
+                j, k = j + 1, k + 1
+        i, j = i_end, j_end
+        if run < last_run:
+            offsets[run + 1] = k
+
+    count = k if places else _combine(operation, a, b, k, fills[2])
+    if count < k:
+        read = kept = 0
+        for run in range(first_run, last_run + 1):
+            end = offsets[run + 1] if run < last_run else k
+            while read < end:
+                value = a[read]
+                keys[kept], a[kept] = keys[read], value
+                read, kept = read + 1, kept + _is_kept(value, fills[2])
+            if run < last_run:
+                offsets[run + 1] = kept
+
+    base = chain_total(totals, chunk, count)
+    for run in range(first_run, last_run):
+        offsets[run + 1] += base
+    copy_items(out_keys, base, keys, 0, count)
+    copy_items(out_a, base, a, 0, count)
+    if places:
+        copy_items(out_b, base, b, 0, count)

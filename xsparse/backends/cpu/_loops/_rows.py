@@ -1,0 +1,49 @@
+"""Moving rows as bytes, so that one compiled loop serves every dtype of a width."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._jit import helper
+from .._plain import Buffer
+from ._machine import copy_bytes
+
+
+def as_bytes(buffer: Buffer) -> Buffer:
+    """View a contiguous buffer as bytes."""
+    return buffer.reshape(-1).view(np.uint8)
+
+
+def fixed_size(size: int) -> int:
+    """Return a row's size if it has loops of its own, or zero for the general ones."""
+    return size if size in (1, 2, 4, 8, 16) else 0
+
+
+@helper
+def copy_row(to: int, source: int, size: int) -> None:
+    """Copy with two moves that overlap, or a few: for a short row a call costs more."""
+    if size > 512:
+        copy_bytes(to, source, size)
+    elif size > 32:
+        done = 0
+        while done < size - 32:
+            copy_bytes(to + done, source + done, 32)
+            done += 32
+        copy_bytes(to + size - 32, source + size - 32, 32)
+    elif size >= 16:
+        copy_bytes(to, source, 16)
+        if size > 16:
+            copy_bytes(to + size - 16, source + size - 16, 16)
+    elif size >= 8:
+        copy_bytes(to, source, 8)
+        if size > 8:
+            copy_bytes(to + size - 8, source + size - 8, 8)
+    elif size >= 4:
+        copy_bytes(to, source, 4)
+        if size > 4:
+            copy_bytes(to + size - 4, source + size - 4, 4)
+    else:
+        if size & 2:
+            copy_bytes(to, source, 2)
+        if size & 1:
+            copy_bytes(to + size - 1, source + size - 1, 1)

@@ -1,0 +1,67 @@
+"""Reuses the memory of large results, as touching fresh pages costs more than most loops do."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes: TypeAlias = NDArray[np.uint8]
+
+_ALIGNMENT = 64
+
+
+class Recycler:
+    """Lends blocks of memory, and keeps up to `limit` bytes of those that come back.
+
+    NumPy makes every view of a loan refer to the loan, and an export refers to its view. So a
+    block comes back only when nothing can reach it.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._idle: list[Bytes] = []
+        self._loans: dict[int, tuple[weakref.ref[Bytes], Bytes]] = {}
+        self._unlock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._unlock)
+
+    def lend(self, size: int) -> Bytes:
+        """Return `size` uninitialised bytes that start on a cache line."""
+        block = self._reuse(size)
+        if block is None:
+            fresh = np.empty(size + _ALIGNMENT, np.uint8)
+            block = fresh[-fresh.ctypes.data % _ALIGNMENT :][:size]
+        # Through a memoryview, or views would refer to the block and pass over the loan.
+        loan = np.frombuffer(block.data, np.uint8, size)
+        watch = weakref.ref(loan, self._take_back)
+        self._loans[id(watch)] = watch, block
+        return loan
+
+    def release(self) -> None:
+        """Give the idle blocks back to the system."""
+        with self._lock:
+            self._idle.clear()
+
+    def _reuse(self, size: int) -> Bytes | None:
+        with self._lock:
+            fits = [(len(b), -i) for i, b in enumerate(self._idle) if size <= len(b) <= size * 1.5]
+            return self._idle.pop(-min(fits)[1]) if fits else None
+
+    def _take_back(self, watch: weakref.ref[Bytes]) -> None:
+        _, block = self._loans.pop(id(watch))
+        # The collector may call this while its own thread holds the lock, so it cannot wait.
+        if len(block) <= self._limit and self._lock.acquire(blocking=False):
+            try:
+                self._idle.append(block)
+                while len(self._idle) > 64 or sum(map(len, self._idle)) > self._limit:
+                    del self._idle[0]
+            finally:
+                self._lock.release()
+
+    def _unlock(self) -> None:
+        self._lock = threading.Lock()
