@@ -18,6 +18,7 @@ import numba
 import numba_dpex
 import numpy as np
 from numba import types
+from numba.core import callconv
 from numba.core.compiler_lock import global_compiler_lock
 from numba_dpex.core.types.kernel_api.index_space_ids import NdItemType
 
@@ -89,6 +90,8 @@ def _compile_source(folder: Path, source: str) -> None:
 
 def main(folder: str, *sources: str) -> None:
     """Compile each source in a process of its own, so that none can affect another's bytes."""
+    # Otherwise dividing by zero raises, which in a kernel is a silent return.
+    callconv.error_models["python"] = callconv.error_models["numpy"]
     numba.njit(lambda: 0)()  # Loads Numba's own lowering tables, which numba-dpex relies on.
     with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
         jobs = [pool.apply_async(_compile_source, (Path(folder), source)) for source in sources]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import dpctl.program
 
+from ._binary_cache import BinaryCache
 from ._stream import Stream
 
 _FOLDER = resources.files(__package__) / "spirv"
@@ -56,12 +57,23 @@ class Modules:
             raise TypeError(f"{device.name} has no float64, which {name} needs: use float32")
         options = _EXACT_DIVISION[device.backend.name] if entry["divides_floats"] else ""
         spirv = (_FOLDER / f"{name}.spv").read_bytes()
+        kernel = self._cache.kernel(name, spirv, options) if self._cache else None
+        if kernel is None:
+            kernel = self._compile_with_dpctl(name, spirv, options)
+        arguments = tuple(tuple(argument.split(": ")) for argument in entry["arguments"])
+        return Module(kernel, arguments, tuple(entry["scratch"]))
+
+    @functools.cached_property
+    def _cache(self) -> BinaryCache | None:
+        return BinaryCache.open(self._stream.queue)
+
+    def _compile_with_dpctl(self, name: str, spirv: bytes, options: str) -> Any:
         try:
             program = dpctl.program.create_program_from_spirv(self._stream.queue, spirv, options)
         except dpctl.program.SyclProgramCompilationError as error:
+            device = self._stream.device
             raise RuntimeError(
                 f"driver {device.driver_version} of {device.name} could not compile the kernel "
                 f"{name}. Update the driver, or use the cpu device"
             ) from error
-        arguments = tuple(tuple(argument.split(": ")) for argument in entry["arguments"])
-        return Module(program.get_sycl_kernel(name), arguments, tuple(entry["scratch"]))
+        return program.get_sycl_kernel(name)

@@ -64,21 +64,23 @@ def small_quotient(_: Any, dividend: Any, divisor: Any) -> Any:
 
 
 @builtin
-def _high_product(_: Any, left: Any, right: Any) -> Any:
+def _high_product(_: Any, left: Any, right: Any, shift: Any) -> Any:
+    """Return ``left * right >> (64 + shift)``, all unsigned."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = ir.IntType(64)
         kind = ir.FunctionType(word, [word, word])
         mul_hi = cgutils.get_or_insert_function(builder.module, kind, "_Z6mul_himm")
         mul_hi.calling_convention = "spir_func"
-        return builder.call(mul_hi, args)
+        return builder.lshr(builder.call(mul_hi, args[:2]), args[2])
 
-    return types.int64(types.int64, types.int64), emit
+    return types.int64(types.int64, types.int64, types.int64), emit
 
 
 @inline
 def divide(dividend: int, divisor: Divisor) -> tuple[int, int]:
     """Return the quotient and remainder of any int64 that is not negative."""
-    quotient: int = _high_product(divisor.multiplier, dividend << 1) >> divisor.shift
+    quotient: int = _high_product(divisor.multiplier, dividend << 1, divisor.shift)
     return quotient, dividend - quotient * divisor.value
 
 

@@ -2,8 +2,8 @@
 
 A work-group owns a tile of targets and adds each tap's pairs to it in turn, so there are no atomics
 and no gathered copy, and the order of every sum is fixed. A tap's targets increase, so its pairs in
-a tile are one slice, which a first launch finds. `weights` is ``(taps, depth, outputs)``, and output
-``c`` reads the `depth` inputs of group ``c // group_outputs``.
+a tile are one slice, which a first launch finds. `weights` is ``(taps, depth, outputs)``, and
+output ``c`` reads the `depth` inputs of group ``c // group_outputs``.
 """
 
 from __future__ import annotations

@@ -1,0 +1,132 @@
+"""Keeping the SYCL CPU device's machine code on disk between runs.
+
+GPU drivers cache what they compile. Intel's CPU runtime does not, and takes about 0.1 s per module
+in every process, where loading a binary takes 3 ms. dpctl cannot load one, so this asks OpenCL
+directly and hands the kernel to dpctl through SYCL's interoperability constructor.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from ctypes import byref, c_char_p, c_size_t, c_void_p, py_object
+from pathlib import Path
+from typing import Any
+
+import dpctl.program._program
+
+_CONTEXT_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1081, 0x1165, 0x1166
+_POINTER = c_size_t(ctypes.sizeof(c_void_p))
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+class BinaryCache:
+    """Builds kernels for one queue, from a cached binary where there is one."""
+
+    def __init__(self, queue: Any) -> None:
+        mapped = {line.split(maxsplit=5)[-1] for line in _lines("/proc/self/maps")}
+        self._opencl, sycl = (_loaded(mapped, stem) for stem in ("libOpenCL.so", "libsycl.so"))
+        for name in ("clCreateProgramWithIL", "clCreateProgramWithBinary", "clCreateKernel"):
+            getattr(self._opencl, name).restype = c_void_p
+        # sycl::kernel::kernel(cl_kernel, const context &) and sycl::context::get().
+        self._construct = sycl._ZN4sycl3_V16kernelC1EP10_cl_kernelRKNS0_7contextE
+        native_context = sycl._ZNK4sycl3_V17context3getEv
+        native_context.restype = c_void_p
+        self._to_dpctl = _dpctl_kernel_maker()
+
+        self._owner = queue.sycl_context  # Keeps the address below valid.
+        self._sycl_context = c_void_p(self._owner.addressof_ref())
+        self._context, self._device = c_void_p(native_context(self._sycl_context)), c_void_p()
+        query = self._context, _CONTEXT_DEVICES, _POINTER, byref(self._device), None
+        if self._opencl.clGetContextInfo(*query):
+            raise OSError("the context is not that of one OpenCL device")
+
+        # Everything but the module that decides the code: a home folder may serve many machines.
+        features = next((line for line in _lines("/proc/cpuinfo") if line.startswith("flags")), "")
+        settings = sorted(item for item in os.environ.items() if item[0].startswith("CL_CONFIG"))
+        device = queue.sycl_device
+        self._target = repr((device.name, device.driver_version, features, settings)).encode()
+        root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        self._folder = Path(root, "xsparse", "sycl-cpu")
+
+    @classmethod
+    def open(cls, queue: Any) -> BinaryCache | None:
+        """Return the queue's cache, or None where there is no need for one or no way to it."""
+        if not queue.sycl_device.is_cpu or os.environ.get("SYCL_CACHE_PERSISTENT") == "0":
+            return None
+        try:
+            return cls(queue)
+        except (OSError, AttributeError, KeyError, RuntimeError):
+            return None
+
+    def kernel(self, name: str, spirv: bytes, options: str) -> Any:
+        """Return a module's dpctl kernel, or None if the driver refuses it."""
+        key = hashlib.sha256(self._target + options.encode() + spirv).hexdigest()[:24]
+        path = self._folder / f"{name}-{key}.bin"
+        program = self._load(path, options)
+        if program is None:
+            size = c_size_t(len(spirv))
+            created = self._opencl.clCreateProgramWithIL(self._context, spirv, size, None)
+            if (program := self._build(created, options)) is None:
+                return None
+            self._save(path, program)
+        native = self._opencl.clCreateKernel(program, name.encode(), None)
+        if not native:
+            return None
+        sycl_kernel = (c_void_p * 8)()  # Room for a sycl::kernel, which is one shared pointer.
+        self._construct(sycl_kernel, c_void_p(native), self._sycl_context)
+        return self._to_dpctl(sycl_kernel, name.encode())
+
+    def _build(self, created: int | None, options: str) -> c_void_p | None:
+        request = c_void_p(created), 1, byref(self._device), options.encode(), None, None
+        return c_void_p(created) if created and not self._opencl.clBuildProgram(*request) else None
+
+    def _load(self, path: Path, options: str) -> c_void_p | None:
+        try:
+            stored = path.read_bytes()
+        except OSError:
+            return None
+        checksum, binary = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if hashlib.sha256(binary).digest() != checksum:
+            return None
+        images = 1, byref(self._device), byref(c_size_t(len(binary))), byref(c_char_p(binary))
+        created = self._opencl.clCreateProgramWithBinary(self._context, *images, None, None)
+        return self._build(created, options)
+
+    def _save(self, path: Path, program: c_void_p) -> None:
+        size, ask = c_size_t(), self._opencl.clGetProgramInfo
+        if ask(program, _PROGRAM_BINARY_SIZES, _POINTER, byref(size), None):
+            return
+        binary = ctypes.create_string_buffer(size.value)
+        if ask(program, _PROGRAM_BINARIES, _POINTER, byref(ctypes.pointer(binary)), None):
+            return
+        with suppress(OSError):  # A cache that cannot be written only costs time.
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
+                draft.write(hashlib.sha256(binary.raw).digest() + binary.raw)
+            Path(draft.name).replace(path)
+
+
+def _lines(path: str) -> list[str]:
+    return Path(path).read_text(errors="replace").splitlines()
+
+
+def _loaded(mapped: set[str], stem: str) -> ctypes.CDLL:
+    """Open the very copy of a library that dpctl is using."""
+    paths = [path for path in mapped if Path(path).name.startswith(stem)]
+    if len(paths) != 1:
+        raise OSError(f"{len(paths)} copies of {stem} are loaded")
+    return ctypes.CDLL(paths[0])
+
+
+def _dpctl_kernel_maker() -> Any:
+    """Return `SyclKernel_Make` of dpctl's C API, which wraps a copy of a ``sycl::kernel``."""
+    capsule = dpctl.program._program.__pyx_capi__["SyclKernel_Make"]
+    name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    address = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    return ctypes.PYFUNCTYPE(py_object, c_void_p, c_char_p)(address(capsule, name(capsule)))
