@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from llvmlite import ir
 
 from array_api.backend import Segments
 
-from .._jit import Loop, Pointer, Scratch, Split, helper
+from .._jit import Loop, Pointer, Scratch, Split, intrinsic
+from .._jit._emit import INT, Builder, Value
 from .._memory import check_fits, empty
 from .._plain import Buffer
-from ._machine import multiply_high
 from ._search import lower_bound, search_sorted
 
 if TYPE_CHECKING:
@@ -29,10 +30,13 @@ def divisors(values: Iterable[int]) -> Buffer:
     return np.array(table, np.uint64).view(np.int64)
 
 
-@helper
-def divide(value: int, multiplier: int, shift: int) -> int:
+@intrinsic
+def divide(builder: Builder, value: Value, multiplier: Value, shift: Value) -> Value:
     """Divide a non-negative int64 exactly, several times faster than the instruction does."""
-    return multiply_high(value << 1, multiplier) >> shift  # type: ignore[no-any-return]
+    wide = ir.IntType(128)
+    doubled = builder.zext(builder.add(value, value), wide)
+    product = builder.mul(doubled, builder.zext(multiplier, wide))
+    return builder.lshr(builder.trunc(builder.lshr(product, ir.Constant(wide, 64)), INT), shift)
 
 
 def ravel(split: Split, coordinates: Buffer, weights: tuple[int, ...]) -> Buffer:

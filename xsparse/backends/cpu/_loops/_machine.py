@@ -53,6 +53,12 @@ def choose(builder: Builder, condition: Value, yes: Value, no: Value) -> Value:
 
 
 @intrinsic
+def opaque(builder: Builder, value: Value) -> Value:
+    """Return `value`, hidden from the optimiser. A loop that counts through it stays scalar."""
+    return builder.asm(ir.FunctionType(INT, [INT]), "", "=r,0", [value], side_effect=False)
+
+
+@intrinsic
 def count_bits(builder: Builder, word: Value) -> Value:
     """Count the set bits."""
     return builder.ctpop(word)
@@ -62,14 +68,6 @@ def count_bits(builder: Builder, word: Value) -> Value:
 def lowest_bit(builder: Builder, word: Value) -> Value:
     """Return the place of the lowest set bit, or 64."""
     return builder.cttz(word, _FALSE)
-
-
-@intrinsic
-def multiply_high(builder: Builder, left: Value, right: Value) -> Value:
-    """Return the upper half of the unsigned 128-bit product."""
-    wide = ir.IntType(128)
-    product = builder.mul(builder.zext(left, wide), builder.zext(right, wide))
-    return builder.trunc(builder.lshr(product, ir.Constant(wide, 64)), INT)
 
 
 @intrinsic

@@ -17,7 +17,7 @@ from .._jit import Loop, Pointer, Scratch, Split, chunk_count, helper, intrinsic
 from .._jit._emit import INT, Builder, Items, Value, integer, lane_bits, splat
 from .._memory import empty
 from .._plain import Buffer
-from ._machine import address, chain_total, choose, copy_items, lowest_bit
+from ._machine import address, chain_total, choose, copy_items, lowest_bit, opaque
 
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(4)
 _OPERATIONS = {"add": _ADD, "subtract": _SUBTRACT, "multiply": _MULTIPLY, "divide": _DIVIDE}
@@ -236,12 +236,13 @@ def _merge(
                     _put(a, k, choose(x <= y, address(left_values, i), left_fill))
                     _put(b, k, choose(y <= x, address(right_values, j), right_fill))
                 i, j, k = i + (x <= y), j + (y <= x), k + 1
+            # These are mostly a key or two, too few to repay setting up vectors.
             while i < i_end:
                 keys[k], a[k], b[k] = left[i], i if places else left_values[i], fills[1]
-                i, k = i + 1, k + 1
+                i, k = i + 1, opaque(k + 1)
             while j < j_end:
                 keys[k], a[k], b[k] = right[j], fills[0], j if places else right_values[j]
-                j, k = j + 1, k + 1
+                j, k = j + 1, opaque(k + 1)
         i, j = i_end, j_end
         if run < last_run:
             offsets[run + 1] = k
