@@ -1,0 +1,48 @@
+"""The standard's dense functions from dpnp, with fixes where dpnp departs from it or from NumPy."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import dpnp
+import numpy as np
+from dpctl.memory import USMAllocationError
+
+from array_api.backend import note_step
+
+from .._stream import Stream
+from . import _elementwise, _linalg, _reductions
+
+_CREATION = frozenset({"arange", "eye", "full", "linspace", "ones", "zeros"})
+_REPLACEMENTS = _elementwise.REPLACEMENTS | _linalg.REPLACEMENTS | _reductions.REPLACEMENTS
+
+
+@functools.cache
+def function(name: str, stream: Stream) -> Callable[..., Any]:
+    """Return the function `name`. One that takes no array creates its result on `stream`."""
+    native = _REPLACEMENTS.get(name) or operator.attrgetter(name)(dpnp)
+    creates = name in _CREATION
+
+    @np.errstate(all="ignore")  # dpnp converts scalars with NumPy.
+    def call(*args: Any, **kwargs: Any) -> Any:
+        queue = stream.queue
+        if creates:
+            kwargs["sycl_queue"] = queue
+        note_step("dpnp", name)
+        try:
+            return native(*args, **kwargs)
+        except USMAllocationError:
+            stream.wait()
+            stream.pool.clear()  # dpnp allocates for itself, and cannot use what the pool holds.
+        try:
+            return native(*args, **kwargs)
+        except USMAllocationError as error:
+            size = sum(getattr(arg, "nbytes", 0) for arg in args)
+            raise MemoryError(
+                f"{stream.device.name} is out of memory for {name} of {size:,} bytes of operands"
+            ) from error
+
+    return call

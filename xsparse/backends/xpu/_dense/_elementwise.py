@@ -1,0 +1,78 @@
+"""Elementwise functions whose special cases dpnp answers differently."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import dpnp
+
+from .._stream import Buffer
+
+
+def _floor_divide(x1: Any, x2: Any) -> Buffer:
+    """Agree with `remainder`, where dpnp floors a rounded quotient: ``1.0 // 0.1`` is 9."""
+    floored = dpnp.floor_divide(x1, x2)
+    if floored.dtype.kind != "f":
+        return floored
+    if floored.dtype == dpnp.float16:
+        wide = (
+            x.astype(dpnp.float32) if hasattr(x, "astype") else float(dpnp.float16(x))
+            for x in (x1, x2)
+        )
+        return _floor_divide(*wide).astype(dpnp.float16)
+    exact = dpnp.rint((x1 - dpnp.remainder(x1, x2)) / x2)
+    return dpnp.where(dpnp.isfinite(exact), dpnp.copysign(exact, floored), floored)
+
+
+def _pow(x1: Any, x2: Any) -> Buffer:
+    result = dpnp.pow(x1, x2)
+    kind, is_array = result.dtype.kind, isinstance(x2, dpnp.ndarray)
+    if kind == "i" and result.size and (x2.min() if is_array else x2) < 0:
+        raise ValueError("Integers to negative integer powers are not allowed.")
+    if kind == "c" and is_array:
+        return dpnp.where(x2 == 0, 1, result)
+    return dpnp.ones_like(result) if kind == "c" and x2 == 0 else result
+
+
+def _right_shift(x1: Any, x2: Any) -> Buffer:
+    """Keep the sign, as NumPy does, when the count is negative."""
+    if dpnp.result_type(x1, x2).kind == "i":
+        x2 = (127 if x2 < 0 else x2) if isinstance(x2, int) else dpnp.where(x2 < 0, 127, x2)
+    return dpnp.bitwise_right_shift(x1, x2)
+
+
+def _acosh(x: Buffer) -> Buffer:
+    result = dpnp.acosh(x)
+    if x.dtype.kind != "c":
+        return result
+    return dpnp.where((x.real == 0) & dpnp.isnan(x.imag), complex(math.nan, math.pi / 2), result)
+
+
+def _tanh(x: Buffer) -> Buffer:
+    result = dpnp.tanh(x)
+    if x.dtype.kind == "c":
+        result.real[...] = dpnp.where(x.real == 0, x.real, result.real)
+    return result
+
+
+def _tan(x: Buffer) -> Buffer:
+    result = dpnp.tan(x)
+    if x.dtype.kind == "c":
+        result.imag[...] = dpnp.where(x.imag == 0, x.imag, result.imag)
+    return result
+
+
+REPLACEMENTS: dict[str, Callable[..., Any]] = {
+    "acosh": _acosh,
+    "bitwise_right_shift": _right_shift,
+    "floor_divide": _floor_divide,
+    "pow": _pow,
+    "tan": _tan,
+    "tanh": _tanh,
+    # dpnp returns the operand, or a view of it, where every other function gives a new array.
+    "imag": lambda x: x.imag.copy(),
+    "real": lambda x: x.real.copy(),
+    "round": lambda x: dpnp.round(x) if x.dtype.kind in "fc" else x.copy(),
+}
