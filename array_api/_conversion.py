@@ -112,7 +112,9 @@ def _device_view(obj: Any) -> Array:
     place = tuple(obj.__dlpack_device__())
     for device in candidates:
         if tuple(device._backend.empty((1,), as_dtype(bool)).__dlpack_device__()) == place:
-            return wrap(device._backend.function("from_dlpack")(obj), device)
+            shared = device._backend.function("from_dlpack")(obj)
+            if (buffer := device._backend.adopt(shared)) is not None:
+                return wrap(buffer, device)
     raise BufferError(
         f"this {type(obj).__name__} is on the DLPack device {place}, which no installed backend "
         "drives; move it to the host first"

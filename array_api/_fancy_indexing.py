@@ -15,7 +15,7 @@ from . import (
     _selection,
     _transfer,
 )
-from ._array import Array, wrap
+from ._array import Array
 from ._kernels import primitives, reshaped
 from ._keys import row_major
 from ._shapes import Shape, broadcast, check_fits
@@ -50,12 +50,12 @@ def read(x: Array, items: tuple[Any, ...]) -> Array:
     """Do ``x[items]`` for a checked key."""
     if (mask := _leading_mask(x, items)) is not None:
         return _selection.select_leading(x, mask)
-    selection = _select(x, items)
+    selection = select(x, items)
     check_fits(selection.shape, x.dtype, x._device)
     if 0 in selection.shape:
         return _creation.empty(selection.shape, dtype=x.dtype, device=x._device)
     extents = map(math.prod, (selection.before, selection.grid, selection.after))
-    keys = _linear(selection)
+    keys = linear(selection)
     picked = primitives(x).gather(reshaped(selection.view, *extents), reshaped(keys, keys.size))
     return reshaped(picked, *selection.shape)
 
@@ -69,7 +69,7 @@ def write(x: Array, items: tuple[Any, ...], value: Any) -> None:
         mask = reshaped(mask, *mask.shape, *[1] * (x.ndim - mask.ndim))
         _indexing.assign(x._data, _elementwise.where(mask, value, x))
         return
-    selection = _select(x, items)
+    selection = select(x, items)
     value = _indexing.fitted(_operands.with_dtype(value, x.dtype, x._device), selection.shape)
     if 0 in selection.shape:
         x[None][:0] = 0  # Nothing to write, but a read-only array still refuses.
@@ -86,7 +86,7 @@ def write(x: Array, items: tuple[Any, ...], value: Any) -> None:
     axes = range(len(indices))
     view = _manipulation.moveaxis(selection.view, [first + axis for axis in axes], axes)
     if value.size > 1 and count > 1 and not _only_masks(items):
-        last = _last_of_each(reshaped(_linear(selection), count), selection.grid)
+        last = _last_of_each(reshaped(linear(selection), count), selection.grid)
         if last.size < count:
             indices, rows = [index[last] for index in indices], rows[last]
     view._data[tuple(index._data for index in indices)] = rows._data
@@ -115,7 +115,7 @@ def _leading_mask(x: Array, items: tuple[Any, ...]) -> Array | None:
     return None
 
 
-def _select(x: Array, items: tuple[Any, ...]) -> _Selection:
+def select(x: Array, items: tuple[Any, ...]) -> _Selection:
     """Apply a key's slices, and bring the axes that its arrays index together."""
     basic: list[Any] = []
     axes: list[int] = []
@@ -144,13 +144,13 @@ def _select(x: Array, items: tuple[Any, ...]) -> _Selection:
         raise IndexError(f"the index arrays do not go together: {error}") from None
     if places[-1] - places[0] >= len(places):
         first = 0
-    view = wrap(x._data[tuple(basic)], x._device)
+    view = x[tuple(basic)]
     if axes != (together := list(range(first, first + len(axes)))):
         view = _manipulation.moveaxis(view, axes, together)
     return _Selection(view, first, indices, picked)
 
 
-def _linear(selection: _Selection) -> Array:
+def linear(selection: _Selection) -> Array:
     """Return the row-major key of each pick. Those of a single index may be negative."""
     if len(selection.indices) == 1:
         return selection.indices[0]

@@ -19,7 +19,7 @@ def getitem(x: Array, key: Any) -> Array:
     """Do ``x[key]``."""
     items, fancy = _checked(x, key)
     if x.format != "dense" or (fancy and _holds_sparse(items)):
-        return delegate("getitem", x, _expanded(items, x.ndim))  # type: ignore[no-any-return]
+        return delegate("getitem", x, items)  # type: ignore[no-any-return]
     if not fancy:
         return wrap(x._data[items], x._device)
     return _fancy_indexing.read(x, items)
@@ -83,7 +83,7 @@ def axes_used(item: Any) -> int:
     return item.ndim if isinstance(item, Array) and item.dtype.kind == "b" else 1
 
 
-def _expanded(items: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
+def expanded(items: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
     place = next(place for place, item in enumerate(items) if item is Ellipsis)
     return (*items[:place], *[_WHOLE] * (ndim - sum(map(axes_used, items))), *items[place + 1 :])
 

@@ -81,7 +81,7 @@ def unique_inverse(x: Array, /) -> UniqueInverse:
     x = _operands.as_array(x)
     if x.format != "dense":
         return UniqueInverse(*delegate("unique_inverse", x))
-    ordered, places = _sorted_with_places(x, stable=False)
+    ordered, places = _sorted_with_places(x, stable=x.dtype.kind in "fc")  # To order the NaNs.
     edges = _edges(ordered)[:-1]
     return UniqueInverse(keep_rows(ordered, edges), _inverse(edges, places, x))
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from . import _dtypes, _operands, _type_functions
+import math
+
+from . import _dtypes, _elementwise, _operands, _type_functions
 from ._array import Array
 from ._dtypes import DType, DTypeLike
 from ._profile import recorded
@@ -104,8 +106,7 @@ def mean(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Ar
     >>> xs.mean(xs.asarray([1, 2, 6]))
     Array(3., dtype=float64)
     """
-    x = as_floating(x)
-    return reduce("mean", x, reduced_axes(x, axis), keepdims)
+    return _moment("mean", x, axis, keepdims)
 
 
 @recorded
@@ -121,8 +122,7 @@ def var(
     >>> xs.var(xs.asarray([1.0, 3.0, 5.0]), correction=1)
     Array(4., dtype=float64)
     """
-    x = as_floating(x)
-    return reduce("var", x, reduced_axes(x, axis), keepdims, correction=float(correction))
+    return _moment("var", x, axis, keepdims, correction=float(correction))
 
 
 @recorded
@@ -136,8 +136,18 @@ def std(
     >>> xs.std(xs.asarray([1.0, 3.0, 5.0]), correction=1)
     Array(2., dtype=float64)
     """
+    return _moment("std", x, axis, keepdims, correction=float(correction))
+
+
+def _moment(name: str, x: Array, axis: Axes | None, keepdims: bool, **options: float) -> Array:
     x = as_floating(x)
-    return reduce("std", x, reduced_axes(x, axis), keepdims, correction=float(correction))
+    axes, shape = reduced_axes(x, axis), x.shape
+    count = math.prod([shape[each] for each in axes])
+    if x.format != "dense" or (count > options.get("correction", 0) and 0 not in shape):
+        return reduce(name, x, axes, keepdims, **options)
+    # Nothing to divide by. Libraries warn here, or give zero or infinity.
+    undefined = sum(x, axis=axes, keepdims=keepdims) * math.nan
+    return undefined if name == "mean" else _elementwise.real(undefined)
 
 
 @recorded

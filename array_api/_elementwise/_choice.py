@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dtypes, _operands
+from .. import _dtypes, _operands, _transfer
 from .._array import Array, wrap
 from .._profile import recorded
 from .._router import delegate
@@ -54,6 +54,8 @@ def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) ->
     limits = [each.item() if isinstance(each, np.generic) else each for each in limits]
     if any(array.format != "dense" for array in arrays):
         return delegate("elementwise", clip, x, *limits)  # type: ignore[no-any-return]
+    if min is None and max is None:
+        return _transfer.copied(x)
     check_fits(shape, dtype, device)
     lower, upper = (_limit(each, dtype, x) for each in limits)
     buffer = _operands.with_dtype(x, dtype, device)._data

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextvars
 import functools
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -34,18 +33,22 @@ def function(name: str) -> Callable[..., Any]:
     return call
 
 
-def _mean(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
-    if x.size:
-        return x.mean(axis, keepdims=keepdims)
-    return x.sum(axis, keepdims=keepdims) * (
-        complex(math.nan, math.nan) if x.dtype.kind == "c" else math.nan
-    )
+def _floor_divide(x1: Any, x2: Any) -> Any:
+    """Divide plainly where an operand is infinite. NumPy gives NaN or -1 there."""
+    result = np.floor_divide(x1, x2)
+    if result.dtype.kind != "f":
+        return result
+    x1, x2 = np.asarray(x1, result.dtype), np.asarray(x2, result.dtype)
+    infinite = np.isinf(x1) | np.isinf(x2)
+    return np.where(infinite, x1 / x2, result) if infinite.any() else result
 
 
-def _var(x: Any, axis: tuple[int, ...], keepdims: bool, correction: float) -> Any:
-    if x.size and math.prod(x.shape[each] for each in axis) > correction:
-        return x.var(axis, ddof=correction, keepdims=keepdims)
-    return x.real.sum(axis, keepdims=keepdims) * math.nan
+def _expm1(x: Any) -> Any:
+    """Go through `exp` for complex numbers that are not finite, where NumPy gives NaN."""
+    result = np.expm1(x)
+    if x.dtype.kind != "c" or np.isfinite(result).all():
+        return result
+    return np.where(np.isfinite(result), result, np.exp(x) - 1)
 
 
 def _arange(start: Any, stop: Any, step: Any, dtype: np.dtype[Any]) -> Any:
@@ -85,10 +88,9 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "count_nonzero": _count_nonzero,
     "linalg.eig": lambda x: tuple(_as_complex(part, x) for part in np.linalg.eig(x)),
     "linalg.eigvals": lambda x: _as_complex(np.linalg.eigvals(x), x),
-    "mean": _mean,
+    "expm1": _expm1,
+    "floor_divide": _floor_divide,
     "sort": _sort,
-    "std": lambda x, **options: np.sqrt(_var(x, **options)),
-    "var": _var,
     # NumPy returns the operand, or a view of it, where every other function gives a new array.
     "imag": lambda x: x.imag.copy(),
     "linalg.diagonal": lambda x, offset: x.diagonal(offset, -2, -1).copy(),
@@ -99,6 +101,7 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "any": lambda x, axis, keepdims: np.logical_or.reduce(x, axis, bool, None, keepdims),
     "astype": np.ndarray.astype,
     "max": np.maximum.reduce,
+    "mean": np.ndarray.mean,
     "min": np.minimum.reduce,
     "permute_dims": lambda x, axes: x.transpose(axes),
     "prod": np.multiply.reduce,
