@@ -17,7 +17,20 @@ except ImportError as _error:
 from array_api import *  # noqa: F403
 
 from . import io, nn
-from .sparse import CooArray, CsrArray, SparseArray, coo, csr, sparse_mask, to_coo, to_csr, to_dense
+from .interop import to_scipy, to_torch
+from .sparse import (
+    CooArray,
+    CsrArray,
+    SparseArray,
+    coo,
+    csr,
+    masked_matmul,
+    random_sparse,
+    sparse_mask,
+    to_coo,
+    to_csr,
+    to_dense,
+)
 
 __version__ = "0.1.0"
 
@@ -28,10 +41,14 @@ __all__ = [
     "coo",
     "csr",
     "io",
+    "masked_matmul",
     "nn",
+    "random_sparse",
     "sparse_mask",
     "to_coo",
     "to_csr",
     "to_dense",
+    "to_scipy",
+    "to_torch",
 ]
 __all__ += _standard.__all__

@@ -1,10 +1,22 @@
 """COO and CSR arrays, and their algorithms, written once against the backend primitives."""
 
-from . import _elementwise  # noqa: F401  (registers with the router)
+# Importing these registers their functions with the router.
+from . import (  # noqa: F401
+    _bands,
+    _elementwise,
+    _joining,
+    _manipulation,
+    _reductions,
+    _selection,
+    _sets,
+    _slicing,
+)
 from ._arrays import CooArray, CsrArray, SparseArray
 from ._construct import coo, csr
 from ._convert import to_coo, to_csr, to_dense
+from ._creation import random_sparse
 from ._lookup import sparse_mask
+from ._products import masked_matmul
 
 __all__ = [
     "CooArray",
@@ -12,6 +24,8 @@ __all__ = [
     "SparseArray",
     "coo",
     "csr",
+    "masked_matmul",
+    "random_sparse",
     "sparse_mask",
     "to_coo",
     "to_csr",

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+import array_api as xp
 from array_api import Array
 from array_api._router import check_same_device
 from array_api._selection import operand
@@ -76,6 +78,27 @@ class SparseArray(Array):
             expected = f"({self.nnz},)" if self.format == "csr" else f"({self.nnz}, ...)"
             raise ValueError(f"values has shape {values.shape}; expected {expected}, one per entry")
         return assemble(self._pattern, values, as_fill(self._fill, values.dtype))
+
+    def matvec(self, vector: Any) -> NDArray[Any]:
+        """Return ``self @ vector`` as a NumPy array. With it, SciPy's solvers take this matrix.
+
+        Examples
+        --------
+        >>> xs.eye(2, k=1, format="csr").matvec([1.0, 2.0])
+        array([2., 0.])
+        """
+        return xp.to_numpy(self @ xp.asarray(vector, device=self._device))
+
+    def rmatvec(self, vector: Any) -> NDArray[Any]:
+        """Do `matvec` with the conjugate transpose.
+
+        Examples
+        --------
+        >>> xs.eye(2, k=1, format="csr").rmatvec([1.0, 2.0])
+        array([0., 1.])
+        """
+        rows = xp.asarray(np.conj(np.transpose(vector)), device=self._device)
+        return np.conj(xp.to_numpy(rows @ self).T)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return assemble, (self._pattern, self._values, self._fill)

@@ -17,9 +17,10 @@ from array_api._router import implements
 from ._arrays import SparseArray, assemble, cast_fill
 from ._broadcast import meeting_keys, spread_keys, with_rank
 from ._convert import convert, places_unlike, prune, sparsify, to_dense
+from ._layout import same_fill
 from ._lookup import blocks_at, unbroadcast
 from ._merge import Arithmetic, merge_values
-from ._pattern import CooPattern, CsrPattern, Pattern, one_run
+from ._pattern import CooPattern, CsrPattern, Pattern, unite
 
 Function = Callable[..., Array]
 
@@ -69,7 +70,7 @@ def _ignores_dense(name: str, operands: Sequence[Any]) -> bool:
         return bool(fills[0] == 0)
     if name == "where" and fills[0] is None:
         first, second = fills[1:]
-        return first is not None and bool(first == second or (first != first and second != second))
+        return first is not None and same_fill(first, second)
     return name == "where" and fills[1 if fills[0] else 2] is not None
 
 
@@ -131,7 +132,7 @@ def _entries(
         parts = _binary_entries(function, aligned[0], aligned[1], grid, fill)
     else:
         parts = [spread_keys(x._pattern.keys(), x._pattern.grid, grid) for x in aligned]
-    return kind.from_keys(functools.reduce(_unite, [*parts, *extra]), grid)
+    return kind.from_keys(functools.reduce(unite, [*parts, *extra]), grid)
 
 
 def _exceptions(
@@ -161,7 +162,3 @@ def _binary_entries(
 
 def _fill_array(x: SparseArray) -> Array:
     return xp.asarray(x._fill, device=x.device)
-
-
-def _unite(left: Array, right: Array) -> Array:
-    return primitives(left).merge(one_run(left), one_run(right))[0].keys

@@ -38,9 +38,7 @@ def sparse_mask(x: Array, mask: SparseArray) -> SparseArray:
     >>> xs.to_numpy(xs.sparse_mask(xs.asarray([4, 0, 6]), mask).values)
     array([4, 0])
     """
-    if not isinstance(mask, SparseArray):
-        given = "a dense array" if isinstance(mask, Array) else type(mask).__name__
-        raise TypeError(f"mask must be sparse, got {given}; make one with xs.to_coo or xs.to_csr")
+    check_mask(mask)
     x = operand(x, mask.device)
     check_same_device(x.device, mask.device)
     if x.shape != mask.shape:
@@ -49,6 +47,13 @@ def sparse_mask(x: Array, mask: SparseArray) -> SparseArray:
     if values.shape != mask._values.shape or (isinstance(x, SparseArray) and values is x._values):
         values = xp.asarray(xp.broadcast_to(values, mask._values.shape), copy=True)
     return assemble(mask._pattern, values, x.dtype.type(0))
+
+
+def check_mask(mask: object) -> None:
+    """Raise unless `mask` is sparse."""
+    if not isinstance(mask, SparseArray):
+        given = "a dense array" if isinstance(mask, Array) else type(mask).__name__
+        raise TypeError(f"mask must be sparse, got {given}; make one with xs.to_coo or xs.to_csr")
 
 
 def blocks_at(x: Array, pattern: Pattern, ndim: int) -> Array:

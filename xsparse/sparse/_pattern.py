@@ -153,6 +153,11 @@ def one_run(keys: Array) -> Segments[Array]:
     return Segments(xp.asarray([0, keys.size], dtype=xp.int64, device=keys.device), keys)
 
 
+def unite(left: Array, right: Array) -> Array:
+    """Return the union of two sets of increasing keys."""
+    return primitives(left).merge(one_run(left), one_run(right))[0].keys
+
+
 def keep_keys(runs: Segments[Array], places: Array) -> Segments[Array]:
     """Return the runs with only the keys at `places`, which increase strictly."""
     offsets = primitives(places).search_sorted(places, runs.offsets)

@@ -66,9 +66,9 @@ def ranges(starts: Array, counts: Array, step: int = 1) -> tuple[Array, Array]:
 
 def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
     """Reduce ``rows[offsets[i]:offsets[i + 1]]`` along the first axis, in `rows`' own dtype."""
-    wide = _accumulator(rows.dtype)
+    wide = accumulator(rows.dtype)
     flat = reshaped(xp.astype(rows, wide, copy=False), rows.shape[0], math.prod(rows.shape[1:]))
-    initial = _identity(reduction, wide)
+    initial = wide.type(identity(reduction, rows.dtype))
     fold = primitives(rows).segment_reduce
     while flat.shape[0] > _PIECE and primitives(rows).extrema(lengths(offsets))[1] > _PIECE:
         starts, offsets = ranges(offsets[:-1], (lengths(offsets) + (_PIECE - 1)) // _PIECE, _PIECE)
@@ -78,15 +78,19 @@ def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
     return reshaped(reduced, offsets.size - 1, *rows.shape[1:])
 
 
-def _accumulator(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def accumulator(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the dtype that sums and products of `dtype` are formed in."""
     if dtype.kind in "fc":
         return np.promote_types(dtype, np.float32)
     return np.dtype(np.uint64 if dtype == np.uint64 else np.int64)
 
 
-def _identity(reduction: Reduction, dtype: np.dtype[Any]) -> np.generic:
+def identity(reduction: Reduction, dtype: np.dtype[Any]) -> np.generic:
+    """Return the result of reducing nothing."""
     if reduction in ("sum", "prod"):
         value: float = reduction == "prod"
+    elif dtype.kind == "b":
+        value = reduction == "min"
     elif dtype.kind == "f":
         value = math.inf if reduction == "min" else -math.inf
     else:

@@ -1,0 +1,1 @@
+"""xsparse beside its peers, in one run: ``python -m benchmarks --help``."""

@@ -1,0 +1,105 @@
+"""Costs that have a ceiling rather than a peer: starting, small calls, and growth."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import xsparse as xs
+
+
+class Cost(NamedTuple):
+    """Something to measure, and the most that it should be."""
+
+    name: str
+    unit: str
+    ceiling: float
+    measure: Callable[[], float]
+
+
+def costs(devices: list[xs.Device]) -> Iterator[Cost]:
+    """Yield each cost, not yet measured."""
+    yield Cost("start-up: import xsparse, over import numpy", "s", 0.15, _import_time)
+    small: dict[str, Callable[[Any, Any], Any]] = {
+        "add(x, x)": lambda xp, x: xp.add(x, x),
+        "x * 2.0": lambda xp, x: x * 2.0,
+        "sum(x)": lambda xp, x: xp.sum(x),
+        "x[1:5]": lambda xp, x: x[1:5],
+        "zeros(8)": lambda xp, x: xp.zeros(8),
+    }
+    for name, call in small.items():
+        yield Cost(f"small call: {name}, over NumPy", "µs", 3, partial(_overhead, call))
+    demo = ["-m", "xsparse", "demo", *(f"--device={device}" for device in devices)]
+    yield Cost("start-up: the demo, nothing cached", "s", 30, partial(_cold, demo))
+    yield Cost("start-up: the demo, again", "s", 4, partial(_wall, demo, 3))
+    for device in devices:
+        for name, ceiling, job in (("COO add", 12, _add), ("COO from unsorted", 15, _build)):
+            more = partial(_growth, job, device, (400_000, 10**5), (4_000_000, 10**5))
+            yield Cost(f"growth: {name}, 10 times the entries, {device}", "x", ceiling, more)
+        # A tenth over is the noise of two timings.
+        wider = partial(_growth, _add, device, (10**6, 10**6), (10**6, 32 * 10**6))
+        yield Cost(f"growth: COO add, 1,000 times the shape, {device}", "x", 1.1, wider)
+
+
+def _once(arguments: list[str], **variables: str) -> float:
+    start = time.perf_counter()
+    subprocess.run(
+        [sys.executable, *arguments], env=os.environ | variables, check=True, capture_output=True
+    )
+    return time.perf_counter() - start
+
+
+def _wall(arguments: list[str], repeats: int) -> float:
+    _once(arguments)
+    return statistics.median(_once(arguments) for _ in range(repeats))
+
+
+def _cold(arguments: list[str]) -> float:
+    with tempfile.TemporaryDirectory() as empty:
+        return _once(arguments, NUMBA_CACHE_DIR=empty, SYCL_CACHE_DIR=empty, XDG_CACHE_HOME=empty)
+
+
+def _import_time() -> float:
+    return _wall(["-c", "import xsparse"], 7) - _wall(["-c", "import numpy"], 7)
+
+
+def _overhead(call: Callable[[Any, Any], Any]) -> float:
+    with xs.default_device("cpu"):
+        ours, numpy = (
+            min(timeit.repeat(partial(call, xp, xp.ones(8)), number=5000, repeat=7)) / 5000
+            for xp in (xs, np)
+        )
+    return (ours - numpy) * 1e6
+
+
+def _add(device: xs.Device, entries: int, side: int) -> Callable[[], Any]:
+    a, b = (
+        xs.random_sparse((side, side), nnz=entries, dtype=xs.float32, seed=seed, device=device)
+        for seed in (0, 1)
+    )
+    return lambda: a + b
+
+
+def _build(device: xs.Device, entries: int, side: int) -> Callable[[], Any]:
+    where = xs.asarray(np.random.default_rng(0).integers(0, side, (2, entries)), device=device)
+    values = xs.ones(entries, dtype=xs.float32, device=device)
+    return lambda: xs.coo(where, values, (side, side))
+
+
+def _growth(job: Any, device: xs.Device, *sizes: tuple[int, int]) -> float:
+    def seconds(call: Callable[[], Any]) -> float:
+        times = timeit.repeat(lambda: (call(), xs.synchronize(device)), number=1, repeat=10)
+        return statistics.median(times[1:])
+
+    before, after = (seconds(job(device, *size)) for size in sizes)
+    return after / before

@@ -1,0 +1,128 @@
+"""Each library's own form of the inputs, and its results in one form that can be compared."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+import xsparse as xs
+
+from .data import Layer, Voxels
+
+
+def load(library: str, threads: int) -> Any:
+    """Import a library and give it as many threads as the others."""
+    module = importlib.import_module(_MODULES.get(library, library))
+    if library in ("torch", "spconv"):
+        importlib.import_module("torch").set_num_threads(threads)
+    elif library == "paddle":
+        module.base.core.set_num_threads(threads)
+    elif library == "graphblas":
+        module.ss.config["nthreads"] = threads
+    return module
+
+
+def give(library: str, value: Any, device: xs.Device) -> Any:
+    """Convert one input. Anything that is not an array or a layer passes as it is."""
+    if not (isinstance(value, np.ndarray | Voxels | Layer) or scipy.sparse.issparse(value)):
+        return value
+    return _GIVE[library](value, device)
+
+
+def _to_xsparse(value: Any, device: xs.Device) -> Any:
+    if isinstance(value, Voxels):
+        return xs.coo(*value[:2], (*value.grid, value.features.shape[1]), device=device)
+    return xs.asarray(value.weight if isinstance(value, Layer) else value, device=device)
+
+
+def _to_dpnp(value: Any, device: xs.Device) -> Any:
+    # dpnp's own allocation and queue, on the same hardware as ours.
+    hardware = xs.empty(0, device=device)._data.sycl_device
+    return importlib.import_module("dpnp").asarray(value, device=hardware)
+
+
+def _to_torch(value: Any, device: xs.Device) -> Any:
+    torch = importlib.import_module("torch")
+    if isinstance(value, np.ndarray):
+        return torch.from_numpy(value)
+    if value.format == "csr":
+        return torch.sparse_csr_tensor(value.indptr, value.indices, value.data, value.shape)
+    return torch.sparse_coo_tensor(np.stack(value.coords), value.data, value.shape).coalesce()
+
+
+def _to_spconv(value: Any, device: xs.Device) -> Any:
+    torch, spconv = map(importlib.import_module, ("torch", "spconv.pytorch"))
+    if isinstance(value, np.ndarray):
+        return torch.from_numpy(value)
+    if isinstance(value, Voxels):
+        sites = torch.from_numpy(value.indices.T.astype(np.int32, order="C"))
+        features = torch.from_numpy(value.features)
+        return spconv.SparseConvTensor(features, sites, list(value.grid[1:]), value.grid[0])
+    kind = spconv.SubMConv3d if value.stride == 1 else spconv.SparseConv3d
+    module = kind(*value.weight.shape[3:], 3, value.stride, 1, bias=False, indice_key="sites")
+    module.weight.data = torch.from_numpy(np.moveaxis(value.weight, 4, 0).copy())
+    return module.requires_grad_(False).eval()
+
+
+def _to_paddle(value: Any, device: xs.Device) -> Any:
+    paddle = importlib.import_module("paddle")
+    if isinstance(value, np.ndarray):
+        return paddle.to_tensor(value)
+    return paddle.sparse.sparse_csr_tensor(value.indptr, value.indices, value.data, value.shape)
+
+
+def _to_pydata(value: Any, device: xs.Device) -> Any:
+    sparse = importlib.import_module("sparse")
+    return (sparse.GCXS if value.format == "csr" else sparse.COO).from_scipy_sparse(value)
+
+
+_MODULES = {"pydata": "sparse", "scipy": "scipy.sparse", "spconv": "spconv.pytorch"}
+_GIVE: dict[str, Callable[[Any, xs.Device], Any]] = {
+    "xsparse": _to_xsparse,
+    "numpy": lambda value, _: value,
+    "scipy": lambda value, _: value,
+    "dpnp": _to_dpnp,
+    "torch": _to_torch,
+    "spconv": _to_spconv,
+    "paddle": _to_paddle,
+    "pydata": _to_pydata,
+    "graphblas": lambda value, _: importlib.import_module("graphblas").io.from_scipy_sparse(value),
+}
+
+
+def comparable(result: Any) -> list[Any]:
+    """Return a result as NumPy arrays: a dense one, or sorted coordinates and their values."""
+    library = type(result).__module__.partition(".")[0]
+    if isinstance(result, Voxels):
+        order = np.lexsort(result.indices[::-1])
+        return [result.indices[:, order], result.features[order]]
+    if isinstance(result, tuple | list):
+        return [part for each in result for part in comparable(each)]
+    if isinstance(result, xs.SparseArray):
+        return [xs.to_numpy(xs.to_coo(result).indices), xs.to_numpy(result.values)]
+    if isinstance(result, xs.Array):
+        return [xs.to_numpy(result)]
+    if library == "spconv":
+        return comparable(Voxels(result.indices.numpy().T, result.features.detach().numpy(), ()))
+    if library == "torch" and "sparse" in str(result.layout):
+        coo = result.to_sparse_coo().coalesce()
+        return [coo.indices().numpy(), coo.values().numpy()]
+    if library == "paddle" and result.is_sparse():
+        parts = (part.numpy() for part in (result.values(), result.cols(), result.crows()))
+        return comparable(scipy.sparse.csr_array(tuple(parts), tuple(result.shape)))
+    if library in ("graphblas", "scipy", "sparse"):
+        return _coordinates(library, result)
+    return [result.asnumpy() if library == "dpnp" else np.asarray(result)]
+
+
+def _coordinates(library: str, matrix: Any) -> list[Any]:
+    if library == "graphblas":
+        *where, values = matrix.to_coo()
+    else:
+        coo = matrix.tocoo()
+        where, values = coo.coords, coo.data
+    return comparable(Voxels(np.stack(where), values, ()))

@@ -1,0 +1,34 @@
+"""What a row of the benchmark is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One job, as each library would be asked to do it.
+
+    Attributes
+    ----------
+    make
+        Builds the inputs, as NumPy, SciPy or `data` objects. Each library gets them in its own form.
+    calls
+        By contender, what is timed. The first word of a contender names its library, which the
+        call receives, followed by the inputs.
+    target
+        How many times as fast as the fastest peer ``cpu`` should be, if the row has a target.
+    flops
+        Counts the arithmetic from the inputs, for a job that memory does not bound.
+    fresh
+        Whether the inputs are converted anew before each call, so that nothing cached is reused.
+    """
+
+    name: str
+    make: Callable[[], tuple[Any, ...]]
+    calls: dict[str, Callable[..., Any]]
+    target: float | None
+    flops: Callable[..., float] | None = None
+    fresh: bool = False

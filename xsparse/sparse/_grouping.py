@@ -1,0 +1,140 @@
+"""Which entries a reduction over sparse axes combines."""
+
+from __future__ import annotations
+
+import functools
+import math
+from abc import ABC, abstractmethod
+
+import array_api as xp
+from array_api import Array
+from array_api._kernels import fusable, primitives, reshaped
+from array_api._keys import regrid, row_major, run_offsets, take_rows
+from array_api.backend._primitives import Reduction
+
+from ._arrays import SparseArray
+from ._convert import as_rows
+from ._layout import affordable
+from ._segments import count_up, group_keys, lengths, reduce_segments, repeat_rows
+
+
+class Grouping(ABC):
+    """The entries of an array, in one group for each position of `grid` that is in `keys`."""
+
+    grid: tuple[int, ...]
+    keys: Array | None
+    """None if every position has a group, empty or not."""
+
+    @abstractmethod
+    def fold(self, rows: Array, reduction: Reduction) -> Array:
+        """Reduce a row per entry to a row per group."""
+
+    @abstractmethod
+    def spread(self, rows: Array) -> Array:
+        """Give each entry its group's row."""
+
+    @abstractmethod
+    def counts(self) -> Array:
+        """Return the number of entries in each group."""
+
+
+class Runs(Grouping):
+    """Groups whose entries are consecutive, once they are put in `order` if there is one."""
+
+    def __init__(
+        self, grid: tuple[int, ...], keys: Array | None, offsets: Array, order: Array | None = None
+    ) -> None:
+        self.grid, self.keys, self.offsets, self._order = grid, keys, offsets, order
+
+    def fold(self, rows: Array, reduction: Reduction) -> Array:
+        ordered = rows if self._order is None else take_rows(rows, self._order)
+        return reduce_segments(ordered, self.offsets, reduction)
+
+    def spread(self, rows: Array) -> Array:
+        spread = repeat_rows(rows, self.counts())
+        if self._order is None:
+            return spread
+        size, zero = self._order.size, rows.dtype.type(0)
+        placed = primitives(rows).scatter(as_rows(spread), self._order, size, zero)
+        return reshaped(placed, *spread.shape)
+
+    def counts(self) -> Array:
+        return lengths(self.offsets)
+
+
+class _Table(Grouping):
+    """A group for every position, which each entry names by its `index`."""
+
+    def __init__(self, grid: tuple[int, ...], index: Array) -> None:
+        self.grid, self.keys, self._index = grid, None, index
+
+    def fold(self, rows: Array, reduction: Reduction) -> Array:
+        table = scatter_reduce(as_rows(rows), self._index, math.prod(self.grid), reduction)
+        return reshaped(table, table.shape[0], *rows.shape[1:])
+
+    def spread(self, rows: Array) -> Array:
+        return take_rows(rows, self._index)
+
+    def counts(self) -> Array:
+        return self._counts
+
+    @functools.cached_property
+    def _counts(self) -> Array:
+        return count_index(self._index, math.prod(self.grid))
+
+
+def group_entries(x: SparseArray, axes: tuple[int, ...]) -> Grouping:
+    """Group the entries that differ only along the sparse `axes`."""
+    old = x._pattern.grid
+    kept = [axis for axis in range(len(old)) if axis not in axes]
+    grid = tuple(old[axis] for axis in kept)
+    if kept == list(range(len(kept))):
+        return leading_runs(x, len(kept))
+    if x.format == "csr" and kept == [len(old) - 1]:
+        index = x._pattern.segments().keys
+    else:
+        weights = dict(zip(kept, row_major(grid), strict=True))
+        index = regrid(x._pattern.keys(), old, tuple(weights.get(a, 0) for a in range(len(old))))
+    if affordable(math.prod(grid) * math.prod(x._values.shape[1:]), x):
+        return _Table(grid, index)
+    groups = group_keys(xp.astype(index, xp.int64, copy=False), math.prod(grid))
+    return Runs(grid, groups.keys, groups.offsets, groups.order)
+
+
+def leading_runs(x: SparseArray, axes: int) -> Runs:
+    """Group the entries that agree along the first `axes` axes, which are consecutive."""
+    old = x._pattern.grid
+    grid, span = old[:axes], math.prod(old[axes:])
+    if x.format == "csr" and (step := math.prod(old[axes:-1])) and axes < len(old):
+        return Runs(grid, None, x._pattern.segments().offsets[::step])
+    keys, size = x._pattern.keys(), math.prod(grid)
+    if size <= x.nnz or size == 1:
+        return Runs(grid, None, primitives(x).search_sorted(keys, count_up(size + 1, x) * span))
+    if x.nnz == 0:
+        return Runs(grid, keys, count_up(1, x))
+    outer = keys // span
+    offsets = run_offsets(outer)
+    return Runs(grid, take_rows(outer, offsets[:-1]), offsets)
+
+
+@fusable
+def scatter_reduce(rows: Array, index: Array, size: int, reduction: Reduction) -> Array:
+    """Reduce each of the ``(n, width)`` rows into row ``index[i]`` of a ``(size, width)`` table.
+
+    The table has the rows' dtype, and holds the reduction's identity where nothing lands.
+    """
+    order, offsets = sorted_runs(index, size)
+    return reduce_segments(take_rows(rows, order), offsets, reduction)
+
+
+@fusable
+def count_index(index: Array, size: int) -> Array:
+    """Count, as int64, how often each number below `size` occurs in `index`."""
+    return lengths(sorted_runs(index, size)[1])
+
+
+def sorted_runs(index: Array, size: int) -> tuple[Array, Array]:
+    """Return the order that sorts `index`, and where each number below `size` then starts."""
+    run = primitives(index)
+    ordered, order = run.sort_keys(xp.astype(index, xp.int64, copy=False), size)
+    return order, run.search_sorted(ordered, count_up(size + 1, index))

@@ -1,0 +1,73 @@
+"""What the operations that move entries share: the result's layout, and order restored."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from array_api import Array
+from array_api._kernels import primitives
+from array_api._keys import is_increasing, regrid, take_rows
+
+from ._arrays import SparseArray, assemble
+from ._convert import convert, sparsify, to_dense
+from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
+
+
+def affordable(size: int, x: SparseArray) -> bool:
+    """Tell whether a dense table of `size` elements still costs in proportion to `x`'s storage."""
+    pointers = math.prod(x.shape[:-1]) if x.format == "csr" else 0
+    return size <= max(2**16, 8 * (x._values.size + pointers))
+
+
+def kind_like(x: SparseArray, grid: tuple[int, ...]) -> type[Pattern]:
+    """CSR stays CSR, unless it cannot hold `grid` or its row pointers would dwarf the entries."""
+    stays = x.format == "csr" and len(grid) in (2, 3) and affordable(math.prod(grid[:-1]), x)
+    return CsrPattern if stays else CooPattern
+
+
+def rebuilt(x: SparseArray, keys: Array, grid: tuple[int, ...], values: Array) -> SparseArray:
+    """Make an array with `x`'s format and fill value from increasing keys."""
+    return assemble(kind_like(x, grid).from_keys(keys, grid), values, x._fill)
+
+
+def reordered(x: SparseArray, keys: Array, grid: tuple[int, ...], values: Array) -> SparseArray:
+    """Do `rebuilt` for distinct keys in any order."""
+    if not is_increasing(keys):
+        keys, order = primitives(keys).sort_keys(keys, math.prod(check_grid(grid)))
+        values = take_rows(values, order)
+    return rebuilt(x, keys, grid, values)
+
+
+def sparse_axes(x: SparseArray) -> int:
+    """Return how many leading axes are sparse."""
+    return len(x._pattern.grid)
+
+
+def widened(x: SparseArray, sparse_dim: int) -> SparseArray:
+    """Return `x` with at least `sparse_dim` sparse axes."""
+    return x if sparse_axes(x) >= sparse_dim else convert(x, CooPattern, sparse_dim)
+
+
+def refilled(x: Array, sparse_dim: int, fill: np.generic) -> SparseArray:
+    """Return `x` with that many sparse axes and that fill value, storing whatever differs."""
+    if not isinstance(x, SparseArray) or not same_fill(x._fill, fill):
+        return sparsify(to_dense(x), CooPattern, sparse_dim, fill)
+    return x if sparse_axes(x) == sparse_dim else convert(x, CooPattern, sparse_dim)
+
+
+def same_fill(first: np.generic, second: np.generic) -> bool:
+    """Compare scalars as `rows_differ` does."""
+    parts = (np.real, np.imag)
+    return all(np.array_equal(part(first), part(second), equal_nan=True) for part in parts)
+
+
+def coordinate(keys: Array, grid: tuple[int, ...], axis: int) -> Array:
+    """Return each key's coordinate along one axis."""
+    return regrid(keys, grid, tuple(int(each == axis) for each in range(len(grid))))
+
+
+def resized(grid: tuple[int, ...], axis: int, extent: int) -> tuple[int, ...]:
+    """Return `grid` with another extent along `axis`, if its keys fit."""
+    return check_grid((*grid[:axis], extent, *grid[axis + 1 :]))

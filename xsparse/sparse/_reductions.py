@@ -1,0 +1,191 @@
+"""Reductions of sparse arrays: fold the stored entries, then count the absent ones in."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array
+from array_api._kernels import reshaped
+from array_api._router import implements
+from array_api.backend._primitives import Reduction
+
+from ._arrays import SparseArray, cast_fill
+from ._convert import prune, to_dense
+from ._grouping import Grouping, group_entries, leading_runs
+from ._layout import affordable, coordinate, kind_like, sparse_axes, widened
+from ._segments import count_up, identity, repeat_rows
+
+Axes = tuple[int, ...]
+
+
+def _keeping_dims(name: str) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
+    """Register a reduction, and put its axes back with length one where that is asked."""
+
+    def register(reduction: Callable[..., Array]) -> Callable[..., Array]:
+        @implements(name)
+        def call(x: SparseArray, *, axis: Any, keepdims: bool, **options: Any) -> Array:
+            result = reduction(x, axis, **options)
+            if not keepdims:
+                return result
+            return xp.expand_dims(result, tuple(range(x.ndim)) if axis is None else axis)
+
+        return reduction
+
+    return register
+
+
+def _fold(
+    reduction: Reduction, x: SparseArray, axes: Axes, dtype: np.dtype[Any] | None = None
+) -> Array:
+    dtype = x.dtype if dtype is None else dtype
+    split, wide = sparse_axes(x), _wide(dtype)
+    values, fill = xp.astype(x._values, wide, copy=False), cast_fill(x._fill, wide)
+    inner = tuple(axis - split + 1 for axis in axes if axis >= split)
+    outer = axes[: len(axes) - len(inner)]
+    span, block = (math.prod(x.shape[a] for a in part) for part in (axes, axes[len(outer) :]))
+    if inner:
+        values = getattr(xp, reduction)(values, axis=inner)
+    groups = group_entries(x, outer) if outer else None
+    if groups is None:
+        values = xp.asarray(values, copy=not inner or None)
+    else:
+        values = groups.fold(values, reduction)
+        if fill != identity(reduction, wide):
+            absent = _column(span - groups.counts() * block, values.ndim)
+            values = _include(reduction, values, fill, absent, span)
+    nothing = xp.asarray(identity(reduction, wide), device=x.device)
+    everything = xp.asarray(span, dtype=xp.int64, device=x.device)
+    empty = _include(reduction, nothing, fill, everything, span) if span else nothing
+    return _result(x, groups, xp.astype(values, dtype, copy=False), empty)
+
+
+def _include(reduction: Reduction, values: Array, fill: Any, absent: Array, most: int) -> Array:
+    """Fold `absent` copies of `fill`, never more than `most`, into `values`."""
+    if reduction in ("min", "max"):
+        combined = (xp.minimum if reduction == "min" else xp.maximum)(values, fill)
+    elif reduction == "sum":
+        combined = values + (fill * xp.astype(absent, values.dtype) if np.isfinite(fill) else fill)
+    elif fill == 0 or fill != fill:
+        combined = values * fill
+    else:
+        # By squaring, since a float exponent would lose the parity of a large count.
+        for bit in range(most.bit_length()):
+            values = xp.where((absent >> bit) & 1 == 1, values * fill, values)
+            with np.errstate(all="ignore"):
+                fill = fill * fill
+        return values
+    return xp.where(absent > 0, combined, values)
+
+
+def _result(x: SparseArray, groups: Grouping | None, values: Array, empty: Array) -> Array:
+    """Make the array with a row of `values` per group, and `empty` where there is no group."""
+    fill = cast_fill(empty.item(), values.dtype)
+    if groups is None:
+        return prune(x._pattern, values, fill)
+    shape = groups.grid + values.shape[1:]
+    if groups.keys is None:
+        return reshaped(values, *shape)
+    result = prune(kind_like(x, groups.grid).from_keys(groups.keys, groups.grid), values, fill)
+    return to_dense(result) if affordable(result.size, x) else result
+
+
+def _wide(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """float16 would overflow or stall in a long sum, and cannot count."""
+    return np.dtype(np.float32) if dtype == np.float16 else dtype
+
+
+def _column(x: Array, ndim: int) -> Array:
+    return reshaped(x, x.size, *(1,) * (ndim - 1))
+
+
+for _reduction in ("sum", "prod", "min", "max"):
+    _keeping_dims(_reduction)(functools.partial(_fold, _reduction))
+
+
+@_keeping_dims("any")
+def _any(x: SparseArray, axes: Axes) -> Array:
+    return xp.count_nonzero(x, axis=axes) > 0
+
+
+@_keeping_dims("all")
+def _all(x: SparseArray, axes: Axes) -> Array:
+    return xp.count_nonzero(x, axis=axes) == math.prod(x.shape[axis] for axis in axes)
+
+
+@_keeping_dims("count_nonzero")
+def _count_nonzero(x: SparseArray, axes: Axes) -> Array:
+    return xp.sum(xp.astype(x, xp.bool, copy=False), axis=axes)
+
+
+@_keeping_dims("mean")
+def _mean(x: SparseArray, axes: Axes) -> Array:
+    total = xp.sum(x, axis=axes, dtype=_wide(x.dtype))
+    return xp.astype(total / float(math.prod(x.shape[axis] for axis in axes)), x.dtype, copy=False)
+
+
+@_keeping_dims("var")
+def _var(x: SparseArray, axes: Axes, correction: float) -> Array:
+    return xp.astype(_wide_var(x, axes, correction), np.finfo(x.dtype).dtype, copy=False)
+
+
+@_keeping_dims("std")
+def _std(x: SparseArray, axes: Axes, correction: float) -> Array:
+    return xp.astype(xp.sqrt(_wide_var(x, axes, correction)), np.finfo(x.dtype).dtype, copy=False)
+
+
+def _wide_var(x: SparseArray, axes: Axes, correction: float) -> Array:
+    """Two passes, since the difference of two large moments would cancel."""
+    x = widened(x, max(axes, default=-1) + 1)
+    span, groups = math.prod(x.shape[axis] for axis in axes), group_entries(x, axes)
+    # About the fill value, the absent entries are zeros, unless it is not finite.
+    origin = cast_fill(x._fill if np.isfinite(x._fill) else 0, _wide(x.dtype))
+    values = xp.astype(x._values, origin.dtype, copy=False)
+    values = values - origin if origin else values
+    mean = groups.fold(values, "sum") / float(span)
+    deviations = values - groups.spread(mean)
+    absent = xp.astype(_column(span - groups.counts(), mean.ndim), np.finfo(mean.dtype).dtype)
+    total = groups.fold(_squared(deviations), "sum") + xp.where(
+        absent > 0, absent * _squared(mean), 0
+    )
+    # The deviations would sum to zero but for the rounding of the mean, which this takes back out.
+    drift = groups.fold(deviations, "sum") - absent * mean
+    total = xp.maximum(total - _squared(drift) / float(max(span, 1)), 0)
+    if not np.isfinite(x._fill):
+        total = xp.where(absent > 0, math.nan, total)
+    divisor = max(span - correction, 0.0)
+    empty = 0 if np.isfinite(x._fill) and divisor else math.nan
+    return _result(x, groups, total / divisor, xp.asarray(empty, device=x.device))
+
+
+def _squared(x: Array) -> Array:
+    return x * x if x.dtype.kind == "f" else _squared(xp.real(x)) + _squared(xp.imag(x))
+
+
+def _place_of(reduction: Reduction, x: SparseArray, axis: int | None) -> Array:
+    line = xp.reshape(x, -1) if axis is None else xp.moveaxis(x, axis, -1)
+    assert isinstance(line, SparseArray)
+    line = widened(line, line.ndim)
+    runs, length = leading_runs(line, line.ndim - 1), line.shape[-1]
+    counts, values = runs.counts(), line._values
+    best = _include(reduction, runs.fold(values, reduction), x._fill, length - counts, length)
+    at = coordinate(line._pattern.keys(), line.shape, line.ndim - 1)
+    stored = runs.fold(xp.where(_ties(values, runs.spread(best)), at, length), "min")
+    # The entries before a line's first gap are those whose coordinate is their rank.
+    ranks = count_up(line.nnz, x) - repeat_rows(runs.offsets[:-1], counts)
+    gap = runs.fold(xp.astype(at == ranks, xp.int64), "sum")
+    places = xp.where(_ties(best, x._fill), xp.minimum(stored, gap), stored)
+    return _result(x, runs, places, xp.asarray(0, device=x.device))
+
+
+def _ties(first: Array, second: Any) -> Array:
+    return (first == second) | ((first != first) & (second != second))
+
+
+_keeping_dims("argmin")(functools.partial(_place_of, "min"))
+_keeping_dims("argmax")(functools.partial(_place_of, "max"))

@@ -1,0 +1,113 @@
+"""Selection by mask, by index and by count, when the array or the mask is sparse."""
+
+from __future__ import annotations
+
+import math
+
+import array_api as xp
+from array_api import Array
+from array_api._kernels import primitives, reshaped
+from array_api._keys import keep_rows, regrid, row_major, take_rows, unravel
+from array_api._router import implements
+from array_api._selection import select_leading
+from array_api.backend import Segments
+
+from ._arrays import SparseArray, assemble
+from ._broadcast import join
+from ._convert import places_unlike, to_dense
+from ._layout import coordinate, rebuilt, reordered, resized, sparse_axes, widened
+from ._lookup import blocks_at, find_keys
+from ._pattern import CooPattern, CsrPattern
+from ._segments import lengths, ranges, repeat_rows
+
+
+@implements("select_leading")
+def _select_leading(x: Array, mask: Array) -> Array:
+    mostly_true = isinstance(mask, SparseArray) and bool(mask._fill)
+    if not isinstance(x, SparseArray):
+        if mostly_true:
+            return select_leading(x, to_dense(mask))
+        keys = _unusual_keys(mask)
+        blocks = blocks_at(x, CooPattern(keys, mask.shape), x.ndim)
+        return xp.asarray(xp.broadcast_to(blocks, (keys.size, *x.shape[mask.ndim :])), copy=True)
+
+    x, marked = widened(x, mask.ndim), _unusual_keys(mask)
+    inner = x._pattern.grid[mask.ndim :]
+    keys, span = x._pattern.keys(), max(math.prod(inner), 1)
+    outer = keys // span
+    if mostly_true:
+        count, chosen = mask.size - marked.size, find_keys(marked, outer) < 0
+        ranks = outer - primitives(x).search_sorted(marked, outer)
+    else:
+        ranks = find_keys(marked, outer)
+        count, chosen = marked.size, ranks >= 0
+    keys = keep_rows(keys + (ranks - outer) * span, chosen)
+    return rebuilt(x, keys, (count, *inner), keep_rows(x._values, chosen))
+
+
+def _unusual_keys(x: Array) -> Array:
+    """Return the keys of the elements that differ from the fill value, or if dense, from zero."""
+    if not isinstance(x, SparseArray):
+        return primitives(x).positions(reshaped(x, x.size))
+    x = widened(x, x.ndim)
+    return take_rows(x._pattern.keys(), places_unlike(x._values, x._fill))
+
+
+@implements("nonzero")
+def _nonzero(x: SparseArray) -> tuple[Array, ...]:
+    if x._fill != 0:
+        return xp.nonzero(to_dense(x != 0))  # The result has about as many elements as `x`.
+    return xp.unstack(unravel(_unusual_keys(x), x.shape))
+
+
+@implements("index_select")
+def _index_select(x: SparseArray, index: Array, axis: int) -> SparseArray:
+    if axis >= sparse_axes(x):
+        values = xp.index_select(x._values, index, axis - sparse_axes(x) + 1)
+        return assemble(x._pattern, values, x._fill)
+    index = xp.astype(index, xp.int64) % max(x.shape[axis], 1)
+    old = x._pattern.grid
+    grid = resized(old, axis, index.size)
+    if x.format == "csr" and (x.ndim, axis) == (2, 0):
+        offsets, columns = x._pattern.segments()
+        starts = take_rows(offsets, index)
+        entries, offsets = ranges(starts, take_rows(offsets, index + 1) - starts)
+        pattern = CsrPattern(Segments(offsets, take_rows(columns, entries)), grid)
+        return assemble(pattern, take_rows(x._values, entries), x._fill)
+    keys = x._pattern.keys()
+    along = coordinate(keys, old, axis)
+    # Whichever side leads gives the order, and along the first axis that is the index's.
+    if axis == 0:
+        slots, entries = join(index, along, old[axis])
+    else:
+        entries, slots = join(along, index, old[axis])
+    keys = _placed(take_rows(keys, entries), old, grid, axis, slots)
+    return reordered(x, keys, grid, take_rows(x._values, entries))
+
+
+@implements("repeat_interleave")
+def _repeat_interleave(x: SparseArray, counts: Array | int, axis: int) -> SparseArray:
+    if axis >= sparse_axes(x):
+        values = xp.repeat_interleave(x._values, counts, axis - sparse_axes(x) + 1)
+        return assemble(x._pattern, values, x._fill)
+    old, keys = x._pattern.grid, x._pattern.keys()
+    # Expanding blocks of no width checks the counts and totals them.
+    nothing = xp.empty((old[axis], 0), dtype=xp.bool, device=x.device)
+    grid = resized(old, axis, repeat_rows(nothing, counts).shape[0])
+    along = coordinate(keys, old, axis)
+    if isinstance(counts, int):
+        starts, copies = along * counts, xp.full_like(along, counts)
+    else:
+        offsets = primitives(x).prefix_sum(counts)
+        starts, copies = take_rows(offsets, along), take_rows(lengths(offsets), along)
+    keys = _placed(repeat_rows(keys, copies), old, grid, axis, ranges(starts, copies)[0])
+    return reordered(x, keys, grid, repeat_rows(x._values, copies))
+
+
+def _placed(
+    keys: Array, old: tuple[int, ...], grid: tuple[int, ...], axis: int, slots: Array
+) -> Array:
+    """Move keys from `old` to `grid`, with `slots` as their coordinates along `axis`."""
+    weights = row_major(grid)
+    others = tuple(weight * (each != axis) for each, weight in enumerate(weights))
+    return regrid(keys, old, others) + slots * weights[axis]

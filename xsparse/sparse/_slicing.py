@@ -1,0 +1,101 @@
+"""Indexing a sparse array. Index arrays and masks end in the selection operations."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import array_api as xp
+from array_api import Array, _fancy_indexing
+from array_api._indexing import expanded
+from array_api._kernels import primitives
+from array_api._keys import keep_rows, row_major
+from array_api._router import implements
+from array_api._selection import select_leading
+from array_api.backend import Segments
+
+from ._arrays import SparseArray, assemble
+from ._convert import to_dense
+from ._layout import coordinate, reordered, sparse_axes
+from ._pattern import CooPattern, CsrPattern
+
+
+@implements("getitem")
+def _getitem(x: Array, key: tuple[Any, ...]) -> Array:
+    if not any(isinstance(item, Array) for item in key):
+        assert isinstance(x, SparseArray)
+        return _basic(x, expanded(key, x.ndim))
+    first, *rest = expanded(key, x.ndim)
+    is_leading_mask = isinstance(first, Array) and first.dtype == xp.bool
+    if is_leading_mask and first.shape == x.shape[: first.ndim] and all(map(_is_whole, rest)):
+        return select_leading(x, first)
+    picks = _fancy_indexing.select(x, key)
+    merged = xp.reshape(picks.view, (*picks.before, math.prod(picks.grid), *picks.after))
+    index = xp.reshape(_fancy_indexing.linear(picks), -1)
+    return xp.reshape(xp.index_select(merged, index, picks.first), picks.shape)
+
+
+def _is_whole(item: object) -> bool:
+    return isinstance(item, slice) and item == slice(None)
+
+
+def _basic(x: SparseArray, key: tuple[Any, ...]) -> Array:
+    items = [item for item in key if item is not None]
+    spans = [
+        range(item, item + 1) if isinstance(item, int) else range(extent)[item]
+        for item, extent in zip(items, x.shape, strict=True)
+    ]
+    lengths = iter(map(len, spans))
+    extents = [1 if item is None else next(lengths) for item in key]
+    shape = [n for n, item in zip(extents, key, strict=True) if not isinstance(item, int)]
+
+    split = sparse_axes(x)
+    cut = x
+    if split and spans[0]:
+        low, high = sorted((spans[0][0], spans[0][-1]))
+        cut = _leading_range(x, low, high + 1)
+        spans[0] = range(spans[0].start - low, spans[0].stop - low, spans[0].step)
+    cut = _within(cut, spans[:split])
+    blocks = cut._values[(slice(None), *items[split:])]
+    cut = assemble(cut._pattern, blocks, x._fill)
+    # With every sparse axis pinned, what is left is one block, which is dense.
+    pinned = split and all(isinstance(item, int) for item in items[:split])
+    return xp.reshape(to_dense(cut) if pinned else cut, shape)
+
+
+def _leading_range(x: SparseArray, start: int, stop: int) -> SparseArray:
+    """Cut the first axis by search, so that a few rows cost no more than their entries."""
+    if stop - start == x.shape[0]:
+        return x
+    grid = (stop - start, *x._pattern.grid[1:])
+    if x.format == "csr":
+        offsets, columns = x._pattern.segments()
+        rows = math.prod(grid[1:-1])
+        offsets = offsets[start * rows : stop * rows + 1]
+        first, last = int(offsets[0]), int(offsets[-1])
+        pattern = CsrPattern(Segments(offsets - first, columns[first:last]), grid)
+        return assemble(pattern, x._values[first:last], x._fill)
+    keys, weight = x._pattern.keys(), row_major(grid)[0]
+    edges = xp.asarray([start * weight, stop * weight], dtype=xp.int64, device=x.device)
+    first, last = xp.to_numpy(primitives(x).search_sorted(keys, edges)).tolist()
+    kept = CooPattern(keys[first:last] - start * weight, grid)
+    return assemble(kept, x._values[first:last], x._fill)
+
+
+def _within(x: SparseArray, spans: list[range]) -> SparseArray:
+    """Keep the entries whose coordinates are in `spans`, and number them along each."""
+    old = x._pattern.grid
+    if spans == list(map(range, old)):
+        return x
+    grid, keys = tuple(map(len, spans)), x._pattern.keys()
+    moved, inside = xp.zeros_like(keys), xp.ones_like(keys, dtype=xp.bool)
+    for axis, (span, weight) in enumerate(zip(spans, row_major(grid), strict=True)):
+        at = coordinate(keys, old, axis)
+        if span != range(old[axis]):
+            at = at - span.start
+            if span.step != 1:
+                inside &= at % span.step == 0
+                at = at // span.step
+            inside &= (at >= 0) & (at < len(span))
+        moved += at * weight
+    return reordered(x, keep_rows(moved, inside), grid, keep_rows(x._values, inside))

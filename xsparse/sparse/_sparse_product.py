@@ -1,0 +1,74 @@
+"""A batch of sparse matrices times another, both with fill value zero."""
+
+from __future__ import annotations
+
+import array_api as xp
+from array_api import Array
+from array_api._keys import keep_rows, regrid, row_major, take_rows
+from array_api.backend import Segments
+
+from ._arrays import SparseArray, assemble
+from ._broadcast import spread_keys
+from ._convert import convert
+from ._dense_product import all_finite, block_diagonal
+from ._grouping import leading_runs
+from ._layout import affordable, coordinate, kind_like, rebuilt, widened
+from ._lookup import blocks_at, find_keys
+from ._pattern import CooPattern, CsrPattern, check_grid, join_keys, keep_keys, unite
+from ._row_products import rows_times_rows
+from ._segments import count_up, group_keys
+
+
+def times_sparse(left: SparseArray, right: SparseArray) -> SparseArray:
+    """Multiply ``(B, M, K)`` by ``(B, K, N)``. The result follows the left's format."""
+    batch, height, inner = left.shape
+    grid = check_grid((batch, height, right.shape[2]))
+    like, left, right = left, widened(left, 3), widened(right, 3)
+    left, right = _facing_specials(left, right, 2), _facing_specials(right, left, 1)
+    if not (affordable(batch * height, left) and affordable(batch * inner, right)):
+        keys, values = _hypersparse(left, right)
+        return rebuilt(like, keys, grid, values)
+    first, second = (convert(x, CsrPattern, 3)._pattern.segments() for x in (left, right))
+    rows, values = rows_times_rows(
+        block_diagonal(first, batch, inner), left._values, second, right._values, grid[2]
+    )
+    return convert(assemble(CsrPattern(rows, grid), values, like._fill), kind_like(like, grid), 3)
+
+
+def _facing_specials(x: SparseArray, other: SparseArray, axis: int) -> SparseArray:
+    """Store the zeros of `x` that meet a NaN or infinity of `other`, as their product is NaN.
+
+    `axis` is the one of `x` that is summed over.
+    """
+    if all_finite(other._values):
+        return x
+    lines = tuple(extent if each in (0, axis) else 1 for each, extent in enumerate(x.shape))
+    weights = tuple({0: x.shape[axis], 3 - axis: 1}.get(each, 0) for each in range(3))
+    special = keep_rows(other._pattern.keys(), ~xp.isfinite(other._values))
+    met = group_keys(regrid(special, other.shape, weights), x.shape[0] * x.shape[axis]).keys
+    pattern = CooPattern(unite(x._pattern.keys(), spread_keys(met, lines, x.shape)), x.shape)
+    return assemble(pattern, blocks_at(x, pattern, 3), x._fill)
+
+
+def _hypersparse(left: SparseArray, right: SparseArray) -> tuple[Array, Array]:
+    """Multiply with only the rows that hold entries numbered. Return keys and values."""
+    left_rows, left_offsets = _occupied_rows(left)
+    right_rows, right_offsets = _occupied_rows(right)
+    weights = row_major((left.shape[0], 1, left.shape[2]))
+    wanted = regrid(left._pattern.keys(), left.shape, (weights[0], 0, 1))
+    met = find_keys(right_rows, wanted)
+    (places,) = xp.nonzero(met >= 0)
+    width = right.shape[2]
+    rows, values = rows_times_rows(
+        keep_keys(Segments(left_offsets, met), places),
+        take_rows(left._values, places),
+        Segments(right_offsets, coordinate(right._pattern.keys(), right.shape, 2)),
+        right._values,
+        width,
+    )
+    return take_rows(left_rows, join_keys(rows, width) // max(width, 1)) * width + rows.keys, values
+
+
+def _occupied_rows(x: SparseArray) -> tuple[Array, Array]:
+    runs = leading_runs(x, 2)
+    return count_up(runs.offsets.size - 1, x) if runs.keys is None else runs.keys, runs.offsets
