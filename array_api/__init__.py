@@ -21,7 +21,7 @@ from ._creation import (
     zeros,
     zeros_like,
 )
-from ._device import Device, default_device, devices, synchronize
+from ._device import Device, default_device, devices, release_memory, synchronize
 from ._dtypes import bool_ as bool
 from ._dtypes import (
     complex64,
@@ -289,6 +289,7 @@ __all__ = [
     "profile",
     "real",
     "reciprocal",
+    "release_memory",
     "remainder",
     "repeat",
     "repeat_interleave",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from operator import attrgetter
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -46,6 +47,11 @@ class Array:
     def shape(self) -> tuple[int, ...]:
         """Its extent along each axis."""
         return self._data.shape  # type: ignore[no-any-return]
+
+    if not TYPE_CHECKING:
+        # The same two without a Python frame: every call reads them, most several times.
+        dtype = property(attrgetter("_data.dtype"), doc=dtype.__doc__)
+        shape = property(attrgetter("_data.shape"), doc=shape.__doc__)
 
     @property
     def ndim(self) -> int:
@@ -91,7 +97,7 @@ class Array:
         """
         if self.size != 1:
             raise ValueError(f"item needs an array of one element, got shape {self.shape}")
-        return _transfer.to_numpy(self).item()
+        return _transfer.on_host(self).item()
 
     def _scalar(self, kind: str) -> Any:
         if self.shape:
@@ -186,41 +192,41 @@ class Array:
     __neg__ = _operators.unary("negative")
     __pos__ = _operators.unary("positive")
 
-    __eq__ = _operators.forward("equal")  # type: ignore[assignment]
-    __ne__ = _operators.forward("not_equal")  # type: ignore[assignment]
-    __lt__ = _operators.forward("less")
-    __le__ = _operators.forward("less_equal")
-    __gt__ = _operators.forward("greater")
-    __ge__ = _operators.forward("greater_equal")
+    __eq__ = _operators.binary("equal")  # type: ignore[assignment]
+    __ne__ = _operators.binary("not_equal")  # type: ignore[assignment]
+    __lt__ = _operators.binary("less")
+    __le__ = _operators.binary("less_equal")
+    __gt__ = _operators.binary("greater")
+    __ge__ = _operators.binary("greater_equal")
     __hash__ = None  # type: ignore[assignment]
 
-    __add__ = _operators.forward("add")
-    __sub__ = _operators.forward("subtract")
-    __mul__ = _operators.forward("multiply")
-    __truediv__ = _operators.forward("divide")
-    __floordiv__ = _operators.forward("floor_divide")
-    __mod__ = _operators.forward("remainder")
-    __pow__ = _operators.forward("pow")
-    __matmul__ = _operators.forward("matmul")
-    __and__ = _operators.forward("bitwise_and")
-    __or__ = _operators.forward("bitwise_or")
-    __xor__ = _operators.forward("bitwise_xor")
-    __lshift__ = _operators.forward("bitwise_left_shift")
-    __rshift__ = _operators.forward("bitwise_right_shift")
+    __add__ = _operators.binary("add")
+    __sub__ = _operators.binary("subtract")
+    __mul__ = _operators.binary("multiply")
+    __truediv__ = _operators.binary("divide")
+    __floordiv__ = _operators.binary("floor_divide")
+    __mod__ = _operators.binary("remainder")
+    __pow__ = _operators.binary("pow")
+    __matmul__ = _operators.binary("matmul")
+    __and__ = _operators.binary("bitwise_and")
+    __or__ = _operators.binary("bitwise_or")
+    __xor__ = _operators.binary("bitwise_xor")
+    __lshift__ = _operators.binary("bitwise_left_shift")
+    __rshift__ = _operators.binary("bitwise_right_shift")
 
-    __radd__ = _operators.reflected("add")
-    __rsub__ = _operators.reflected("subtract")
-    __rmul__ = _operators.reflected("multiply")
-    __rtruediv__ = _operators.reflected("divide")
-    __rfloordiv__ = _operators.reflected("floor_divide")
-    __rmod__ = _operators.reflected("remainder")
-    __rpow__ = _operators.reflected("pow")
-    __rmatmul__ = _operators.reflected("matmul")
-    __rand__ = _operators.reflected("bitwise_and")
-    __ror__ = _operators.reflected("bitwise_or")
-    __rxor__ = _operators.reflected("bitwise_xor")
-    __rlshift__ = _operators.reflected("bitwise_left_shift")
-    __rrshift__ = _operators.reflected("bitwise_right_shift")
+    __radd__ = _operators.binary("add", reflected=True)
+    __rsub__ = _operators.binary("subtract", reflected=True)
+    __rmul__ = _operators.binary("multiply", reflected=True)
+    __rtruediv__ = _operators.binary("divide", reflected=True)
+    __rfloordiv__ = _operators.binary("floor_divide", reflected=True)
+    __rmod__ = _operators.binary("remainder", reflected=True)
+    __rpow__ = _operators.binary("pow", reflected=True)
+    __rmatmul__ = _operators.binary("matmul", reflected=True)
+    __rand__ = _operators.binary("bitwise_and", reflected=True)
+    __ror__ = _operators.binary("bitwise_or", reflected=True)
+    __rxor__ = _operators.binary("bitwise_xor", reflected=True)
+    __rlshift__ = _operators.binary("bitwise_left_shift", reflected=True)
+    __rrshift__ = _operators.binary("bitwise_right_shift", reflected=True)
 
     __iadd__ = _operators.in_place("add")
     __isub__ = _operators.in_place("subtract")

@@ -17,10 +17,13 @@ from ._shapes import check_fits
 
 _PYTHON = (list, tuple, int, float, complex, range)
 
-_converters: list[Callable[[Any], Array | None]] = []
+# Takes an object and the `copy` argument, and returns an array on the object's own device.
+Converter = Callable[[Any, bool | None], Array | None]
+
+_converters: list[Converter] = []
 
 
-def register_converter(function: Callable[[Any], Array | None]) -> Callable[[Any], Array | None]:
+def register_converter(function: Converter) -> Converter:
     """Let `asarray` offer the objects that it does not know to `function`, which may decline."""
     _converters.append(function)
     return function
@@ -59,10 +62,12 @@ def asarray(
             return obj
     elif isinstance(obj, _PYTHON):
         return _from_python(obj, dtype, device, copy)
-    elif type(obj) is np.ndarray or (foreign := _from_foreign(obj)) is None:
+    elif type(obj) is np.ndarray or (foreign := _from_foreign(obj, copy)) is None:
         return _from_host(obj, dtype, resolve_device(device), copy)
     else:
         obj = foreign
+        if _transfer.is_host(obj._device):
+            device = resolve_device(device)
     target = obj._device if device is None else resolve_device(device)
     wanted = as_dtype(obj.dtype if dtype is None else dtype, target)
     if copy is False and (wanted != obj.dtype or target is not obj._device):
@@ -111,8 +116,8 @@ def _device_view(obj: Any) -> Array:
             return wrap(buffer, device)
     place = tuple(obj.__dlpack_device__())
     for device in candidates:
-        if tuple(device._backend.empty((1,), as_dtype(bool)).__dlpack_device__()) == place:
-            shared = device._backend.function("from_dlpack")(obj)
+        if _transfer.dlpack_device(device) == place:
+            shared = device._functions["from_dlpack"](obj)
             if (buffer := device._backend.adopt(shared)) is not None:
                 return wrap(buffer, device)
     raise BufferError(
@@ -121,10 +126,10 @@ def _device_view(obj: Any) -> Array:
     )
 
 
-def _from_foreign(obj: Any) -> Array | None:
+def _from_foreign(obj: Any, copy: bool | None) -> Array | None:
     """Convert what a registered converter or an accelerator's backend knows."""
     for converter in _converters:
-        if (converted := converter(obj)) is not None:
+        if (converted := converter(obj, copy)) is not None:
             return converted
     if hasattr(obj, "__dlpack_device__") and not _is_in_host_memory(obj):
         return _device_view(obj)

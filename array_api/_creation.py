@@ -56,7 +56,7 @@ def _make(
     name: str, shape: Shape, dtype: DType, device: Device, *args: Any, **options: Any
 ) -> Array:
     check_fits(shape, dtype, device)
-    return wrap(device._backend.function(name)(*args, dtype=dtype, **options), device)
+    return wrap(device._functions[name](*args, dtype=dtype, **options), device)
 
 
 def _number(value: Any, name: str) -> Any:
@@ -102,7 +102,8 @@ def zeros(
     dtype, device = _placement(dtype, device)
     if format != "dense":
         return delegate("zeros", shape, dtype=dtype, device=device, format=format)  # type: ignore[no-any-return]
-    return _make("zeros", shape, dtype, device, shape)
+    check_fits(shape, dtype, device)
+    return wrap(device._functions["zeros"](shape, dtype=dtype), device)
 
 
 @recorded

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,6 +14,16 @@ from .backend import Backend, DeviceUnavailableError
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
+
+
+class _Functions(dict[str, Callable[..., Any]]):
+    """A backend's dense functions by name, each asked for once."""
+
+    def __init__(self, backend: Backend[Any]) -> None:
+        self._backend = backend
+
+    def __missing__(self, name: str) -> Callable[..., Any]:
+        return self.setdefault(name, self._backend.function(name))
 
 
 class Device:
@@ -29,10 +39,11 @@ class Device:
         What the hardware is and can do.
     """
 
-    __slots__ = ("_backend", "_label", "has_float64", "is_gpu", "kind", "name")
+    __slots__ = ("_backend", "_functions", "_label", "has_float64", "is_gpu", "kind", "name")
 
     def __init__(self, kind: str, index: int, backend: Backend[Any]) -> None:
         self._backend = backend
+        self._functions = _Functions(backend)
         self._label = f"{kind}:{index}" if index else kind
         self.kind = kind
         self.name = backend.name
@@ -109,13 +120,18 @@ def loaded_devices() -> list[Device]:
 
 def resolve_device(device: DeviceLike | None) -> Device:
     """Turn a ``device=`` argument into a `Device`. None means the default."""
+    if device is None:
+        return _default.get() or _from_environment()
     if isinstance(device, Device):
         return device
-    if device is None:
-        return _default.get() or _named(os.environ.get("XSPARSE_DEVICE") or "cpu")
     if not isinstance(device, str):
         raise TypeError(f"device must be a Device or a string such as 'xpu', got {device!r}")
     return _named(device)
+
+
+@functools.cache
+def _from_environment() -> Device:
+    return _named(os.environ.get("XSPARSE_DEVICE") or "cpu")
 
 
 @functools.cache
@@ -151,7 +167,7 @@ def devices() -> tuple[Device, ...]:
 def default_device(device: DeviceLike) -> Iterator[Device]:
     """Make `device` the default of creation functions in the block, for this thread or task.
 
-    Outside any block the default is ``XSPARSE_DEVICE``, or else ``cpu``.
+    Outside any block the default is ``XSPARSE_DEVICE``, which is read once, or else ``cpu``.
 
     Examples
     --------
@@ -174,5 +190,20 @@ def synchronize(device: DeviceLike | None = None) -> None:
     --------
     >>> xs.synchronize("cpu")
     """
-    for each in loaded_devices() if device is None else [resolve_device(device)]:
+    for each in _chosen(device):
         each._backend.synchronize()
+
+
+def release_memory(device: DeviceLike | None = None) -> None:
+    """Free the memory that `device`, or every device in use, keeps for reuse.
+
+    Examples
+    --------
+    >>> xs.release_memory()
+    """
+    for each in _chosen(device):
+        each._backend.release_memory()
+
+
+def _chosen(device: DeviceLike | None) -> list[Device]:
+    return loaded_devices() if device is None else [resolve_device(device)]

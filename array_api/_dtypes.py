@@ -44,10 +44,11 @@ _PYTHON_TYPE = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 def as_dtype(dtype: DTypeLike, device: Device | None = None) -> DType:
     """Turn a ``dtype=`` argument into one of ours, which `device` must support."""
     try:
-        if dtype is None:
-            raise TypeError
-        given = np.dtype(dtype)
-        found = _CANONICAL[given if given.isnative else given.newbyteorder("=")]
+        found = _CANONICAL.get(dtype)  # type: ignore[arg-type]
+        if found is None:
+            if dtype is None:
+                raise TypeError
+            found = _CANONICAL[np.dtype(dtype).newbyteorder("=")]
     except (TypeError, ValueError, KeyError):
         raise TypeError(
             f"the dtype {dtype!r} is not supported; expected one of {', '.join(map(str, ALL))}"

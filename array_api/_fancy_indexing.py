@@ -17,7 +17,7 @@ from . import (
 )
 from ._array import Array
 from ._kernels import primitives, reshaped
-from ._keys import row_major
+from ._keys import row_major, take_rows
 from ._shapes import Shape, broadcast, check_fits
 
 
@@ -50,6 +50,9 @@ def read(x: Array, items: tuple[Any, ...]) -> Array:
     """Do ``x[items]`` for a checked key."""
     if (mask := _leading_mask(x, items)) is not None:
         return _selection.select_leading(x, mask)
+    index = items[0]
+    if len(items) == 2 and items[1] is Ellipsis and index.dtype.kind == "i" and index.ndim == 1:
+        return take_rows(x, index)
     selection = select(x, items)
     check_fits(selection.shape, x.dtype, x._device)
     if 0 in selection.shape:

@@ -17,6 +17,11 @@ _WHOLE = slice(None)
 
 def getitem(x: Array, key: Any) -> Array:
     """Do ``x[key]``."""
+    if type(x) is Array and (shape := x._data.shape):
+        if type(key) is slice:
+            return wrap(x._data[_slice(key, shape[0])], x._device)
+        if type(key) is int and -shape[0] <= key < shape[0]:
+            return wrap(x._data[key, ...], x._device)
     items, fancy = _checked(x, key)
     if x.format != "dense" or (fancy and _holds_sparse(items)):
         return delegate("getitem", x, items)  # type: ignore[no-any-return]
@@ -94,11 +99,6 @@ def _checked(x: Array, key: Any) -> tuple[tuple[Any, ...], bool]:
     Integers are made non-negative, slices hold ints, and index arrays are int32 or int64.
     """
     shape = x.shape
-    if shape:
-        if type(key) is int and 0 <= key < shape[0]:
-            return (key, ...), False
-        if type(key) is slice:
-            return (_slice(key, shape[0]), ...), False
     items, used, ellipses, fancy = [], 0, 0, False
     for item in key if isinstance(key, tuple) else (key,):
         if type(item) is int or type(item) is slice:

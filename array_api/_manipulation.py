@@ -52,8 +52,10 @@ def broadcast_to(x: Array, /, shape: Sequence[int]) -> Array:
         return delegate("broadcast_to", x, shape=shape)  # type: ignore[no-any-return]
     if math.prod(shape) * x.dtype.itemsize >= 2**63:
         raise allocation_error(shape, x.dtype, "even a view's size must fit in 64 bits")
-    backend = x._device._backend
-    return wrap(backend.read_only(backend.function("broadcast_to")(x._data, shape)), x._device)
+    device = x._device
+    return wrap(
+        device._backend.read_only(device._functions["broadcast_to"](x._data, shape)), device
+    )
 
 
 @recorded
@@ -99,7 +101,7 @@ def reshape(x: Array, /, shape: int | Sequence[int], *, copy: bool | None = None
         result: Array = delegate("reshape", x, shape=extents)
         return _transfer.copied(result) if copy else result
     buffer = (_transfer.copied(x) if copy else x)._data
-    function = x._device._backend.function("reshape")
+    function = x._device._functions["reshape"]
     return wrap(function(buffer, extents, copy=False if copy is False else None), x._device)
 
 
@@ -225,7 +227,7 @@ def tile(x: Array, repetitions: Sequence[int], /) -> Array:
         return delegate("tile", x, repetitions=counts)  # type: ignore[no-any-return]
     shape = tuple(count * extent for count, extent in zip(counts, x.shape, strict=True))
     check_fits(shape, x.dtype, x._device)
-    return wrap(x._device._backend.function("tile")(x._data, counts), x._device)
+    return wrap(x._device._functions["tile"](x._data, counts), x._device)
 
 
 @recorded
@@ -281,7 +283,7 @@ def _join(name: str, arrays: list[Array], axis: int, shape: Shape) -> Array:
         return delegate(name, arrays, axis=axis)  # type: ignore[no-any-return]
     device = arrays[0]._device
     check_fits(shape, arrays[0].dtype, device)
-    return wrap(device._backend.function(name)([x._data for x in arrays], axis=axis), device)
+    return wrap(device._functions[name]([x._data for x in arrays], axis=axis), device)
 
 
 @recorded

@@ -9,7 +9,7 @@ import numpy as np
 
 import array_api
 
-from ._profile import recorded_as
+from ._profile import open_profiles, recorded_as
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -20,40 +20,35 @@ if TYPE_CHECKING:
 _OPERANDS = (int, float, complex, np.number, np.bool, np.ndarray, list, tuple)
 
 
+# Each method skips the recording wrapper when it has nothing to do, a fifth of a small call's cost.
+
+
 def unary(name: str) -> Callable[[Array], Array]:
     """Make the method for ``op x``."""
 
-    def method(self: Array, /) -> Array:
-        return getattr(array_api, name)(self)  # type: ignore[no-any-return]
+    def method(self: Array, /) -> Any:
+        function = getattr(array_api, name)
+        return (function if open_profiles() else function.__wrapped__)(self)
 
     return method
 
 
-def forward(name: str) -> Method:
-    """Make the method for ``x op other``."""
+def binary(name: str, *, reflected: bool = False) -> Method:
+    """Make the method for ``x op other``, or for ``other op x``."""
 
     def method(self: Array, other: Any, /) -> Any:
-        if isinstance(other, array_api.Array) or isinstance(other, _OPERANDS):  # noqa: SIM101
-            return getattr(array_api, name)(self, other)
-        return NotImplemented
-
-    return method
-
-
-def reflected(name: str) -> Method:
-    """Make the method for ``other op x``."""
-
-    def method(self: Array, other: Any, /) -> Any:
-        if isinstance(other, _OPERANDS) or isinstance(other, array_api.Array):  # noqa: SIM101
-            return getattr(array_api, name)(other, self)
-        return NotImplemented
+        if not (isinstance(other, array_api.Array) or isinstance(other, _OPERANDS)):  # noqa: SIM101
+            return NotImplemented
+        function = getattr(array_api, name)
+        function = function if open_profiles() else function.__wrapped__
+        return function(other, self) if reflected else function(self, other)
 
     return method
 
 
 def in_place(name: str) -> Method:
     """Make the method for ``x op= other``. A sparse `x` declines, so Python rebinds the name."""
-    compute = forward(name)
+    compute = binary(name)
 
     @recorded_as(name)
     def method(self: Array, other: Any, /) -> Any:

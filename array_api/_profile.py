@@ -54,6 +54,8 @@ class _Trace:
 _logs: ContextVar[tuple[list[Call], ...]] = ContextVar("xsparse_profiles", default=())
 _trace: ContextVar[_Trace | None] = ContextVar("xsparse_trace", default=None)
 
+open_profiles = _logs.get
+
 
 @contextmanager
 def profile() -> Iterator[list[Call]]:

@@ -11,8 +11,9 @@ from ._shapes import Axes, as_axes
 
 def reduced_axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
     """Return the axes that a reduction removes, sorted."""
-    axes = as_axes(axis, len(x.shape))
-    return axes if axis is None or len(axes) < 2 else tuple(sorted(axes))
+    if axis is None:
+        return tuple(range(len(x.shape)))
+    return tuple(sorted(as_axes(axis, len(x.shape))))
 
 
 def check_not_empty(name: str, x: Array, axes: tuple[int, ...]) -> None:
@@ -26,5 +27,7 @@ def reduce(name: str, x: Array, axis: Any, keepdims: bool, **options: Any) -> Ar
     """Run the reduction `name` over checked axes."""
     if x.format != "dense":
         return delegate(name, x, axis=axis, keepdims=bool(keepdims), **options)  # type: ignore[no-any-return]
-    function = x._device._backend.function(name)
-    return wrap(function(x._data, axis=axis, keepdims=bool(keepdims), **options), x._device)
+    device = x._device
+    return wrap(
+        device._functions[name](x._data, axis=axis, keepdims=bool(keepdims), **options), device
+    )

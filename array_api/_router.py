@@ -61,15 +61,18 @@ def check_same_device(first: Device, other: Device) -> None:
 
 def route(name: str, /, *operands: Array, **options: Any) -> Array:
     """Call the standard's function `name` on arrays, with options that hold no array."""
-    device = common_device(operands)
-    if not all_dense(*operands):
-        return delegate(name, *operands, **options)  # type: ignore[no-any-return]
-    return wrap(device._backend.function(name)(*[x._data for x in operands], **options), device)
+    device, buffers = operands[0]._device, []
+    for x in operands:
+        if x.format != "dense" or x._device is not device:
+            common_device(operands)
+            return delegate(name, *operands, **options)  # type: ignore[no-any-return]
+        buffers.append(x._data)
+    return wrap(device._functions[name](*buffers, **options), device)
 
 
 def route_many(name: str, x: Array, /, **options: Any) -> list[Array]:
     """Do `route` for a function of one array that returns several."""
     if x.format != "dense":
         return list(delegate(name, x, **options))
-    buffers = x._device._backend.function(name)(x._data, **options)
+    buffers = x._device._functions[name](x._data, **options)
     return [wrap(buffer, x._device) for buffer in buffers]

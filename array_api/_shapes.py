@@ -45,6 +45,8 @@ def as_integers(values: Any, name: str) -> tuple[int, ...]:
 
 def as_shape(shape: Any) -> Shape:
     """Check a ``shape`` argument."""
+    if type(shape) is int and shape >= 0:
+        return (shape,)
     extents = as_integers(shape, "shape")
     if extents and min(extents) < 0:
         raise ValueError(f"shape must not hold a negative extent, got {extents}")

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 from . import _operands
 from ._array import Array, wrap
 from ._device import Device
-from ._dtypes import as_dtype
+from ._dtypes import as_dtype, bool_
 from ._profile import recorded
 from ._router import delegate
 from ._shapes import check_fits
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+DLPACK_HOST = 1
 
 
 @recorded
@@ -27,11 +30,14 @@ def to_numpy(x: Array, /) -> NDArray[Any]:
     >>> xs.to_numpy(xs.arange(3))
     array([0, 1, 2])
     """
-    x = _operands.as_array(x)
-    if x.format != "dense":
-        x = delegate("to_dense", x)
     # A view, so that changing the result's shape or flags leaves `x` as it is.
-    return x._device._backend.to_host(x._data).view()
+    return on_host(_operands.as_array(x)).view()
+
+
+def on_host(x: Array) -> NDArray[Any]:
+    """Return the elements of `x` in a NumPy array that must not be changed."""
+    dense = x if x.format == "dense" else delegate("to_dense", x)
+    return x._device._backend.to_host(dense._data)
 
 
 def moved(x: Array, device: Device) -> Array:
@@ -57,15 +63,12 @@ def copied(x: Array) -> Array:
     return wrap(buffer, x._device)
 
 
-_on_host: dict[Device, bool] = {}
+@functools.cache
+def dlpack_device(device: Device) -> tuple[int, ...]:
+    """Return DLPack's name for `device`."""
+    return tuple(device._backend.empty((1,), bool_).__dlpack_device__())
 
 
 def is_host(device: Device) -> bool:
     """Tell whether `device` keeps arrays in ordinary memory, which it may share with NumPy."""
-    if device not in _on_host:
-        probe = device._backend.empty((1,), as_dtype(bool))
-        _on_host[device] = probe.__dlpack_device__()[0] == DLPACK_HOST
-    return _on_host[device]
-
-
-DLPACK_HOST = 1
+    return dlpack_device(device)[0] == DLPACK_HOST

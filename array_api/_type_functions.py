@@ -82,7 +82,7 @@ def astype(
     if x.format != "dense":
         return delegate("astype", x, dtype)  # type: ignore[no-any-return]
     check_fits(x._data.shape, dtype, source)
-    return wrap(source._backend.function("astype")(x._data, dtype), source)
+    return wrap(source._functions["astype"](x._data, dtype), source)
 
 
 def check_cast(source: DType, target: DType) -> None:

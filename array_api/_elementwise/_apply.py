@@ -32,7 +32,8 @@ _COMPARISONS = {
     "greater": operator.gt,
     "greater_equal": operator.ge,
 }
-# NumPy truncates an integer's reciprocal, which no one means, and raises for the others.
+_EXACT_IN_FLOAT64 = -(2**53), 2**53
+# NumPy truncates an integer's reciprocal and dpnp does not, so neither answer is given.
 _FLOATING_ONLY = {"reciprocal"}
 
 
@@ -79,42 +80,47 @@ def unary(function: _Function, x: Array) -> Array:
     if type(x) is Array:
         name, buffer, device = function.__name__, x._data, x._device
         plan = _plan(name, device.has_float64, buffer.dtype)
-        if plan.direct and math.prod(buffer.shape) < LARGE:
-            return wrap(device._backend.function(name)(buffer), device)
+        if plan.direct and buffer.size < LARGE:
+            return wrap(device._functions[name](buffer), device)
     return apply(function, _operands.as_array(x))
 
 
 def binary(function: _Function, x1: Operand, x2: Operand) -> Array:
     """Do the public `function` of two operands, with short cuts for the common calls."""
     name = function.__name__
-    if type(x1) is Array:
-        left, device = x1._data, x1._device
-        if type(x2) is Array:
-            right = x2._data
-            if x2._device is device and _plan(name, device.has_float64, left.dtype, right.dtype)[2]:
-                shape = left.shape
-                if (
-                    math.prod(shape if shape == right.shape else broadcast(shape, right.shape))
-                    < LARGE
-                ):
-                    return wrap(device._backend.function(name)(left, right), device)
-        elif _suits(name, x1, x2):
-            return wrap(device._backend.function(name)(left, x2), device)
-    elif type(x2) is Array and _suits(name, x2, x1):
-        return wrap(x2._device._backend.function(name)(x1, x2._data), x2._device)
+    if type(x1) is Array and type(x2) is Array:
+        left, right, device = x1._data, x2._data, x1._device
+        if x2._device is device and _plan(name, device.has_float64, left.dtype, right.dtype).direct:
+            same = left.shape == right.shape
+            if (left.size if same else math.prod(broadcast(left.shape, right.shape))) < LARGE:
+                return wrap(device._functions[name](left, right), device)
+        return apply(function, x1, x2)
+    x, number = (x1, x2) if type(x1) is Array else (x2, x1)
+    if type(x) is Array and (type(number) is float or type(number) is int):
+        buffer, device = x._data, x._device
+        least, greatest = _dtypes.INTEGER_RANGE.get(buffer.dtype, _EXACT_IN_FLOAT64)
+        if (
+            (type(number) is float or least <= number <= greatest)
+            and _plan(name, device.has_float64, buffer.dtype, type(number)).direct
+            and buffer.size < LARGE
+        ):
+            call = device._functions[name]
+            return wrap(call(buffer, number) if x is x1 else call(number, buffer), device)
     return apply(function, x1, x2)
 
 
-def _suits(name: str, x: Array, scalar: Any) -> bool:
-    """Tell whether the backend can take dense `x` and a Python number as they are."""
-    kind, dtype = type(scalar), x._data.dtype
-    if kind is int:
-        least, greatest = _dtypes.INTEGER_RANGE.get(dtype, (-(2**53), 2**53))
-        if not least <= scalar <= greatest:
-            return False
-    elif kind is not float:
-        return False
-    return _plan(name, x._device.has_float64, dtype, kind)[2] and math.prod(x._data.shape) < LARGE
+def ternary(function: _Function, x1: Operand, x2: Operand, x3: Operand) -> Array:
+    """Do the public `function` of three operands, with a short cut for arrays of one shape."""
+    if type(x1) is Array and type(x2) is Array and type(x3) is Array:
+        name, device, a, b, c = function.__name__, x1._device, x1._data, x2._data, x3._data
+        if (
+            device is x2._device is x3._device
+            and a.shape == b.shape == c.shape
+            and _plan(name, device.has_float64, a.dtype, b.dtype, c.dtype).direct
+            and a.size < LARGE
+        ):
+            return wrap(device._functions[name](a, b, c), device)
+    return apply(function, x1, x2, x3)
 
 
 def apply(function: _Function, *operands: Operand) -> Array:
@@ -133,7 +139,7 @@ def apply(function: _Function, *operands: Operand) -> Array:
         _operands.with_dtype(each, dtype, device)._data
         for each, dtype in zip(given, plan.inputs, strict=True)
     ]
-    return wrap(device._backend.function(name)(*buffers), device)
+    return wrap(device._functions[name](*buffers), device)
 
 
 def _without_numpy_scalars(given: Sequence[Any], plan: _Plan, device: Device) -> list[Any]:

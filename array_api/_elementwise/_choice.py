@@ -11,7 +11,7 @@ from .._array import Array, wrap
 from .._profile import recorded
 from .._router import delegate
 from .._shapes import broadcast, check_fits
-from ._apply import Operand, apply
+from ._apply import Operand, ternary
 
 
 @recorded
@@ -24,7 +24,7 @@ def where(condition: Array, x1: Operand, x2: Operand, /) -> Array:
     >>> xs.where(x > 0, x, 0)
     Array([1, 0, 3], dtype=int64)
     """
-    return apply(where, condition, x1, x2)
+    return ternary(where, condition, x1, x2)
 
 
 @recorded
@@ -59,7 +59,7 @@ def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) ->
     check_fits(shape, dtype, device)
     lower, upper = (_limit(each, dtype, x) for each in limits)
     buffer = _operands.with_dtype(x, dtype, device)._data
-    return wrap(device._backend.function("clip")(buffer, lower, upper), device)
+    return wrap(device._functions["clip"](buffer, lower, upper), device)
 
 
 def _limit(limit: Any, dtype: _dtypes.DType, x: Array) -> Any:

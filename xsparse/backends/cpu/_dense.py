@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from array_api.backend import note_step
+from array_api.backend import Backend, note_step
+
+_MANY_QUERIES = 2**16
 
 # NumPy keeps its error state in a context variable. Running in a copy of this context silences
 # arithmetic warnings at a tenth of the cost of `np.errstate`.
@@ -18,10 +20,11 @@ _QUIET = contextvars.Context()
 _QUIET.run(np.seterr, all="ignore")
 
 
-@functools.cache
-def function(name: str) -> Callable[..., Any]:
+def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
     """Return the function `name`, giving arrays rather than scalars and no arithmetic warnings."""
     native = _REPLACEMENTS.get(name) or operator.attrgetter(name)(np)
+    if name == "searchsorted":
+        native = functools.partial(_searchsorted, backend)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         note_step("numpy", name)
@@ -73,6 +76,18 @@ def _argsort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
     return x.argsort(axis, stable=stable)
 
 
+def _searchsorted(backend: Backend[Any], keys: Any, queries: Any, side: Any) -> Any:
+    """Hand many integer queries to the primitive, which overlaps their cache misses."""
+    if queries.size < _MANY_QUERIES or not np.can_cast(keys.dtype, np.int64):
+        return keys.searchsorted(queries, side)
+    keys, flat = (np.require(x, np.int64, "CA") for x in (keys, queries.ravel()))
+    if side == "left":
+        return backend.primitives.search_sorted(keys, flat).reshape(queries.shape)
+    places = backend.primitives.search_sorted(keys, flat + 1)
+    places[flat == np.iinfo(np.int64).max] = keys.size
+    return places.reshape(queries.shape)
+
+
 def _count_nonzero(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
     # NumPy counts far faster when it is given no axis.
     return np.count_nonzero(x, None if len(axis) == x.ndim else axis, keepdims=keepdims)
@@ -99,6 +114,8 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     # The same as NumPy's functions, less a layer of Python.
     "all": lambda x, axis, keepdims: np.logical_and.reduce(x, axis, bool, None, keepdims),
     "any": lambda x, axis, keepdims: np.logical_or.reduce(x, axis, bool, None, keepdims),
+    "argmax": np.ndarray.argmax,
+    "argmin": np.ndarray.argmin,
     "astype": np.ndarray.astype,
     "max": np.maximum.reduce,
     "mean": np.ndarray.mean,

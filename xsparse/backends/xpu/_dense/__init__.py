@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +19,6 @@ _CREATION = frozenset({"arange", "eye", "full", "linspace", "ones", "zeros"})
 _REPLACEMENTS = _elementwise.REPLACEMENTS | _linalg.REPLACEMENTS | _reductions.REPLACEMENTS
 
 
-@functools.cache
 def function(name: str, stream: Stream) -> Callable[..., Any]:
     """Return the function `name`. One that takes no array creates its result on `stream`."""
     native = _REPLACEMENTS.get(name) or operator.attrgetter(name)(dpnp)

@@ -20,7 +20,16 @@ def _place_of_extreme(find: Callable[..., Buffer], x: Buffer, **options: Any) ->
     return dpnp.where(missing.any(**options), missing.argmax(**options), place)
 
 
+def _search(find: Callable[..., Buffer], x1: Buffer, x2: Buffer, **options: Any) -> Buffer:
+    """Search booleans as bytes. On the SYCL CPU device, dpnp's search of them goes wrong."""
+    if x1.dtype.kind == "b":
+        x1, x2 = x1.astype(dpnp.uint8), x2.astype(dpnp.uint8)
+    return find(x1, x2, **options)
+
+
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "argmax": functools.partial(_place_of_extreme, dpnp.argmax),
     "argmin": functools.partial(_place_of_extreme, dpnp.argmin),
+    "isin": functools.partial(_search, dpnp.isin),
+    "searchsorted": functools.partial(_search, dpnp.searchsorted),
 }
