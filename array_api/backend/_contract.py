@@ -25,8 +25,10 @@ class Backend(ABC, Generic[Buffer]):
 
     The entry point's name is the device kind, as in ``"xpu"`` and ``"xpu:1"``.
 
-    A buffer is the backend's own strided array. It has NumPy's ``shape``, ``dtype`` and
-    ``reshape``, reads and assigns by basic indexing as NumPy does, and exports DLPack.
+    A buffer is the backend's own strided array. It has NumPy's ``shape``, ``size``, ``dtype`` and
+    ``reshape``, reads and assigns by basic indexing as NumPy does, and exports DLPack. It also
+    assigns by a tuple of 1-D integer buffers for its leading axes. Those are in range, may be
+    negative, and repeat a place only with the same value.
     """
 
     name: str
@@ -82,11 +84,15 @@ class Backend(ABC, Generic[Buffer]):
     def function(self, name: str) -> Callable[..., Any]:
         """Return the standard's function `name` (``"add"``, ``"linalg.svd"``), on buffers.
 
-        Its arguments have been checked. Creation functions get no ``device``: they use this one.
+        It is asked for once. Its arguments have been checked, and promoted unless the standard
+        says how. Creation functions get no ``device``: they use this one.
         """
 
     def synchronize(self) -> None:
         """Wait for queued work. A device that queues none need not override this."""
+
+    def release_memory(self) -> None:
+        """Free the memory that is kept for reuse, if the backend keeps any."""
 
     @contextmanager
     def forcing(self, mode: str) -> Iterator[None]:

@@ -58,4 +58,7 @@ class CpuBackend(Backend[Buffer]):
         return view
 
     def function(self, name: str) -> Callable[..., Any]:
-        return _dense.function(name)
+        return _dense.function(name, self)
+
+    def release_memory(self) -> None:
+        _memory.release()
