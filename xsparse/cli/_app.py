@@ -11,14 +11,16 @@ import typer
 
 import xsparse as xs
 
+from ._convert import convert
 from ._demo import demo
 from ._devices import devices
+from ._info import info
 
 # What bad files, options and installs raise. Anything else is our bug, and keeps its traceback.
 _MISTAKES = (ValueError, OSError, RuntimeError, MemoryError, ImportError)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, devices):
+for command in (demo, devices, info, convert):
     app.command()(command)
 
 

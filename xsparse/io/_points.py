@@ -1,27 +1,65 @@
-"""Reading a point cloud, whatever its format."""
+"""Reading a point cloud, whatever the file's format."""
 
 from __future__ import annotations
 
+import operator
 import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from . import _raw
+from ._cloud import Cloud
+from ._formats import RAW, identify
+from ._source import opened
 
 
 def read_points(
     path: str | os.PathLike[str], *, columns: int | None = None
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return a scan's points, of shape ``(n, 3)``, and their features, of shape ``(n, k)``."""
-    path = Path(path)
-    try:
-        is_npy = path.suffix.lower() == ".npy"
-        table = np.load(path, allow_pickle=False) if is_npy else _raw.read_table(path, columns)
-        if table.ndim != 2 or table.shape[1] < 3:
-            raise ValueError(f"expected rows of x, y, z and any features, not shape {table.shape}")
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
-    return np.ascontiguousarray(table[:, :3]), np.ascontiguousarray(table[:, 3:])
+    """Read a point cloud into NumPy arrays.
+
+    Parameters
+    ----------
+    path
+        Raw float32 (``.bin``), ``.pcd``, ``.ply``, ``.las``, ``.laz``, ``.npy``, or text
+        (``.xyz``, ``.csv``, ``.tsv``, ``.txt``, ``.pts``).
+    columns
+        The floats per point in a raw file: by default 4, or 5 for ``.pcd.bin``. The other formats
+        say it themselves, and ignore this.
+
+    Returns
+    -------
+    points
+        ``(n, 3)``: x, y and z. float32, or float64 where the file is more precise than that.
+    features
+        ``(n, k)``: the other columns, in the file's order. There may be none.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, inconsistent, mislabelled or ambiguous.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "scan.csv")
+    ...     _ = path.write_text("Z;Y;X;Intensity\\n3,5;2;1;40\\n")
+    ...     xs.io.read_points(path)
+    (array([[1. , 2. , 3.5]]), array([[40.]]))
+    """
+    return read_cloud(Path(path), columns)[:2]
+
+
+def read_cloud(path: Path, columns: int | None) -> Cloud:
+    """Do `read_points`, keeping the features' names."""
+    if columns is not None and operator.index(columns) < 3:
+        raise ValueError(f"columns is {columns}; expected 3 or more, for x, y, z and any features")
+    with opened(path) as source:
+        found = identify(source)
+        if not found.holds_points:
+            raise ValueError(f"it holds an array ({found.name}), not points; use xs.io.read")
+        options = (columns,) if found is RAW else ()
+        cloud: Cloud = found.module().read_cloud(source, *options)
+    return cloud

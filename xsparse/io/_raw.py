@@ -1,44 +1,66 @@
-"""Raw little-endian float32 points, as KITTI, nuScenes and ScanNet store them."""
+"""Raw little-endian float32 points, as KITTI, nuScenes and ScanNet store them.
+
+Such a file has no header, so its values are the only evidence that it is being read rightly.
+"""
 
 from __future__ import annotations
 
+import re
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._cloud import Cloud, from_table
+from ._source import Source, read_up_to
+
 _WIDTHS = range(3, 17)
 _SAMPLE = 1 << 15
+_TOO_FEW_TO_JUDGE = 600
 
 
-def read_table(path: Path, columns: int | None) -> NDArray[Any]:
-    """Return the file's rows, having checked that its values fall into that many columns."""
-    width = columns or (5 if path.name.lower().endswith(".pcd.bin") else 4)
-    size = path.stat().st_size
-    if size % (4 * width):
-        raise ValueError(
-            f"its {size:,} bytes are not whole points of {width} float32 columns: "
-            "it is truncated, or needs another value of columns"
-        )
-    values = np.fromfile(path, "<f4")
+def read_cloud(source: Source, columns: int | None) -> Cloud:
+    """Read the points. A doubt is an error, or a warning if the caller gave `columns`."""
+    width = columns or (5 if ".pcd.bin" in source.path.name.lower() else 4)
+    if re.fullmatch(rb"[\t\r\n -~]{16,}", source.head) and b"\n" in source.head:
+        raise ValueError("it is named .bin, but its content is text; rename it to end in .txt")
+    data = read_up_to(source.stream, source.capacity + 1)
+    values = np.frombuffer(data, "<f4", len(data) // 4)
     likely = _likelier_width(values, width)
-    if likely:
-        doubt = f"its values repeat in a pattern of {likely} columns, not {width}"
-        if columns is None:
-            raise ValueError(f"{doubt}: set columns to {likely}, or to {width} to insist")
-        warnings.warn(f"{path}: {doubt}", stacklevel=3)
-    return values.reshape(-1, width)
+    if len(data) % (4 * width):
+        raise ValueError(
+            f"its {len(data):,} bytes are not whole points of {width} float32 columns: it is "
+            f"truncated, or needs columns set to {likely or 'another number'}"
+        )
+    table = values.reshape(-1, width)
+    if _has_absurd_coordinates(table):
+        doubt = "its coordinates are absurd as little-endian float32: convert it from its own type"
+    elif likely:
+        doubt = f"its values fall into {likely} columns, not {width}: set columns to {likely}"
+    else:
+        return from_table(table)
+    if columns is None:
+        raise ValueError(f"{doubt}, or set columns to {width} to insist")
+    warnings.warn(f"{source.path}: {doubt}", stacklevel=4)
+    return from_table(table)
+
+
+def _has_absurd_coordinates(table: NDArray[Any]) -> bool:
+    """Tell whether the exponents look like the random low bits of some other type."""
+    sample = np.abs(table[:_SAMPLE, :3])
+    # Some sensors mark a missing return with the greatest float.
+    return bool(np.count_nonzero((sample > 1e15) & (sample < 1e38)) > 0.03 * sample.size)
 
 
 def _likelier_width(values: NDArray[Any], width: int) -> int | None:
-    """Return a width that explains the values much better than `width`, if there is one."""
+    """Return a width whose columns differ from each other much more than those of `width` do."""
     sample = values[:_SAMPLE]
+    # Ranks, so that no one column's scale or outliers decide.
     ranks = np.searchsorted(np.sort(sample), sample).astype(np.float64)
-    if len(sample) < 600 or not ranks.any():
+    if len(sample) < max(_TOO_FEW_TO_JUDGE, width) or not ranks.any():
         return None
-    ranks = (ranks - ranks.mean()) / ranks.std()
+    ranks /= ranks.std()
 
     def explained(count: int) -> float:
         return float(ranks[: len(ranks) // count * count].reshape(-1, count).mean(0).var())
@@ -47,4 +69,4 @@ def _likelier_width(values: NDArray[Any], width: int) -> int | None:
     best = max(scores.values(), default=0.0)
     if best < explained(width) + 0.1:
         return None
-    return next(count for count, score in scores.items() if score > best - 0.02)
+    return next(count for count, score in scores.items() if score > best - 0.03)

@@ -1,0 +1,28 @@
+"""Reading whichever kind of file a command is given."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, TypeAlias
+
+import typer
+
+import xsparse as xs
+
+from ..io._cloud import Cloud
+from ..io._formats import identify
+from ..io._points import read_cloud
+from ..io._source import opened
+
+ColumnsOption: TypeAlias = Annotated[
+    int | None, typer.Option(help="Floats per point in a raw .bin file. Default: 4.")
+]
+
+
+def load(path: Path, columns: int | None) -> tuple[str, xs.Array | Cloud]:
+    """Return the name of the file's format, and its array or point cloud."""
+    with opened(path, to_the_end=False) as source:
+        found = identify(source)
+    if found.holds_arrays:
+        return found.name, xs.io.read(path, device="cpu")
+    return found.name, read_cloud(path, columns)

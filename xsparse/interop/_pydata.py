@@ -1,0 +1,21 @@
+"""Arrays from pydata/sparse."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from array_api import Array
+from array_api._conversion import register_converter
+
+from ._sharing import adopt_coo, check_may_copy, on_host
+
+
+@register_converter
+def _from_pydata(obj: Any, copy: bool | None) -> Array | None:
+    if not isinstance(obj, getattr(sys.modules.get("sparse"), "SparseArray", ())):
+        return None
+    if obj.format != "coo":
+        check_may_copy(copy, f"a {type(obj).__name__}")
+        obj = obj.asformat("coo")
+    return adopt_coo(on_host(obj.coords), on_host(obj.data), obj.shape, copy, obj.fill_value)

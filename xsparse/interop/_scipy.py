@@ -1,0 +1,86 @@
+"""Arrays to and from ``scipy.sparse``."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array
+from array_api._conversion import register_converter
+
+from ..sparse import CsrArray, SparseArray, to_coo
+from ._sharing import adopt_coo, adopt_csr, check_may_copy, check_zero_fill, on_host
+
+
+def to_scipy(x: Array) -> Any:
+    """Return `x` as SciPy holds it, on the host.
+
+    A CSR matrix gives a ``csr_array``, any other sparse array a ``coo_array`` with every axis
+    sparse, and a dense array a NumPy array. On ``cpu`` the values are shared, unless a CSR matrix
+    stores zeros. The indices are copied.
+
+    Raises
+    ------
+    ValueError
+        If SciPy cannot hold `x`: a fill value other than zero, float16, or no axes.
+
+    Examples
+    --------
+    >>> matrix = xs.to_scipy(xs.csr([0, 1, 2], [1, 0], [3, 4], (2, 2)))
+    >>> matrix.format, matrix.toarray().tolist()
+    ('csr', [[0, 3], [4, 0]])
+    """
+    x = xp.asarray(x, device="cpu")
+    if not isinstance(x, SparseArray):
+        return xp.to_numpy(x)
+    check_zero_fill(x, "SciPy")
+    if x.dtype == np.float16 or x.ndim == 0:
+        raise ValueError(
+            f"SciPy cannot hold sparse {x.dtype} of shape {x.shape}: it needs an axis, and float32 "
+            "in place of float16"
+        )
+    try:
+        import scipy.sparse
+    except ImportError as error:
+        raise ImportError(
+            'to_scipy needs SciPy: add the extra "io", as in pip install ".[io]"'
+        ) from error
+    index = np.int32 if max(x.nnz, *x.shape) < 2**31 else np.int64
+    if isinstance(x, CsrArray) and x.ndim == 2:
+        values = xp.to_numpy(x.values)
+        structure = (xp.to_numpy(part).astype(index) for part in (x.indices, x.indptr))
+        result = scipy.sparse.csr_array(
+            (values.copy() if _would_move(values) else values, *structure), shape=x.shape
+        )
+    else:
+        x = to_coo(x, x.ndim)
+        coordinates = tuple(xp.to_numpy(x.indices).astype(index))
+        result = scipy.sparse.coo_array((xp.to_numpy(x.values), coordinates), shape=x.shape)
+    result.has_canonical_format = True
+    return result
+
+
+@register_converter
+def _from_scipy(obj: Any, copy: bool | None) -> Array | None:
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse is None or not sparse.issparse(obj):
+        return None
+    if obj.format == "csr" and obj.ndim == 2:
+        if copy is None and _would_move(obj.data):
+            copy = True
+        # SciPy allows spare room after the last row.
+        parts = (obj.indptr, obj.indices[: obj.nnz], obj.data[: obj.nnz])
+        indptr, columns, values = map(on_host, parts)
+        return adopt_csr(indptr, columns, values, obj.shape, copy)
+    if obj.format != "coo":
+        check_may_copy(copy, f"a {type(obj).__name__}")
+        obj = obj.tocoo(copy=True)
+    return adopt_coo(on_host(np.stack(obj.coords)), on_host(obj.data), obj.shape, copy)
+
+
+def _would_move(values: Any) -> bool:
+    """Tell whether ``eliminate_zeros`` would shift these in place, under the other's indices."""
+    return not values.all()

@@ -1,0 +1,91 @@
+"""Reading and writing an array, whatever the file's format."""
+
+from __future__ import annotations
+
+import gzip
+import os
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import array_api as xp
+from array_api import Array
+from array_api._device import DeviceLike, resolve_device
+from array_api._dtypes import DTypeLike, narrowed
+
+from ._atomic import replacing
+from ._formats import format_to_write, identify, is_named_gzip
+from ._source import naming, opened
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    device: DeviceLike | None = None,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Read an array from a file.
+
+    Parameters
+    ----------
+    path
+        Matrix Market (``.mtx``) or FROSTT (``.tns``), gzipped or not; an ``.npz`` of ours or
+        SciPy's; Binsparse (``.h5``); or ``.npy``. Sparse text formats give COO.
+    device
+        Where to put the array. By default, the default device.
+    dtype
+        By default the file's. Real numbers in text are float32 on a device without float64.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, inconsistent or mislabelled.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "small.tns")
+    ...     _ = path.write_text("1 1 2.5\\n2 3 4\\n")
+    ...     xs.to_numpy(xs.io.read(path))
+    array([[2.5, 0. , 0. ],
+           [0. , 0. , 4. ]])
+    """
+    target = resolve_device(device)
+    with opened(Path(path)) as source, xp.default_device("cpu"):
+        found = identify(source)
+        if not found.holds_arrays:
+            raise ValueError(f"it is a point cloud ({found.name}); use xs.io.read_points")
+        x: Array = found.module().read(source)
+    if dtype is None and found.is_text:
+        dtype = narrowed(x.dtype, target.has_float64)
+    return xp.asarray(x, dtype=dtype, device=target)
+
+
+def write(path: str | os.PathLike[str], x: Array) -> None:
+    """Write an array in the format that the name's ending asks for, as listed in `read`.
+
+    ``.npz`` holds any array. If the write fails or is interrupted, an existing file stays whole.
+
+    Raises
+    ------
+    ValueError
+        If the format would lose part of the array, such as its fill value.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     xs.io.write(f"{folder}/x.npz", xs.coo([[1]], [5], (3,), fill_value=-1))
+    ...     xs.to_numpy(xs.io.read(f"{folder}/x.npz"))
+    array([-1,  5, -1])
+    """
+    path = Path(path)
+    x = xp.asarray(x, device="cpu")
+    with naming(path):
+        module = format_to_write(path).module()
+        with replacing(path) as stream:
+            if is_named_gzip(path):
+                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as compressed:
+                    module.write(cast("BinaryIO", compressed), x)
+            else:
+                module.write(stream, x)

@@ -1,0 +1,159 @@
+"""Points in text, as people and spreadsheets save it: works out the layout from the first lines."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import re
+import warnings
+
+import numpy as np
+
+from ._cloud import AXES, Cloud, from_fields
+from ._numbers import plain, quoted
+from ._source import Source
+from ._text import IGNORED, Dialect, Lines, at_line, check_count, is_data, is_missing
+
+# The comma comes late, because beside any of the others it is a decimal mark.
+_DIALECTS = [Dialect(mark, allows_missing=True) for mark in (";", "|", "\t", ",", None)]
+_SAMPLE = 500
+_UNIT = r"(?:\s*[(\[].*[)\]]|[ _/](?:mm|cm|m|km|ft))"
+_AXIS = re.compile(rf"(?:(?:pos|position|point|coord)[ _.]?)?([xyz])(?:[ _-]?coord\w*)?{_UNIT}?")
+_SURVEY_AXES = {"easting": "x", "northing": "y", "elevation": "z", "height": "z"}
+
+
+def read_cloud(source: Source) -> Cloud:
+    """Read the columns named x, y and z, or else the first three, and the rest as features."""
+    lines = Lines(source.stream, source.head)
+    top = lines.peek()
+    start, dialect, names = _find_table(top)
+    lines.skip(start)
+    rows = [dialect.split(line) for line in itertools.islice(filter(is_data, top[start:]), _SAMPLE)]
+    names = _name_columns(names, rows)
+    with at_line(start + 1):
+        dialect = dataclasses.replace(dialect, decimal_comma=_has_decimal_commas(rows, dialect))
+    texts = [name for place, name in enumerate(names) if name and _is_text(rows, place, name)]
+    dtypes = [float if name and name not in texts else IGNORED for name in names]
+    columns = lines.table(dtypes, dialect)
+    if source.path.suffix.lower() == ".pts" and start == 1 and top[0].strip().isdecimal():
+        check_count(int(top[0]), len(columns[0]), "points")
+    if texts:
+        warnings.warn(f"{source.path}: left out the text in {', '.join(texts)}", stacklevel=4)
+    fields = zip(names, columns, strict=True)
+    return from_fields([(name, column) for name, column in fields if column.dtype == np.float64])
+
+
+def _find_table(top: list[str]) -> tuple[int, Dialect, list[str]]:
+    """Return the place of the first row, the dialect, and the header's names if there is one."""
+    start, dialect = _first_row(top)
+    row = top[start] if dialect else ""
+    for place in reversed(range(start)):
+        for candidate in _DIALECTS:
+            names = _header_names(top[place], candidate)
+            if not set(AXES) <= set(names):
+                continue
+            # A sentence may mention x, y and z too, but seldom has a word for each column.
+            if dialect is None or len(_filled(names)) == len(_filled(dialect.split(row))):
+                return _after_units(top, place + 1, start), dialect or candidate, names
+            if is_data(top[place]) and (candidate.delimiter or len(names) <= 4):
+                return _after_units(top, place + 1, start), candidate, names
+    if dialect is None:
+        first = quoted(next(filter(is_data, top), ""))
+        raise ValueError(f"no line near the top has three numbers or more; the first is {first}")
+    above = [place for place in range(start) if is_data(top[place])]
+    for place in above:
+        with at_line(place + 1):
+            _check_title(top[place], row, dialect, is_last=place == above[-1])
+    return start, dialect, []
+
+
+def _first_row(top: list[str]) -> tuple[int, Dialect | None]:
+    """Find the first line that is mostly numbers, and the dialect that finds most in it."""
+    for place, line in enumerate(top):
+        if not is_data(line):
+            continue
+        # Cut at its commas, "1,5 2,5 3,5 4,5" has numbers too, but fewer.
+        best = max(_DIALECTS, key=lambda dialect: _count_numbers(dialect.split(line)))
+        cells = best.split(line)
+        # Spaces cut a sentence as well, so there most of the cells must be numbers.
+        if _count_numbers(cells) >= max(3, 0 if best.delimiter else 0.6 * len(cells)):
+            return place, best
+    return len(top), None
+
+
+def _is_number(cell: str) -> bool:
+    return bool(plain(cell) or plain(cell, decimal_comma=True))
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(map(_is_number, cells))
+
+
+def _filled(cells: list[str]) -> list[str]:
+    """Drop the empty cells at the end."""
+    return list(itertools.dropwhile(lambda cell: not cell, cells[::-1]))[::-1]
+
+
+def _header_names(line: str, dialect: Dialect) -> list[str]:
+    """Return a line's cells, with each name of an axis as x, y or z."""
+    line = line.lstrip().lstrip("#%/") if not is_data(line) else line
+    if dialect.delimiter is None:
+        line = re.sub(r"\s+(?=[(\[])", "", line)
+    names = []
+    for cell in dialect.split(line):
+        match = _AXIS.fullmatch(cell.lower().strip("'"))
+        names.append(match[1] if match else cell)
+    if set(AXES) & set(names):
+        return names
+    return [_SURVEY_AXES.get(re.sub(f"{_UNIT}$", "", name.lower()), name) for name in names]
+
+
+def _after_units(top: list[str], start: int, first_row: int) -> int:
+    """Pass the lines under a header that have no digit, such as units or a rule."""
+    while start < first_row and not re.search(r"(?i)\d|nan", top[start]):
+        start += 1
+    # A lone number is the count of points.
+    return start + (start < first_row and top[start].strip().isdecimal())
+
+
+def _check_title(line: str, row: str, dialect: Dialect, is_last: bool) -> None:
+    """Refuse to pass over a damaged first row, or a header that leaves x, y and z in doubt."""
+    cells = list(filter(None, _header_names(line, dialect)))
+    width = len(_filled(dialect.split(row)))
+    if _count_numbers(cells) >= max(2, len(cells) / 2):
+        raise ValueError(f"{quoted(line)} is neither a title nor a row of {width} numbers")
+    names_an_axis = len(cells) > 1 and not set(AXES).isdisjoint(cells)
+    is_header = len(cells) == width and (names_an_axis or (dialect.delimiter and width > 3))
+    if is_last and is_header:
+        raise ValueError(
+            f"the header {quoted(line)} does not say which columns are x, y and z; name them so"
+        )
+
+
+def _name_columns(header: list[str], rows: list[list[str]]) -> list[str]:
+    """Return a name per column. One with none, such as a data frame's index, is not read."""
+    if header:
+        return _filled(header)
+    # A delimiter that closes every line adds no column.
+    width = min(len(rows[0]), max(len(_filled(row)) for row in rows))
+    return [*AXES, *(f"column {place + 1}" for place in range(3, width))]
+
+
+def _is_text(rows: list[list[str]], place: int, name: str) -> bool:
+    cells = [row[place] for row in rows if place < len(row) and not is_missing(row[place])]
+    return name not in AXES and bool(cells) and not any(map(_is_number, cells))
+
+
+def _has_decimal_commas(rows: list[list[str]], dialect: Dialect) -> bool:
+    cells = [cell for row in rows for cell in row]
+    commas = [cell for cell in cells if "," in cell and plain(cell, decimal_comma=True)]
+    points = [cell for cell in cells if "." in cell and plain(cell)]
+    if len(commas) <= len(points):
+        return False
+    may_be_thousands = all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
+    if may_be_thousands and dialect.delimiter != ";":
+        raise ValueError(
+            f"the comma in {commas[0]!r} could mark decimals or thousands; write decimal points, "
+            "or separate the columns with semicolons"
+        )
+    return True

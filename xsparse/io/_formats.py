@@ -1,0 +1,128 @@
+"""Telling a file's format from its name and its first bytes."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+
+from ._source import Source
+from ._text import encoding_of
+
+
+class Format(NamedTuple):
+    """A file format. Its module has ``read`` and ``write`` for arrays, or ``read_cloud``."""
+
+    name: str
+    module_name: str
+    suffixes: tuple[str, ...]
+    signature: str | None = None
+    holds_arrays: bool = False
+    holds_points: bool = False
+    is_text: bool = False
+    can_be_gzipped: bool = True
+
+    def module(self) -> ModuleType:
+        """Import the format's module, and with it any library that it stands on."""
+        try:
+            return importlib.import_module(f"{__package__}.{self.module_name}")
+        except ImportError as error:
+            raise missing_extra(self.name, error) from error
+
+
+def missing_extra(name: str, error: ImportError) -> ImportError:
+    """Return the error for a format whose library is not installed."""
+    return ImportError(
+        f'{name} files need {error.name}: add the extra "io", as in pip install ".[io]"'
+    )
+
+
+RAW = Format("raw float32", "_raw", (".bin",), holds_points=True)
+FORMATS = (
+    Format(
+        "Matrix Market",
+        "_matrix_market",
+        (".mtx", ".mm"),
+        r"(?i)\s*%+\s*MatrixMarket",
+        holds_arrays=True,
+        is_text=True,
+    ),
+    Format("FROSTT", "_frostt", (".tns",), holds_arrays=True, is_text=True),
+    Format("npz", "_npz", (".npz",), "PK(\3\4|\5\6)", holds_arrays=True, can_be_gzipped=False),
+    Format(
+        "Binsparse",
+        "_binsparse",
+        (".h5", ".hdf5"),
+        "\x89HDF\r\n",
+        holds_arrays=True,
+        can_be_gzipped=False,
+    ),
+    Format("npy", "_npy", (".npy",), "\x93NUMPY", holds_arrays=True, holds_points=True),
+    RAW,
+    Format(
+        "PCD",
+        "_pcd",
+        (".pcd",),
+        r"(?i)(?:\s*+#.*+)*+\s*+(VERSION\s+0?\.\d\s++)?FIELDS\s",
+        holds_points=True,
+    ),
+    Format("PLY", "_ply", (".ply",), r"(?i)\s*ply\s+(format|comment)\s", holds_points=True),
+    Format("LAS", "_las", (".las", ".laz"), "LASF", holds_points=True, can_be_gzipped=False),
+    Format("text", "_delimited", (".xyz", ".csv", ".tsv", ".txt", ".pts"), holds_points=True),
+)
+
+_FAILED_DOWNLOADS = {
+    "a Git LFS pointer": r"version \S+git-lfs",
+    "a web page": r"(?i)\s*<(!doctype html|html)",
+}
+
+
+def identify(source: Source) -> Format:
+    """Return the format of an open file. Its content may refine its name, not contradict it."""
+    encoding = encoding_of(source.head)
+    head = source.head.decode("latin-1" if encoding == "utf-8" else encoding, "replace")
+    for impostor, signature in _FAILED_DOWNLOADS.items():
+        if re.match(signature, head):
+            raise ValueError(f"it is {impostor}, not the data; download the file again")
+    suffix = data_suffix(source.path)
+    named = next((each for each in FORMATS if suffix in each.suffixes), None)
+    found = next((f for f in FORMATS if f.signature and re.match(f.signature, head)), named)
+    if found is None:
+        raise ValueError(f"its name and content match no known format: {_listed(FORMATS)}")
+    if named not in (None, found) and suffix != ".txt":
+        raise ValueError(
+            f"it is named {suffix}, but its content is {found.name}; rename it to end in "
+            f"{found.suffixes[0]}"
+        )
+    if source.gzipped and not found.can_be_gzipped:
+        raise ValueError(f"a gzipped {found.name} file cannot be read; decompress it first")
+    if not head and found is not RAW:
+        raise ValueError(f"it is empty; expected {found.name} data")
+    return found
+
+
+def format_to_write(path: Path) -> Format:
+    """Return the array format that a name asks for."""
+    writable = tuple(each for each in FORMATS if each.holds_arrays)
+    found = next((each for each in writable if data_suffix(path) in each.suffixes), None)
+    if found is None or (is_named_gzip(path) and not found.can_be_gzipped):
+        raise ValueError(
+            f"the name must end in one of {_listed(writable)}; .mtx, .tns and .npy may add .gz"
+        )
+    return found
+
+
+def is_named_gzip(path: Path) -> bool:
+    """Tell whether a name ends in ``.gz``."""
+    return path.suffix.lower() == ".gz"
+
+
+def data_suffix(path: Path) -> str:
+    """Return the suffix before any ``.gz``, in lower case."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _listed(formats: tuple[Format, ...]) -> str:
+    return ", ".join(suffix for each in formats for suffix in each.suffixes)

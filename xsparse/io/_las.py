@@ -1,0 +1,49 @@
+"""LAS and LAZ surveys, through laspy."""
+
+from __future__ import annotations
+
+import struct
+
+import laspy
+import numpy as np
+
+from ._cloud import AXES, Cloud, from_fields
+from ._source import Source, blaming, check_expansion
+from ._text import check_count
+
+_FEATURES = ("intensity", "classification", "red", "green", "blue")
+_RECORD_HEADER_BYTES = 54
+
+
+def read_cloud(source: Source) -> Cloud:
+    """Read the scaled coordinates, and the intensity, class and any colour."""
+    _check_records(source)
+    with blaming("the LAS header is not valid"):
+        reader = laspy.open(source.stream, closefd=False, read_evlrs=False)
+    header = reader.header
+    count, width = header.point_count, header.point_format.size
+    if header.are_points_compressed:
+        check_expansion(count * width, source.size)
+    else:
+        # laspy would return the points that are there, and only log that some are missing.
+        check_count(
+            count, min(count, (source.size - header.offset_to_point_data) // width), "points"
+        )
+    with blaming("the points are truncated or damaged"), np.errstate(all="ignore"):
+        points = reader.read_points(count)
+        names = [*AXES, *(n for n in _FEATURES if n in header.point_format.dimension_names)]
+        fields = [(name, np.asarray(points[name])) for name in names]
+    check_count(count, len(points), "points")
+    return from_fields(fields)
+
+
+def _check_records(source: Source) -> None:
+    """Check the sizes that laspy allocates and loops by before it returns a header."""
+    if not source.head.startswith(b"LASF") or len(source.head) < 227:
+        raise ValueError("it does not start with a whole LAS header")
+    start, records = struct.unpack_from("<II", source.head, 96)
+    if start > source.size or records * _RECORD_HEADER_BYTES > start:
+        raise ValueError(
+            f"the header promises {records:,} records and then points from byte {start:,}, but "
+            f"the file has {source.size:,} bytes"
+        )

@@ -1,0 +1,143 @@
+"""Matrix Market files.
+
+NumPy's text reader parses the entries. SciPy's ``mmread`` (1.17) is not safe to call: it reads
+``1,5`` and ``1.5D+02`` as 1 and 1.5, and crashes the process if the last line ends in a space.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import array_api as xp
+from array_api import Array
+
+from ..sparse import coo
+from . import _numbers
+from ._entries import noted_dtype, plain_entries, read_notes, restore_dtype
+from ._source import Source
+from ._symmetry import SYMMETRIES, mirror
+from ._text import Dialect, Lines, at_line, check_count, write_table
+
+_FIELDS: dict[str, list[type]] = {
+    "real": [np.float64],
+    "double": [np.float64],
+    "integer": [np.int64],
+    "unsigned-integer": [np.uint64],
+    "complex": [np.float64, np.float64],
+    "pattern": [],
+}
+
+
+class _Banner(NamedTuple):
+    object: str
+    layout: str
+    field: str
+    symmetry: str = "general"
+
+
+_CHOICES = (("matrix", "vector"), ("coordinate", "array"), tuple(_FIELDS), ("general", *SYMMETRIES))
+
+
+def read(source: Source) -> Array:
+    """Read coordinates as COO, and an array as a dense one."""
+    lines = Lines(source.stream, source.head)
+    comments = lines.comments()
+    banner = _parse_banner(next((line for line in comments if line.strip()), ""))
+    dtype = noted_dtype(read_notes(comments))
+    sizes = lines.take("the sizes")
+    with at_line(lines.number):
+        shape, count = _parse_sizes(sizes, banner)
+        source.check_promise(count, "entries")
+    axes = len(shape) if banner.layout == "coordinate" else 0
+
+    def rules(columns: list[NDArray[Any]]) -> Iterator[tuple[NDArray[np.bool_], str]]:
+        for index, extent in zip(columns[:axes], shape, strict=False):
+            yield (index < 1) | (index > extent), f"is outside {shape}, counting from 1"
+
+    columns = lines.table([np.int64] * axes + _FIELDS[banner.field], Dialect(comment="%"), rules)
+    check_count(count, len(columns[0]), "entries")
+    values = _join_values(columns[axes:], count)
+    if banner.layout == "array":
+        return xp.asarray(restore_dtype(_fill_array(values, shape, banner), dtype).reshape(shape))
+    indices = np.stack(columns[:axes]) - 1
+    if banner.symmetry != "general":
+        indices, values = mirror(indices, values, banner.symmetry, base=1)
+    return coo(indices, restore_dtype(values, dtype), shape)
+
+
+def write(stream: BinaryIO, x: Array) -> None:
+    """Write a matrix or a vector: a sparse one as coordinates, and a dense one as an array."""
+    if x.ndim not in (1, 2):
+        raise ValueError(
+            f"Matrix Market holds matrices and vectors, not shape {x.shape}; write .npz or .h5"
+        )
+    if x.format == "dense":
+        layout, sizes, columns, values = "array", x.shape, [], xp.to_numpy(x).ravel("F")
+    else:
+        indices, values = plain_entries(x, "Matrix Market")
+        layout, sizes, columns = "coordinate", (*x.shape, len(values)), list(indices)
+    field = {"f": "real", "c": "complex"}.get(x.dtype.kind, "integer")
+    if x.dtype == np.uint64:
+        field = "unsigned-integer"
+    header = [f"%%MatrixMarket {'matrix' if x.ndim == 2 else 'vector'} {layout} {field} general"]
+    if x.dtype not in (np.int64, np.uint64, np.float64, np.complex128):
+        header.append(f"% xsparse dtype: {x.dtype}")
+    stream.write("\n".join([*header, " ".join(map(str, sizes)), ""]).encode())
+    write_table(stream, columns + ([values.real, values.imag] if field == "complex" else [values]))
+
+
+def _parse_banner(line: str) -> _Banner:
+    words = line.lower().replace("%", " ").split()
+    if words[:1] != ["matrixmarket"] or len(words) not in (4, 5):
+        raise ValueError(
+            "line 1 must be a banner such as '%%MatrixMarket matrix coordinate real general'"
+        )
+    banner = _Banner(*words[1:])
+    for word, choices in zip(banner, _CHOICES, strict=True):
+        if word not in choices:
+            raise ValueError(
+                f"the banner has {_numbers.quoted(word)}; expected one of {', '.join(choices)}"
+            )
+    if (banner.layout, banner.field) == ("array", "pattern"):
+        raise ValueError("the banner says array and pattern, but a pattern needs coordinates")
+    return banner
+
+
+def _parse_sizes(line: str, banner: _Banner) -> tuple[tuple[int, ...], int]:
+    """Return the shape and the number of entries that should follow."""
+    names = ["rows", "columns"] if banner.object == "matrix" else ["length"]
+    expected = names + ["entries"] * (banner.layout == "coordinate")
+    words = line.partition("%")[0].split()
+    if len(words) != len(expected):
+        raise ValueError(f"expected the sizes ({', '.join(expected)}), got {_numbers.quoted(line)}")
+    sizes = tuple(map(_numbers.count, words))
+    shape = sizes[: len(names)]
+    if banner.symmetry != "general" and shape != (shape[0], shape[0]):
+        raise ValueError(f"a {banner.symmetry} matrix must be square, not {shape}")
+    if banner.layout == "coordinate":
+        return shape, sizes[-1]
+    if banner.symmetry == "general":
+        return shape, math.prod(shape)
+    return shape, shape[0] * (shape[0] + (-1 if banner.symmetry == "skew-symmetric" else 1)) // 2
+
+
+def _join_values(parts: list[NDArray[Any]], count: int) -> NDArray[Any]:
+    if len(parts) == 2:
+        return np.stack(parts, axis=1).view(np.complex128)[:, 0]
+    return parts[0] if parts else np.ones(count)
+
+
+def _fill_array(values: NDArray[Any], shape: tuple[int, ...], banner: _Banner) -> NDArray[Any]:
+    """Return the elements in row-major order, given all or the lower triangle by columns."""
+    if banner.symmetry == "general":
+        return values.reshape(shape, order="F").ravel()
+    columns, rows = np.triu_indices(shape[0], int(banner.symmetry == "skew-symmetric"))
+    indices, values = mirror(np.stack([rows, columns]), values, banner.symmetry, base=1)
+    dense = np.zeros(shape, values.dtype)
+    dense[tuple(indices)] = values
+    return dense.ravel()

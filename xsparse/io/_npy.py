@@ -1,0 +1,75 @@
+"""NumPy's ``.npy`` files, alone or in an archive."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+import array_api as xp
+from array_api import Array
+from array_api._dtypes import ALL
+
+from ._cloud import Cloud, from_fields, from_table
+from ._source import Source, blaming
+
+
+def read(source: Source) -> Array:
+    """Read a dense array."""
+    return xp.asarray(numbers(load(source.stream, source.capacity), "it"))
+
+
+def write(stream: BinaryIO, x: Array) -> None:
+    """Write a dense array."""
+    if x.format != "dense":
+        raise ValueError(
+            f".npy holds dense arrays, and this one is {x.format}; write .npz, or make it dense "
+            "first (xs.to_dense, or --format dense)"
+        )
+    np.save(stream, xp.to_numpy(x), allow_pickle=False)
+
+
+def read_cloud(source: Source) -> Cloud:
+    """Read a row per point, or records with the fields x, y and z."""
+    table = load(source.stream, source.capacity)
+    if table.dtype.names:
+        return from_fields([(name, table[name]) for name in table.dtype.names])
+    return from_table(table)
+
+
+def load(stream: BinaryIO, capacity: int) -> NDArray[Any]:
+    """Read one array from a stream of at most `capacity` bytes. ``numpy.load`` allocates first."""
+    with blaming("the .npy header is not valid"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python's parser comments on a damaged header.
+        is_first = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        shape, by_columns, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise ValueError("it holds pickled Python objects, which are never loaded")
+    size = math.prod(shape) * dtype.itemsize
+    promise = f"the header promises {dtype} of shape {shape}, which is {size:,} bytes"
+    if size > capacity or min(shape, default=0) < 0:
+        raise ValueError(f"{promise}, but the file can hold only {capacity:,}")
+    data = np.empty(size, np.uint8)
+    filled = 0
+    while chunk := stream.read(min(size - filled, 1 << 20)):
+        data[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)
+        filled += len(chunk)
+    if filled < size:
+        raise ValueError(f"{promise}, but only {filled:,} follow it: the file is truncated")
+    if stream.read(1):
+        raise ValueError(f"{promise}, but more follow it")
+    return np.ndarray(shape, dtype, data, order="F" if by_columns else "C")
+
+
+def numbers(array: NDArray[Any], name: str) -> NDArray[Any]:
+    """Return `array` in this machine's byte order, if its dtype is one of ours."""
+    dtype = array.dtype.newbyteorder("=")
+    if dtype not in ALL:
+        raise ValueError(f"{name} holds {array.dtype}; expected booleans or numbers up to 64 bits")
+    # A byte other than 0 or 1 would be true to some kernels and false to others.
+    return np.asarray(array.view(np.uint8) != 0) if dtype.kind == "b" else np.asarray(array, dtype)

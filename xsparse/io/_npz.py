@@ -1,0 +1,144 @@
+"""``.npz`` archives: our own, SciPy's, pydata/sparse's, and NumPy's with one array.
+
+docs/files.md fixes our layout, which every later release must go on reading. It extends SciPy's,
+so that ``scipy.sparse.load_npz`` opens a matrix that SciPy can hold and refuses anything else.
+"""
+
+from __future__ import annotations
+
+import math
+import zipfile
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+import array_api as xp
+from array_api import Array
+
+from ..sparse import CooArray, CsrArray, SparseArray, coo, csr
+from . import _npy
+from ._compressed import index_vector, owners
+from ._source import Source, blaming, check_expansion
+
+VERSION = 1
+
+
+class _Members(dict[str, NDArray[Any]]):
+    def __missing__(self, name: str) -> NDArray[Any]:
+        raise ValueError(f"it has no array {name!r}, only {', '.join(self) or 'none'}")
+
+    def index(self, name: str) -> NDArray[np.int64]:
+        return index_vector(self[name], name)
+
+    def scalar(self, name: str) -> Any:
+        if self[name].shape != ():
+            raise ValueError(f"{name} has shape {self[name].shape}; expected one value")
+        value = self[name].item()
+        return value.decode("ascii", "replace") if isinstance(value, bytes) else value
+
+
+def read(source: Source) -> Array:
+    """Read CSR as CSR, and any other sparse layout as COO."""
+    members = _unpack(source)
+    if len(members) == 1:
+        ((name, array),) = members.items()
+        return xp.asarray(_npy.numbers(array, name))
+    if "format" not in members and "coords" not in members:
+        raise ValueError(
+            f"it holds {len(members)} arrays ({', '.join(members)}); expected one array, or a "
+            "sparse one saved by xsparse, SciPy or pydata/sparse"
+        )
+    layout = str(members.scalar("format")) if "format" in members else "coo"
+    layout = layout.removeprefix("xsparse-")
+    shape = tuple(members.index("shape").tolist())
+    data = _npy.numbers(members["data"], "data")
+    if layout == "dense":
+        if data.shape != shape:
+            raise ValueError(f"data has shape {data.shape}, but shape is {shape}")
+        return xp.asarray(data)
+    has_fill = "fill_value" in members or "xsparse_version" in members
+    fill = members.scalar("fill_value") if has_fill else 0
+    if not isinstance(fill, int | float | complex):
+        raise ValueError(f"fill_value is {fill!r}; expected a number")
+    if layout == "csr" and len(shape) > 1:
+        return csr(members.index("indptr"), members.index("indices"), data, shape, fill_value=fill)
+    return coo(*_coordinates(layout, members, data, shape), shape, fill_value=fill)
+
+
+def write(stream: BinaryIO, x: Array) -> None:
+    """Write any array."""
+    members: dict[str, Any] = {"xsparse_version": np.int64(VERSION)}
+    layout = f"xsparse-{x.format}"
+    if isinstance(x, SparseArray):
+        members |= {"data": xp.to_numpy(x.values), "fill_value": x.fill_value}
+        is_matrix = x.ndim == 2 and (not isinstance(x, CooArray) or x.sparse_dim == 2)
+        if is_matrix and x.fill_value == 0 and x.dtype != np.float16:
+            layout, members["_is_array"] = x.format, True
+    else:
+        members["data"] = xp.to_numpy(x)
+    if isinstance(x, CooArray):
+        members["coords"] = xp.to_numpy(x.indices)
+    elif isinstance(x, CsrArray):
+        members |= {"indptr": xp.to_numpy(x.indptr), "indices": xp.to_numpy(x.indices)}
+    np.savez(stream, format=layout.encode(), shape=np.array(x.shape, np.int64), **members)
+
+
+def _unpack(source: Source) -> _Members:
+    with blaming("the archive is truncated or damaged"):
+        archive = zipfile.ZipFile(source.stream)
+    members = _Members()
+    with archive:
+        entries = [entry for entry in archive.infolist() if entry.filename.endswith(".npy")]
+        # The version comes first: a later one may hold what this release cannot even load.
+        entries.sort(key=lambda entry: entry.filename != "xsparse_version.npy")
+        check_expansion(sum(entry.file_size for entry in entries), source.size)
+        for entry in entries:
+            name = entry.filename.removesuffix(".npy")
+            with blaming(entry.filename), archive.open(entry) as stream:
+                members[name] = _npy.load(stream, entry.file_size)
+            if name == "xsparse_version" and members.scalar(name) not in range(1, VERSION + 1):
+                raise ValueError(
+                    f"it has format version {members.scalar(name)}, and this release reads up to "
+                    f"{VERSION}; upgrade xsparse"
+                )
+    return members
+
+
+def _coordinates(
+    layout: str, members: _Members, data: NDArray[Any], shape: tuple[int, ...]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the coordinates and values of any of SciPy's layouts."""
+    if layout == "coo" and "coords" in members:
+        return _npy.numbers(members["coords"], "coords"), data
+    if layout == "coo":
+        names = ("row", "col")[-len(shape) :]
+        return np.stack([members.index(name) for name in names]), data
+    ranks = {"csr": (1, 1), "csc": (2, 1), "bsr": (2, 3), "dia": (2, 2)}
+    if layout not in ranks:
+        raise ValueError(f"its format is {layout!r}; expected one of coo, {', '.join(ranks)}")
+    if (len(shape), data.ndim) != ranks[layout] or 0 in data.shape[1:] * (layout == "bsr"):
+        raise ValueError(f"{layout} of shape {shape} cannot have data of shape {data.shape}")
+    if layout == "dia":
+        return _from_diagonals(members.index("offsets"), data, shape)
+    minor = members.index("indices")
+    if len(minor) != len(data):
+        raise ValueError(f"it has {len(minor):,} indices but {len(data):,} values")
+    runs = shape[0] // data.shape[1] if layout == "bsr" else math.prod(shape[1:])
+    major = owners(members["indptr"], runs, len(minor), "indptr")
+    if layout == "bsr":
+        block, row, column = np.indices(data.shape).reshape(3, -1)
+        rows, columns = major[block] * data.shape[1] + row, minor[block] * data.shape[2] + column
+        return np.stack([rows, columns]), data.ravel()
+    return np.stack([minor, major][: len(shape)]), data
+
+
+def _from_diagonals(
+    offsets: NDArray[Any], data: NDArray[Any], shape: tuple[int, ...]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    if len(offsets) != len(data):
+        raise ValueError(f"it has {len(offsets):,} offsets but {len(data):,} diagonals")
+    diagonals, columns = np.nonzero(data[:, : shape[1]])
+    rows = columns - offsets[diagonals]
+    inside = (rows >= 0) & (rows < shape[0])
+    return np.stack([rows, columns])[:, inside], data[diagonals, columns][inside]

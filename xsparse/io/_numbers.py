@@ -1,0 +1,54 @@
+"""One number written as text, for the lines that NumPy's reader declines."""
+
+from __future__ import annotations
+
+import decimal
+import re
+from typing import Any
+
+import numpy as np
+
+_PLAIN = re.compile(r"[+-]?((\d++\.?\d*+|\.\d++)(e[+-]?\d++)?|nan|inf|infinity)", re.ASCII)
+# Thousands separators count only beside a decimal mark: "1,234" alone could be either.
+_GROUPED = re.compile("[+-]?[1-9]\\d{0,2}([,' \u00a0\u202f\u2019]\\d{3})+\\.\\d+", re.ASCII)
+SWAP_MARKS = str.maketrans(",.", ".,")
+
+
+def plain(word: str, decimal_comma: bool = False) -> str | None:
+    """Return `word` as Python writes numbers, or None if it is not a number."""
+    # Fortran writes 1.5D+02, and word processors a longer minus sign.
+    word = word.strip().lower().replace("\u2212", "-").replace("d", "e")
+    if decimal_comma:
+        word = word.translate(SWAP_MARKS)
+    if _PLAIN.fullmatch(word):
+        return word
+    return re.sub(r"[^\d.+-]", "", word) if _GROUPED.fullmatch(word) else None
+
+
+def parse(word: str, dtype: np.dtype[Any], decimal_comma: bool = False) -> int | float:
+    """Return the value of `word`. An integer may be written ``3.0``, and is never rounded."""
+    text = plain(word, decimal_comma)
+    if text is None:
+        hint = " with a decimal comma" if decimal_comma else ""
+        raise ValueError(f"{quoted(word)} is not a number{hint}")
+    if dtype.kind == "f":
+        return float(text)
+    exact = decimal.Decimal(text, decimal.Context(traps=[]))
+    limits = np.iinfo(dtype)
+    if not exact.is_finite() or not limits.min <= exact <= limits.max or exact != int(exact):
+        raise ValueError(f"{quoted(word)} is not an integer that fits {dtype}")
+    return int(exact)
+
+
+def count(word: str) -> int:
+    """Return a size given in a header."""
+    value = int(parse(word, np.dtype(np.int64)))
+    if value < 0:
+        raise ValueError(f"the size {value} is negative")
+    return value
+
+
+def quoted(text: str) -> str:
+    """Return the start of `text`, fit for a message."""
+    text = text.strip()
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,152 @@
+"""The Point Cloud Library's PCD files.
+
+pypcd4 decodes binary bodies. Its header parser refuses versions before 0.7 and checks no size, so
+the header is checked here and handed on in one spelling.
+"""
+
+from __future__ import annotations
+
+import io
+import struct
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _numbers
+from ._cloud import Cloud, from_fields
+from ._formats import missing_extra
+from ._header import header_lines, text_columns
+from ._source import Source, blaming, read_exactly
+from ._text import Lines, at_line
+
+_KEYWORDS = ("fields", "size", "type", "count", "width", "height", "points", "data")
+_TYPES = {f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)} | {"f4", "f8"}
+_MAX_COLUMNS = 10_000
+_LZF_MAX_EXPANSION = 88  # Three bytes can stand for 264.
+_COLOUR_SHIFTS = {"red": 16, "green": 8, "blue": 0, "alpha": 24}
+
+
+class _Field(NamedTuple):
+    name: str
+    dtype: np.dtype[Any]
+    width: int
+
+
+def read_cloud(source: Source) -> Cloud:
+    """Read every field but padding. A packed colour becomes a column per channel."""
+    header, last_line = _read_header(source)
+    fields, count = _parse_fields(header), _parse_count(header)
+    source.check_promise(count, "points")
+    dtypes = [field.dtype for field in fields for _ in range(field.width)]
+    names = [
+        field.name if field.width == 1 or field.name == "_" else f"{field.name}_{place}"
+        for field in fields
+        for place in range(field.width)
+    ]
+    encoding = " ".join(header["data"]).lower()
+    if encoding == "ascii":
+        columns = text_columns(Lines(source.stream, number=last_line), dtypes, count)
+    elif encoding in ("binary", "binary_compressed"):
+        columns = _read_binary(source, fields, count, encoding)
+    else:
+        raise ValueError(f"DATA is {encoding!r}; expected ascii, binary or binary_compressed")
+    named = zip(names, columns, strict=True)
+    return from_fields([part for name, column in named for part in _unpacked(name, column)])
+
+
+def _read_header(source: Source) -> tuple[dict[str, list[str]], int]:
+    header = {}
+    for number, keyword, words in header_lines(source.stream, "data"):
+        if not keyword.startswith(("#", "version", "viewpoint")):
+            with at_line(number):
+                if keyword not in _KEYWORDS or keyword in header:
+                    raise ValueError(f"{_numbers.quoted(keyword)} is unknown to PCD, or repeated")
+            header[keyword] = words
+    return header, number
+
+
+def _parse_fields(header: dict[str, list[str]]) -> list[_Field]:
+    names = header.get("fields", [])
+    defaults = {"type": "f", "size": "4", "count": "1"}
+    kinds, sizes, widths = (header.get(key, [word] * len(names)) for key, word in defaults.items())
+    if not 0 < len(names) == len(kinds) == len(sizes) == len(widths):
+        raise ValueError("the header's FIELDS, TYPE, SIZE and COUNT need a word for each field")
+    fields = []
+    for name, kind, size, width in zip(names, kinds, sizes, widths, strict=True):
+        if kind.lower() + size not in _TYPES or not width.isdecimal() or not int(width):
+            raise ValueError(f"the field {name!r} cannot be TYPE {kind} SIZE {size} COUNT {width}")
+        fields.append(_Field(name, np.dtype(kind.lower() + size), int(width)))
+    if sum(field.width for field in fields) > _MAX_COLUMNS:
+        raise ValueError(f"the header's COUNT adds up to over {_MAX_COLUMNS:,} values per point")
+    return fields
+
+
+def _parse_count(header: dict[str, list[str]]) -> int:
+    given = {}
+    for key in header.keys() & {"points", "width", "height"}:
+        with blaming(f"the header's {key.upper()}"):
+            given[key] = _numbers.count(" ".join(header[key]))
+    counts = {given["points"]} if "points" in given else set()
+    if "width" in given:
+        counts.add(given["width"] * given.get("height", 1))
+    if len(counts) != 1:
+        raise ValueError(f"the header needs POINTS equal to WIDTH times HEIGHT, but has {given}")
+    return counts.pop()
+
+
+def _read_binary(
+    source: Source, fields: list[_Field], count: int, encoding: str
+) -> list[NDArray[Any]]:
+    try:
+        from pypcd4 import PointCloud
+    except ImportError as error:
+        raise missing_extra("binary PCD", error) from error
+    dtypes = [field.dtype for field in fields for _ in range(field.width)]
+    size, promise = count * sum(dtype.itemsize for dtype in dtypes), f"{count:,} points"
+    if count == 0:
+        return [np.empty(0, dtype) for dtype in dtypes]
+    if encoding == "binary":
+        body = read_exactly(source.stream, size, promise)
+    else:
+        body = read_exactly(source.stream, 8, "the compressed sizes")
+        packed, unpacked = struct.unpack("<II", body)
+        if unpacked != size or size > packed * _LZF_MAX_EXPANSION:
+            raise ValueError(
+                f"the header promises {promise} in {size:,} bytes, but the data is {packed:,} "
+                f"compressed bytes that claim to hold {unpacked:,}"
+            )
+        body += read_exactly(source.stream, packed, promise)
+    # PCL pads with zeros; anything else would be points that the header leaves out.
+    if source.stream.read(1 << 16).strip(b"\0\r\n"):
+        raise ValueError(f"the header promises {promise}, but more data follows them")
+    header = {
+        "FIELDS": [f"f{place}" for place in range(len(dtypes))],
+        "SIZE": [dtype.itemsize for dtype in dtypes],
+        "TYPE": [dtype.kind.upper() for dtype in dtypes],
+        "COUNT": [1] * len(dtypes),
+        "WIDTH": [count],
+        "POINTS": [count],
+        "DATA": [encoding],
+    }
+    text = "".join(f"{key} {' '.join(map(str, words))}\n" for key, words in header.items())
+    with blaming(f"the {encoding} data is damaged"):
+        records = PointCloud.from_fileobj(io.BytesIO(text.encode() + body)).pc_data
+    flat = [records[name] for name in header["FIELDS"]]
+    if encoding == "binary":
+        return flat
+    # PCL keeps a point's values of one field together, where pypcd4 takes them a column at a time.
+    columns: list[NDArray[Any]] = []
+    for field in fields:
+        parts = flat[len(columns) : len(columns) + field.width]
+        columns += list(np.concatenate(parts).reshape(count, field.width).T)
+    return columns
+
+
+def _unpacked(name: str, column: NDArray[Any]) -> list[tuple[str, NDArray[Any]]]:
+    if name == "_":
+        return []
+    if name.lower() not in ("rgb", "rgba") or column.itemsize != 4:
+        return [(name, column)]
+    channels = list(_COLOUR_SHIFTS.items())[: len(name)]
+    return [(each, (column.view(np.uint32) >> shift).astype(np.uint8)) for each, shift in channels]

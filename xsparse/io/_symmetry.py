@@ -1,0 +1,53 @@
+"""Completing a matrix of which a file stores one triangle."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+SYMMETRIES = ("symmetric", "skew-symmetric", "hermitian")
+
+
+def mirror(
+    indices: NDArray[Any], values: NDArray[Any], symmetry: str, base: int
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Append the entries that the symmetry implies. Messages count from `base`, as the file does.
+
+    A Hermitian diagonal is kept as it is given, since published files have complex ones.
+    """
+    _check_one_triangle(indices, symmetry, base)
+    off_diagonal = indices[0] != indices[1]
+    mirrored = values.conj() if symmetry == "hermitian" else values
+    if symmetry == "skew-symmetric":
+        mirrored = values if values.dtype.kind == "b" else -values
+        bad = ~off_diagonal
+        if values.dtype.kind in "biu":
+            bad |= (mirrored > 0) == (values > 0)  # The negation overflowed.
+        if (bad := bad & (values != 0)).any():
+            place = tuple((indices[:, bad.argmax()] + base).tolist())
+            raise ValueError(
+                f"the entry at {place} is {values[bad.argmax()]}, which a skew-symmetric matrix of "
+                f"{values.dtype} cannot have"
+            )
+    return (
+        np.concatenate([indices, indices[::-1, off_diagonal]], axis=1),
+        np.concatenate([values, mirrored[off_diagonal]]),
+    )
+
+
+def _check_one_triangle(indices: NDArray[Any], symmetry: str, base: int) -> None:
+    """Refuse an entry given on both sides, which mirroring would double."""
+    rows, columns = indices
+    lower, upper = rows > columns, rows < columns
+    if not (lower.any() and upper.any()):
+        return
+    width = int(indices.max()) + 1
+    both = np.intersect1d((rows * width + columns)[lower], (columns * width + rows)[upper])
+    if both.size:
+        row, column = (part + base for part in divmod(int(both[0]), width))
+        raise ValueError(
+            f"it has entries at both {(row, column)} and {(column, row)}, but a {symmetry} file "
+            "stores one triangle; if it holds the whole matrix, declare it general"
+        )

@@ -1,0 +1,244 @@
+"""Lines and tables of numbers in a text file, with the line's number on every error.
+
+NumPy's C reader parses a few megabytes at a time, so memory follows what the file really holds.
+A chunk that it declines is gone through again line by line, to accept a rarer spelling or to
+name the fault.
+"""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import csv
+import dataclasses
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _numbers
+
+MAX_LINE = 1 << 20
+_CHUNK = 1 << 20
+_COMMENTS = ("#", "%", "//")
+_MISSING = {"", "na", "n/a", "#n/a", "null"}
+
+IGNORED = np.dtype("U1")
+
+# Given a chunk's columns, yields a mask of bad rows and what is wrong with them, for each rule.
+Rules: TypeAlias = Callable[[list[NDArray[Any]]], Iterator[tuple[NDArray[np.bool_], str]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Dialect:
+    """How a table is written. No delimiter means any run of white space."""
+
+    delimiter: str | None = None
+    decimal_comma: bool = False
+    comment: str = "#"
+    allows_missing: bool = False
+
+    def split(self, line: str) -> list[str]:
+        """Return the cells of a line, without quotes, padding or a closing comment."""
+        if '"' in line:
+            spaced = line.strip().replace("\t", " ") if self.delimiter is None else line
+            with contextlib.suppress(csv.Error):
+                rows = csv.reader([spaced], delimiter=self.delimiter or " ", skipinitialspace=True)
+                return [cell.strip() for cell in next(rows)]
+        line = line.partition(f" {self.comment} ")[0]
+        return [cell.strip() for cell in line.split(self.delimiter)]
+
+
+def encoding_of(head: bytes) -> str:
+    """Return the encoding that a byte-order mark announces."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else "utf-8"
+
+
+def is_data(line: str) -> bool:
+    """Tell a line from a comment, and from an empty line or spreadsheet row."""
+    return bool(line.strip(' \t,;"\x1a\x0c\xa0')) and not line.lstrip().startswith(_COMMENTS)
+
+
+class Lines:
+    """A cursor over the lines of a stream. `number` is that of the last line taken."""
+
+    def __init__(self, stream: BinaryIO, head: bytes = b"", number: int = 0) -> None:
+        self.number = number
+        self._chunks = _chunks(stream, encoding_of(head), number)
+        self._lines: list[str] = []
+        self._taken = 0
+
+    def peek(self) -> list[str]:
+        """Return the next lines, about a megabyte of them, without taking them."""
+        if self._taken == len(self._lines):
+            self._lines, self._taken = next(self._chunks, []), 0
+        return self._lines[self._taken :]
+
+    def skip(self, count: int) -> None:
+        """Take `count` lines that `peek` has shown."""
+        self._taken += count
+        self.number += count
+
+    def comments(self) -> Iterator[str]:
+        """Take the comments and empty lines that come next."""
+        while lines := self.peek():
+            for line in lines:
+                if is_data(line):
+                    return
+                self.skip(1)
+                yield line
+
+    def take(self, what: str) -> str:
+        """Take the next line that is not empty or a comment."""
+        for _ in self.comments():
+            pass
+        if not (lines := self.peek()):
+            raise ValueError(f"the file ends at line {self.number}, before {what}")
+        self.skip(1)
+        return lines[0]
+
+    def pass_over(self, count: int, things: str) -> None:
+        """Take `count` rows that a header promises, without parsing them."""
+        found = 0
+        while found < count and (lines := self.peek()[: count - found]):
+            found += sum(map(is_data, lines))
+            self.skip(len(lines))
+        check_count(count, found, things)
+
+    def table(
+        self,
+        dtypes: Sequence[Any],
+        dialect: Dialect,
+        rules: Rules | None = None,
+        limit: int | None = None,
+    ) -> list[NDArray[Any]]:
+        """Take the remaining rows, or the first `limit` of them, and return the columns."""
+        row = np.dtype([("", dtype) for dtype in dtypes])
+        names = row.names or ()
+        parts = [np.empty(0, row)]
+        while limit != 0 and (lines := self.peek()[:limit]):
+            part = _read_quickly(lines, row, dialect)
+            if part is None:
+                part = self._read_carefully(lines, row, dialect)
+            for bad, fault in rules([part[name] for name in names]) if rules else ():
+                if bad.any():
+                    place = [n for n, line in enumerate(lines) if is_data(line)][bad.argmax()]
+                    line = _numbers.quoted(lines[place])
+                    raise ValueError(f"line {self.number + place + 1}: {line} {fault}")
+            self.skip(len(lines))
+            parts.append(part)
+            limit = None if limit is None else limit - len(part)
+        return [np.concatenate([part[name] for part in parts]) for name in names]
+
+    def _read_carefully(
+        self, lines: list[str], row: np.dtype[Any], dialect: Dialect
+    ) -> NDArray[Any]:
+        dtypes = [row[place] for place in range(len(row.names or ()))]
+        rows = []
+        for number, line in enumerate(lines, self.number + 1):
+            if is_data(line):
+                with at_line(number):
+                    rows.append(_parse_row(line, dtypes, dialect))
+        return np.array(rows, row)
+
+
+@contextlib.contextmanager
+def at_line(number: int) -> Iterator[None]:
+    """Put a line's number on every `ValueError`."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"line {number}: {error}") from None
+
+
+def check_count(promised: int, found: int, things: str) -> None:
+    """Refuse a file that has not as many things as its header says."""
+    if found != promised:
+        cause = ": it is truncated" if found < promised else ""
+        raise ValueError(
+            f"the header promises {promised:,} {things}, but the file has {found:,}{cause}"
+        )
+
+
+def write_table(stream: BinaryIO, columns: Sequence[NDArray[Any]]) -> None:
+    """Write a row per line, each number in the fewest digits that read back as the same double."""
+    template = " ".join("%r" if column.dtype.kind == "f" else "%d" for column in columns) + "\n"
+    for start in range(0, len(columns[0]), 1 << 16):
+        rows = zip(*(column[start : start + (1 << 16)].tolist() for column in columns), strict=True)
+        stream.write("".join([template % row for row in rows]).encode())
+
+
+def _chunks(stream: BinaryIO, encoding: str, number: int) -> Iterator[list[str]]:
+    """Yield whole lines, whichever of the three line ends they have."""
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    rest = ""
+    while True:
+        data = stream.read(_CHUNK)
+        text = rest + decoder.decode(data, not data)
+        # A carriage return at the end may be half of a pair.
+        held = "\r" if data and text.endswith("\r") else ""
+        if "\r" in text:
+            text = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n")
+        if "\0" in text:
+            place = number + text.count("\n", 0, text.index("\0")) + 1
+            raise ValueError(f"line {place} has a zero byte: the file is binary or damaged")
+        *lines, rest = text.split("\n")
+        if len(rest) > MAX_LINE:
+            raise ValueError(f"line {number + len(lines) + 1} is over {MAX_LINE:,} characters long")
+        if rest and not data:
+            lines.append(rest)
+        rest += held
+        number += len(lines)
+        if lines:
+            yield lines
+        if not data:
+            return
+
+
+def _read_quickly(lines: list[str], row: np.dtype[Any], dialect: Dialect) -> NDArray[Any] | None:
+    if row[0] == IGNORED:
+        # Nothing would fail on a comment that starts in a column that is not parsed.
+        lines = list(filter(is_data, lines))
+    if not any(map(is_data, lines)):
+        return np.empty(0, row)
+    if dialect.decimal_comma:
+        if dialect.delimiter == ",":
+            return None
+        lines = "\n".join(lines).translate(_numbers.SWAP_MARKS).split("\n")
+    with warnings.catch_warnings():
+        # Before 2.3, NumPy only warns as it reads 1.5 as the integer 1.
+        warnings.filterwarnings("error", r"loadtxt\(\): Parsing an integer")
+        try:
+            table = np.loadtxt(lines, row, comments=None, delimiter=dialect.delimiter, ndmin=1)
+        except (ValueError, DeprecationWarning):
+            return None
+    return table
+
+
+def _parse_row(line: str, dtypes: list[np.dtype[Any]], dialect: Dialect) -> tuple[Any, ...]:
+    cells = dialect.split(line)
+    while len(cells) > len(dtypes) and not cells[-1]:
+        cells.pop()
+    if len(cells) != len(dtypes):
+        raise ValueError(f"{_numbers.quoted(line)} has {len(cells)} values; expected {len(dtypes)}")
+    return tuple(
+        _parse_cell(cell, dtype, dialect) for cell, dtype in zip(cells, dtypes, strict=True)
+    )
+
+
+def _parse_cell(cell: str, dtype: np.dtype[Any], dialect: Dialect) -> Any:
+    if dtype == IGNORED:
+        return cell
+    if dialect.allows_missing and is_missing(cell):
+        return math.nan
+    return _numbers.parse(cell, dtype, dialect.decimal_comma)
+
+
+def is_missing(cell: str) -> bool:
+    """Tell whether a cell is one of the ways that spreadsheets leave a value out."""
+    return cell.lower() in _MISSING
