@@ -39,11 +39,21 @@ class Device:
         What the hardware is and can do.
     """
 
-    __slots__ = ("_backend", "_functions", "_label", "has_float64", "is_gpu", "kind", "name")
+    __slots__ = (
+        "_backend",
+        "_functions",
+        "_label",
+        "_shortcuts",
+        "has_float64",
+        "is_gpu",
+        "kind",
+        "name",
+    )
 
     def __init__(self, kind: str, index: int, backend: Backend[Any]) -> None:
         self._backend = backend
         self._functions = _Functions(backend)
+        self._shortcuts: dict[tuple[Any, ...], Callable[..., Any]] = {}
         self._label = f"{kind}:{index}" if index else kind
         self.kind = kind
         self.name = backend.name

@@ -161,7 +161,7 @@ def repeat_interleave(x: Array, repeats: int | Array, axis: int | None = None) -
     """
     x = operand(x, repeats._device if isinstance(repeats, Array) else None)
     if axis is None:
-        x, axis = _manipulation.reshape(x, (x.size,)), 0
+        x, axis = reshaped(x, x.size) if all_dense(x) else _manipulation.reshape(x, -1), 0
     axis = normalize_axis_index(axis, x.ndim)
     counts = _counts(repeats, x.shape[axis], x._device)
     try:

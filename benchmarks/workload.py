@@ -14,7 +14,7 @@ class Workload:
     Attributes
     ----------
     make
-        Builds the inputs, as NumPy, SciPy or `data` objects. Each library gets them in its own form.
+        Builds the inputs as NumPy, SciPy or `data` objects, which each library gets in its form.
     calls
         By contender, what is timed. The first word of a contender names its library, which the
         call receives, followed by the inputs.

@@ -42,3 +42,8 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 def check_fits(shape: tuple[int, ...], dtype: DTypeLike) -> None:
     """Refuse a result that NumPy would allocate itself."""
     check_allocation(shape, dtype, _LIMIT)
+
+
+def release() -> None:
+    """Give the memory that is kept for reuse back to the system."""
+    _RECYCLER.release()

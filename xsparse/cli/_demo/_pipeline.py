@@ -67,11 +67,11 @@ def run_pipeline(
 
     with run.stage("voxelize") as stage:
         voxels, site = xs.nn.voxelize(cloud, channels, voxel_size=voxel_size, return_inverse=True)
-        stage.result = "{:,} sites in {} x {} x {}".format(voxels.nnz, *voxels.shape[1:4])
+        stage.result = f"{voxels.nnz:,} sites"
     with run.stage("subm_conv3d") as stage:
         fine = _relu(xs.nn.subm_conv3d(voxels, stem))
         stage.result = f"{CHANNELS} channels"
-    with run.stage("subm_conv3d, rulebook reused") as stage:
+    with run.stage("subm_conv3d, same sites") as stage:
         branch = xs.nn.subm_conv3d(fine, block)
         stage.result = f"{CHANNELS} channels"
     with run.stage("residual add") as stage:
@@ -83,7 +83,7 @@ def run_pipeline(
         padding = [extent % 2 for extent in voxels.shape[1:4]]
         book = xs.nn.build_rulebook(fine, 2, stride=2, padding=padding)
         coarse = _relu(xs.nn.conv3d(fine, down, stride=2, padding=padding, rulebook=book))
-        stage.result = f"{coarse.nnz:,} sites, {2 * CHANNELS} channels"
+        stage.result = f"{coarse.nnz:,} sites"
     with run.stage("subm_conv3d, response") as stage:
         response = xs.abs(xs.nn.subm_conv3d(coarse, head).values[:, 0])
         stage.result = "1 channel"
