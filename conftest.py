@@ -5,7 +5,7 @@ import pytest
 
 import xsparse as xs
 
-pytest_plugins = ["conformance.devices"]
+pytest_plugins = ["conformance.devices", "conformance.report"]
 
 
 @pytest.fixture(autouse=True)

@@ -25,6 +25,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # The tests meet thousands of dpnp's kernels once each, on tiny arrays, and the SYCL CPU device
+    # compiles them eight times faster unoptimised. Our own SPIR-V does not read this setting.
+    os.environ.setdefault("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS", "-cl-opt-disable")
     config.addinivalue_line("markers", "every_mode: run on each code path of each device")
 
 

@@ -1,0 +1,74 @@
+"""The expected results: NumPy's, or arithmetic where NumPy lacks a form or leaves the standard."""
+
+import operator
+import warnings
+
+import numpy as np
+
+
+def expected_result(case, call):
+    """Make `call` on the host, on copies of its arrays."""
+    function = case.method or _DEPARTURES.get(case.name) or operator.attrgetter(case.name)(np)
+    call = call.mapped(np.array)
+    if case.name.startswith("fft.") and not case.name.endswith("shift"):
+        # NumPy would scale a transform of float16 in that precision, though it returns complex64.
+        call = call.mapped(lambda x: x.astype(np.float32) if x.dtype == np.float16 else x)
+    with warnings.catch_warnings(action="ignore"):
+        return function(*call.args, **call.options)
+
+
+def _argsort(x, axis=-1, descending=False, stable=True):
+    """Sort ranks, which can be negated whatever the dtype. NaN ranks highest."""
+    ranks = np.unique(x, return_inverse=True)[1].reshape(x.shape)
+    return np.argsort(-ranks if descending else ranks, axis, stable=True)
+
+
+def _sort(x, axis=-1, **options):
+    return np.take_along_axis(x, _argsort(x, axis, **options), axis)
+
+
+def _unique(function):
+    """NumPy's functions of these names do not promise sorted values."""
+
+    def unique(x):
+        parts = np.unique(x, True, True, True, equal_nan=False)
+        fields = dict(zip(("values", "indices", "inverse_indices", "counts"), parts, strict=True))
+        kind = type(function(x))
+        return parts[0] if kind is np.ndarray else kind(*(fields[name] for name in kind._fields))
+
+    return unique
+
+
+def _complex(values):
+    return values.astype(np.promote_types(values.dtype, np.complex64))
+
+
+def _eig(x):
+    result = np.linalg.eig(x)
+    return result._make(map(_complex, result))
+
+
+def _with_dtype(function):
+    return lambda n, d=1.0, dtype=None: function(n, d).astype(dtype)
+
+
+_DEPARTURES = {
+    "argsort": _argsort,
+    "sort": _sort,
+    "round": lambda x: x if x.dtype.kind == "b" else np.round(x),
+    "unique_all": _unique(np.unique_all),
+    "unique_counts": _unique(np.unique_counts),
+    "unique_inverse": _unique(np.unique_inverse),
+    "unique_values": _unique(np.unique_values),
+    "can_cast": lambda source, target: bool(np.result_type(source, target) == target),
+    "count_nonzero": lambda x, **options: np.sum(x != 0, **options),
+    "finfo": lambda of: np.finfo(getattr(of, "dtype", of)),
+    "iinfo": lambda of: np.iinfo(getattr(of, "dtype", of)),
+    "fft.fftfreq": _with_dtype(np.fft.fftfreq),
+    "fft.rfftfreq": _with_dtype(np.fft.rfftfreq),
+    "linalg.eig": _eig,
+    "linalg.eigvals": lambda x: _complex(np.linalg.eigvals(x)),
+    "index_select": lambda x, index, axis=0: np.take(x, index, axis),
+    "masked_select": lambda x, mask: operator.getitem(*np.broadcast_arrays(x, mask)),
+    "repeat_interleave": np.repeat,
+}

@@ -1,0 +1,128 @@
+"""What a case is: a function, the dtypes that the standard defines it for, and calls to make."""
+
+import dataclasses
+import enum
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+
+from .operands import Draw
+
+# Sets of dtypes, as NumPy's kind characters.
+ALL, NUMERIC, REAL, FLOATING, INTEGER, BITS = "biufc", "iufc", "iuf", "fc", "iu", "biu"
+
+
+class Sparse(enum.Enum):
+    """What a function owes to sparse operands, besides the dense rule."""
+
+    KEEPS = "it works, and a result with axes is sparse if the operands are"
+    PRODUCT = "as KEEPS for fill values of zero, and the result is dense if an operand is"
+    WORKS = "it works, and the result has any format"
+    MAY_REFUSE = "it may raise a TypeError that names to_dense"
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """Arguments in which each NumPy array stands for an array on the device."""
+
+    args: tuple
+    options: dict
+    error: type | None = None
+
+    def raising(self, error):
+        return dataclasses.replace(self, error=error)
+
+    def arrays(self):
+        """List the arrays, in the order in which `mapped` meets them."""
+        found = []
+        self.mapped(found.append)
+        return found
+
+    def mapped(self, convert):
+        """Return the call with `convert` applied to each array, however deeply it is nested."""
+
+        def visit(value):
+            if type(value) in (tuple, list):
+                return type(value)(map(visit, value))
+            return convert(value) if isinstance(value, np.ndarray) else value
+
+        args = visit(self.args)
+        return Call(args, {key: visit(value) for key, value in self.options.items()}, self.error)
+
+    def holding(self, arrays):
+        """Return the call with `arrays` in the places of its own."""
+        remaining = iter(arrays)
+        return self.mapped(lambda _: next(remaining))
+
+    def __str__(self):
+        shown = self.mapped(lambda array: f"{array.dtype}{list(array.shape)}")
+        return f"{shown.args} {shown.options}".replace("'", "")
+
+
+def call(*args, **options):
+    return Call(args, options)
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """One function or method.
+
+    Attributes
+    ----------
+    kinds
+        The dtypes that must work. Any other must follow NumPy or raise `TypeError`.
+    generate
+        Yields the calls, given a `Draw`. The first is the most typical.
+    ulps
+        The error allowed in a floating result, in units of its dtype's epsilon.
+    normwise
+        The error is relative to the largest element, as befits sums that cancel.
+    signed_zeros
+        The standard fixes the sign of a zero in the result.
+    method
+        Applies an operator or a method to either library's arrays.
+    summary
+        Turns results that are not unique, such as factors, into what is: ``summary(*results)``.
+    mutates
+        The first argument is changed in place, and returned.
+    may_use_host
+        The data may cross to or from the host.
+    half
+        float16, which the standard lacks, must work if other real floats do.
+    """
+
+    name: str
+    kinds: str
+    generate: Callable
+    sparse: Sparse = Sparse.MAY_REFUSE
+    ulps: int = 0
+    normwise: bool = False
+    signed_zeros: bool = True
+    method: Callable | None = None
+    summary: Callable | None = None
+    mutates: bool = False
+    may_use_host: bool = False
+    half: bool = True
+
+    def requires(self, dtype):
+        return np.dtype(dtype).kind in self.kinds and (self.half or dtype != "float16")
+
+    def calls(self, dtype, has_float64=True):
+        rng = np.random.default_rng(zlib.crc32(f"{self.name} {dtype}".encode()))
+        return list(self.generate(Draw(rng, np.dtype(dtype), self.requires(dtype), has_float64)))
+
+
+CASES = {}
+
+
+def cases(names, kinds, **traits):
+    """Register a generator of calls as the case of each function in the string `names`."""
+
+    def register(generate):
+        for name in names.split():
+            assert name not in CASES, f"{name} has two cases"
+            CASES[name] = Case(name, kinds, generate, **traits)
+        return generate
+
+    return register
