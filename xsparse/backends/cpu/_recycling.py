@@ -24,6 +24,7 @@ class Recycler:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
+        self._largest = 0
         self._idle: list[Bytes] = []
         self._loans: dict[int, tuple[weakref.ref[Bytes], Bytes]] = {}
         self._unlock()
@@ -34,6 +35,9 @@ class Recycler:
         """Return `size` uninitialised bytes that start on a cache line."""
         block = self._reuse(size)
         if block is None:
+            if size > self._largest:  # The work is growing, so idle blocks would add to its peak.
+                self._largest = size
+                self.release()
             fresh = np.empty(size + _ALIGNMENT, np.uint8)
             block = fresh[-fresh.ctypes.data % _ALIGNMENT :][:size]
         # Through a memoryview, or views would refer to the block and pass over the loan.

@@ -2,7 +2,7 @@
 
 Importing Numba and filling its registries takes longer than the whole demo, and Numba's own cache
 needs both. So a loop is compiled to an object file that stands alone, and a later process links
-that with llvmlite. Nothing but `_compiler` imports Numba.
+that with llvmlite. Nothing but `_compiler` imports Numba, and it runs in a child process.
 """
 
 from ._launch import Loop, Scratch, Split, chunk_count

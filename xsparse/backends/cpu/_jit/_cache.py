@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import os
 import threading
@@ -20,14 +19,23 @@ from ._source import source_files
 _HERE = Path(__file__).parent
 _SEAL_BYTES = hashlib.sha256().digest_size
 
+# Read now, so that they describe the code that was imported even if the files change later.
+DIGESTS = {
+    (folder, source.stem): hashlib.sha256(source.read_bytes()).digest()
+    for folder in (_HERE.name, "_loops")
+    for source in sorted((_HERE.parent / folder).glob("*.py"))
+}
+
 
 def cached(body: FunctionType, variant: Variant, build: Callable[[], bytes]) -> bytes:
     """Return the stored code for a variant of `body`, or `build` and store it."""
     identity = (variant, _target.TRIPLE, _target.NAME, _target.FEATURES, llvmlite.__version__)
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
     name = f"{body.__module__.rpartition('.')[2]}.{body.__name__}.{digest}.loop"
-    sources = sorted({*map(Path, source_files(body)), *_HERE.glob("*.py")})
-    stamp = b"".join(map(_digest, sources))
+    used = {Path(source).stem for source in source_files(body)}
+    stamp = b"".join(
+        each for (folder, stem), each in DIGESTS.items() if folder == _HERE.name or stem in used
+    )
 
     def seal(code: bytes) -> bytes:
         # One check refuses both code from other sources and a damaged file.
@@ -53,11 +61,6 @@ def _folders() -> list[Path]:
     with contextlib.suppress(RuntimeError):  # There may be no home folder.
         folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xsparse"))
     return folders
-
-
-@functools.cache
-def _digest(source: Path) -> bytes:
-    return hashlib.sha256(source.read_bytes()).digest()
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -58,6 +58,11 @@ def lane_bits(builder: Builder, truths: Value) -> Value:
     return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), INT)
 
 
+def hidden(builder: Builder, value: Value) -> Value:
+    """Pass an integer through an empty instruction that the optimiser cannot see into."""
+    return builder.asm(ir.FunctionType(INT, [INT]), "", "=r,0", [value], side_effect=False)
+
+
 def relax(builder: Builder) -> None:
     """Offer the core to another thread: the one being waited for may have none."""
     call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32)

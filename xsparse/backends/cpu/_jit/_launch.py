@@ -64,7 +64,7 @@ class Loop:
     """
 
     def __init__(self, body: Callable[..., None]) -> None:
-        self._body = cast("FunctionType", body)
+        self.body = cast("FunctionType", body)
         self._linked: dict[Variant, Callable[[int, int], None]] = {}
 
     def __call__(self, length: int, step: int, *arguments: Any, **constants: int) -> None:
@@ -102,13 +102,13 @@ class Loop:
 
     def _link(self, variant: Variant) -> Callable[[int, int], None]:
         def build() -> bytes:
-            from ._compiler import compile_loop
+            from ._server import SERVER
 
-            return compile_loop(self._body, variant)
+            return SERVER.compile(self.body, variant)
 
         with _linking:
             if variant not in self._linked:
-                code = cached(self._body, variant, build)
+                code = cached(self.body, variant, build)
                 engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target.machine())
                 engine.add_object_file(llvm.ObjectFileRef.from_data(code))
                 engine.finalize_object()

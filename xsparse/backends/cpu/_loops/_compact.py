@@ -11,7 +11,16 @@ from .._jit import Loop, Pointer, Split, _target, chunk_count, intrinsic
 from .._jit._emit import BYTE, INT32, Builder, Items, Value, call, integer, lane_bits
 from .._memory import empty
 from .._plain import Buffer
-from ._machine import address, choose, copy_bytes, count_bits, lowest_bit, prefetch
+from ._machine import (
+    LINE,
+    STREAM_AHEAD,
+    address,
+    choose,
+    copy_bytes,
+    count_bits,
+    lowest_bit,
+    prefetch,
+)
 from ._rows import as_bytes, copy_row, fixed_size
 from ._scan import running_totals
 
@@ -104,7 +113,7 @@ def _pack(
 ) -> None:
     count = 0
     for number in range(start // _WORD, stop // _WORD):
-        prefetch(address(mask, number * _WORD + 1024))
+        prefetch(address(mask, number * _WORD + STREAM_AHEAD))
         word = _nonzero_bits(mask, number * _WORD)
         words[number] = word
         count += count_bits(word)
@@ -139,11 +148,16 @@ def _keep_rows(
         for _ in range(2):
             prefetch(choose(later, later_rows + lowest_bit(later) * size, to))
             later &= later - 1
+        is_dense = count_bits(word) > _FEW
+        if fixed and is_dense:
+            for line in range(0, _WORD * size, LINE):
+                prefetch(source + line + STREAM_AHEAD)
+                prefetch(to + line + STREAM_AHEAD)
         if word == -1:
             copy_bytes(to, source, _WORD * size)
             to += _WORD * size
         # With a word's worth still to come, whole vectors stay inside both arrays and this chunk.
-        elif lanes and count_bits(word) > _FEW and to + _WORD * size <= end:
+        elif lanes and is_dense and to + _WORD * size <= end:
             for first in range(0, _WORD, lanes):
                 bits = (word >> first) & ((1 << lanes) - 1)
                 _compress(to, source + first * size, bits, shuffles, fixed)

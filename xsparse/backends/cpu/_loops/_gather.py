@@ -8,10 +8,8 @@ from .._jit import Loop, Pointer, Split
 from .._memory import check_fits, empty
 from .._plain import Buffer
 from ._expand import expand
-from ._machine import address, choose, prefetch
+from ._machine import LINE, address, choose, prefetch
 from ._rows import as_bytes, copy_row, fixed_size
-
-_LINE = 64
 
 
 def gather(split: Split, blocks: Buffer, index: Buffer, fill: np.generic | None = None) -> Buffer:
@@ -64,7 +62,7 @@ def _gather(
                 later = base + index[i + ahead] * size
                 prefetch(later)
                 if not fixed:
-                    for line in range(_LINE, min(size, 8 * _LINE), _LINE):
+                    for line in range(LINE, min(size, 8 * LINE), LINE):
                         prefetch(later + line)
                     prefetch(later + size - 1)
             place = index[i]

@@ -10,8 +10,8 @@ from llvmlite import ir
 
 from array_api.backend import Segments
 
-from .._jit import Loop, Pointer, Scratch, Split, intrinsic
-from .._jit._emit import INT, Builder, Value
+from .._jit import Loop, Pointer, Scratch, Split, helper, intrinsic
+from .._jit._emit import INT, Builder, Value, hidden
 from .._memory import check_fits, empty
 from .._plain import Buffer
 from ._search import lower_bound, search_sorted
@@ -30,13 +30,21 @@ def divisors(values: Iterable[int]) -> Buffer:
     return np.array(table, np.uint64).view(np.int64)
 
 
+@helper
+def divisor_at(table: Pointer, place: int) -> tuple[int, int, int]:
+    """Read one row of `divisors`."""
+    return table[place], table[place + 1], table[place + 2]
+
+
 @intrinsic
 def divide(builder: Builder, value: Value, multiplier: Value, shift: Value) -> Value:
     """Divide a non-negative int64 exactly, several times faster than the instruction does."""
     wide = ir.IntType(128)
     doubled = builder.zext(builder.add(value, value), wide)
     product = builder.mul(doubled, builder.zext(multiplier, wide))
-    return builder.lshr(builder.trunc(builder.lshr(product, ir.Constant(wide, 64)), INT), shift)
+    high = builder.trunc(builder.lshr(product, ir.Constant(wide, 64)), INT)
+    # No vector unit has this product, and LLVM's imitation of one is slower than a plain loop.
+    return builder.lshr(hidden(builder, high), shift)
 
 
 def ravel(split: Split, coordinates: Buffer, weights: tuple[int, ...]) -> Buffer:
@@ -115,7 +123,7 @@ def _unravel(
     for i in range(start, stop):
         out[i] = keys[i]
     for axis in range(axes - 1, 0, -1):
-        extent, multiplier, shift = extents[3 * axis], extents[3 * axis + 1], extents[3 * axis + 2]
+        extent, multiplier, shift = divisor_at(extents, 3 * axis)
         for i in range(start, stop):
             key = out[i]
             quotient = divide(key, multiplier, shift)
@@ -137,7 +145,7 @@ def _regrid(
     for i in range(start, stop):
         rest[i - start], out[i] = keys[i], 0
     for axis in range(axes - 1, 0, -1):
-        extent, multiplier, shift = extents[3 * axis], extents[3 * axis + 1], extents[3 * axis + 2]
+        extent, multiplier, shift = divisor_at(extents, 3 * axis)
         weight = weights[axis]
         for i in range(start, stop):
             key = rest[i - start]

@@ -5,7 +5,10 @@ from __future__ import annotations
 from llvmlite import ir
 
 from .._jit import intrinsic
-from .._jit._emit import BYTE, INT, INT32, Builder, Items, Value, call, integer, relax
+from .._jit._emit import BYTE, INT, INT32, Builder, Items, Value, call, hidden, integer, relax
+
+LINE = 64
+STREAM_AHEAD = 1024  # Bytes. A processor's own prefetching stops at the end of each page.
 
 _FALSE = ir.Constant(ir.IntType(1), 0)
 
@@ -55,7 +58,7 @@ def choose(builder: Builder, condition: Value, yes: Value, no: Value) -> Value:
 @intrinsic
 def opaque(builder: Builder, value: Value) -> Value:
     """Return `value`, hidden from the optimiser. A loop that counts through it stays scalar."""
-    return builder.asm(ir.FunctionType(INT, [INT]), "", "=r,0", [value], side_effect=False)
+    return hidden(builder, value)
 
 
 @intrinsic

@@ -16,7 +16,7 @@ from array_api.backend import Pairs, Window
 from .._jit import Loop, Pointer, Scratch, Split, chunk_count, helper
 from .._memory import empty
 from .._plain import Buffer
-from ._keys import divide, divisors
+from ._keys import divide, divisor_at, divisors
 from ._machine import copy_items
 from ._neighbours import tap_starts
 from ._scan import running_totals, runs_before
@@ -44,10 +44,10 @@ def _reach_all(
     plain = np.array([window.size, window.padding, window.dilation, out_grid[1:]], np.int64)
     axes = np.empty((3, _COLUMNS), np.int64)
     np.concat([plain.T, divisors(window.stride), divisors(grid[1:])], axis=1, out=axes)
-    taps, step = math.prod(window.size), split.step(256)
+    taps, step = math.prod(window.size), split.step(512)
     chunks = chunk_count(len(keys), step)
-    shared = keys, axes, chunks, step, Scratch(3 * step), Scratch(4 * step, np.int32)
-    shared += (Scratch(4 * step),)
+    levels = Scratch(4 * step, np.int32), Scratch(4 * step)
+    shared = keys, axes, chunks, step, Scratch(3 * step), Scratch(3 * step), *levels
     counts = empty((taps, chunks), np.int64)
     _reach(len(keys), step, *shared, counts, False, np.empty(0, np.int32), np.empty(0, np.int64))
     before = running_totals(counts)
@@ -63,26 +63,25 @@ def _filter(
     tap: int,
     start: int,
     step: int,
-    positions: Pointer,
+    quotients: Pointer,
+    remainders: Pointer,
     sites: Pointer,
     partial: Pointer,
     count: int,
 ) -> int:
     """Pass to the next level the sites that reach an output along `axis`, extending their keys."""
     row, level = axis * _COLUMNS, axis * step
-    offset, extent = axes[row + _PADDING] - tap * axes[row + _DILATION], axes[row + _OUT_EXTENT]
-    stride, multiplier, shift = (
-        axes[row + _STRIDE],
-        axes[row + _STRIDE + 1],
-        axes[row + _STRIDE + 2],
-    )
+    extent, stride = axes[row + _OUT_EXTENT], axes[row + _STRIDE]
+    # With each position divided by the stride beforehand, a tap asks for one remainder.
+    reach = tap * axes[row + _DILATION] - axes[row + _PADDING]
+    offset, remainder = -(reach // stride), reach % stride
     kept = level + step
     for i in range(level, level + count):
         site = sites[i]
-        position = positions[level + site - start] + offset
-        output = divide(position, multiplier, shift)
+        output = quotients[level + site - start] + offset
         sites[kept], partial[kept] = site, partial[i] * extent + output
-        kept += (position >= 0) & (output * stride == position) & (output < extent)
+        is_inside = np.uint64(output) < np.uint64(extent)
+        kept += is_inside & (remainders[level + site - start] == remainder)
     return kept - level - step
 
 
@@ -95,7 +94,8 @@ def _reach(
     axes: Pointer,
     chunks: int,
     step: int,
-    positions: Pointer,
+    quotients: Pointer,
+    remainders: Pointer,
     sites: Pointer,
     partial: Pointer,
     tally: Pointer,
@@ -104,19 +104,27 @@ def _reach(
     reached: Pointer,
 ) -> None:
     for i in range(stop - start):
-        key = keys[start + i]
-        for axis in range(2, -1, -1):
-            extent = axis * _COLUMNS + _EXTENT
-            quotient = divide(key, axes[extent + 1], axes[extent + 2])
-            positions[axis * step + i], key = key - quotient * axes[extent], quotient
-        sites[i], partial[i] = start + i, key
+        sites[i], partial[i] = start + i, keys[start + i]
+    for axis in range(2, -1, -1):
+        extent, by_extent, extent_shift = divisor_at(axes, axis * _COLUMNS + _EXTENT)
+        stride, by_stride, stride_shift = divisor_at(axes, axis * _COLUMNS + _STRIDE)
+        for i in range(stop - start):
+            rest = divide(partial[i], by_extent, extent_shift)
+            position = partial[i] - rest * extent
+            quotient = divide(position, by_stride, stride_shift)
+            partial[i], quotients[axis * step + i] = rest, quotient
+            remainders[axis * step + i] = position - quotient * stride
     slot = chunk
     for z in range(axes[_SIZE]):
-        planes = _filter(axes, 0, z, start, step, positions, sites, partial, stop - start)
+        planes = _filter(
+            axes, 0, z, start, step, quotients, remainders, sites, partial, stop - start
+        )
         for y in range(axes[_COLUMNS + _SIZE]):
-            rows = _filter(axes, 1, y, start, step, positions, sites, partial, planes)
+            rows = _filter(axes, 1, y, start, step, quotients, remainders, sites, partial, planes)
             for x in range(axes[2 * _COLUMNS + _SIZE]):
-                count = _filter(axes, 2, x, start, step, positions, sites, partial, rows)
+                count = _filter(
+                    axes, 2, x, start, step, quotients, remainders, sites, partial, rows
+                )
                 if writing:
                     copy_items(sources, tally[slot], sites, 3 * step, count)
                     copy_items(reached, tally[slot], partial, 3 * step, count)
