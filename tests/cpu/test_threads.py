@@ -1,0 +1,83 @@
+"""The thread pool: the same bits however many threads there are, and whoever calls."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import xsparse as xs
+
+from . import workloads
+from .scripts import run_script
+
+
+@pytest.fixture(scope="module")
+def expected():
+    with xs.empty(0, device="cpu").device._backend.forcing("numba"):
+        return workloads.digest()
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 7])
+def test_bits_do_not_depend_on_the_thread_count(expected, threads):
+    code = """
+import threading
+with backend.forcing("numba"):
+    print(workloads.digest(), threading.active_count())
+"""
+    assert run_script(code, XSPARSE_NUM_THREADS=threads) == f"{expected} {threads}"
+
+
+def test_user_threads_share_the_pool(expected):
+    with xs.empty(0, device="cpu").device._backend.forcing("numba"), ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(lambda _: workloads.digest(), range(18))) == {expected}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_in_the_middle_of_calls_gets_its_own_threads(expected):
+    code = f"""
+import threading, warnings
+warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+backend.mode = "numba"
+workloads.digest()
+stop, seen = threading.Event(), set()
+def work():
+    while not stop.is_set():
+        seen.add(workloads.digest())
+busy = threading.Thread(target=work)
+busy.start()
+for _ in range(4):
+    if (child := os.fork()) == 0:
+        os._exit(workloads.digest() != {expected!r} or threading.active_count() != 3)
+    print(os.waitpid(child, 0)[1], end=" ", flush=True)
+stop.set()
+busy.join()
+print(*seen)
+"""
+    assert run_script(code, XSPARSE_NUM_THREADS=3) == f"0 0 0 0 {expected}"
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_the_default_is_the_cores_that_the_process_may_use():
+    code = """
+import threading
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+workloads.select()
+print(threading.active_count())
+"""
+    assert run_script(code, XSPARSE_NUM_THREADS=None) == "1"
+
+
+@pytest.mark.parametrize("text", ["0", "-2", "many"])
+def test_a_bad_thread_count_is_named(text):
+    code = """
+try:
+    workloads.select()
+except ValueError as error:
+    print(error)
+"""
+    assert f"XSPARSE_NUM_THREADS is '{text}'" in run_script(code, XSPARSE_NUM_THREADS=text)
+
+
+def test_loops_run_while_python_exits():
+    code = "import atexit; atexit.register(lambda: print(workloads.select()))"
+    assert run_script(code, XSPARSE_NUM_THREADS=3) == "None"
