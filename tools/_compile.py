@@ -29,6 +29,7 @@ from ._repair import disassemble, repair
 sys.path.insert(0, str(KERNELS.parent))
 _declare = importlib.import_module("kernels._declare")
 _pointers = importlib.import_module("kernels._pointers")
+_team = importlib.import_module("kernels._team")
 
 _FIXED_DTYPES = {"Bytes": "u1", "Int32s": "i4", "Int64s": "i8"}
 
@@ -81,7 +82,7 @@ def _compile_source(folder: Path, source: str) -> None:
                 "hash": module_digest(module),
                 "float64": "f8" in dtypes,
                 "divides_floats": "OpFDiv" in disassemble(module),
-                "scratch": kernel.scratch,
+                "scratch": [sum(pair) for pair in zip(kernel.scratch, _team.SCRATCH, strict=True)],
                 "arguments": arguments,
             }
     (folder / f"{source}.json").write_text(json.dumps(entries), encoding="utf-8")

@@ -39,8 +39,8 @@ class XpuBackend(Backend[Any]):
         self._function = _dense.function
         self._contiguous = _words.contiguous
         modules = Modules(self._stream)
-        plans = {None: natural_plan(device), **FORCED_PLANS}
-        self._launchers = {mode: Launcher(self._stream, modules, plans[mode]) for mode in plans}
+        plans = [(None, natural_plan(device)), *FORCED_PLANS.items()]
+        self._launchers = {mode: Launcher(self._stream, modules, plan) for mode, plan in plans}
         self.primitives = XpuPrimitives(lambda: self._launchers[self.mode])
 
     @classmethod

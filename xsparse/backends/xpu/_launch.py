@@ -17,7 +17,6 @@ from ._plans import LaunchPlan, Tiling
 from ._pool import Lease
 from ._stream import Buffer, Stream, memory_of
 
-_SCAN_WORDS = 16  # What `scan` in kernels/_team.py needs beyond a word per lane.
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
@@ -84,7 +83,7 @@ class Launcher:
         own = f"{shared}_{self.plan.name}"
         module = self._modules.load(own if own in manifest() else shared)
         per_group, per_lane = module.scratch
-        words = _SCAN_WORDS + per_group + (1 + per_lane) * self.plan.lanes
+        words = per_group + per_lane * self.plan.lanes
         self._ready[key] = module, dpctl.LocalAccessor("i8", (words,))
         return self._ready[key]
 

@@ -45,6 +45,7 @@ class Pool:
         self._lock = threading.Lock()
         # Finalizers run at any moment, even while this thread holds the lock, so they only append.
         self._returned: deque[Any] = deque()
+        self._returned_bytes = 0  # Not under the lock, so only a hint of when to trim.
         self._idle: list[Any] = []  # Oldest first.
         self._idle_bytes = 0
         self._lent_bytes = 0
@@ -74,9 +75,10 @@ class Pool:
     def give_back(self, block: Any) -> None:
         """Take back a lent block. Any thread may call this, the driver's included."""
         self._returned.append(block)
+        self._returned_bytes += block.nbytes
         # Freeing waits for the queue, which a driver thread or a forked child must never do.
         may_wait = (
-            self._idle_bytes + sum(each.nbytes for each in self._returned.copy()) > self._idle_limit
+            self._idle_bytes + self._returned_bytes > self._idle_limit
             and threading.get_ident() == threading.main_thread().ident
             and os.getpid() == self._process
             and not sys.is_finalizing()
@@ -99,6 +101,7 @@ class Pool:
         self._peak_bytes = self._lent_bytes
 
     def _shelve_returned(self) -> None:
+        self._returned_bytes = 0
         while self._returned:
             block = self._returned.popleft()
             self._lent_bytes -= block.nbytes

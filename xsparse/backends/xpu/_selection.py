@@ -124,14 +124,16 @@ def _compact(run: Launcher, rows: Buffer | None, mask: Buffer) -> Buffer:
     """Keep rows of one word, or their places if there are no rows."""
     tiling = run.tile(mask.size)
     totals = run.totals(tiling)
-    run("count_mask", tiling, mask, -mask._array_obj._pointer % 8, totals)
+    skew = -mask._array_obj._pointer % 8
+    run("count_mask", tiling, mask, skew, totals)
     count = run.output_size(totals)
     if rows is None:
         out = run.empty((count,), np.int64)
     else:
         out = run.empty((count, rows.shape[1]), rows.dtype)
     if count:
-        run(("compact", f"u{out.nbytes // count}"), tiling, rows, rows is None, mask, totals, out)
+        kernel = ("compact", f"u{out.nbytes // count}")
+        run(kernel, tiling, rows, rows is None, mask, skew, totals, out)
     return out
 
 

@@ -14,6 +14,7 @@ from ._declare import Array, NdItem, Plan, inline
 from ._pointers import is_solo
 
 _RAKE = 16  # Lanes whose values one lane scans serially.
+SCRATCH = (_RAKE, 1)  # The local memory of `scan`, which every kernel gets before its own.
 
 
 class Team(NamedTuple):
@@ -30,7 +31,7 @@ class Team(NamedTuple):
     start: int
     stop: int
     size: int
-    sums: Array  # Local memory for `scan`: a word per lane and one per rake.
+    sums: Array  # Local memory for `scan`: a word per lane, and one per rake of up to 256 lanes.
     scratch: Array  # The local memory that the kernel asked for.
 
 

@@ -2,7 +2,8 @@
 
 The size of the result must be known before it is allocated, so one launch counts each tile and,
 after a scan of the counts, another fills each tile's slice. Any byte but zero selects. With
-`numbered`, the places themselves are kept and `items` is not read.
+`numbered`, the places themselves are kept and `items` is not read. ``mask + skew`` is the first
+address that is aligned to eight bytes.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ from ._team import barrier, join, publish_total, scan
 
 _LOW_BITS = 0x7F7F7F7F7F7F7F7F
 _ONES = 0x0101010101010101
-_BLOCK = 64  # Mask bytes whose path is chosen at once, on the "chunks" plan.
+_SPARSE = 32  # A tile is sparse if it keeps fewer than one item in so many.
 _GRAIN = 8  # Mask bytes per lane per round, on the "groups" plan.
 
 
@@ -50,7 +51,7 @@ def _item(items: Array, place: int, numbered: int) -> int:
 
 @kernel(plans=BOTH_PLANS)
 def count_mask(item: NdItem, plan: Plan, mask: Bytes, skew: int, totals: Int64s) -> None:
-    """Count each tile, eight bytes at a time. ``mask + skew`` is the first aligned address."""
+    """Count each tile, eight bytes at a time."""
     team = join(item, plan)
     first = min(team.start + skew, team.stop)
     count = (team.stop - first) >> 3
@@ -67,18 +68,34 @@ def count_mask(item: NdItem, plan: Plan, mask: Bytes, skew: int, totals: Int64s)
 
 @kernel(Words=EVERY_WIDTH)
 def compact_chunks(
-    item: NdItem, plan: Plan, items: Words, numbered: int, mask: Bytes, bases: Int64s, out: Words
+    item: NdItem,
+    plan: Plan,
+    items: Words,
+    numbered: int,
+    mask: Bytes,
+    skew: int,
+    bases: Int64s,
+    out: Words,
 ) -> None:
-    """Store every item and step past the selected ones, so that no branch depends on the mask."""
+    """Store every item and step past the selected ones, so that no branch depends on the mask.
+
+    Only where a tile keeps few items does it pay to test eight bytes and skip them.
+    """
     team = join(item, plan)
     place, slot, end = team.start, bases[team.tile], bases[team.tile + 1]
+    is_sparse = (end - slot) * _SPARSE < team.stop - team.start
     # While `slot` is below `end`, a stray store is overwritten and is not in the next tile's slice.
-    while slot + _BLOCK <= end:
-        for offset in steps(0, _BLOCK, 8):
-            for each in steps(0, 8, 1):
-                out[slot] = _item(items, place + offset + each, numbered)
-                slot += mask[place + offset + each] != 0
-        place += _BLOCK
+    while slot < end and place < team.start + skew:
+        out[slot] = _item(items, place, numbered)
+        slot += mask[place] != 0
+        place += 1
+    while slot + 8 <= end:
+        while is_sparse and retype(mask + place, np.int64)[0] == 0:
+            place += 8
+        for each in steps(0, 8, 1):
+            out[slot] = _item(items, place + each, numbered)
+            slot += mask[place + each] != 0
+        place += 8
     while slot < end:
         out[slot] = _item(items, place, numbered)
         slot += mask[place] != 0
@@ -87,7 +104,14 @@ def compact_chunks(
 
 @kernel(Words=EVERY_WIDTH, scratch=(0, _GRAIN // 2))
 def compact_groups(
-    item: NdItem, plan: Plan, items: Words, numbered: int, mask: Bytes, bases: Int64s, out: Words
+    item: NdItem,
+    plan: Plan,
+    items: Words,
+    numbered: int,
+    mask: Bytes,
+    skew: int,
+    bases: Int64s,
+    out: Words,
 ) -> None:
     """List a round's selected places in local memory, then copy them to adjacent slots."""
     team = join(item, plan)

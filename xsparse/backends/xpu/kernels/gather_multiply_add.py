@@ -142,9 +142,12 @@ def convolve_chunks(
 ) -> None:
     """Take four pairs at a time, with their sums in registers and the tile in cache."""
     team = join(item, plan)
+    width, zero = vector_length(out), from_bits(out, 0)
     for row in steps(team.start * outputs, team.stop * outputs, outputs):
-        for column in steps(0, outputs, 1):
-            out[row + column] = bias[column] if has_bias else from_bits(out, 0)
+        for column in steps(0, outputs & -width, width):
+            store_vector(out, row + column, load_vector(bias, column) if has_bias else splat(zero))
+        for column in steps(outputs & -width, outputs, 1):
+            out[row + column] = bias[column] if has_bias else zero
     for tap in steps(0, taps, 1):
         start, stop = slices[team.tile * taps + tap], slices[(team.tile + 1) * taps + tap]
         filters = weights + tap * depth * outputs

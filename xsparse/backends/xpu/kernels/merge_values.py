@@ -19,7 +19,7 @@ _ADD, _SUBTRACT, _MULTIPLY = range(3)  # And then divide.
 def _combine(
     state: Any, slot: int, i: int, j: int, in_left: bool, in_right: bool, writing: bool, stray: bool
 ) -> int:
-    left_values, right_values, fills, fill, operation, out = state
+    left_values, right_values, fills, fill, fill_is_nan, operation, out = state
     # Choosing an address takes no branch on a CPU, where choosing a float would.
     left = (left_values + i if in_left else fills)[0]
     right = (right_values + j if in_right else fills + 1)[0]
@@ -31,13 +31,22 @@ def _combine(
         value = left * right
     else:
         value = left / right
-    kept = (value != fill) & ((value == value) | (fill == fill))
+    kept = value == value if fill_is_nan else value != fill
     if writing and (stray or kept):
         out[slot] = value
     return int(kept)
 
 
 _merge_tile = tile_merger(_combine)
+
+
+@inline
+def _merge_with(
+    tile: Any, given: Any, fills: Values, fill_is_nan: bool, operation: int, out: Values
+) -> None:
+    team, sides, runs, marks, totals, offsets, keys = tile
+    state = (given[0], given[1], fills, fills[2], fill_is_nan, operation, out)
+    _merge_tile(team, sides, runs, marks, totals, offsets, keys, state)
 
 
 @kernel(plans=BOTH_PLANS, Keys=("i4", "i8"), Values=FLOATS)
@@ -60,6 +69,16 @@ def merge_values(
     operation: int,
 ) -> None:
     """Write the keys and values that are kept."""
-    sides = Sides(left_offsets, left, right_offsets, right)
-    state = (left_values, right_values, fills, fills[2], operation, values)
-    _merge_tile(join(item, plan), sides, runs, marks, totals, offsets, keys, state)
+    team, sides = join(item, plan), Sides(left_offsets, left, right_offsets, right)
+    tile, given = (team, sides, runs, marks, totals, offsets, keys), (left_values, right_values)
+    fill = fills[2]
+    # On a CPU the loop is short enough for a test to count, so common cases get a copy without.
+    common = team.solo and fill == fill
+    if common and operation == _ADD:
+        _merge_with(tile, given, fills, False, _ADD, values)
+    elif common and operation == _SUBTRACT:
+        _merge_with(tile, given, fills, False, _SUBTRACT, values)
+    elif common and operation == _MULTIPLY:
+        _merge_with(tile, given, fills, False, _MULTIPLY, values)
+    else:
+        _merge_with(tile, given, fills, fill != fill, operation, values)
