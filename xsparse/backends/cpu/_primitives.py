@@ -21,6 +21,8 @@ _LARGE = 2**17
 # Bytes in a chunk. Forced chunks are tiny, so that small tests cross their edges.
 _CHUNK, _FORCED_CHUNK = 2**18, 2**10
 
+_SUMMED = tuple(map(np.dtype, ("int64", "uint64", "float32", "float64")))
+
 
 class CpuPrimitives(PlainPrimitives):
     """Each method names the module that has its loops, and estimates its work."""
@@ -140,6 +142,41 @@ class CpuPrimitives(PlainPrimitives):
             return NotImplemented
         work = _merge_work(left, right)
         return self._run("_merge", "merge_values", work, left, right, values, *rest)
+
+    def rows_times_dense(self, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Any:
+        if values.dtype not in _SUMMED:
+            return NotImplemented
+        work = values.size * (dense.shape[1] + 3)
+        return self._run("_dense_products", "rows_times_dense", work, rows, values, dense)
+
+    def paired_dots(self, left: Buffer, right: Buffer, rows: Buffer, others: Buffer) -> Any:
+        if left.dtype not in _SUMMED:
+            return NotImplemented
+        work = rows.size * (left.shape[1] + 3)
+        return self._run("_dense_products", "paired_dots", work, left, right, rows, others)
+
+    def rows_times_rows(
+        self,
+        left: Segments[Buffer],
+        values: Buffer,
+        right: Segments[Buffer],
+        others: Buffer,
+        width: int,
+    ) -> Any:
+        # Each thread has tables as wide as the matrix, which must not dwarf the entries.
+        if values.dtype not in _SUMMED or width > max(values.size + others.size, 2**16):
+            return NotImplemented
+        work = 8 * values.size * (others.size // right.offsets.size + 1)
+        arguments = left, values, right, others, width
+        return self._run("_sparse_product", "rows_times_rows", work, *arguments)
+
+    def scatter_reduce(self, rows: Buffer, index: Buffer, size: int, reduction: str) -> Any:
+        if rows.dtype not in _SUMMED or reduction != "sum":
+            return NotImplemented
+        return self._run("_tally", "scatter_reduce", 8 * rows.size, rows, index, size, reduction)
+
+    def count_index(self, index: Buffer, size: int) -> Any:
+        return self._run("_tally", "count_index", 8 * index.size, index, size)
 
 
 def _merge_work(left: Segments[Buffer], right: Segments[Buffer]) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from llvmlite import ir
@@ -56,6 +57,37 @@ def splat(builder: Builder, value: Value, lanes: int) -> Value:
 def lane_bits(builder: Builder, truths: Value) -> Value:
     """Pack a vector of truths into an integer, the first lane lowest."""
     return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), INT)
+
+
+def multiply_add(builder: Builder, left: Value, right: Value, total: Value) -> Value:
+    """Return ``total + left * right`` for vectors, in one instruction where there is one."""
+    kind = total.type
+    if isinstance(kind.element, ir.IntType):
+        return builder.add(total, builder.mul(left, right))
+    name = f"llvm.fmuladd.v{kind.count}{kind.element.intrinsic_name}"
+    return call(builder, name, kind, left, right, total)
+
+
+def repeat(
+    builder: Builder,
+    start: Value,
+    stop: Value,
+    initial: list[Value],
+    step: Callable[[Value, list[Value]], list[Value]],
+) -> list[Value]:
+    """Do ``values = step(i, values)`` over a range that is not empty, keeping them in registers."""
+    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    carried = [builder.phi(value.type) for value in (start, *initial)]
+    values = step(carried[0], carried[1:])
+    following = builder.add(carried[0], integer(1))
+    for phi, first, later in zip(carried, (start, *initial), (following, *values), strict=True):
+        phi.add_incoming(first, before)
+        phi.add_incoming(later, body)
+    builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
+    builder.position_at_end(after)
+    return values
 
 
 def hidden(builder: Builder, value: Value) -> Value:

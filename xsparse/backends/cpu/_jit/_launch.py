@@ -44,10 +44,11 @@ class Split(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """An argument that is a separate, uninitialised array in each thread."""
+    """An argument that is a separate array in each thread, kept from chunk to chunk."""
 
     length: int
     dtype: DTypeLike = np.int64
+    zeroed: bool = False
 
 
 def chunk_count(length: int, step: int) -> int:
@@ -79,7 +80,8 @@ class Loop:
             stride = 0
             if isinstance(argument, Scratch):
                 padded = (argument.length // _CACHE_LINE + 2) * _CACHE_LINE
-                argument = empty((threads, padded), argument.dtype)
+                allocate = np.zeros if argument.zeroed else empty
+                argument = allocate((threads, padded), argument.dtype)
                 stride = argument.strides[0]
             if isinstance(argument, np.ndarray):
                 buffers.append(argument)

@@ -12,7 +12,7 @@ import numpy as np
 from array_api.backend import Pairs
 
 from .._jit import Loop, Pointer, Scratch, Split, _target, chunk_count, intrinsic
-from .._jit._emit import INT, Builder, Items, Value, call, integer, splat
+from .._jit._emit import INT, Builder, Items, Value, integer, multiply_add, repeat, splat
 from .._memory import empty
 from .._plain import Buffer
 from ._machine import address, copy_items
@@ -108,23 +108,12 @@ def _multiply_panel(
         places.append(builder.add(builder.mul(target, pitch), column))
     initial = [tile.load(builder, place, count) for place in places]
 
-    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
-    builder.branch(body)
-    builder.position_at_end(body)
-    carried = [builder.phi(value.type) for value in (depth, *initial)]
-    level, *sums = carried
-    weights = filters.load(builder, builder.add(panel, builder.mul(level, lanes)), count)
-    name = f"llvm.fmuladd.v{count}f{8 * features.size}"
-    for row, pointer in enumerate(rows):
-        feature = splat(builder, builder.load(builder.gep(pointer, [level])), count)
-        sums[row] = call(builder, name, weights.type, feature, weights, sums[row])
-    following = builder.add(level, integer(1))
-    for phi, start, step in zip(carried, (integer(0), *initial), (following, *sums), strict=True):
-        phi.add_incoming(start, before)
-        phi.add_incoming(step, body)
-    builder.cbranch(builder.icmp_signed("<", following, depth), body, after)
+    def add_channel(level: Value, sums: list[Value]) -> list[Value]:
+        weights = filters.load(builder, builder.add(panel, builder.mul(level, lanes)), count)
+        column = (splat(builder, builder.load(builder.gep(row, [level])), count) for row in rows)
+        return [multiply_add(builder, x, weights, s) for x, s in zip(column, sums, strict=True)]
 
-    builder.position_at_end(after)
+    sums = repeat(builder, integer(0), depth, initial, add_channel)
     for place, total in zip(places, sums, strict=True):
         tile.store(builder, place, total)
 

@@ -42,8 +42,13 @@ def _copy(builder: Builder, *pointers: Value, size: Value) -> None:
 @intrinsic
 def prefetch(builder: Builder, source: Value) -> None:
     """Start to load the cache line at an address, which need not be valid."""
+    emit_prefetch(builder, builder.inttoptr(source, BYTE.as_pointer()))
+
+
+def emit_prefetch(builder: Builder, pointer: Value) -> None:
+    """Do `prefetch` inside another intrinsic."""
     read, keep, data = (ir.Constant(INT32, flag) for flag in (0, 3, 1))
-    pointer = builder.inttoptr(source, BYTE.as_pointer())
+    pointer = builder.bitcast(pointer, BYTE.as_pointer())
     call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, keep, data)
 
 

@@ -18,6 +18,7 @@ from .._jit._emit import INT, Builder, Items, Value, integer, lane_bits, splat
 from .._memory import empty
 from .._plain import Buffer
 from ._machine import address, chain_total, choose, copy_items, lowest_bit, opaque
+from ._rows import signed
 
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(4)
 _OPERATIONS = {"add": _ADD, "subtract": _SUBTRACT, "multiply": _MULTIPLY, "divide": _DIVIDE}
@@ -42,11 +43,7 @@ def merge_values(
     fills: tuple[np.generic, ...],
 ) -> tuple[Segments[Buffer], Buffer]:
     dtype = left_values.dtype
-    # Integers wrap to the same bits whatever their sign, so they share their loops.
-    shared = np.dtype(f"i{dtype.itemsize}") if dtype.kind == "u" else dtype
-    values = tuple(
-        each.view(shared) for each in (left_values, right_values, np.array(fills, dtype))
-    )
+    values = signed(left_values), signed(right_values), signed(np.array(fills, dtype))
     union, (result,) = _run(split, left, right, values, _OPERATIONS[operation])
     return union, result.view(dtype)
 

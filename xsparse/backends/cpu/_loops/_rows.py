@@ -1,6 +1,8 @@
-"""Moving rows as bytes, so that one compiled loop serves every dtype of a width."""
+"""Views and moves that let one compiled loop serve several dtypes."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,16 @@ from ._machine import copy_bytes
 def as_bytes(buffer: Buffer) -> Buffer:
     """View a contiguous buffer as bytes."""
     return buffer.reshape(-1).view(np.uint8)
+
+
+def signed(buffer: Buffer) -> Buffer:
+    """View unsigned integers as signed ones, which add and multiply to the same bits."""
+    return buffer.view(f"i{buffer.itemsize}") if buffer.dtype.kind == "u" else buffer
+
+
+def wide_sum(dtype: np.dtype[Any]) -> type[np.generic]:
+    """Return the type in which a long serial sum of `dtype` stays accurate."""
+    return np.float64 if dtype.kind == "f" else np.int64
 
 
 def fixed_size(size: int) -> int:

@@ -1,0 +1,213 @@
+"""Compressed rows times a dense matrix or vector, and dot products of chosen rows.
+
+A chunk has the rows that start in its share of the entries and row ends. A long row is summed in
+pieces, which keeps a float32 sum accurate.
+"""
+
+from __future__ import annotations
+
+from llvmlite import ir
+
+from array_api.backend import Segments
+
+from .._jit import Loop, Pointer, Scratch, Split, _target, helper, intrinsic
+from .._jit._emit import INT, Builder, Items, Value, integer, multiply_add, repeat, splat
+from .._memory import empty
+from .._plain import Buffer
+from ._machine import LINE, address, emit_prefetch, opaque, prefetch
+from ._rows import signed
+
+_PIECE = 256
+_DOT_LANES = 8
+_AHEAD = 8  # Entries.
+
+
+def rows_times_dense(split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Buffer:
+    runs, width = len(rows.offsets) - 1, dense.shape[1]
+    out = empty((runs, width), dense.dtype)
+    length, step = len(values) + runs, split.step(8 + width * dense.itemsize // 4)
+    values, dense, sums = signed(values), signed(dense), signed(out)
+    if width == 1:
+        _times_vector(length, step, *rows, runs, values, dense, sums)
+    elif width:
+        # A last panel overlaps the one before, so an uneven width gets narrower ones.
+        lanes = min(1 << (width.bit_length() - 1), 8 * _target.VECTOR_BYTES // dense.itemsize)
+        lanes = max(2, lanes // 2 if width % lanes else lanes)
+        piece = Scratch(width, dense.dtype)
+        _times_matrix(length, step, *rows, runs, values, dense, width, piece, sums, lanes=lanes)
+    return out
+
+
+def paired_dots(
+    split: Split, left: Buffer, right: Buffer, left_rows: Buffer, right_rows: Buffer
+) -> Buffer:
+    out, width = empty((left_rows.size,), left.dtype), left.shape[1]
+    tables = signed(left), signed(right), width, left_rows, right_rows
+    _dots(len(out), split.step(16 + width * left.itemsize), *tables, signed(out))
+    return out
+
+
+@helper
+def _first_run(offsets: Pointer, runs: int, at: int) -> int:
+    """Return the first run that starts at or after `at` steps, each an entry or a run's end."""
+    low = 0
+    while low < runs:
+        middle = (low + runs) >> 1
+        if offsets[middle] + middle < at:
+            low = middle + 1
+        else:
+            runs = middle
+    return low
+
+
+@intrinsic
+def _sum_panel(
+    builder: Builder,
+    columns: Items,
+    values: Items,
+    first: Value,
+    last: Value,
+    final: Value,
+    dense: Items,
+    width: Value,
+    column: Value,
+    to: Value,
+    lanes: Value,
+) -> None:
+    """Write, at an address, one panel of the sum of the entries in ``[first, last)``."""
+    count = lanes.constant
+
+    def panel_of(entry: Value) -> Value:
+        row = builder.sext(builder.load(columns.at(builder, entry)), INT)
+        return builder.add(builder.mul(row, width), column)
+
+    def add_entry(entry: Value, sums: list[Value]) -> list[Value]:
+        later = builder.add(entry, integer(_AHEAD))
+        later = panel_of(builder.select(builder.icmp_signed("<", later, final), later, final))
+        for lane in {*range(0, count, LINE // dense.size), count - 1}:
+            emit_prefetch(builder, dense.at(builder, builder.add(later, integer(lane))))
+        value = splat(builder, builder.load(values.at(builder, entry)), count)
+        return [multiply_add(builder, value, dense.load(builder, panel_of(entry), count), sums[0])]
+
+    zero = ir.Constant(ir.VectorType(dense.element, count), None)
+    (total,) = repeat(builder, first, last, [zero], add_entry)
+    builder.store(total, builder.inttoptr(to, total.type.as_pointer()), align=1)
+
+
+@Loop
+def _times_matrix(
+    chunk: int,
+    start: int,
+    stop: int,
+    offsets: Pointer,
+    columns: Pointer,
+    runs: int,
+    values: Pointer,
+    dense: Pointer,
+    width: int,
+    piece: Pointer,
+    out: Pointer,
+    lanes: int,
+) -> None:
+    final = offsets[runs] - 1
+    for run in range(_first_run(offsets, runs, start), _first_run(offsets, runs, stop)):
+        begin, end = offsets[run], offsets[run + 1]
+        if begin == end:
+            for column in range(width):
+                out[run * width + column] = 0
+        for first in range(begin, end, _PIECE):
+            last = min(first + _PIECE, end)
+            for panel in range(0, width, lanes):
+                column = min(panel, width - lanes)
+                to = (
+                    address(out, run * width + column) if first == begin else address(piece, column)
+                )
+                _sum_panel(columns, values, first, last, final, dense, width, column, to, lanes)
+            if first != begin:
+                for column in range(width):
+                    out[run * width + column] += piece[column]
+
+
+@Loop
+def _times_vector(
+    chunk: int,
+    start: int,
+    stop: int,
+    offsets: Pointer,
+    columns: Pointer,
+    runs: int,
+    values: Pointer,
+    dense: Pointer,
+    out: Pointer,
+) -> None:
+    for run in range(_first_run(offsets, runs, start), _first_run(offsets, runs, stop)):
+        out[run] = 0
+        total = zero = out[run]
+        i, end = offsets[run], offsets[run + 1]
+        while i < end:
+            last, even, odd = min(i + _PIECE, end), zero, zero
+            while i + 4 <= last:
+                prefetch(address(values, i + _PIECE))
+                prefetch(address(columns, i + _PIECE))
+                even += values[i] * dense[columns[i]] + values[i + 1] * dense[columns[i + 1]]
+                odd += values[i + 2] * dense[columns[i + 2]] + values[i + 3] * dense[columns[i + 3]]
+                i += 4
+            while i < last:
+                even += values[i] * dense[columns[i]]
+                i = opaque(i + 1)
+            total += even + odd
+        out[run] = total
+
+
+@intrinsic
+def _add_dot(
+    builder: Builder,
+    left: Items,
+    i: Value,
+    right: Items,
+    j: Value,
+    vectors: Value,
+    out: Items,
+    place: Value,
+) -> None:
+    """Add the dot product of one or more vectors of `_DOT_LANES` items to ``out[place]``."""
+
+    def add_vector(number: Value, sums: list[Value]) -> list[Value]:
+        offset = builder.mul(number, integer(_DOT_LANES))
+        a = left.load(builder, builder.add(i, offset), _DOT_LANES)
+        b = right.load(builder, builder.add(j, offset), _DOT_LANES)
+        return [multiply_add(builder, a, b, sums[0])]
+
+    zero = ir.Constant(ir.VectorType(left.element, _DOT_LANES), None)
+    (sums,) = repeat(builder, integer(0), vectors, [zero], add_vector)
+    add = builder.add if left.element == INT else builder.fadd
+    parts = [builder.extract_element(sums, integer(lane)) for lane in range(_DOT_LANES)]
+    while len(parts) > 1:
+        parts = [*parts[2:], add(parts[0], parts[1])]
+    builder.store(add(builder.load(out.at(builder, place)), parts[0]), out.at(builder, place))
+
+
+@Loop
+def _dots(
+    chunk: int,
+    start: int,
+    stop: int,
+    left: Pointer,
+    right: Pointer,
+    width: int,
+    left_rows: Pointer,
+    right_rows: Pointer,
+    out: Pointer,
+) -> None:
+    whole = width - width % _DOT_LANES
+    for pair in range(start, stop):
+        later = right_rows[min(pair + _AHEAD, stop - 1)] * width
+        for line in range(address(right, later), address(right, later + min(width, 128)), LINE):
+            prefetch(line)
+        i, j = left_rows[pair] * width, right_rows[pair] * width
+        out[pair] = 0
+        for first in range(0, whole, _DOT_LANES * _PIECE):
+            vectors = min((whole - first) // _DOT_LANES, _PIECE)
+            _add_dot(left, i + first, right, j + first, vectors, out, pair)
+        for column in range(whole, width):
+            out[pair] += left[i + column] * right[j + column]
