@@ -22,6 +22,11 @@ def pytest_addoption(parser):
         metavar="NAME",
         help="run on this device, and fail if it is absent; may be repeated (default: all found)",
     )
+    parser.addoption(
+        "--exhaustive",
+        action="store_true",
+        help="run every call of the kit in every dtype, stride pattern and sparse storage",
+    )
 
 
 def pytest_configure(config):
@@ -29,6 +34,19 @@ def pytest_configure(config):
     # compiles them eight times faster unoptimised. Our own SPIR-V does not read this setting.
     os.environ.setdefault("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS", "-cl-opt-disable")
     config.addinivalue_line("markers", "every_mode: run on each code path of each device")
+    config.addinivalue_line("markers", "extra: run on cpu, and elsewhere only with --exhaustive")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Spare the devices that compile a kernel for each function and dtype."""
+    if config.getoption("exhaustive"):
+        return
+    kept, spared = [], []
+    for item in items:
+        extra = item.get_closest_marker("extra") and item.callspec.params["device"][0] != "cpu"
+        (spared if extra else kept).append(item)
+    config.hook.pytest_deselected(items=spared)
+    items[:] = kept
 
 
 @functools.cache

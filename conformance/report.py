@@ -18,11 +18,6 @@ _MARKS = {"host": " (on the host)", "partly": " (some calls)", "failed": " (**FA
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--exhaustive",
-        action="store_true",
-        help="run every call of the kit in every dtype, stride pattern and sparse storage",
-    )
-    parser.addoption(
         "--support-table",
         action="append",
         type=Path,

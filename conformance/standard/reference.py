@@ -8,7 +8,11 @@ import numpy as np
 
 def expected_result(case, call):
     """Make `call` on the host, on copies of its arrays."""
-    function = case.method or _DEPARTURES.get(case.name) or operator.attrgetter(case.name)(np)
+    name = case.stands_for or case.name
+    if case.method and not case.stands_for:
+        function = case.method
+    else:
+        function = _DEPARTURES.get(name) or operator.attrgetter(name)(np)
     call = call.mapped(np.array)
     if case.name.startswith("fft.") and not case.name.endswith("shift"):
         # NumPy would scale a transform of float16 in that precision, though it returns complex64.
@@ -39,6 +43,19 @@ def _unique(function):
     return unique
 
 
+def _floor_divide(x1, x2):
+    """With an infinite operand NumPy follows Python, and the standard prefers the plain quotient."""
+    floored = np.floor_divide(x1, x2)
+    if floored.dtype.kind != "f":
+        return floored
+    return np.where(np.isinf(x1) | np.isinf(x2), np.divide(x1, x2), floored)
+
+
+def _expm1(x):
+    """NumPy's complex form misses the standard's special cases, which are those of exp."""
+    return (np.exp(x.astype(np.clongdouble)) - 1).astype(x.dtype) if x.dtype.kind == "c" else np.expm1(x)
+
+
 def _complex(values):
     return values.astype(np.promote_types(values.dtype, np.complex64))
 
@@ -55,6 +72,8 @@ def _with_dtype(function):
 _DEPARTURES = {
     "argsort": _argsort,
     "sort": _sort,
+    "expm1": _expm1,
+    "floor_divide": _floor_divide,
     "round": lambda x: x if x.dtype.kind == "b" else np.round(x),
     "unique_all": _unique(np.unique_all),
     "unique_counts": _unique(np.unique_counts),

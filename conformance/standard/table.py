@@ -29,9 +29,14 @@ class Call:
     args: tuple
     options: dict
     error: type | None = None
+    sparse: Sparse | None = None
 
     def raising(self, error):
         return dataclasses.replace(self, error=error)
+
+    def owing(self, sparse):
+        """Return the call with a rule of its own for sparse operands."""
+        return dataclasses.replace(self, sparse=sparse)
 
     def arrays(self):
         """List the arrays, in the order in which `mapped` meets them."""
@@ -47,8 +52,8 @@ class Call:
                 return type(value)(map(visit, value))
             return convert(value) if isinstance(value, np.ndarray) else value
 
-        args = visit(self.args)
-        return Call(args, {key: visit(value) for key, value in self.options.items()}, self.error)
+        args, options = visit(self.args), {key: visit(self.options[key]) for key in self.options}
+        return dataclasses.replace(self, args=args, options=options)
 
     def holding(self, arrays):
         """Return the call with `arrays` in the places of its own."""
@@ -82,6 +87,8 @@ class Case:
         The standard fixes the sign of a zero in the result.
     method
         Applies an operator or a method to either library's arrays.
+    stands_for
+        The function whose result the operator must give.
     summary
         Turns results that are not unique, such as factors, into what is: ``summary(*results)``.
     mutates
@@ -100,6 +107,7 @@ class Case:
     normwise: bool = False
     signed_zeros: bool = True
     method: Callable | None = None
+    stands_for: str | None = None
     summary: Callable | None = None
     mutates: bool = False
     may_use_host: bool = False

@@ -13,11 +13,19 @@ from .verdict import takes_device, verify
 
 # In the order in which `views` yields them.
 STRIDES = ["contiguous", "offset", "strided", "reversed", "transposed"]
+_REPRESENTATIVE = ["bool", "int64", "uint8", "float32", "float64", "complex64"]
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("name", CASES)
-def test_dense(name, dtype, device, support, pytestconfig):
+def _trials():
+    """Each case in each dtype, with all but a few of its dtypes marked as extra."""
+    for case, dtype in itertools.product(CASES.values(), DTYPES):
+        # int64 is what a list of whole numbers becomes, so every function meets it.
+        usual = dtype == "int64" or (dtype in _REPRESENTATIVE and case.requires(dtype))
+        yield pytest.param(case.name, dtype, marks=() if usual else pytest.mark.extra)
+
+
+@pytest.mark.parametrize(("name", "dtype"), list(_trials()))
+def test_dense(name, dtype, device, support, request):
     case, cell = CASES[name], support(name, device, dtype, "dense")
     if lacks(device, dtype):
         cell.note("absent")
@@ -25,7 +33,7 @@ def test_dense(name, dtype, device, support, pytestconfig):
     for place, call in enumerate(case.calls(dtype, device.has_float64)):
         arrays = call.arrays()
         ways = STRIDES if arrays else ["default device", "named device"][: 1 + takes_device(case)]
-        for way in sampled(ways, place, pytestconfig):
+        for way in sampled(ways, place, request, first=len(ways)):
             with described(case, call, way):
                 operands = [_placed(array, way) for array in arrays]
                 try:

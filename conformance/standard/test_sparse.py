@@ -12,10 +12,11 @@ from conformance.inputs import DTYPES, sparse_from
 
 from .cases import CASES
 from .operands import Dense, Intact
-from .table import Sparse
+from .table import Call, Sparse
 from .trials import described, lacks, sampled
 from .verdict import verify
 
+REDUCTIONS = "all any argmax argmin count_nonzero max mean min prod std sum var"
 FORMATS = ["coo", "hybrid", "csr"]
 
 
@@ -40,31 +41,37 @@ def pytest_generate_tests(metafunc):
     chosen = []
     for turn, case in enumerate(filter(_takes_sparse, CASES.values())):
         dtypes = [dtype for dtype in DTYPES if case.requires(dtype)]
+        # float32 has NaN and every device has it. The other dtypes take turns.
+        main = "float32" if "float32" in dtypes else dtypes[-2:][0]
         for step, format in enumerate(FORMATS):
-            # float32 has NaN and every device has it. The other dtypes take turns.
-            few = {dtypes[(turn + 5 * step) % len(dtypes)], "float32"}
-            chosen += [(case.name, format, each) for each in dtypes if exhaustive or each in few]
+            # An operator only passes its operands to a function, which meets every format itself.
+            usual = not case.stands_for or step == turn % len(FORMATS)
+            for dtype in dtypes:
+                if exhaustive or dtype in (main, dtypes[(turn + 5 * step) % len(dtypes)]):
+                    marks = () if usual and dtype == main else pytest.mark.extra
+                    chosen.append(pytest.param(case.name, format, dtype, marks=marks))
     metafunc.parametrize(("name", "format", "dtype"), chosen)
 
 
-def test_sparse(name, format, dtype, device, support, pytestconfig):
+def test_sparse(name, format, dtype, device, support, request):
     case, cell = CASES[name], support(name, device, dtype, format)
     if lacks(device, dtype):
         cell.note("absent")
         return
     rng = np.random.default_rng(0)
     for place, whole in enumerate(case.calls(dtype, device.has_float64)):
-        for storage in sampled(_storages(whole, format, dtype), place, pytestconfig):
+        rule = whole.sparse or case.sparse
+        for storage in sampled(_storages(whole, format, dtype), place, request, first=1):
             with described(case, whole, storage):
                 call, operands = _stored(rng, whole, storage)
                 try:
                     results, used_host = verify(case, call, operands, device)
                 except TypeError as error:
-                    if case.sparse is not Sparse.MAY_REFUSE or "to_dense" not in str(error):
+                    if rule is not Sparse.MAY_REFUSE or "to_dense" not in str(error):
                         raise
                     cell.note("refused")
                     continue
-                _check_formats(case, call, operands, results)
+                _check_formats(rule, call, operands, results)
                 if not call.error:
                     cell.note("host" if used_host else "yes")
 
@@ -118,7 +125,7 @@ def _stored(rng, call, storage):
     return call.holding(arrays), operands
 
 
-def _check_formats(case, call, operands, results):
+def _check_formats(rule, call, operands, results):
     free = [
         operand
         for operand, array in zip(operands, call.arrays(), strict=True)
@@ -126,16 +133,16 @@ def _check_formats(case, call, operands, results):
     ]
     all_sparse = all(operand.format != "dense" for operand in free)
     for result in results:
-        if case.sparse is Sparse.PRODUCT and not all_sparse:
+        if rule is Sparse.PRODUCT and not all_sparse:
             assert result.format == "dense", "a product with a dense operand should be dense"
-        elif all_sparse and result.ndim and _stays_sparse(case, free):
+        elif all_sparse and result.ndim and _stays_sparse(rule, free):
             assert result.format != "dense", "the result should be sparse"
 
 
-def _stays_sparse(case, operands):
-    if case.sparse is Sparse.PRODUCT:
+def _stays_sparse(rule, operands):
+    if rule is Sparse.PRODUCT:
         return all(operand.fill_value == 0 for operand in operands)
-    return case.sparse is Sparse.KEEPS
+    return rule is Sparse.KEEPS
 
 
 @pytest.mark.parametrize("format", ["coo", "csr"])
@@ -147,3 +154,14 @@ def test_creation_in_a_format(format, dtype, device):
     for result, expected in made:
         assert (result.format, result.nnz) == (format, np.count_nonzero(expected))
         assert_equal(result, expected)
+
+
+@pytest.mark.parametrize("format", ["coo", "hybrid"])
+@pytest.mark.parametrize("name", [*REDUCTIONS.split(), "linalg.vector_norm"])
+def test_a_long_reduction_stays_sparse(name, format, device):
+    """A result that is no larger than the stored entries may be dense. This one is far larger."""
+    whole = np.zeros((2, 70_000, 2), np.float32)
+    whole[[0, 1, 1], [5, 5, 69_999], [0, 0, 1]] = 2, -3, 4
+    x = sparse_from(whole, _layout(whole, format, 0))
+    (result,), _ = verify(CASES[name], Call((whole,), {"axis": 0}), [x], device)
+    assert result.format != "dense"

@@ -1,6 +1,7 @@
 """What the dense and the sparse test share: which variants run, and how a refusal is judged."""
 
 import contextlib
+import zlib
 
 import pytest
 
@@ -8,14 +9,16 @@ import xsparse as xs
 from conformance.inputs import supported
 
 
-def sampled(variants, place, config):
+def sampled(variants, place, request, first):
     """Choose the ways of storing the operands for the call at `place` in its case.
 
-    The first call gets them all. The others get the plainest, and take turns with the rest.
+    Calls take turns with them, from a start that differs between tests. The first call gets the
+    `first` few as well.
     """
-    if place == 0 or len(variants) < 3 or config.getoption("exhaustive"):
+    if not variants or request.config.getoption("exhaustive"):
         return variants
-    return [variants[0], variants[1 + place % (len(variants) - 1)]]
+    turn = (place + zlib.crc32(request.node.name.partition("-")[2].encode())) % len(variants)
+    return list(dict.fromkeys([*variants[: 0 if place else first], variants[turn]]))
 
 
 def lacks(device, dtype):

@@ -34,6 +34,8 @@ def unary(draw, keep=np.asarray):
     yield call(keep(draw.edges())[None])
     yield call(draw.wide())
     yield call(draw.wide(0, 3))
+    if draw.kind in "fc":  # Near zero, a careless formula cancels.
+        yield call(draw.wide(4, 9) / 1024)
 
 
 @elementwise("square", NUMERIC, ulps=ROUNDED)
@@ -51,8 +53,6 @@ def _exact_near_zero(draw):
         yield call(draw.edges()[None])
         return
     yield from unary(draw)
-    if draw.kind == "f":
-        yield call(draw.wide(4, 9) * np.finfo(draw.dtype).eps)
 
 
 def pairs(draw, left, right, edges=None):

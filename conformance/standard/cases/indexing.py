@@ -46,9 +46,9 @@ def _bad_keys(draw):
 
 @cases("__getitem__", ALL, method=operator.getitem, sparse=Sparse.WORKS)
 def _getitem(draw):
-    yield call(draw.wide(*BLOCK), np.s_[:, 1:, ::2])
+    yield call(draw.wide(*BLOCK), np.s_[:, 1:, ::2]).owing(Sparse.KEEPS)
     yield call(draw.wide(*BLOCK), dense(draw.mask(*BLOCK)))
-    yield call(draw.wide(*BLOCK), np.s_[:, :, draw.index(71, 200)])
+    yield call(draw.wide(*BLOCK), np.s_[:, :, draw.index(71, 200)]).owing(Sparse.KEEPS)
     for key in (*_BASIC, *_fancy(draw)):
         yield call(draw.wide(*_SHAPE), key)
     yield call(draw.wide(4, 6), draw.mask(4, 6))

@@ -65,7 +65,7 @@ def _matrix_transpose(draw):
 
 
 @cases("linalg.diagonal", ALL, sparse=Sparse.KEEPS)
-@cases("linalg.trace", NUMERIC, sparse=Sparse.KEEPS, **SUMMED)
+@cases("linalg.trace", NUMERIC, sparse=Sparse.WORKS, **SUMMED)
 def _diagonal(draw):
     yield call(draw.small(*BLOCK))
     for offset in (0, 2, -1, 9):
@@ -85,7 +85,7 @@ def _cross(draw):
     yield call(draw.small(4), draw.small(4)).raising(ValueError)
 
 
-@cases("linalg.vector_norm", FLOATING, sparse=Sparse.KEEPS, **SUMMED)
+@cases("linalg.vector_norm", FLOATING, sparse=Sparse.WORKS, **SUMMED)
 def _vector_norm(draw):
     yield call(draw.small(*BLOCK), axis=1)
     yield call(draw.wide(4, 6))
@@ -96,8 +96,8 @@ def _vector_norm(draw):
 
 @cases("linalg.matrix_norm", FLOATING, **_SOLVED)
 def _matrix_norm(draw):
-    yield call(draw.small(*BLOCK))
-    yield call(draw.wide(4, 6), keepdims=True)
+    yield call(draw.small(*BLOCK)).owing(Sparse.WORKS)
+    yield call(draw.wide(4, 6), keepdims=True).owing(Sparse.WORKS)
     for order in (1, -1, math.inf, -math.inf, 2, -2, "nuc"):
         yield call(_regular(draw, 2, 4, 6), ord=order)
 

@@ -35,8 +35,8 @@ def over_axes(draw, axes=_AXES):
     yield call(draw.small(4, 6), axis=2).raising(IndexError)
 
 
-@cases("all any count_nonzero", ALL, sparse=Sparse.KEEPS)
-@cases("mean", FLOATING, sparse=Sparse.KEEPS, **SUMMED)
+@cases("all any count_nonzero", ALL, sparse=Sparse.WORKS)
+@cases("mean", FLOATING, sparse=Sparse.WORKS, **SUMMED)
 @cases("nanmean", FLOATING, **SUMMED)
 def _with_identity(draw):
     yield from over_axes(draw)
@@ -44,7 +44,7 @@ def _with_identity(draw):
         yield call(draw.small(0, 3), axis=0)
 
 
-@cases("sum", NUMERIC, sparse=Sparse.KEEPS, **SUMMED)
+@cases("sum", NUMERIC, sparse=Sparse.WORKS, **SUMMED)
 @cases("nansum", NUMERIC, **SUMMED)
 def _sum(draw):
     yield from over_axes(draw)
@@ -54,7 +54,7 @@ def _sum(draw):
     yield call(draw.small(4, 6), dtype=np.dtype("complex64"))
 
 
-@cases("prod", NUMERIC, sparse=Sparse.KEEPS, **SUMMED)
+@cases("prod", NUMERIC, sparse=Sparse.WORKS, **SUMMED)
 @cases("nanprod", NUMERIC, **SUMMED)
 def _prod(draw):
     yield call(draw.small(*BLOCK), axis=1)
@@ -65,7 +65,7 @@ def _prod(draw):
     yield call(draw.wide(4, 6), axis=0, dtype=draw.dtype)
 
 
-@cases("max min", REAL, sparse=Sparse.KEEPS, signed_zeros=False)
+@cases("max min", REAL, sparse=Sparse.WORKS, signed_zeros=False)
 @cases("nanmax nanmin", REAL, signed_zeros=False)
 def _extreme(draw):
     yield from over_axes(draw)
@@ -74,7 +74,7 @@ def _extreme(draw):
     yield call(draw.small(0, 3), axis=0).raising(ValueError)
 
 
-@cases("argmax argmin", REAL, sparse=Sparse.KEEPS)
+@cases("argmax argmin", REAL, sparse=Sparse.WORKS)
 def _place_of_extreme(draw):
     yield from over_axes(draw, [*_AXES[:3], {"keepdims": True}])
     yield call(draw.among(draw.edges(), 20, 2), axis=1)
@@ -89,7 +89,7 @@ def _place_skipping_nan(draw):
         yield call(intact(draw.among([math.nan], 2, 3)), axis=1).raising(ValueError)
 
 
-@cases("std var", "f", sparse=Sparse.KEEPS, **SUMMED)
+@cases("std var", "f", sparse=Sparse.WORKS, **SUMMED)
 @cases("nanstd nanvar", "f", **SUMMED)
 def _spread(draw):
     yield call(draw.small(*BLOCK), axis=1, correction=1)
