@@ -245,7 +245,7 @@ class Array:
 
 def wrap(buffer: Any, device: Device) -> Array:
     """Present a backend's buffer as a dense array."""
-    array = object.__new__(Array)
+    array = Array()
     array._data = buffer
     array._device = device
     return array

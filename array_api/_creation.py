@@ -98,8 +98,8 @@ def zeros(
     >>> xs.zeros(3)
     Array([0., 0., 0.], dtype=float64)
     """
-    shape = as_shape(shape)
-    dtype, device = _placement(dtype, device)
+    shape, device = as_shape(shape), resolve_device(device)
+    dtype = default_float(device) if dtype is None else as_dtype(dtype, device)
     if format != "dense":
         return delegate("zeros", shape, dtype=dtype, device=device, format=format)  # type: ignore[no-any-return]
     check_fits(shape, dtype, device)

@@ -51,7 +51,7 @@ def as_dtype(dtype: DTypeLike, device: Device | None = None) -> DType:
             found = _CANONICAL[np.dtype(dtype).newbyteorder("=")]
     except (TypeError, ValueError, KeyError):
         raise TypeError(
-            f"the dtype {dtype!r} is not supported; expected one of {', '.join(map(str, ALL))}"
+            f"the dtype {dtype} is not supported; expected one of {', '.join(map(str, ALL))}"
         ) from None
     if device is not None and not device.has_float64 and found in _SINGLE:
         raise ValueError(

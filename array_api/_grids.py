@@ -7,7 +7,7 @@ from typing import Literal
 from . import _manipulation, _operands, _transfer
 from ._array import Array
 from ._profile import recorded
-from ._router import route
+from ._router import route_alike
 from ._shapes import as_integer, check_choice, check_matrices
 
 
@@ -63,4 +63,4 @@ def triu(x: Array, /, *, k: int = 0) -> Array:
 def _triangle(name: str, x: Array, k: int) -> Array:
     x = _operands.as_array(x)
     rows, columns = check_matrices(name, x.shape)
-    return route(name, x, k=max(-rows, min(as_integer(k, "k"), columns)))
+    return route_alike(name, x, x.dtype, k=max(-rows, min(as_integer(k, "k"), columns)))

@@ -139,6 +139,8 @@ def _checked(x: Array, key: Any) -> tuple[tuple[Any, ...], bool]:
 def _slice(item: slice, length: int) -> slice:
     """Return the same slice with its ends inside the axis, as some libraries need."""
     start, stop, step = item.indices(length)
+    if step == 1 and start < stop:
+        return slice(start, stop)
     if (stop - start) * step <= 0:
         return slice(0, 0, 1)
     if not -length <= step <= length:

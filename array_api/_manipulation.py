@@ -9,7 +9,7 @@ from typing import Any
 from . import _operands, _transfer
 from ._array import Array, wrap
 from ._profile import recorded
-from ._router import all_dense, delegate, route
+from ._router import all_dense, delegate, route, route_alike
 from ._shapes import (
     Axes,
     Shape,
@@ -208,7 +208,7 @@ def roll(x: Array, /, shift: Axes, *, axis: Axes | None = None) -> Array:
         totals[place] = (totals[place] + step) % max(x.shape[place], 1)
     if not totals or x.size == 0:
         return _transfer.copied(x)
-    return route("roll", x, shift=tuple(totals.values()), axis=tuple(totals))
+    return route_alike("roll", x, x.dtype, shift=tuple(totals.values()), axis=tuple(totals))
 
 
 @recorded

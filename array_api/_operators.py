@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Method = Callable[[Array, Any], Array]
 
 # Anything else, such as a labelled or a chunked array, gets its turn to handle the operator.
-_OPERANDS = (int, float, complex, np.number, np.bool, np.ndarray, list, tuple)
+_OPERANDS = (float, int, complex, np.number, np.bool, np.ndarray, list, tuple)
 
 
 # Each method skips the recording wrapper when it has nothing to do, a fifth of a small call's cost.
@@ -37,7 +37,8 @@ def binary(name: str, *, reflected: bool = False) -> Method:
     """Make the method for ``x op other``, or for ``other op x``."""
 
     def method(self: Array, other: Any, /) -> Any:
-        if not (isinstance(other, array_api.Array) or isinstance(other, _OPERANDS)):  # noqa: SIM101
+        is_common = type(other) is type(self) or isinstance(other, _OPERANDS)
+        if not is_common and not isinstance(other, array_api.Array):
             return NotImplemented
         function = getattr(array_api, name)
         function = function if open_profiles() else function.__wrapped__

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 if TYPE_CHECKING:
     from ._device import Device
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+_VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
 @dataclass(frozen=True)
@@ -100,13 +102,26 @@ def recorded_as(op: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
     """Do `recorded` under the name `op`."""
 
     def decorate(function: Callable[_P, _R]) -> Callable[_P, _R]:
-        @functools.wraps(function)
-        def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-            if not _logs.get() or _trace.get() is not None:
-                return function(*args, **kwargs)
-            return _record(op, function, args, kwargs)
+        plain = cast("Callable[..., _R]", function)
 
-        return call
+        def call(*args: Any, **kwargs: Any) -> _R:
+            if not open_profiles():
+                return plain(*args, **kwargs)
+            return _record(op, plain, args, kwargs)
+
+        # Passing arguments by name costs a third of packing them, and most calls are of this kind.
+        def call_one(x: Any, /) -> _R:
+            return _record(op, plain, (x,), {}) if open_profiles() else plain(x)
+
+        def call_two(x1: Any, x2: Any, /) -> _R:
+            return _record(op, plain, (x1, x2), {}) if open_profiles() else plain(x1, x2)
+
+        code = plain.__code__
+        is_fixed = code.co_argcount == code.co_posonlyargcount and not (
+            code.co_kwonlyargcount or plain.__defaults__ or code.co_flags & _VARIADIC
+        )
+        by_arity: dict[int, Callable[..., _R]] = {1: call_one, 2: call_two} if is_fixed else {}
+        return functools.wraps(function)(by_arity.get(code.co_argcount, call))
 
     return decorate
 
@@ -114,6 +129,8 @@ def recorded_as(op: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
 def _record(
     op: str, function: Callable[..., _R], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> _R:
+    if _trace.get() is not None:
+        return function(*args, **kwargs)
     source = _device_in((*args, *kwargs.values()))
     if source is not None:
         source._backend.synchronize()

@@ -6,13 +6,15 @@ from typing import Any
 
 from ._array import Array, wrap
 from ._router import delegate
-from ._shapes import Axes, as_axes
+from ._shapes import MAX_DIMENSIONS, Axes, as_axes
+
+_EVERY_AXIS = [tuple(range(ndim)) for ndim in range(MAX_DIMENSIONS + 1)]
 
 
 def reduced_axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
     """Return the axes that a reduction removes, sorted."""
     if axis is None:
-        return tuple(range(len(x.shape)))
+        return _EVERY_AXIS[len(x.shape)]
     return tuple(sorted(as_axes(axis, len(x.shape))))
 
 

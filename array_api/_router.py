@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from ._array import Array, wrap
 from ._device import Device
+from ._dtypes import DType
+from ._shapes import check_fits
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -68,6 +70,13 @@ def route(name: str, /, *operands: Array, **options: Any) -> Array:
             return delegate(name, *operands, **options)  # type: ignore[no-any-return]
         buffers.append(x._data)
     return wrap(device._functions[name](*buffers, **options), device)
+
+
+def route_alike(name: str, x: Array, result_dtype: DType, /, **options: Any) -> Array:
+    """Do `route` for a result of `x`'s size, which may be vast if `x` is a broadcast view."""
+    if x.format == "dense":
+        check_fits(x.shape, result_dtype, x._device)
+    return route(name, x, **options)
 
 
 def route_many(name: str, x: Array, /, **options: Any) -> list[Array]:

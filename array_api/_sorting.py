@@ -7,7 +7,7 @@ from ._array import Array
 from ._dtypes import int64, uint64
 from ._kernels import primitives, reshaped
 from ._profile import recorded
-from ._router import route
+from ._router import route_alike
 from ._shapes import as_axis
 
 _RADIX_FROM = 2**16
@@ -46,7 +46,14 @@ def _sorted(name: str, x: Array, axis: int, descending: bool, stable: bool) -> A
         result = _by_radix(name, reshaped(x, x.size), bool(descending))
         if result is not None:
             return reshaped(result, *x.shape)
-    return route(name, x, axis=axis, descending=bool(descending), stable=bool(stable))
+    return route_alike(
+        name,
+        x,
+        x.dtype if name == "sort" else int64,
+        axis=axis,
+        descending=bool(descending),
+        stable=bool(stable),
+    )
 
 
 def _by_radix(name: str, x: Array, descending: bool) -> Array | None:

@@ -10,7 +10,7 @@ from ._dtypes import DType, DTypeLike
 from ._kernels import primitives
 from ._profile import recorded
 from ._reduction import check_not_empty, reduce, reduced_axes
-from ._router import route
+from ._router import route_alike
 from ._shapes import Axes, as_axis
 
 _SCAN_FROM = 2**16
@@ -19,7 +19,7 @@ _WIDENED = {"b": _dtypes.int64, "i": _dtypes.int64, "u": _dtypes.uint64}
 
 def accumulating(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType]:
     """Return the operand and the dtype of a sum or product."""
-    x = _operands.as_array(x)
+    x = x if isinstance(x, Array) else _operands.as_array(x)
     if dtype is None:
         own = x.dtype
         return x, _WIDENED.get(own.kind, own)
@@ -205,4 +205,4 @@ def _running(
     if is_long_line and name == "cumulative_sum" and dtype == _dtypes.int64:
         counts = _operands.with_dtype(x, _dtypes.promote(True, x.dtype, _dtypes.int32), x._device)
         return primitives(x).prefix_sum(counts)[0 if initial else 1 :]
-    return route(name, x, axis=axis, dtype=dtype, include_initial=bool(initial))
+    return route_alike(name, x, dtype, axis=axis, dtype=dtype, include_initial=bool(initial))

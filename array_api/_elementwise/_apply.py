@@ -70,64 +70,70 @@ def _plan(name: str, has_float64: bool, *types: Promotable) -> _Plan:
         raise TypeError(f"{name} is not defined for {given}; convert with astype") from None
     *inputs, output = (_dtypes.narrowed(dtype, has_float64) for dtype in resolved)
     pairs = [pair for pair in zip(types, inputs, strict=True) if not isinstance(pair[0], type)]
-    exact = [source == target for source, target in pairs]
-    direct = any(exact) and not any(_dtypes.needs_cast(*pair) for pair in pairs)  # type: ignore[arg-type]
+    # A Python number takes its dtype from an array beside it, and where's condition is not one.
+    anchored = any(source == target for source, target in pairs[name == "where" :])
+    direct = anchored and not any(_dtypes.needs_cast(*pair) for pair in pairs)  # type: ignore[arg-type]
     return _Plan(tuple(inputs), output, direct)
+
+
+# The next three look for the backend's function among the device's shortcuts, where `apply` has
+# left it if the operands' types need no conversion. Whatever is unusual falls through to `apply`.
 
 
 def unary(function: _Function, x: Array) -> Array:
     """Do the public `function` of one array."""
     if type(x) is Array:
-        name, buffer, device = function.__name__, x._data, x._device
-        plan = _plan(name, device.has_float64, buffer.dtype)
-        if plan.direct and buffer.size < LARGE:
-            return wrap(device._functions[name](buffer), device)
+        buffer, device = x._data, x._device
+        call = device._shortcuts.get((function, buffer.dtype))
+        if call is not None and buffer.size < LARGE:
+            return wrap(call(buffer), device)
     return apply(function, _operands.as_array(x))
 
 
-def binary(function: _Function, x1: Operand, x2: Operand) -> Array:
-    """Do the public `function` of two operands, with short cuts for the common calls."""
-    name = function.__name__
+def binary(function: _Function, x1: Any, x2: Any) -> Array:
+    """Do the public `function` of two operands."""
     if type(x1) is Array and type(x2) is Array:
         left, right, device = x1._data, x2._data, x1._device
-        if x2._device is device and _plan(name, device.has_float64, left.dtype, right.dtype).direct:
+        call = device._shortcuts.get((function, left.dtype, right.dtype))
+        if call is not None and x2._device is device:
             same = left.shape == right.shape
             if (left.size if same else math.prod(broadcast(left.shape, right.shape))) < LARGE:
-                return wrap(device._functions[name](left, right), device)
-        return apply(function, x1, x2)
-    x, number = (x1, x2) if type(x1) is Array else (x2, x1)
-    if type(x) is Array and (type(number) is float or type(number) is int):
-        buffer, device = x._data, x._device
-        least, greatest = _dtypes.INTEGER_RANGE.get(buffer.dtype, _EXACT_IN_FLOAT64)
-        if (
-            (type(number) is float or least <= number <= greatest)
-            and _plan(name, device.has_float64, buffer.dtype, type(number)).direct
-            and buffer.size < LARGE
-        ):
-            call = device._functions[name]
-            return wrap(call(buffer, number) if x is x1 else call(number, buffer), device)
+                return wrap(call(left, right), device)
+    elif type(x1) is Array:
+        left, device = x1._data, x1._device
+        call = device._shortcuts.get((function, left.dtype, type(x2)))
+        if call is not None and left.size < LARGE and (type(x2) is float or _holds(left, x2)):
+            return wrap(call(left, x2), device)
+    elif type(x2) is Array:
+        right, device = x2._data, x2._device
+        call = device._shortcuts.get((function, type(x1), right.dtype))
+        if call is not None and right.size < LARGE and (type(x1) is float or _holds(right, x1)):
+            return wrap(call(x1, right), device)
     return apply(function, x1, x2)
 
 
 def ternary(function: _Function, x1: Operand, x2: Operand, x3: Operand) -> Array:
-    """Do the public `function` of three operands, with a short cut for arrays of one shape."""
+    """Do the public `function` of three operands."""
     if type(x1) is Array and type(x2) is Array and type(x3) is Array:
-        name, device, a, b, c = function.__name__, x1._device, x1._data, x2._data, x3._data
-        if (
-            device is x2._device is x3._device
-            and a.shape == b.shape == c.shape
-            and _plan(name, device.has_float64, a.dtype, b.dtype, c.dtype).direct
-            and a.size < LARGE
-        ):
-            return wrap(device._functions[name](a, b, c), device)
+        device, a, b, c = x1._device, x1._data, x2._data, x3._data
+        call = device._shortcuts.get((function, a.dtype, b.dtype, c.dtype))
+        alike = device is x2._device is x3._device and a.shape == b.shape == c.shape
+        if call is not None and alike and a.size < LARGE:
+            return wrap(call(a, b, c), device)
     return apply(function, x1, x2, x3)
+
+
+def _holds(buffer: Any, number: int) -> bool:
+    least, greatest = _dtypes.INTEGER_RANGE.get(buffer.dtype, _EXACT_IN_FLOAT64)
+    return least <= number <= greatest
 
 
 def apply(function: _Function, *operands: Operand) -> Array:
     """Do the public `function` of any operands."""
     name = function.__name__
     given, device = _operands.gathered(operands)
-    plan = _plan(name, device.has_float64, *map(_operands.type_of, given))
+    types = tuple(map(_operands.type_of, given))
+    plan = _plan(name, device.has_float64, *types)
     arrays = [each for each in given if isinstance(each, Array)]
     shape = broadcast(*(array.shape for array in arrays))
     if any(array.format != "dense" for array in arrays):
@@ -135,11 +141,19 @@ def apply(function: _Function, *operands: Operand) -> Array:
     check_fits(shape, plan.output, device)
     if name in _COMPARISONS and (answer := _foregone(name, given, plan)) is not None:
         return _creation.full(shape, answer, device=device)
-    buffers = [
-        _operands.with_dtype(each, dtype, device)._data
-        for each, dtype in zip(given, plan.inputs, strict=True)
-    ]
-    return wrap(device._functions[name](*buffers), device)
+    call = device._functions[name]
+    if plan.direct and not any(each is complex for each in types):
+        device._shortcuts[function, *types] = call
+    pairs = zip(given, plan.inputs, strict=True)
+    return wrap(call(*[_converted(each, dtype, plan, device) for each, dtype in pairs]), device)
+
+
+def _converted(operand: Any, dtype: DType, plan: _Plan, device: Device) -> Any:
+    if plan.direct and isinstance(operand, Array):
+        return operand._data
+    if plan.direct and type(operand) in (int, float, complex):
+        return python_scalar(operand, dtype)
+    return _operands.with_dtype(operand, dtype, device)._data
 
 
 def _without_numpy_scalars(given: Sequence[Any], plan: _Plan, device: Device) -> list[Any]:

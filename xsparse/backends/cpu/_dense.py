@@ -18,6 +18,18 @@ _MANY_QUERIES = 2**16
 # arithmetic warnings at a tenth of the cost of `np.errstate`.
 _QUIET = contextvars.Context()
 _QUIET.run(np.seterr, all="ignore")
+_quiet = _QUIET.copy
+
+# What NumPy's functions of these names come to. They take the same positional arguments.
+_REDUCTIONS = {
+    "all": np.logical_and.reduce,
+    "any": np.logical_or.reduce,
+    "max": np.maximum.reduce,
+    "mean": np.ndarray.mean,
+    "min": np.minimum.reduce,
+    "prod": np.multiply.reduce,
+    "sum": np.add.reduce,
+}
 
 
 def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
@@ -28,12 +40,31 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
 
     def call(*args: Any, **kwargs: Any) -> Any:
         note_step("numpy", name)
-        result = _QUIET.copy().run(native, *args, **kwargs)
-        if type(result) is np.ndarray:
-            return result
+        result = _quiet().run(native, *args, **kwargs)
         return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
 
-    return call
+    # Packing and unpacking arguments costs as much as a small operation, so the commonest do not.
+    def call_one(x: Any) -> Any:
+        note_step("numpy", name)
+        return np.asarray(_quiet().run(native, x))
+
+    def call_two(x1: Any, x2: Any) -> Any:
+        note_step("numpy", name)
+        return np.asarray(_quiet().run(native, x1, x2))
+
+    def call_reduce(x: Any, axis: Any, keepdims: bool, dtype: Any = None) -> Any:
+        note_step("numpy", name)
+        return np.asarray(_quiet().run(native, x, axis, dtype, None, keepdims))
+
+    def call_create(shape: Any, dtype: Any) -> Any:
+        note_step("numpy", name)
+        return native(shape, dtype)
+
+    if isinstance(native, np.ufunc) and native.signature is None:
+        return call_one if native.nin == 1 else call_two
+    return (
+        call_reduce if name in _REDUCTIONS else call_create if name in ("ones", "zeros") else call
+    )
 
 
 def _floor_divide(x1: Any, x2: Any) -> Any:
@@ -47,11 +78,21 @@ def _floor_divide(x1: Any, x2: Any) -> Any:
 
 
 def _expm1(x: Any) -> Any:
-    """Go through `exp` for complex numbers that are not finite, where NumPy gives NaN."""
+    """Go through `exp` for complex results that are not finite, where NumPy gives NaN."""
     result = np.expm1(x)
-    if x.dtype.kind != "c" or np.isfinite(result).all():
+    if x.dtype.kind != "c":
         return result
-    return np.where(np.isfinite(result), result, np.exp(x) - 1)
+    if not np.isfinite(result).all():
+        result = np.where(np.isfinite(result), result, np.exp(x) - 1)
+    return result + complex(0.0, -0.0)  # The standard wants no negative zero in the real part.
+
+
+def _tanh(x: Any) -> Any:
+    """Where the real part is infinite, give the zero imaginary part the operand's sign."""
+    result = np.asarray(np.tanh(x))
+    if x.dtype.kind == "c":
+        np.copysign(result.imag, x.imag, out=result.imag, where=np.isinf(x.real))
+    return result
 
 
 def _arange(start: Any, stop: Any, step: Any, dtype: np.dtype[Any]) -> Any:
@@ -106,22 +147,17 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "expm1": _expm1,
     "floor_divide": _floor_divide,
     "sort": _sort,
+    "tanh": _tanh,
     # NumPy returns the operand, or a view of it, where every other function gives a new array.
     "imag": lambda x: x.imag.copy(),
     "linalg.diagonal": lambda x, offset: x.diagonal(offset, -2, -1).copy(),
     "real": lambda x: x.real.copy(),
     "round": lambda x: x.round() if x.dtype.kind in "fc" else x.copy(),
     # The same as NumPy's functions, less a layer of Python.
-    "all": lambda x, axis, keepdims: np.logical_and.reduce(x, axis, bool, None, keepdims),
-    "any": lambda x, axis, keepdims: np.logical_or.reduce(x, axis, bool, None, keepdims),
+    **_REDUCTIONS,
     "argmax": np.ndarray.argmax,
     "argmin": np.ndarray.argmin,
     "astype": np.ndarray.astype,
-    "max": np.maximum.reduce,
-    "mean": np.ndarray.mean,
-    "min": np.minimum.reduce,
     "permute_dims": lambda x, axes: x.transpose(axes),
-    "prod": np.multiply.reduce,
     "reshape": np.ndarray.reshape,
-    "sum": np.add.reduce,
 }

@@ -30,6 +30,7 @@ def function(name: str, stream: Stream) -> Callable[..., Any]:
         if creates:
             kwargs["sycl_queue"] = queue
         note_step("dpnp", name)
+        stream.announce_launches()
         try:
             return native(*args, **kwargs)
         except USMAllocationError:

@@ -50,10 +50,17 @@ def _acosh(x: Buffer) -> Buffer:
     return dpnp.where((x.real == 0) & dpnp.isnan(x.imag), complex(math.nan, math.pi / 2), result)
 
 
+def _expm1(x: Buffer) -> Buffer:
+    result = dpnp.expm1(x)
+    # The standard wants no negative zero in the real part.
+    return result + complex(0.0, -0.0) if x.dtype.kind == "c" else result
+
+
 def _tanh(x: Buffer) -> Buffer:
     result = dpnp.tanh(x)
     if x.dtype.kind == "c":
         result.real[...] = dpnp.where(x.real == 0, x.real, result.real)
+        result.imag[...] = dpnp.where(dpnp.isinf(x.real), dpnp.copysign(0.0, x.imag), result.imag)
     return result
 
 
@@ -67,6 +74,7 @@ def _tan(x: Buffer) -> Buffer:
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "acosh": _acosh,
     "bitwise_right_shift": _right_shift,
+    "expm1": _expm1,
     "floor_divide": _floor_divide,
     "pow": _pow,
     "tan": _tan,
