@@ -18,6 +18,7 @@ from ._repair import disassemble
 # Iris Xe, Arc A770 and Data Center Max, and whether each has float64.
 DEVICES = {"tgllp": False, "acm-g10": False, "pvc": True}
 
+_IMPORT = re.compile(r'LinkageAttributes "((?!__spirv_BuiltIn)[^"]*)" Import')
 _SPILL = re.compile(r"\bspill(?:ed|s)?\b", re.IGNORECASE)
 
 
@@ -26,7 +27,10 @@ def faults(module: Path, float64: bool) -> list[str]:
     status, report = _run("spirv-val", "--target-env", "spv1.2", str(module))
     if status:
         return [f"{module.name} is not valid SPIR-V: {report}"]
-    if not float64 and "OpCapability Float64" in disassemble(module.read_bytes()):
+    assembly = disassemble(module.read_bytes())
+    if imports := _IMPORT.findall(assembly):  # ocloc lets these through, to fail when loaded.
+        return [f"{module.name} uses {', '.join(imports)}, which no device provides"]
+    if not float64 and "OpCapability Float64" in assembly:
         return [f"{module.name} declares Float64: look for a float literal or an integer `/`"]
     found = []
     for device, has_float64 in DEVICES.items():

@@ -73,6 +73,10 @@ class BinaryCache:
             if (program := self._build(created, options)) is None:
                 return None
             self._save(path, program)
+            # A program that was compiled here holds on to megabytes of the compiler's state.
+            if (lean := self._load(path, options)) is not None:
+                self._opencl.clReleaseProgram(program)
+                program = lean
         native = self._opencl.clCreateKernel(program, name.encode(), None)
         if not native:
             return None

@@ -75,6 +75,7 @@ class Launcher:
             packed[3] = c_longlong(first)
             count = min(groups - first, self.plan.groups_per_launch)
             event = queue.submit_async(module.kernel, packed, [count * lanes], [lanes])
+        self.stream.last_launch = event
         if unpooled:
             self.stream.keep_until(event, unpooled)
 

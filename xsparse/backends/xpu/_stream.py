@@ -11,6 +11,7 @@ import dpctl
 import dpnp
 import numpy as np
 from dpctl.memory import MemoryUSMDevice, USMAllocationError, as_usm_memory
+from dpctl.utils import SequentialOrderManager
 from dpnp.tensor import usm_ndarray
 from numpy.typing import DTypeLike, NDArray
 
@@ -37,6 +38,8 @@ class Stream:
         self.pool = Pool(self._queue, min(_MOST_IDLE_BYTES, device.global_mem_size // 8))
         self._in_flight: deque[tuple[Any, object]] = deque()
         self._in_flight_lock = threading.Lock()
+        self.last_launch: object = None
+        self._announced: object = None
 
     @property
     def queue(self) -> Any:
@@ -97,6 +100,17 @@ class Stream:
         """Wait for everything that is queued."""
         self.queue.wait()
         self._release_finished()
+
+    def announce_launches(self) -> None:
+        """Make dpnp's next call wait for our kernels.
+
+        The queue's order is not enough: on the CPU device oneMKL computes at once, on the host,
+        after only the events that dpnp hands it.
+        """
+        if (launch := self.last_launch) is not self._announced:
+            barrier = self.queue.submit_barrier()
+            SequentialOrderManager[self._queue].add_event_pair(barrier, barrier)
+            self._announced = launch
 
     def keep_until(self, event: Any, needed: object) -> None:
         """Keep `needed` alive until `event` has happened. The pool sees to its own blocks."""

@@ -1,0 +1,132 @@
+"""The repair makes a module that the GPU gate passes, and each of the gate's checks can fail."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tools._manifest import SPIRV
+from tools._repair import repair, repair_assembly
+from tools.gpu_gate import faults
+
+# What numba-dpex emits, in small: out[id] = id + 1, beside an exported function and a NumbaEnv.
+AS_COMPILED = """
+OpCapability Addresses
+OpCapability Linkage
+OpCapability Kernel
+OpCapability Int64
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %main "_ZN7kernelB2v17dpex_kernel" %ids
+OpName %env "_ZN08NumbaEnv"
+OpDecorate %env LinkageAttributes "_ZN08NumbaEnv" Export
+OpDecorate %spare LinkageAttributes "_ZN5spareB2v18" Export
+OpDecorate %ids LinkageAttributes "__spirv_BuiltInGlobalInvocationId" Import
+OpDecorate %ids BuiltIn GlobalInvocationId
+OpDecorate %sum NoSignedWrap
+%long = OpTypeInt 64 0
+%zero = OpConstant %long 0
+%one = OpConstant %long 1
+%triple = OpTypeVector %long 3
+%to_triple = OpTypePointer Input %triple
+%to_input = OpTypePointer Input %long
+%to_private = OpTypePointer Function %long
+%to_global = OpTypePointer CrossWorkgroup %long
+%void = OpTypeVoid
+%kind = OpTypeFunction %void %to_global
+%ids = OpVariable %to_triple Input
+%env = OpVariable %to_private Function
+%spare = OpFunction %void None %kind
+%unused = OpFunctionParameter %to_global
+%start = OpLabel
+OpReturn
+OpFunctionEnd
+%main = OpFunction %void None %kind
+%out = OpFunctionParameter %to_global
+%entry = OpLabel
+%address = OpPtrAccessChain %to_input %ids %zero %one
+%id = OpLoad %long %address Aligned 8
+%sum = OpIAdd %long %id %one
+%slot = OpInBoundsPtrAccessChain %to_global %out %id
+OpStore %slot %sum
+OpReturn
+OpFunctionEnd
+"""
+
+
+@pytest.fixture
+def assemble(tmp_path):
+    missing = [name for name in ("spirv-as", "spirv-val", "ocloc") if not shutil.which(name)]
+    if missing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{missing} not installed")
+
+    def write(text):
+        path = tmp_path / "module.spv"
+        command = ["spirv-as", "--target-env", "spv1.2", "-o", str(path), "-"]
+        subprocess.run(command, input=text, text=True, check=True)
+        return path
+
+    return write
+
+
+def test_repair_keeps_only_what_the_entry_point_needs():
+    repaired = repair_assembly(AS_COMPILED, "stable")
+    assert 'OpEntryPoint Kernel %main "stable"' in repaired
+    for gone in ("_ZN", "%env", "%spare", "%unused", "%to_private", "NoSignedWrap", "%address"):
+        assert gone not in repaired
+    assert "%id_whole = OpLoad %triple %ids\n%id = OpCompositeExtract %long %id_whole 1" in repaired
+
+
+def test_the_gate_refuses_a_module_until_it_is_repaired(assemble):
+    module = assemble(AS_COMPILED)
+    (fault,) = faults(module, float64=False)
+    assert "not valid SPIR-V" in fault
+    module.write_bytes(repair(module.read_bytes(), "stable"))
+    assert faults(module, float64=False) == []
+
+
+def test_repaired_bytes_do_not_depend_on_the_compilers_names(assemble):
+    renamed = AS_COMPILED.replace("v17", "v940").replace("v18", "v941")
+    first, second = (repair(assemble(text).read_bytes(), "k") for text in (AS_COMPILED, renamed))
+    assert first == second
+
+
+def test_the_gate_refuses_float64_where_it_is_not_meant(assemble):
+    module = assemble("OpCapability Float64\n" + repair_assembly(AS_COMPILED, "k"))
+    assert faults(module, float64=True) == []
+    (fault,) = faults(module, float64=False)
+    assert "declares Float64" in fault
+
+
+def test_the_gate_refuses_a_call_to_a_missing_function(assemble):
+    declaration = (
+        "%missing = OpFunction %void None %kind\n%arg = OpFunctionParameter %to_global\n"
+        "OpFunctionEnd\n"
+    )
+    text = (
+        repair_assembly(AS_COMPILED, "k")
+        .replace("%long =", 'OpDecorate %missing LinkageAttributes "missing" Import\n%long =')
+        .replace("%main =", declaration + "%main =")
+        .replace("OpReturn", "%call = OpFunctionCall %void %missing %out\nOpReturn")
+    )
+    (fault,) = faults(assemble(text), float64=False)
+    assert "uses missing" in fault
+
+
+def test_the_gate_refuses_what_the_gpu_compiler_does(assemble, monkeypatch):
+    monkeypatch.setattr("tools.gpu_gate.DEVICES", {"tgllp": True})  # It has no float64.
+    (fault,) = faults(SPIRV / "convolve_f8_groups.spv", float64=True)
+    assert "does not compile for tgllp" in fault
+
+
+def test_the_gate_refuses_spills(assemble):
+    places = range(100)  # Each loaded value stays live until the stores, which may alias.
+    body = "".join(
+        f"%p{n} = OpInBoundsPtrAccessChain %to_global %out %v{n - 1 if n else '_'}\n"
+        f"%v{n} = OpLoad %long %p{n}\n"
+        for n in places
+    ).replace("%v_", "%id")
+    body += "".join(f"OpStore %p{n} %v{places[-1 - n]}\n" for n in places)
+    text = repair_assembly(AS_COMPILED, "k").replace("OpReturn", body + "OpReturn")
+    (fault,) = faults(assemble(text), float64=True)
+    assert "spills registers on pvc" in fault
