@@ -78,6 +78,7 @@ def test_text_columns_are_left_out_with_a_warning(saved):
         ("x,y,z,x\n1,2,3,4", "once each"),
         ("1,2,oops\n1,2,3", "line 1: .*neither a title nor a row"),
         ("x,y,z\n1,2,oops\n1,2,3", "line 2: 'oops' is not a number"),
+        ("x,y,z\n#DIV/0!,2,3\n1,2,3", "line 2: '#DIV/0!' is not a number"),
         ("1 2 3\n4 5", "line 2: .* 2 values; expected 3"),
         ("1 2 3\n4 5 6 7", "line 2: .* 4 values; expected 3"),
         ("1 2 3\n4 5 1_0", "line 2: '1_0'"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 import re
 import warnings
 
@@ -55,7 +56,9 @@ def _find_table(top: list[str]) -> tuple[int, Dialect, list[str]]:
             # A sentence may mention x, y and z too, but seldom has a word for each column.
             if dialect is None or len(_filled(names)) == len(_filled(dialect.split(row))):
                 return _after_units(top, place + 1, start), dialect or candidate, names
-            if is_data(top[place]) and (candidate.delimiter or len(names) <= 4):
+            # A header that does not fit fails at the first row, unless it can do no harm.
+            is_terse = candidate.delimiter or len(names) <= max(4, len(dialect.split(row)))
+            if is_terse and (is_data(top[place]) or tuple(names[:3]) != AXES):
                 return _after_units(top, place + 1, start), candidate, names
     if dialect is None:
         first = quoted(next(filter(is_data, top), ""))
@@ -72,13 +75,21 @@ def _first_row(top: list[str]) -> tuple[int, Dialect | None]:
     for place, line in enumerate(top):
         if not is_data(line):
             continue
-        # Cut at its commas, "1,5 2,5 3,5 4,5" has numbers too, but fewer.
-        best = max(_DIALECTS, key=lambda dialect: _count_numbers(dialect.split(line)))
+        best = max(_DIALECTS, key=lambda dialect: _score(line, dialect))
         cells = best.split(line)
         # Spaces cut a sentence as well, so there most of the cells must be numbers.
         if _count_numbers(cells) >= max(3, 0 if best.delimiter else 0.6 * len(cells)):
             return place, best
     return len(top), None
+
+
+def _score(line: str, dialect: Dialect) -> float:
+    """Rank a way to cut a line. At its commas, "1,5 2,5 3,5" has numbers too, but fewer."""
+    if dialect.delimiter and dialect.delimiter not in line:
+        return -1
+    cells = list(filter(None, dialect.split(line)))
+    count = _count_numbers(cells)
+    return math.inf if count == len(cells) >= 3 else count
 
 
 def _is_number(cell: str) -> bool:
@@ -96,7 +107,7 @@ def _filled(cells: list[str]) -> list[str]:
 
 def _header_names(line: str, dialect: Dialect) -> list[str]:
     """Return a line's cells, with each name of an axis as x, y or z."""
-    line = line.lstrip().lstrip("#%/") if not is_data(line) else line
+    line = re.sub(r"^\s*[#%/]+\s*(\w+:)?", "", line)
     if dialect.delimiter is None:
         line = re.sub(r"\s+(?=[(\[])", "", line)
     names = []

@@ -110,7 +110,8 @@ def _coordinates(
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the coordinates and values of any of SciPy's layouts."""
     if layout == "coo" and "coords" in members:
-        return _npy.numbers(members["coords"], "coords"), data
+        coords = members["coords"]
+        return index_vector(coords.ravel(), "coords").reshape(coords.shape), data
     if layout == "coo":
         names = ("row", "col")[-len(shape) :]
         return np.stack([members.index(name) for name in names]), data

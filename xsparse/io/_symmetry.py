@@ -15,21 +15,19 @@ def mirror(
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Append the entries that the symmetry implies. Messages count from `base`, as the file does.
 
-    A Hermitian diagonal is kept as it is given, since published files have complex ones.
+    The diagonal is kept as it is given, since published files break the symmetry there.
     """
     _check_one_triangle(indices, symmetry, base)
     off_diagonal = indices[0] != indices[1]
     mirrored = values.conj() if symmetry == "hermitian" else values
     if symmetry == "skew-symmetric":
         mirrored = values if values.dtype.kind == "b" else -values
-        bad = ~off_diagonal
-        if values.dtype.kind in "biu":
-            bad |= (mirrored > 0) == (values > 0)  # The negation overflowed.
-        if (bad := bad & (values != 0)).any():
+        bad = off_diagonal & (values != 0) & ((mirrored.real > 0) == (values.real > 0))
+        if values.dtype.kind in "biu" and bad.any():
             place = tuple((indices[:, bad.argmax()] + base).tolist())
             raise ValueError(
-                f"the entry at {place} is {values[bad.argmax()]}, which a skew-symmetric matrix of "
-                f"{values.dtype} cannot have"
+                f"the entry at {place} is {values[bad.argmax()]}, whose negative in a "
+                f"skew-symmetric matrix does not fit {values.dtype}"
             )
     return (
         np.concatenate([indices, indices[::-1, off_diagonal]], axis=1),

@@ -12,6 +12,7 @@ import contextlib
 import csv
 import dataclasses
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, BinaryIO, TypeAlias
@@ -23,7 +24,8 @@ from . import _numbers
 
 MAX_LINE = 1 << 20
 _CHUNK = 1 << 20
-_COMMENTS = ("#", "%", "//")
+# A row may start with a spreadsheet's error, such as #DIV/0!, and is no comment for that.
+_COMMENT = re.compile(r"\s*(%|//|#(?!N/A\b|NAME\?|[A-Z/0]{3,5}!))")
 _MISSING = {"", "na", "n/a", "#n/a", "null"}
 
 IGNORED = np.dtype("U1")
@@ -61,7 +63,7 @@ def encoding_of(head: bytes) -> str:
 
 def is_data(line: str) -> bool:
     """Tell a line from a comment, and from an empty line or spreadsheet row."""
-    return bool(line.strip(' \t,;"\x1a\x0c\xa0')) and not line.lstrip().startswith(_COMMENTS)
+    return bool(line.strip(' \t,;"\x1a\x0c\xa0')) and not _COMMENT.match(line)
 
 
 class Lines:
@@ -179,9 +181,10 @@ def _chunks(stream: BinaryIO, encoding: str, number: int) -> Iterator[list[str]]
     rest = ""
     while True:
         data = stream.read(_CHUNK)
-        text = rest + decoder.decode(data, not data)
+        is_last = len(data) < _CHUNK
+        text = rest + decoder.decode(data, is_last)
         # A carriage return at the end may be half of a pair.
-        held = "\r" if data and text.endswith("\r") else ""
+        held = "\r" if not is_last and text.endswith("\r") else ""
         if "\r" in text:
             text = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n")
         if "\0" in text:
@@ -190,13 +193,13 @@ def _chunks(stream: BinaryIO, encoding: str, number: int) -> Iterator[list[str]]
         *lines, rest = text.split("\n")
         if len(rest) > MAX_LINE:
             raise ValueError(f"line {number + len(lines) + 1} is over {MAX_LINE:,} characters long")
-        if rest and not data:
+        if rest and is_last:
             lines.append(rest)
         rest += held
         number += len(lines)
         if lines:
             yield lines
-        if not data:
+        if is_last:
             return
 
 
@@ -221,7 +224,7 @@ def _read_quickly(lines: list[str], row: np.dtype[Any], dialect: Dialect) -> NDA
 
 
 def _parse_row(line: str, dtypes: list[np.dtype[Any]], dialect: Dialect) -> tuple[Any, ...]:
-    cells = dialect.split(line)
+    cells = line.split() if dialect.delimiter == "\t" and "\t" not in line else dialect.split(line)
     while len(cells) > len(dtypes) and not cells[-1]:
         cells.pop()
     if len(cells) != len(dtypes):
