@@ -176,3 +176,17 @@ def test_another_package_called_array_api_is_named(tmp_path):
     message = python("import xsparse", PYTHONPATH=str(tmp_path)).stderr.splitlines()[-1]
     assert str(tmp_path) in message
     assert "'array-api'" in message
+
+
+def test_the_dense_library_waits_for_our_queued_kernels(xpu):
+    """oneMKL, behind dpnp's multiply and matmul, does not follow the queue's order by itself."""
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        data, index = rng.integers(0, 9, (2000, 64)).astype("float32"), rng.permutation(2000)
+        x, picks = xs.asarray(data, device=xpu), xs.asarray(index, device=xpu)
+        np.testing.assert_array_equal(
+            xs.to_numpy(xs.index_select(x, picks) * x), data[index] * data
+        )
+        np.testing.assert_array_equal(
+            xs.to_numpy(xs.index_select(x, picks) @ x[:64, :]), data[index] @ data[:64]
+        )
