@@ -123,6 +123,6 @@ def _coordinates(library: str, matrix: Any) -> list[Any]:
     if library == "graphblas":
         *where, values = matrix.to_coo()
     else:
-        coo = matrix.tocoo()
+        coo = matrix.asformat("coo")
         where, values = coo.coords, coo.data
     return comparable(Voxels(np.stack(where), values, ()))
