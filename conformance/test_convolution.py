@@ -214,7 +214,7 @@ BAD_CALLS = [
     (lambda x: conv(xs.to_coo(x, 5), W), ValueError, "sparse_dim 5"),
     (lambda x: conv(x + 1, W), ValueError, "fill value 0, got 1"),
     (lambda x: conv(xs.astype(x, xs.int32), W), TypeError, "x must .* int32"),
-    (lambda x: conv(x, W.astype("float16")), TypeError, "weight must .* float16"),
+    (lambda x: conv(x, W.astype("int16")), TypeError, "weight must .* int16"),
     (lambda x: conv(x, ones(3, 3, 2, 2)), ValueError, r"\(3, 3, 2, 2\)"),
     (lambda x: conv(x, ones(3, 3, 3, 5, 2)), ValueError, "5 channels, but x has 2"),
     (lambda x: conv(x, W, ones(3)), ValueError, r"bias has shape \(3,\)"),

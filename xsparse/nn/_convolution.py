@@ -1,24 +1,18 @@
-"""Sparse 3-D convolution."""
+"""Sparse 3-D convolution: ordinary, submanifold, transposed and inverse."""
 
 from __future__ import annotations
 
-import math
-import operator
-from typing import Any, cast
-
-import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives, reshaped
 from array_api._profile import recorded
-from array_api._router import check_same_device
-from array_api._selection import operand
 
 from ..sparse import CooArray
-from ..sparse._arrays import assemble
-from ._geometry import PerAxis, check_sites, make_window
-from ._rulebook import Rulebook, find_rulebook
+from ._floats import Activation
+from ._geometry import PerAxis
+from ._layer import convolution, prepare
+from ._rulebook import Rulebook
 
 
+@convolution("ordinary", 3)
 @recorded
 def conv3d(
     x: CooArray,
@@ -30,13 +24,16 @@ def conv3d(
     dilation: PerAxis = 1,
     groups: int = 1,
     rulebook: Rulebook | None = None,
+    activation: Activation = None,
+    negative_slope: float = 0.01,
 ) -> CooArray:
     """Cross-correlate a sparse grid, storing each output site whose window holds an input site.
 
     Parameters
     ----------
     x
-        COO of shape ``(N, D, H, W, C_in)`` with ``sparse_dim`` 4, float32 or float64.
+        COO of shape ``(N, D, H, W, C_in)`` with ``sparse_dim`` 4, of floats. float16 is summed in
+        float32.
     weight
         ``(kD, kH, kW, C_in / groups, C_out)``.
     bias
@@ -47,6 +44,8 @@ def conv3d(
         Into how many independent parts the channels are split.
     rulebook
         From `build_rulebook`, for the same sites and geometry.
+    activation, negative_slope
+        ``"relu"`` or ``"leaky_relu"``, applied after the bias by the same kernel.
 
     Examples
     --------
@@ -55,9 +54,11 @@ def conv3d(
     >>> y.shape, xs.to_numpy(y.indices).T, xs.to_numpy(y.values)
     ((1, 4, 4, 4, 3), array([[0, 0, 1, 1]]), array([[2., 2., 2.]]))
     """
-    return _convolve(x, weight, bias, (stride, padding, dilation), groups, rulebook, False)
+    shared = x, weight, bias, groups, activation, negative_slope
+    return prepare("ordinary", 3, *shared, rulebook, stride, padding, dilation).forward()
 
 
+@convolution("submanifold", 3)
 @recorded
 def subm_conv3d(
     x: CooArray,
@@ -67,6 +68,8 @@ def subm_conv3d(
     dilation: PerAxis = 1,
     groups: int = 1,
     rulebook: Rulebook | None = None,
+    activation: Activation = None,
+    negative_slope: float = 0.01,
 ) -> CooArray:
     """Cross-correlate a sparse grid with an odd, centred kernel, at the input's sites only.
 
@@ -79,69 +82,69 @@ def subm_conv3d(
     array([[3.],
            [3.]])
     """
-    return _convolve(x, weight, bias, (1, 0, dilation), groups, rulebook, True)
+    shared = x, weight, bias, groups, activation, negative_slope
+    return prepare("submanifold", 3, *shared, rulebook, dilation=dilation).forward()
 
 
-def _convolve(
+@convolution("transposed", 3)
+@recorded
+def conv_transpose3d(
     x: CooArray,
-    weight: Any,
-    bias: Any,
-    geometry: tuple[PerAxis, PerAxis, PerAxis],
-    groups: int,
-    rulebook: Rulebook | None,
-    submanifold: bool,
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    stride: PerAxis = 1,
+    padding: PerAxis = 0,
+    output_padding: PerAxis = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    activation: Activation = None,
+    negative_slope: float = 0.01,
 ) -> CooArray:
-    x = check_sites(x)
-    _check_float("x", x)
-    weight = _parameter("weight", weight, x)
-    bias = None if bias is None else _parameter("bias", bias, x)
-    _check_channels(x.shape[-1], weight.shape, bias, operator.index(groups))
-    book = find_rulebook(x, make_window(weight.shape[:3], *geometry), submanifold, rulebook)
-    sites = x._pattern if submanifold else book._outputs
+    """Spread each site over a kernel's window, storing every site that is reached.
 
-    dtype = xp.result_type(x.dtype, *(part.dtype for part in (weight, bias) if part is not None))
-    filters = reshaped(weight, math.prod(weight.shape[:3]), *weight.shape[3:])
-    values = primitives(x).gather_multiply_add(
-        xp.astype(x.values, dtype, copy=False),
-        xp.astype(filters, dtype, copy=False),
-        None if bias is None else xp.astype(bias, dtype, copy=False),
-        book._pairs,
-        sites.nnz,
-    )
-    return cast("CooArray", assemble(sites, values, dtype.type(0)))
+    A site at ``i`` adds to ``i * stride - padding + tap * dilation``, as in PyTorch. Each output
+    extent is ``(size - 1) * stride - 2 * padding + dilation * (k - 1) + 1 + output_padding``. The
+    other arguments, and the weight's layout, are those of `conv3d`.
 
-
-def _parameter(name: str, obj: Any, x: CooArray) -> Array:
-    if isinstance(obj, list | tuple):
-        obj = xp.asarray(obj, dtype=x.dtype, device=x.device)
-    array = operand(obj, x.device)
-    check_same_device(x.device, array.device)
-    if array.format != "dense":
-        raise TypeError(f"{name} must be dense, got {array.format}; call xs.to_dense on it")
-    _check_float(name, array)
-    return array
+    Examples
+    --------
+    >>> x = xs.coo([[0], [0], [0], [1]], [[2.0]], (1, 1, 1, 2, 1))
+    >>> y = xs.nn.conv_transpose3d(x, xs.ones((1, 1, 2, 1, 1)), stride=2)
+    >>> xs.to_numpy(y).ravel()
+    array([0., 0., 2., 2.])
+    """
+    shared = x, weight, bias, groups, activation, negative_slope
+    return prepare(
+        "transposed", 3, *shared, None, stride, padding, dilation, output_padding
+    ).forward()
 
 
-def _check_float(name: str, array: Array) -> None:
-    if array.dtype not in (xp.float32, xp.float64):
-        raise TypeError(f"{name} must be float32 or float64, got {array.dtype}; use xs.astype")
+@convolution("inverse", 3)
+@recorded
+def inverse_conv3d(
+    x: CooArray,
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    groups: int = 1,
+    rulebook: Rulebook | None = None,
+    activation: Activation = None,
+    negative_slope: float = 0.01,
+) -> CooArray:
+    """Do a transposed convolution that returns to the sites from before a strided layer.
 
+    That layer is the `conv3d` or pool that made `x`'s sites, or else the one that `rulebook` was
+    built for. It sets the stride, padding and dilation, and its kernel's size must match. The other
+    arguments are those of `conv3d`.
 
-def _check_channels(inputs: int, shape: tuple[int, ...], bias: Array | None, groups: int) -> None:
-    layout = "(kD, kH, kW, C_in / groups, C_out)"
-    if len(shape) != 5 or 0 in shape:
-        raise ValueError(f"weight has shape {shape}; expected {layout}, with no axis empty")
-    if groups < 1 or inputs % groups or shape[4] % groups:
-        raise ValueError(
-            f"groups is {groups}; it must be positive and divide both the {inputs} input and the "
-            f"{shape[4]} output channels"
-        )
-    if shape[3] * groups != inputs:
-        raise ValueError(
-            f"weight has shape {shape}, which as {layout} takes {shape[3] * groups} channels, "
-            f"but x has {inputs}"
-        )
-    if bias is not None and bias.shape != shape[4:]:
-        raise ValueError(
-            f"bias has shape {bias.shape}; expected {shape[4:]}, one per output channel"
-        )
+    Examples
+    --------
+    >>> x = xs.coo([[0], [1], [2], [3]], [[2.0]], (1, 8, 8, 8, 1))
+    >>> weight = xs.ones((2, 2, 2, 1, 1))
+    >>> y = xs.nn.inverse_conv3d(xs.nn.conv3d(x, weight, stride=2), weight)
+    >>> y.shape, y.indices is x.indices
+    ((1, 8, 8, 8, 1), True)
+    """
+    shared = x, weight, bias, groups, activation, negative_slope
+    return prepare("inverse", 3, *shared, rulebook).forward()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,13 +22,31 @@ _MAX_INT32 = 2**31 - 1
 _MAX_TAPS = 2**15
 
 
-def check_sites(x: Array) -> CooArray:
-    """Return `x`, or raise unless it is a batch of sparse voxel grids."""
-    expected = "x must be COO of shape (N, D, H, W, C) with sparse_dim 4"
+class Geometry(NamedTuple):
+    """All that decides a layer's pairs, apart from its sites."""
+
+    window: Window
+    kind: Literal["ordinary", "submanifold", "transposed"] = "ordinary"
+    output_padding: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        size, stride, padding, dilation = self.window
+        if self.kind == "submanifold":
+            return f"submanifold kernel {size} with dilation {dilation}"
+        name = "transposed kernel" if self.kind == "transposed" else "kernel"
+        return f"{name} {size} with stride {stride}, padding {padding} and dilation {dilation}"
+
+
+def check_sites(x: Array, rank: int | None = None) -> CooArray:
+    """Return `x`, or raise unless it is a batch of sparse grids of `rank` axes, or of 2 or 3."""
+    if rank is None:
+        rank = 2 if isinstance(x, CooArray) and x.ndim == 4 else 3
+    axes = ", ".join("DHW"[-rank:])
+    expected = f"x must be COO of shape (N, {axes}, C) with sparse_dim {rank + 1}"
     if not isinstance(x, CooArray):
         given = f"a {x.format} array" if isinstance(x, Array) else type(x).__name__
         raise TypeError(f"{expected}, got {given}; see xs.nn.voxelize and xs.to_coo")
-    if x.ndim != 5 or x.sparse_dim != 4:
+    if x.ndim != rank + 2 or x.sparse_dim != rank + 1:
         raise ValueError(f"{expected}, got shape {x.shape} with sparse_dim {x.sparse_dim}")
     if x.fill_value != 0:
         raise ValueError(f"x must have fill value 0, got {x.fill_value}")
@@ -42,21 +60,23 @@ def check_site_count(sites: int) -> None:
         raise ValueError(f"a layer takes at most {_MAX_INT32} sites, got {sites}; split the batch")
 
 
-def make_window(size: PerAxis, stride: PerAxis, padding: PerAxis, dilation: PerAxis) -> Window:
+def make_window(
+    rank: int, size: PerAxis, stride: PerAxis, padding: PerAxis, dilation: PerAxis
+) -> Window:
     """Check a kernel's geometry and give it a value per axis."""
     window = Window(
-        _per_axis("kernel size", size, 1),
-        _per_axis("stride", stride, 1),
-        _per_axis("padding", padding, 0),
-        _per_axis("dilation", dilation, 1),
+        per_axis("kernel size", size, rank, 1),
+        per_axis("stride", stride, rank, 1),
+        per_axis("padding", padding, rank, 0),
+        per_axis("dilation", dilation, rank, 1),
     )
     if math.prod(window.size) > _MAX_TAPS:
         raise ValueError(f"kernel size {window.size} has more than the limit of {_MAX_TAPS} taps")
     return window
 
 
-def centred(window: Window) -> Window:
-    """Return the window of a submanifold layer: odd, of stride one, and padded to its reach."""
+def centred(window: Window) -> Geometry:
+    """Return the geometry of a submanifold layer: odd, of stride one, and padded to its reach."""
     if any(size % 2 == 0 for size in window.size):
         raise ValueError(f"a submanifold kernel must be odd along each axis, got {window.size}")
     if set(window.stride) != {1}:
@@ -67,13 +87,26 @@ def centred(window: Window) -> Window:
             f"a submanifold kernel is centred, which is padding {reach}; got {window.padding}. "
             "Leave padding out"
         )
-    return window._replace(padding=reach)
+    return Geometry(window._replace(padding=reach), "submanifold")
+
+
+def transposed(window: Window, output_padding: PerAxis) -> Geometry:
+    """Return the geometry of a transposed layer."""
+    extra = per_axis("output_padding", output_padding, len(window.size), 0)
+    limits = map(max, window.stride, window.dilation)
+    if any(map(operator.ge, extra, limits)):
+        raise ValueError(
+            f"output_padding {extra} must be below the stride {window.stride} or the dilation "
+            f"{window.dilation} along each axis"
+        )
+    return Geometry(window, "transposed", extra)
 
 
 def output_grid(grid: tuple[int, ...], window: Window) -> tuple[int, ...]:
     """Return the (N, D, H, W) that a convolution makes of `grid`."""
     extents = []
-    for name, extent, size, stride, padding, dilation in zip("DHW", grid[1:], *window, strict=True):
+    axes = zip("DHW"[1 - len(grid) :], grid[1:], *window, strict=True)
+    for name, extent, size, stride, padding, dilation in axes:
         padded, span = extent + 2 * padding, dilation * (size - 1) + 1
         if not span <= padded < 2**63:
             raise ValueError(
@@ -84,13 +117,27 @@ def output_grid(grid: tuple[int, ...], window: Window) -> tuple[int, ...]:
     return (grid[0], *extents)
 
 
-def _per_axis(name: str, value: PerAxis, least: int) -> tuple[int, ...]:
+def transposed_grid(grid: tuple[int, ...], geometry: Geometry) -> tuple[int, ...]:
+    """Return the (N, D, H, W) that a transposed convolution makes of `grid`."""
+    axes = zip(grid[1:], *geometry.window, geometry.output_padding, strict=True)
+    extents = tuple(
+        (extent - 1) * stride - 2 * padding + dilation * (size - 1) + 1 + extra
+        for extent, size, stride, padding, dilation, extra in axes
+    )
+    if min(extents) < 1:
+        raise ValueError(f"a {geometry} turns the grid {grid[1:]} into {extents}; use less padding")
+    return (grid[0], *extents)
+
+
+def per_axis(name: str, value: PerAxis, rank: int, least: int) -> tuple[int, ...]:
+    """Check one integer or `rank` of them, and return `rank`."""
     try:
-        values = tuple(map(operator.index, value if np.iterable(value) else (value,) * 3))
+        values = tuple(map(operator.index, value if np.iterable(value) else (value,) * rank))
     except TypeError:
-        raise TypeError(f"{name} must be an integer or three integers, got {value!r}") from None
-    if len(values) != 3 or not all(least <= each <= _MAX_INT32 for each in values):
+        raise TypeError(f"{name} must be an integer or {rank} integers, got {value!r}") from None
+    if len(values) != rank or not all(least <= each <= _MAX_INT32 for each in values):
         raise ValueError(
-            f"{name} must be one integer or three, each from {least} to {_MAX_INT32}, got {value!r}"
+            f"{name} must be one integer or {rank}, each from {least} to {_MAX_INT32}, "
+            f"got {value!r}"
         )
     return values

@@ -2,44 +2,69 @@
 
 from __future__ import annotations
 
-import itertools
-import math
+import weakref
+from typing import NamedTuple
 
 import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives
-from array_api._keys import regrid, row_major
 from array_api._profile import recorded
 from array_api._router import check_same_device
-from array_api.backend import Pairs, Window
+from array_api.backend import Pairs
 
 from ..sparse import CooArray
-from ..sparse._pattern import CooPattern, check_grid
+from ..sparse._pattern import CooPattern
 from ..sparse._segments import count_up, repeat_rows
-from ._geometry import PerAxis, centred, check_site_count, check_sites, make_window, output_grid
+from . import _search
+from ._geometry import Geometry, PerAxis, centred, check_sites, make_window
+
+
+class Link(NamedTuple):
+    """A layer's pairs, and the sites that they lead to."""
+
+    pairs: Pairs[Array]
+    outputs: CooPattern
+
+
+class _Origin(NamedTuple):
+    """Where a strided layer's output sites came from. It keeps no rulebook alive."""
+
+    living: weakref.ref[CooPattern]
+    keys: Array
+    grid: tuple[int, ...]
+    geometry: Geometry
+    earlier: _Origin | None
+
+    def sites(self) -> CooPattern:
+        """Return the layer's input sites: with their rulebooks, if an array still has them."""
+        sites = self.living()
+        if sites is None:
+            sites = CooPattern(self.keys, self.grid)
+            sites.derived[_Origin] = self.earlier
+        return sites
 
 
 class Rulebook:
     """The pairs of sites that a kernel joins. Make one with `build_rulebook`."""
 
-    __slots__ = ("__weakref__", "_device", "_inputs", "_outputs", "_pairs", "_subm", "_window")
+    __slots__ = ("__weakref__", "_device", "_geometry", "_inputs", "_outputs", "_pairs")
 
-    def __init__(self, sites: CooPattern, window: Window, submanifold: bool) -> None:
+    def __init__(self, sites: CooPattern, geometry: Geometry) -> None:
         keys = sites.keys()
         self._device = keys.device
-        self._window = window
-        self._subm = submanifold
+        self._geometry = geometry
         # `sites` will hold this rulebook. Holding it in turn would delay freeing both.
         self._inputs = self._outputs = CooPattern(keys, sites.grid)
-        if submanifold:
-            self._pairs = _neighbours(sites, window)
+        if geometry.kind == "submanifold":
+            self._pairs = _search.neighbours(sites, geometry.window)
+        elif geometry.kind == "transposed":
+            self._pairs, self._outputs = _search.transposed_windows(sites, geometry)
         else:
-            grid = check_grid(output_grid(sites.grid, window))
-            self._pairs, reached = primitives(keys).window_pairs(keys, sites.grid, window, grid)
-            check_site_count(reached.size)
-            self._outputs = CooPattern(reached, grid)
+            self._pairs, self._outputs = _search.windows(sites, geometry.window)
+            self._outputs.derived[_Origin] = _Origin(
+                weakref.ref(sites), keys, sites.grid, geometry, sites.derived.get(_Origin)
+            )
 
     @property
     def pairs(self) -> Array:
@@ -65,7 +90,7 @@ class Rulebook:
 
     def __repr__(self) -> str:
         return (
-            f"<Rulebook: {_describe(self._window, self._subm)}; {self._inputs.nnz} sites to "
+            f"<Rulebook: {self._geometry}; {self._inputs.nnz} sites to "
             f"{self._outputs.nnz} by {self._pairs.starts[-1]} pairs, device='{self._device}'>"
         )
 
@@ -88,7 +113,7 @@ def build_rulebook(
     Parameters
     ----------
     x
-        COO of shape ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
+        COO of shape ``(N, D, H, W, C)`` with ``sparse_dim`` 4, or its 2-D form.
     kernel_size, stride, padding, dilation
         One integer, or one for each of D, H and W.
     submanifold
@@ -102,61 +127,68 @@ def build_rulebook(
            [0, 0, 1, 1],
            [1, 0, 1, 0]])
     """
-    window = make_window(kernel_size, stride, padding, dilation)
-    return find_rulebook(check_sites(x), window, bool(submanifold), None)
+    sites = check_sites(x)._pattern
+    window = make_window(len(sites.grid) - 1, kernel_size, stride, padding, dilation)
+    return _kept_rulebook(sites, centred(window) if submanifold else Geometry(window))
 
 
-def find_rulebook(x: CooArray, window: Window, submanifold: bool, given: object) -> Rulebook:
-    """Return the user's rulebook once it is checked, or else the one kept with `x`'s sites."""
-    sites = x._pattern
-    if submanifold:
-        window = centred(window)
-    if given is None:
-        if (window, submanifold) not in sites.derived:
-            sites.derived.setdefault((window, submanifold), Rulebook(sites, window, submanifold))
-        given = sites.derived[window, submanifold]
-    if not isinstance(given, Rulebook):
-        raise TypeError(f"rulebook must come from build_rulebook, got {type(given).__name__}")
-    check_same_device(x.device, given._device)
-    if (given._window, given._subm) != (window, submanifold):
+def find_link(sites: CooPattern, geometry: Geometry, given: object = None) -> Link:
+    """Use the user's rulebook once it is checked, or else the one kept with `sites`."""
+    book = _kept_rulebook(sites, geometry) if given is None else _checked(given, sites)
+    if book._geometry != geometry:
         raise ValueError(
-            f"the rulebook is for a {_describe(given._window, given._subm)}, but this layer has a "
-            f"{_describe(window, submanifold)}; build another or leave it out"
+            f"the rulebook is for a {book._geometry}, but this layer has a {geometry}; build "
+            "another or leave it out"
         )
-    if not _same_sites(given._inputs, sites):
+    if not same_sites(book._inputs, sites):
         raise ValueError(
-            f"the rulebook was built for other sites ({given._inputs.nnz} in {given._inputs.grid}; "
+            f"the rulebook was built for other sites ({book._inputs.nnz} in {book._inputs.grid}; "
             f"x has {sites.nnz} in {sites.grid}); build another or leave it out"
         )
-    return given
+    return Link(book._pairs, sites if geometry.kind == "submanifold" else book._outputs)
 
 
-def _neighbours(sites: CooPattern, window: Window) -> Pairs[Array]:
-    # With an empty margin after each axis, a tap is a constant added to the key, and no
-    # neighbour wraps round into the next row.
-    margins = zip(sites.grid[1:], window.padding, strict=True)
-    padded = (sites.grid[0] + 1, *(max(extent, reach + 1) + reach for extent, reach in margins))
-    if math.prod(padded) >= 2**63:
+def find_way_back(sites: CooPattern, size: tuple[int, ...], given: object = None) -> Link:
+    """Reverse the layer that made `sites`, or the one that the user's rulebook is for."""
+    book = None if given is None else _checked(given, sites)
+    origin: _Origin | None = (sites if book is None else book._outputs).derived.get(_Origin)
+    if origin is None:
+        cause = "x's sites came from none" if book is None else f"got a {book._geometry}"
         raise ValueError(
-            f"the grid {sites.grid} with the kernel's margin {window.padding} is too large for "
-            "64-bit keys; use a smaller grid or dilation"
+            f"an inverse convolution undoes a strided convolution or pool, but {cause}; pass that "
+            "layer's rulebook, or make new sites with a transposed convolution"
         )
-    weights = row_major(padded)
-    steps = (
-        range(-reach * weight, reach * weight + 1, gap * weight)
-        for reach, gap, weight in zip(window.padding, window.dilation, weights[1:], strict=True)
-    )
-    keys = regrid(sites.keys(), sites.grid, weights)
-    return primitives(keys).neighbour_pairs(keys, tuple(map(sum, itertools.product(*steps))))
+    if origin.geometry.window.size != size:
+        raise ValueError(
+            f"an inverse convolution of kernel {size} cannot undo a {origin.geometry}; their "
+            "kernel sizes must match"
+        )
+    if book is not None and not same_sites(book._outputs, sites):
+        raise ValueError(
+            f"the rulebook leads to other sites ({book._outputs.nnz} in {book._outputs.grid}; x "
+            f"has {sites.nnz} in {sites.grid}), so this inverse convolution cannot undo it"
+        )
+    inputs = origin.sites()
+    book = book or _kept_rulebook(inputs, origin.geometry)
+    return Link(_search.swapped(book._pairs), inputs)
 
 
-def _same_sites(first: CooPattern, second: CooPattern) -> bool:
+def same_sites(first: CooPattern, second: CooPattern) -> bool:
+    """Tell whether two patterns hold the same positions of the same grid."""
     if (first.grid, first.nnz) != (second.grid, second.nnz):
         return False
     return first.keys() is second.keys() or bool(xp.all(first.keys() == second.keys()))
 
 
-def _describe(window: Window, submanifold: bool) -> str:
-    if submanifold:
-        return f"submanifold kernel {window.size} with dilation {window.dilation}"
-    return "kernel {} with stride {}, padding {} and dilation {}".format(*window)
+def _kept_rulebook(sites: CooPattern, geometry: Geometry) -> Rulebook:
+    if geometry not in sites.derived:
+        sites.derived.setdefault(geometry, Rulebook(sites, geometry))
+    book: Rulebook = sites.derived[geometry]
+    return book
+
+
+def _checked(given: object, sites: CooPattern) -> Rulebook:
+    if not isinstance(given, Rulebook):
+        raise TypeError(f"rulebook must come from build_rulebook, got {type(given).__name__}")
+    check_same_device(sites.keys().device, given._device)
+    return given

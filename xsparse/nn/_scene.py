@@ -30,7 +30,19 @@ class _Box(NamedTuple):
 
 
 def street_scene(seed: int = 0, steps: int = 1900) -> Scene:
-    """Cast 64 beams at each of `steps` headings into a street that `seed` lays out."""
+    """Cast 64 beams at each of `steps` headings into a street that `seed` lays out.
+
+    Returns
+    -------
+    points, features, is_ground
+        NumPy arrays: float32 ``(n, 3)`` in metres, ``(n, 1)`` reflectance, and ``(n,)`` labels.
+
+    Examples
+    --------
+    >>> scene = xs.nn.street_scene(steps=100)
+    >>> xs.nn.voxelize(scene.points, scene.features, voxel_size=0.2).shape[-1]
+    1
+    """
     rng = np.random.default_rng(seed)
     headings = np.linspace(-np.pi, np.pi, steps, endpoint=False) + 1e-4
     level = np.cos(_BEAMS)[:, None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import warnings
 from collections.abc import Sequence
@@ -23,9 +24,9 @@ from ..sparse._arrays import assemble
 from ..sparse._convert import places_unlike
 from ..sparse._pattern import CooPattern, check_grid
 from ..sparse._segments import Groups, group_keys, lengths, reduce_segments, segment_numbers
+from ._global_pooling import Pooling, unpool_segments
 from ._quantize import VoxelGrid, as_triple, finite_bounds, grid_around, grid_within, quantize
-
-Reduce = Literal["mean", "sum", "max", "min", "first"]
+from ._vjp import gradient_for, gradient_of, stored_like
 
 _DROPPED = np.int64(-1)
 
@@ -37,7 +38,7 @@ def voxelize(
     *,
     voxel_size: float | Sequence[float],
     bounds: Any = None,
-    reduce: Reduce = "mean",
+    reduce: Pooling = "mean",
     return_inverse: Literal[False] = False,
 ) -> CooArray: ...
 @overload
@@ -47,7 +48,7 @@ def voxelize(
     *,
     voxel_size: float | Sequence[float],
     bounds: Any = None,
-    reduce: Reduce = "mean",
+    reduce: Pooling = "mean",
     return_inverse: Literal[True],
 ) -> tuple[CooArray, Array]: ...
 @recorded
@@ -57,7 +58,7 @@ def voxelize(
     *,
     voxel_size: float | Sequence[float],
     bounds: Any = None,
-    reduce: Reduce = "mean",
+    reduce: Pooling = "mean",
     return_inverse: bool = False,
 ) -> CooArray | tuple[CooArray, Array]:
     """Gather points into voxels: COO of shape ``(N, D, H, W, C)``, where D, H, W are z, y, x.
@@ -87,29 +88,30 @@ def voxelize(
     >>> x.shape, xs.to_numpy(x.values).T, xs.to_numpy(site)
     ((1, 1, 1, 3, 1), array([[1.5, 5. ]]), array([0, 1, 0]))
     """
-    if reduce not in get_args(Reduce):
-        raise ValueError(f"reduce is {reduce!r}; expected one of {', '.join(get_args(Reduce))}")
+    if reduce not in get_args(Pooling):
+        raise ValueError(f"reduce is {reduce!r}; expected one of {', '.join(get_args(Pooling))}")
     size = as_triple("voxel_size", voxel_size)
     if min(size) <= 0:
         raise ValueError(f"voxel_size must be positive, got {voxel_size!r}")
     clouds, channels = _read_batch(points, features)
-    grid = _fit_grid(clouds, size, bounds)
+    grid, dropped = _fit_grid(clouds, size, bounds)
+    total = sum(cloud.shape[0] for cloud in clouds)
+    if dropped:
+        message = f"dropped {dropped} of {total} points because they are not finite"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
     shape = check_grid((len(clouds), *reversed(grid.extents)))
-    volume = math.prod(grid.extents)
-    keys = _joined([quantize(cloud, grid, item * volume) for item, cloud in enumerate(clouds)])
-
-    voxels = _group_points(keys, math.prod(shape))
+    voxels = _group_points(clouds, grid)
     values = _combine(channels, voxels, reduce, clouds[0].dtype)
     x = cast("CooArray", assemble(CooPattern(voxels.keys, shape), values, values.dtype.type(0)))
     if not return_inverse:
         return x
     sites = reshaped(segment_numbers(voxels.offsets), voxels.order.size, 1)
-    return x, reshaped(primitives(x).scatter(sites, voxels.order, keys.size, _DROPPED), keys.size)
+    return x, reshaped(primitives(x).scatter(sites, voxels.order, total, _DROPPED), total)
 
 
 def _read_batch(points: Any, features: Any) -> tuple[list[Array], Array | None]:
     """Return each item's points, and the features of all of them, in floats on one device."""
-    is_batch = isinstance(points, list | tuple) and len(points) > 0 and _ndim(points[0]) == 2
+    is_batch = _is_batch(points)
     items = list(points) if is_batch else [points]
     if is_batch and features is not None:
         if not isinstance(features, list | tuple) or len(features) != len(items):
@@ -140,6 +142,10 @@ def _read_batch(points: Any, features: Any) -> tuple[list[Array], Array | None]:
     return clouds, _joined(tables)
 
 
+def _is_batch(points: Any) -> bool:
+    return isinstance(points, list | tuple) and len(points) > 0 and _ndim(points[0]) == 2
+
+
 def _ndim(obj: Any) -> int:
     return obj.ndim if hasattr(obj, "ndim") else np.ndim(obj)  # type: ignore[no-any-return]
 
@@ -157,20 +163,21 @@ def _floats(name: str, items: list[Any], device: Device, for_integers: Any) -> l
     return [xp.astype(array, dtype, copy=False) for array in arrays]
 
 
-def _fit_grid(clouds: list[Array], size: tuple[float, ...], bounds: Any) -> VoxelGrid:
+def _fit_grid(clouds: list[Array], size: tuple[float, ...], bounds: Any) -> tuple[VoxelGrid, int]:
+    """Return the grid, and the number of points that are not finite."""
     dtype = clouds[0].dtype
     grid = None if bounds is None else grid_within(bounds, size, dtype)
     finite, least, greatest = zip(*map(finite_bounds, clouds), strict=True)
-    total = sum(cloud.shape[0] for cloud in clouds)
-    if dropped := total - sum(finite):
-        message = f"dropped {dropped} of {total} points because they are not finite"
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
+    dropped = sum(cloud.shape[0] for cloud in clouds) - sum(finite)
     lower = tuple(map(min, zip(*least, strict=True)))
     upper = tuple(map(max, zip(*greatest, strict=True)))
-    return grid or grid_around(lower, upper, size, dtype)
+    return grid or grid_around(lower, upper, size, dtype), dropped
 
 
-def _group_points(keys: Array, bound: int) -> Groups:
+def _group_points(clouds: list[Array], grid: VoxelGrid) -> Groups:
+    volume = math.prod(grid.extents)
+    keys = _joined([quantize(cloud, grid, item * volume) for item, cloud in enumerate(clouds)])
+    bound = len(clouds) * volume
     kept = places_unlike(keys, _DROPPED)
     if kept.size == keys.size:
         return group_keys(keys, bound)
@@ -178,7 +185,7 @@ def _group_points(keys: Array, bound: int) -> Groups:
     return voxels._replace(order=take_rows(kept, voxels.order))
 
 
-def _combine(features: Array | None, voxels: Groups, reduce: Reduce, dtype: Any) -> Array:
+def _combine(features: Array | None, voxels: Groups, reduce: Pooling, dtype: Any) -> Array:
     if features is None:
         return xp.astype(lengths(voxels.offsets), dtype)[:, None]
     if reduce == "first":
@@ -192,3 +199,26 @@ def _combine(features: Array | None, voxels: Groups, reduce: Reduce, dtype: Any)
 
 def _joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else xp.concat(parts)
+
+
+@gradient_of(voxelize)
+def _gradient(
+    upstream: Array, result: CooArray, points: Any, features: Any, **options: Any
+) -> list[Any]:
+    """Only the features have a gradient: a point's voxel is a step function of its position."""
+    clouds, table = _read_batch(points, features)
+    if table is None:
+        return []
+    grid, _ = _fit_grid(clouds, as_triple("voxel_size", options["voxel_size"]), options["bounds"])
+    _, order, offsets = _group_points(clouds, grid)
+    rows = take_rows(table, order)
+    shares = unpool_segments(stored_like(upstream, result), rows, offsets, options["reduce"])
+    whole = primitives(table).scatter(shares, order, table.shape[0], table.dtype.type(0))
+    edges = itertools.accumulate((cloud.shape[0] for cloud in clouds), initial=0)
+    items = features if _is_batch(points) else [features]
+    gradients = []
+    for item, (start, stop) in zip(items, itertools.pairwise(edges), strict=True):
+        given = operand(item, table.device)
+        part = reshaped(whole[start:stop, :], *given.shape)
+        gradients.append(gradient_for(given, part) if given.dtype.kind == "f" else None)
+    return [None, gradients if _is_batch(points) else gradients[0]]

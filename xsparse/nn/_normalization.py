@@ -1,0 +1,204 @@
+"""Batch normalisation of stored values, and folding it into a convolution."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import array_api as xp
+from array_api import Array
+from array_api._profile import recorded
+from array_api._selection import operand
+
+from ..sparse import CooArray
+from ._channel_loops import activate, channel_sums, scale_channels
+from ._floats import (
+    LINEAR,
+    Activation,
+    as_float,
+    check_input,
+    not_negative,
+    on_sites,
+    parameter,
+    per_channel,
+    slope_of,
+    widened,
+)
+from ._vjp import gradient_for, gradient_of, stored_like
+
+
+@recorded
+def batch_statistics(x: CooArray) -> tuple[Array, Array]:
+    """Return each channel's mean and biased variance over the stored sites, or zeros without any.
+
+    They are float32 for float16 input.
+
+    Examples
+    --------
+    >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [0, 1]], [[1.0], [5.0]], (1, 4, 4, 4, 1))
+    >>> [xs.to_numpy(part) for part in xs.nn.batch_statistics(x)]
+    [array([3.]), array([4.])]
+    """
+    return moments(widened(check_input(x).values))
+
+
+@recorded
+def batch_norm(
+    x: CooArray,
+    weight: Array | None = None,
+    bias: Array | None = None,
+    *,
+    mean: Array | None = None,
+    variance: Array | None = None,
+    eps: float = 1e-5,
+    activation: Activation = None,
+    negative_slope: float = 0.01,
+) -> CooArray:
+    """Return ``(x - mean) / sqrt(variance + eps) * weight + bias`` at the stored sites.
+
+    Parameters
+    ----------
+    x
+        COO of shape ``(N, D, H, W, C)`` or ``(N, H, W, C)``, of floats. The result has its dtype.
+    weight, bias
+        ``(C,)``. By default one and zero.
+    mean, variance
+        Running statistics, both ``(C,)``. Without them, as in training, `batch_statistics` are
+        used, and the gradient passes through those too.
+    eps
+        Keeps the divisor from zero.
+    activation, negative_slope
+        As for `conv3d`.
+
+    Examples
+    --------
+    >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [0, 1]], [[1.0], [5.0]], (1, 4, 4, 4, 1))
+    >>> xs.to_numpy(xs.nn.batch_norm(x, eps=0).values).T
+    array([[-1.,  1.]])
+    """
+    rows = widened(check_input(x).values)
+    norm = Norm.of(rows, weight, bias, mean, variance, eps)
+    return on_sites(x._pattern, norm.apply(rows, slope_of(activation, negative_slope)), x.dtype)
+
+
+@recorded
+def fold_batch_norm(
+    weight: Array,
+    bias: Array | None,
+    *,
+    mean: Array,
+    variance: Array,
+    scale: Array | None = None,
+    shift: Array | None = None,
+    eps: float = 1e-5,
+) -> tuple[Array, Array]:
+    """Return the weight and bias of one convolution that does the work of it and a `batch_norm`.
+
+    Parameters
+    ----------
+    weight, bias
+        The convolution's. The results have the dtype of `weight`.
+    mean, variance, scale, shift, eps
+        The normalisation's. `scale` and `shift` are its own weight and bias.
+
+    Examples
+    --------
+    >>> weight, bias = xs.nn.fold_batch_norm(
+    ...     xs.ones((1, 1, 1, 1, 1)), None, mean=[3.0], variance=[4.0], eps=0
+    ... )
+    >>> xs.to_numpy(weight).ravel(), xs.to_numpy(bias)
+    (array([0.5]), array([-1.5]))
+    """
+    weight = operand(weight, None)
+    wide = widened(parameter("weight", weight, weight))
+    if weight.ndim not in (4, 5):
+        raise ValueError(
+            f"weight has shape {weight.shape}; expected (..., C_in, C_out), 4 or 5 axes"
+        )
+    if mean is None:
+        raise ValueError("only running statistics can be folded; pass both mean and variance")
+    norm = Norm.of(wide, scale, shift, mean, variance, eps)
+    offset = _channels("bias", bias, wide, 0) - norm.mean
+    folded = wide * norm.gain, offset * norm.gain + norm.shift
+    return as_float(folded[0], weight.dtype), as_float(folded[1], weight.dtype)
+
+
+class Norm(NamedTuple):
+    """A normalisation's numbers for each channel, in the precision of the rows."""
+
+    mean: Array
+    variance: Array
+    reciprocal: Array
+    gain: Array
+    shift: Array
+    follows_batch: bool
+
+    @classmethod
+    def of(cls, rows: Array, weight: Any, bias: Any, mean: Any, variance: Any, eps: float) -> Norm:
+        """Check the arguments of `batch_norm`."""
+        if (mean is None) != (variance is None):
+            raise ValueError("pass both mean and variance, or neither to use the batch's own")
+        follows_batch = mean is None
+        mean, variance = moments(rows) if follows_batch else (mean, variance)
+        mean, variance = _channels("mean", mean, rows, 0), _channels("variance", variance, rows, 1)
+        reciprocal = 1 / xp.sqrt(variance + not_negative("eps", eps))
+        gain, shift = _channels("weight", weight, rows, 1), _channels("bias", bias, rows, 0)
+        return cls(mean, variance, reciprocal, gain * reciprocal, shift, follows_batch)
+
+    def apply(self, rows: Array, slope: float) -> Array:
+        """Normalise and activate rows."""
+        return scale_channels(rows, None, xp.stack([self.mean, self.gain, self.shift]), slope)
+
+    def gradients(self, upstream: Array, rows: Array) -> tuple[Array, Array, Array]:
+        """Return the gradients of rows, weight and bias, given that before the activation."""
+        zero = xp.zeros_like(self.mean)
+        sums = channel_sums(upstream, rows, xp.stack([zero, self.mean]))
+        for_bias, for_weight = sums[0, :], sums[1, :] * self.reciprocal
+        if self.follows_batch:
+            share = self.gain / -max(rows.shape[0], 1)
+            factors = [self.mean, share * for_weight * self.reciprocal, share * for_bias, self.gain]
+            for_rows = scale_channels(rows, upstream, xp.stack(factors), LINEAR)
+        else:
+            for_rows = scale_channels(upstream, None, xp.stack([zero, self.gain, zero]), LINEAR)
+        return for_rows, for_weight, for_bias
+
+
+def total_per_channel(rows: Array) -> Array:
+    """Sum rows, in an order that does not depend on the threads."""
+    zeros = xp.zeros((2, rows.shape[1]), dtype=rows.dtype, device=rows.device)
+    return channel_sums(rows, rows, zeros)[0, :]
+
+
+def moments(rows: Array) -> tuple[Array, Array]:
+    """Return the mean and biased variance of rows, in two passes so that nothing cancels."""
+    count = max(rows.shape[0], 1)
+    guess = total_per_channel(rows) / count
+    about = channel_sums(rows, rows, xp.stack([guess, guess])) / count
+    error = about[0, :]
+    return guess + error, xp.maximum(about[1, :] - error * error, 0)
+
+
+def _channels(name: str, obj: Any, like: Array, default: int) -> Array:
+    array = per_channel(name, obj, like)
+    if array is None:
+        return xp.full(like.shape[-1], default, dtype=like.dtype, device=like.device)
+    return as_float(array, like.dtype)
+
+
+@gradient_of(batch_norm)
+def _gradient(
+    upstream: Array,
+    result: CooArray,
+    x: CooArray,
+    activation: Activation,
+    negative_slope: float,
+    **settings: Any,
+) -> list[Array | None]:
+    rows, passed = widened(x.values), widened(stored_like(upstream, result))
+    if activation:
+        passed = activate(passed, widened(result.values), slope_of(activation, negative_slope))
+    found = Norm.of(rows, **settings).gradients(passed, rows)
+    given = x, *(per_channel(name, settings[name], x) for name in ("weight", "bias"))
+    return [
+        None if part is None else gradient_for(part, values)
+        for part, values in zip(given, found, strict=True)
+    ]

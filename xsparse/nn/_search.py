@@ -1,0 +1,110 @@
+"""Finding the pairs of sites that each kind of kernel joins, in two or three dimensions."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array
+from array_api._kernels import primitives
+from array_api._keys import ravel, regrid, row_major, take_rows
+from array_api.backend import Pairs, Window
+
+from ..sparse._pattern import CooPattern, check_grid
+from ..sparse._segments import ranges
+from ._geometry import Geometry, check_site_count, output_grid, transposed_grid
+
+
+def neighbours(sites: CooPattern, window: Window) -> Pairs[Array]:
+    """Return the pairs of a submanifold layer, whose window is centred."""
+    # With an empty margin after each axis, a tap is a constant added to the key, and no
+    # neighbour wraps round into the next row.
+    margins = zip(sites.grid[1:], window.padding, strict=True)
+    padded = (sites.grid[0] + 1, *(max(extent, reach + 1) + reach for extent, reach in margins))
+    if math.prod(padded) >= 2**63:
+        raise ValueError(
+            f"the grid {sites.grid} with the kernel's margin {window.padding} is too large for "
+            "64-bit keys; use a smaller grid or dilation"
+        )
+    weights = row_major(padded)
+    steps = (
+        range(-reach * weight, reach * weight + 1, gap * weight)
+        for reach, gap, weight in zip(window.padding, window.dilation, weights[1:], strict=True)
+    )
+    keys = regrid(sites.keys(), sites.grid, weights)
+    return primitives(keys).neighbour_pairs(keys, tuple(map(sum, itertools.product(*steps))))
+
+
+def windows(sites: CooPattern, window: Window) -> tuple[Pairs[Array], CooPattern]:
+    """Return the pairs and output sites of an ordinary convolution or pool."""
+    return _reach(sites.keys(), sites.grid, window, output_grid(sites.grid, window))
+
+
+def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Array], CooPattern]:
+    """Return the pairs and output sites of a transposed convolution.
+
+    That is a convolution of stride one, with its taps reversed, on sites spread out by the stride.
+    """
+    size, stride, padding, dilation = geometry.window
+    out_grid = transposed_grid(sites.grid, geometry)
+    spans = [gap * (taps - 1) for taps, gap in zip(size, dilation, strict=True)]
+    # Padding beyond the kernel's span crops the spread grid, and the sites there reach nothing.
+    crop = (0, *(max(pad - span, 0) for pad, span in zip(padding, spans, strict=True)))
+    margin = tuple(max(span - pad, 0) for pad, span in zip(padding, spans, strict=True))
+    steps, extras = (1, *stride), (0, *geometry.output_padding)
+    grid = check_grid(
+        tuple(
+            max(extent - 1, 0) * step + 1 + extra - 2 * cut
+            for extent, step, extra, cut in zip(sites.grid, steps, extras, crop, strict=True)
+        )
+    )
+    weights, kept = row_major(grid), None
+    if any(crop):
+        scale, shift, end = (
+            xp.asarray(each, dtype=xp.int64, device=sites.keys().device)[:, None]
+            for each in (steps, crop, grid)
+        )
+        spread = sites.indices * scale - shift
+        kept = xp.nonzero(xp.all((spread >= 0) & (spread < end), axis=0))[0]
+        keys = ravel(xp.take(spread, kept, axis=1), weights)
+    else:
+        keys = regrid(sites.keys(), sites.grid, tuple(map(operator.mul, weights, steps)))
+    pairs, outputs = _reach(keys, grid, Window(size, (1,) * len(size), margin, dilation), out_grid)
+    if kept is not None:
+        pairs = pairs._replace(sources=xp.astype(take_rows(kept, pairs.sources), xp.int32))
+    return _with_taps_reversed(pairs), outputs
+
+
+def swapped(pairs: Pairs[Array]) -> Pairs[Array]:
+    """Return the pairs that lead from a layer's outputs back to its inputs."""
+    return Pairs(pairs.targets, pairs.sources, pairs.starts)
+
+
+def _reach(
+    keys: Array, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
+) -> tuple[Pairs[Array], CooPattern]:
+    # A plane has the keys of a volume that is one voxel deep.
+    flat = 4 - len(grid)
+    volumes = [(each[0], *(1,) * flat, *each[1:]) for each in (grid, check_grid(out_grid))]
+    window = Window(
+        *((fill,) * flat + part for fill, part in zip((1, 1, 0, 1), window, strict=True))
+    )
+    pairs, reached = primitives(keys).window_pairs(keys, volumes[0], window, volumes[1])
+    check_site_count(reached.size)
+    return pairs, CooPattern(reached, out_grid)
+
+
+def _with_taps_reversed(pairs: Pairs[Array]) -> Pairs[Array]:
+    starts, counts = pairs.starts[-2::-1], np.diff(pairs.starts)[::-1].tolist()
+    order, _ = ranges(
+        *(
+            xp.asarray(each, dtype=xp.int64, device=pairs.sources.device)
+            for each in (starts, counts)
+        )
+    )
+    sources, targets = take_rows(pairs.sources, order), take_rows(pairs.targets, order)
+    return Pairs(sources, targets, tuple(itertools.accumulate(counts, initial=0)))

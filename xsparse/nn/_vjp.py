@@ -1,0 +1,103 @@
+"""Gradients: `vjp`, and the table of rules behind it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import array_api as xp
+from array_api import Array
+from array_api._profile import recorded_as
+from array_api._router import check_same_device
+from array_api._selection import operand
+
+from ..sparse import SparseArray, to_dense
+from ..sparse._arrays import assemble
+from ..sparse._lookup import blocks_at
+from ._floats import as_float
+
+_Result = TypeVar("_Result")
+_Rule = TypeVar("_Rule", bound=Callable[..., Sequence[Any]])
+
+_rules: dict[Callable[..., Any], Callable[..., Sequence[Any]]] = {}
+
+
+def vjp(
+    function: Callable[..., _Result], /, *arguments: Any, **options: Any
+) -> tuple[_Result, Callable[[Array], tuple[Any, ...]]]:
+    """Call a layer or core operation, and return its result with the function for its gradients.
+
+    That function takes the gradient of the result: an array of the result's shape, dense or sparse.
+    It returns a gradient for each positional argument, or None for one that has none, such as an
+    index. A sparse argument's gradient is sparse, on the same coordinates. The arguments and the
+    result are kept without being copied, so do not change them in between.
+
+    Parameters
+    ----------
+    function
+        A layer of `xs.nn`, a selection, `sparse_mask`, `to_dense`, `add`, `subtract`, `multiply` or
+        `divide`.
+    arguments, options
+        What to call it with.
+
+    Examples
+    --------
+    >>> x = xs.coo([[0], [1], [2], [3]], [[2.0]], (1, 8, 8, 8, 1))
+    >>> y, pullback = xs.nn.vjp(xs.nn.subm_conv3d, x, xs.full((1, 1, 1, 1, 1), 3.0))
+    >>> for_x, for_weight = pullback(y.with_values(xs.ones_like(y.values)))
+    >>> xs.to_numpy(for_x.values), xs.to_numpy(for_weight).ravel()
+    (array([[3.]]), array([2.]))
+    """
+    name = getattr(function, "__name__", repr(function))
+    if function not in _rules:
+        known = ", ".join(sorted(each.__name__ for each in _rules))
+        raise TypeError(f"{name} has no gradient; vjp takes one of {known}")
+    result = function(*arguments, **options)
+    call = inspect.signature(function).bind(*arguments, **options)
+    call.apply_defaults()
+    output: Any = result[0] if isinstance(result, tuple) else result
+    if output.dtype.kind != "f":
+        raise TypeError(f"a gradient needs real floats, but {name} gave {output.dtype}")
+
+    @recorded_as(f"{name}_gradient")
+    def pullback(upstream: Array) -> tuple[Any, ...]:
+        gradients = _rules[function](_checked(upstream, output), output, **call.arguments)
+        return (*gradients, *[None] * len(arguments))[: len(arguments)]
+
+    return result, pullback
+
+
+def gradient_of(*functions: Callable[..., Any]) -> Callable[[_Rule], _Rule]:
+    """Register ``rule(upstream, result, **arguments)``: the gradients of the leading arguments."""
+
+    def register(rule: _Rule) -> _Rule:
+        _rules.update(dict.fromkeys(functions, rule))
+        return rule
+
+    return register
+
+
+def stored_like(source: Array, like: Array) -> Array:
+    """Return what `source`, which broadcasts to the shape of `like`, holds at its stored values."""
+    if not isinstance(like, SparseArray):
+        return xp.broadcast_to(to_dense(source), like.shape)
+    return xp.broadcast_to(blocks_at(source, like._pattern, like.ndim), like.values.shape)
+
+
+def gradient_for(x: Array, values: Array) -> Array:
+    """Give the gradients of `x`'s stored values the layout and dtype of `x`."""
+    values = as_float(values, x.dtype)
+    return assemble(x._pattern, values, x.dtype.type(0)) if isinstance(x, SparseArray) else values
+
+
+def _checked(upstream: Any, result: Array) -> Array:
+    array = operand(upstream, result.device)
+    check_same_device(result.device, array.device)
+    if array.shape != result.shape:
+        hint = "; for a row per entry, pass result.with_values(rows)"
+        raise ValueError(
+            f"the gradient has shape {array.shape}; expected the result's {result.shape}"
+            + hint * isinstance(result, SparseArray)
+        )
+    return xp.astype(array, result.dtype, copy=False)

@@ -1,0 +1,63 @@
+"""PyTorch modules for sparse networks, with the names, arguments and checkpoints of spconv 2."""
+
+try:
+    from torch.nn import Identity
+except ImportError as _error:
+    raise ImportError(
+        'xsparse.torch needs PyTorch: add the extra "torch", as in pip install ".[torch]"'
+    ) from _error
+
+from ._checkpoints import convert_state_dict
+from ._convolution import SparseConvolution
+from ._convolution_layers import (
+    SparseConv2d,
+    SparseConv3d,
+    SparseConvTranspose2d,
+    SparseConvTranspose3d,
+    SparseInverseConv2d,
+    SparseInverseConv3d,
+    SubMConv2d,
+    SubMConv3d,
+)
+from ._module import ConvAlgo, SparseModule
+from ._pointwise import AddTable, JoinTable, SparseBatchNorm, SparseReLU, ToDense
+from ._pooling import (
+    SparseAvgPool2d,
+    SparseAvgPool3d,
+    SparseGlobalAvgPool,
+    SparseGlobalMaxPool,
+    SparseMaxPool2d,
+    SparseMaxPool3d,
+)
+from ._sequential import ConcatTable, SparseSequential
+from ._tensor import SparseConvTensor
+
+__all__ = [
+    "AddTable",
+    "ConcatTable",
+    "ConvAlgo",
+    "Identity",
+    "JoinTable",
+    "SparseAvgPool2d",
+    "SparseAvgPool3d",
+    "SparseBatchNorm",
+    "SparseConv2d",
+    "SparseConv3d",
+    "SparseConvTensor",
+    "SparseConvTranspose2d",
+    "SparseConvTranspose3d",
+    "SparseConvolution",
+    "SparseGlobalAvgPool",
+    "SparseGlobalMaxPool",
+    "SparseInverseConv2d",
+    "SparseInverseConv3d",
+    "SparseMaxPool2d",
+    "SparseMaxPool3d",
+    "SparseModule",
+    "SparseReLU",
+    "SparseSequential",
+    "SubMConv2d",
+    "SubMConv3d",
+    "ToDense",
+    "convert_state_dict",
+]

@@ -1,0 +1,67 @@
+"""Bringing a checkpoint from another library's layout to that of these modules."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..nn._layouts import Layout, axis_names, check_layout, permutation, resemblance
+from ._convolution import SparseConvolution
+
+_PADDLE_NAMES = {"_mean": "running_mean", "_variance": "running_var"}
+
+
+def convert_state_dict(
+    model: torch.nn.Module, state_dict: Mapping[str, Any], layout: Layout
+) -> dict[str, Tensor]:
+    """Return a checkpoint in the form that ``model.load_state_dict`` takes.
+
+    Parameters
+    ----------
+    model
+        Built from these modules, under the names that the checkpoint uses.
+    state_dict
+        Tensors or NumPy arrays. It is not changed.
+    layout
+        Of its sparse convolutions' weights, as for `xs.nn.convert_weight`. With ``"paddle"``,
+        running statistics are also renamed and the weights of ``Linear`` layers transposed.
+
+    Examples
+    --------
+    >>> from xsparse.torch import SubMConv3d
+    >>> layer, saved = SubMConv3d(4, 16, 3, bias=False), {"weight": torch.ones(3, 3, 3, 4, 16)}
+    >>> layer.load_state_dict(convert_state_dict(layer, saved, "spconv1"))
+    <All keys matched successfully>
+    """
+    check_layout(layout)
+    modules = dict(model.named_modules(remove_duplicate=False))
+    converted = {}
+    for key, value in state_dict.items():
+        path, dot, name = key.rpartition(".")
+        module, tensor = modules.get(path), torch.as_tensor(value)
+        if name == "weight" and isinstance(module, SparseConvolution):
+            tensor = _weight(key, tensor, module, layout)
+        elif layout == "paddle":
+            name = _PADDLE_NAMES.get(name, name)
+            tensor = (
+                tensor.T if name == "weight" and isinstance(module, torch.nn.Linear) else tensor
+            )
+        converted[path + dot + name] = tensor
+    return converted
+
+
+def _weight(key: str, weight: Tensor, layer: SparseConvolution, layout: Layout) -> Tensor:
+    extents = dict(zip(axis_names("spconv2", layer.ndim), layer.weight.shape, strict=True))
+    shape, expected = tuple(weight.shape), tuple(extents[n] for n in axis_names(layout, layer.ndim))
+    if shape != expected:
+        other = resemblance(shape, **extents)
+        raise ValueError(
+            f"{key} has shape {shape}; in the layout {layout!r} it would be {expected}"
+            + (other and f". It looks like {other}")
+        )
+    if layout == "spconv2":
+        return weight
+    return layer._to_checkpoint(weight.permute(permutation(layout, "spconv2", layer.ndim)))

@@ -1,0 +1,193 @@
+"""What every convolution module does: its parameters, its checkpoints and its forward pass."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Hashable
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from ..nn._filters import Filters, convert_weight
+from ..nn._floats import LINEAR, widened
+from ..nn._geometry import Geometry, PerAxis, centred, make_window, transposed
+from ..nn._layouts import axis_names, resemblance
+from ..nn._normalization import fold_batch_norm
+from ..nn._rulebook import same_sites
+from ..nn._search import swapped
+from ._autograd import Convolve, Step
+from ._bridge import as_array, maybe_array
+from ._module import WindowModule, sites_of
+from ._naming import blaming
+from ._tensor import SparseConvTensor
+
+
+class SparseConvolution(WindowModule):
+    """The base of the convolution modules. `weight` is ``(out, kD, kH, kW, in / groups)``.
+
+    It is for ``isinstance``: make a layer with one of its subclasses, such as `SubMConv3d`.
+    """
+
+    subm: ClassVar[bool] = False
+    transposed: ClassVar[bool] = False
+    inverse: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        channels: tuple[int, int, int],
+        window: tuple[PerAxis, PerAxis, PerAxis, PerAxis],
+        bias: bool,
+        indice_key: Hashable,
+        name: str | None,
+        record_voxel_count: bool = False,
+        output_padding: PerAxis = 0,
+    ) -> None:
+        super().__init__(indice_key, record_voxel_count, name)
+        with blaming(type(self).__name__):
+            self.in_channels, self.out_channels, self.groups = _check_channels(*channels)
+            checked = make_window(self.ndim, *window)
+            self._geometry = Geometry(checked)
+            if self.subm:  # spconv ignores the stride and padding of these.
+                self._geometry = centred(make_window(self.ndim, checked.size, 1, 0, window[3]))
+            elif self.transposed:
+                self._geometry = transposed(checked, output_padding)
+        self.kernel_size, self.stride, self.padding, self.dilation = map(list, checked)
+        size, stride, padding, _ = self._geometry.window
+        self._is_pointwise = {*size, *stride, self.groups} == {1} and not any(padding)
+        weight = torch.empty(self.out_channels, *size, self.in_channels // self.groups)
+        self.weight = torch.nn.Parameter(self._from_checkpoint(weight))
+        self.bias = torch.nn.Parameter(torch.empty(self.out_channels)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and bias uniformly within one over the root of the fan-in."""
+        bound = 1 / math.sqrt(self.weight[0].numel())
+        for parameter in (self.weight, self.bias):
+            if parameter is not None:
+                torch.nn.init.uniform_(parameter, -bound, bound)
+
+    def forward(self, input: SparseConvTensor) -> SparseConvTensor:
+        """Convolve."""
+        return self._fused(input, None, LINEAR)
+
+    def extra_repr(self) -> str:
+        settings = ["kernel_size", "stride", "padding"][: 1 if self.subm or self.inverse else 3]
+        settings += ["dilation"] * (max(self.dilation) > 1) + ["groups"] * (self.groups > 1)
+        shown = "".join(f", {name}={getattr(self, name)}" for name in settings)
+        shown += ", bias=False" * (self.bias is None) + self._describe_key()
+        return f"{self.in_channels}, {self.out_channels}{shown}"
+
+    def _fused(
+        self, x: SparseConvTensor, norm: torch.nn.BatchNorm1d | None, slope: float
+    ) -> SparseConvTensor:
+        """Convolve and activate in one kernel, with `norm` folded in if no gradient is needed."""
+        with blaming(self):
+            step = self._way_back(x) if self.inverse else self._way_forward(x)
+            self._check(x.features)
+            if norm is None:
+                features = Convolve.apply(x.features, self.weight, self.bias, step, slope)
+            else:
+                parts = (part.to_device(step.inputs.device) for part in self._folded(norm))
+                features = step.convolve(x.features, Filters(next(parts), next(parts), slope))
+        is_ordinary = not (self.subm or self.transposed or self.inverse)
+        return self._output(x, features, step, self._geometry if is_ordinary else None)
+
+    def _way_forward(self, x: SparseConvTensor) -> Step:
+        # A pointwise layer keeps its rows' order, so that its output can be added to its input.
+        keeps_sites = self._is_pointwise and not any(self._geometry.output_padding)
+        return self._step(x, centred(self._geometry.window) if keeps_sites else self._geometry)
+
+    def _way_back(self, x: SparseConvTensor) -> Step:
+        sites = sites_of(x, self.ndim)
+        if self.indice_key not in x.indice_dict:
+            raise ValueError(
+                f"no strided convolution or pool before it has the indice_key {self.indice_key!r}; "
+                f"those so far have {list(x.indice_dict)}. Give its partner the same key"
+            )
+        geometry, partner = x.indice_dict[self.indice_key]
+        if geometry.window.size != self._geometry.window.size:
+            raise ValueError(f"its partner has a {geometry}; their kernel sizes must match")
+        made = partner.outputs.pattern
+        if not same_sites(made, sites.pattern):
+            raise ValueError(
+                f"its partner made {made.nnz} sites in {made.grid}, but the input has a different "
+                f"{sites.pattern.nnz} in {sites.pattern.grid}; undo the later layers first"
+            )
+        return Step(sites, swapped(partner.pairs), partner.inputs)
+
+    def _check(self, features: Tensor) -> None:
+        if features.shape[1] != self.in_channels:
+            raise ValueError(
+                f"the input has {features.shape[1]} channels, but the layer takes "
+                f"{self.in_channels}"
+            )
+        if mismatch := self._weight_mismatch(self.weight):
+            raise ValueError(mismatch)
+        if self.bias is not None and self.bias.shape != (self.out_channels,):
+            raise ValueError(
+                f"bias has shape {tuple(self.bias.shape)}; expected ({self.out_channels},)"
+            )
+        dtypes = features.dtype, self.weight.dtype
+        if dtypes[0] != dtypes[1] and dtypes != (torch.float16, torch.float32):
+            raise TypeError(
+                "the features are {} but the weight is {}; convert one with .to()".format(*dtypes)
+            )
+
+    def _folded(self, norm: Any) -> tuple[Any, Any]:
+        return fold_batch_norm(
+            widened(convert_weight(as_array(self.weight), "spconv2")),
+            maybe_array(self.bias),
+            mean=as_array(norm.running_mean),
+            variance=as_array(norm.running_var),
+            scale=maybe_array(norm.weight),
+            shift=maybe_array(norm.bias),
+            eps=norm.eps,
+        )
+
+    def _weight_mismatch(self, weight: Tensor) -> str:
+        """Explain a weight of the wrong shape, or return nothing."""
+        shape, names = tuple(weight.shape), axis_names("spconv2", self.ndim)
+        expected = self.out_channels, *self._geometry.window.size, self.in_channels // self.groups
+        if shape == expected:
+            return ""
+        other = resemblance(shape, **dict(zip(names, expected, strict=True)))
+        return f"weight has shape {shape}; expected {expected}, as ({', '.join(names)})" + (
+            other and f". It looks like {other}; see xsparse.torch.convert_state_dict"
+        )
+
+    # spconv multiplies by a pointwise weight's memory as if it were (in, out), whatever its shape
+    # says. Checkpoints keep that order. The parameter is a transposed view that means what it says.
+    def _from_checkpoint(self, weight: Tensor) -> Tensor:
+        if not self._is_pointwise:
+            return weight
+        return weight.reshape(self.in_channels, self.out_channels).T.reshape(weight.shape)
+
+    def _to_checkpoint(self, weight: Tensor) -> Tensor:
+        if not self._is_pointwise:
+            return weight
+        return weight.reshape(self.out_channels, self.in_channels).T.reshape(weight.shape)
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if (key := f"{prefix}weight") in destination:
+            destination[key] = self._to_checkpoint(destination[key])
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
+        if isinstance(weight := state_dict.get(key := f"{prefix}weight"), Tensor):
+            if mismatch := self._weight_mismatch(weight):
+                rest[-1].append(f"{key}: {mismatch}")
+                return
+            state_dict[key] = self._from_checkpoint(weight)
+        super()._load_from_state_dict(state_dict, prefix, *rest)
+
+
+def _check_channels(*given: int) -> tuple[int, int, int]:
+    inputs, outputs, groups = map(operator.index, given)
+    if min(inputs, outputs, groups) < 1 or inputs % groups or outputs % groups:
+        raise ValueError(
+            f"in_channels {inputs}, out_channels {outputs} and groups {groups} must be positive, "
+            "and groups must divide the other two"
+        )
+    return inputs, outputs, groups

@@ -1,0 +1,114 @@
+"""Modules that work on each row alone, or join tensors that have the same sites."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..nn._floats import LINEAR
+from ._autograd import Normalize
+from ._module import SparseModule, sites_of
+from ._naming import blaming
+from ._tensor import SparseConvTensor
+
+
+def normalize(x: SparseConvTensor, norm: torch.nn.BatchNorm1d, slope: float) -> SparseConvTensor:
+    """Run a ``BatchNorm1d`` and an activation on our kernels, whose sums have a fixed order."""
+    with blaming(norm):
+        device, channels = sites_of(x).device, x.features.shape[1]
+        if channels != norm.num_features:
+            raise ValueError(
+                f"the input has {channels} channels, but the layer takes {norm.num_features}"
+            )
+        return x.replace_feature(
+            Normalize.apply(x.features, norm.weight, norm.bias, norm, device, slope)
+        )
+
+
+class SparseBatchNorm(torch.nn.BatchNorm1d):
+    """A ``BatchNorm1d`` that also takes a `SparseConvTensor`.
+
+    Examples
+    --------
+    >>> x = SparseConvTensor.from_dense(torch.tensor([[[[1.0], [3.0]]]]))
+    >>> SparseBatchNorm(1)(x).features.round().tolist()
+    [[-1.0], [1.0]]
+    """
+
+    def forward(self, input: Any) -> Any:
+        """Normalise the features."""
+        if isinstance(input, SparseConvTensor):
+            return normalize(input, self, LINEAR)
+        return super().forward(input)
+
+
+class SparseReLU(torch.nn.ReLU):
+    """A ``ReLU`` that also takes a `SparseConvTensor`.
+
+    Examples
+    --------
+    >>> SparseReLU()(SparseConvTensor.from_dense(-torch.ones(1, 1, 1, 1))).features
+    tensor([[0.]])
+    """
+
+    def forward(self, input: Any) -> Any:
+        """Clear the negative features."""
+        if isinstance(input, SparseConvTensor):
+            return input.replace_feature(super().forward(input.features))
+        return super().forward(input)
+
+
+class ToDense(SparseModule):
+    """`SparseConvTensor.dense` as a module.
+
+    Examples
+    --------
+    >>> ToDense()(SparseConvTensor.from_dense(torch.ones(1, 4, 4, 2))).shape
+    torch.Size([1, 2, 4, 4])
+    """
+
+    def forward(self, input: SparseConvTensor) -> Tensor:
+        """Return a dense tensor with its channels first."""
+        return input.dense()
+
+
+class AddTable(SparseModule):
+    """Add a list of tensors that have the same sites.
+
+    Examples
+    --------
+    >>> x = SparseConvTensor.from_dense(torch.ones(1, 1, 1, 1))
+    >>> AddTable()([x, x]).features
+    tensor([[2.]])
+    """
+
+    def forward(self, input: Sequence[SparseConvTensor]) -> SparseConvTensor:
+        """Return the sum."""
+        first, *others = _aligned(self, input)
+        return input[0].replace_feature(sum(others, first))
+
+
+class JoinTable(SparseModule):
+    """Join the channels of a list of tensors that have the same sites.
+
+    Examples
+    --------
+    >>> x = SparseConvTensor.from_dense(torch.ones(1, 1, 1, 1))
+    >>> JoinTable()([x, x]).features
+    tensor([[1., 1.]])
+    """
+
+    def forward(self, input: Sequence[SparseConvTensor]) -> SparseConvTensor:
+        """Return the tensor with all the channels."""
+        joined = torch.cat(_aligned(self, input), dim=1)
+        return input[0].replace_feature(joined)
+
+
+def _aligned(layer: SparseModule, tensors: Sequence[SparseConvTensor]) -> list[Tensor]:
+    with blaming(layer):
+        if not tensors or not all(isinstance(x, SparseConvTensor) for x in tensors):
+            raise TypeError(f"the input must be a list of SparseConvTensors, got {tensors!r}")
+        return [tensors[0]._aligned_features(x) for x in tensors]

@@ -1,0 +1,132 @@
+"""The pooling modules, with the constructors of spconv 2."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import ClassVar, Literal
+
+from torch import Tensor
+
+from ..nn._geometry import PerAxis
+from ..nn._pooling import pool_geometry
+from ._autograd import Pool, PoolItems
+from ._module import SparseModule, WindowModule, sites_of
+from ._naming import blaming
+from ._tensor import SparseConvTensor
+
+
+class _Pool(WindowModule):
+    _is_max: ClassVar[bool]
+
+    def __init__(
+        self,
+        kernel_size: PerAxis,
+        stride: PerAxis | None = None,
+        padding: PerAxis = 0,
+        dilation: PerAxis = 1,
+        indice_key: Hashable = None,
+        algo: object = None,
+        record_voxel_count: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(indice_key, record_voxel_count, name)
+        with blaming(type(self).__name__):
+            self._geometry = pool_geometry(self.ndim, kernel_size, stride, padding, dilation)
+        self.kernel_size, self.stride, self.padding, self.dilation = map(
+            list, self._geometry.window
+        )
+
+    def forward(self, input: SparseConvTensor) -> SparseConvTensor:
+        """Pool the stored sites in each window."""
+        with blaming(self):
+            step = self._step(input, self._geometry)
+            features = Pool.apply(input.features, step, self._is_max)
+        return self._output(input, features, step, self._geometry)
+
+    def extra_repr(self) -> str:
+        return f"{self._geometry}{self._describe_key()}"
+
+
+class _GlobalPool(SparseModule):
+    _how: ClassVar[Literal["mean", "max"]]
+
+    def forward(self, input: SparseConvTensor) -> Tensor:
+        """Return ``(batch_size, channels)``, with zeros for an item that has no sites."""
+        with blaming(self):
+            sites = sites_of(input)
+            pooled: Tensor = PoolItems.apply(input.features, sites, self._how)
+        return pooled
+
+
+class SparseMaxPool3d(_Pool):
+    """`xs.nn.max_pool3d` as a module. With an `indice_key`, an inverse layer can undo it.
+
+    Examples
+    --------
+    >>> SparseMaxPool3d(2).stride
+    [2, 2, 2]
+    """
+
+    ndim, _is_max = 3, True
+
+
+class SparseMaxPool2d(_Pool):
+    """`xs.nn.max_pool2d` as a module. With an `indice_key`, an inverse layer can undo it.
+
+    Examples
+    --------
+    >>> SparseMaxPool2d(2).stride
+    [2, 2]
+    """
+
+    ndim, _is_max = 2, True
+
+
+class SparseAvgPool3d(_Pool):
+    """`xs.nn.avg_pool3d` as a module. With an `indice_key`, an inverse layer can undo it.
+
+    Examples
+    --------
+    >>> SparseAvgPool3d(2).stride
+    [2, 2, 2]
+    """
+
+    ndim, _is_max = 3, False
+
+
+class SparseAvgPool2d(_Pool):
+    """`xs.nn.avg_pool2d` as a module. With an `indice_key`, an inverse layer can undo it.
+
+    Examples
+    --------
+    >>> SparseAvgPool2d(2).stride
+    [2, 2]
+    """
+
+    ndim, _is_max = 2, False
+
+
+class SparseGlobalMaxPool(_GlobalPool):
+    """`xs.nn.global_max_pool` as a module.
+
+    Examples
+    --------
+    >>> x = SparseConvTensor.from_coo(xs.nn.voxelize([[0, 0, 0], [3, 0, 0]], voxel_size=1))
+    >>> SparseGlobalMaxPool()(x).tolist()
+    [[1.0]]
+    """
+
+    _how = "max"
+
+
+class SparseGlobalAvgPool(_GlobalPool):
+    """`xs.nn.global_avg_pool` as a module.
+
+    Examples
+    --------
+    >>> x = SparseConvTensor.from_coo(xs.nn.voxelize([[0, 0, 0], [3, 0, 0]], voxel_size=1))
+    >>> SparseGlobalAvgPool()(x).tolist()
+    [[1.0]]
+    """
+
+    _how = "mean"

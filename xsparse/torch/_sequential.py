@@ -1,0 +1,134 @@
+"""Containers of modules, and the fusion of neighbours in a sequence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import torch
+from torch.nn import BatchNorm1d, LeakyReLU, Module, ReLU
+
+from ..nn._floats import LINEAR
+from ._convolution import SparseConvolution
+from ._module import SparseModule
+from ._pointwise import SparseBatchNorm, SparseReLU, normalize
+from ._tensor import SparseConvTensor
+
+_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+
+
+class _Container(SparseModule):
+    def __init__(self, *modules: Any, **named: Module) -> None:
+        super().__init__()
+        is_mapping = len(modules) == 1 and isinstance(modules[0], Mapping)
+        for name, module in (
+            *(modules[0].items() if is_mapping else enumerate(modules)),
+            *named.items(),
+        ):
+            self.add(module, str(name))
+
+    def add(self, module: Module, name: str | None = None) -> Self:
+        """Append a module, by default under its number."""
+        name = str(len(self)) if name is None else name
+        if name in self._modules:
+            raise ValueError(f"{type(self).__name__} already has a module named {name!r}")
+        self.add_module(name, module)
+        return self
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._modules.values())
+
+    def __getitem__(self, index: int) -> Any:
+        return list(self)[index]
+
+
+class SparseSequential(_Container):
+    """Run modules in turn. One that is not sparse, such as ``Linear``, gets only the features.
+
+    A convolution and the ``BatchNorm1d``, ``ReLU`` or ``LeakyReLU`` after it are fused, unless one
+    of them has a hook. The modules are given in order, by keyword, or as one ordered mapping.
+
+    Examples
+    --------
+    >>> from xsparse.torch import SubMConv3d
+    >>> block = SparseSequential(SubMConv3d(1, 8, 3), BatchNorm1d(8), ReLU())
+    >>> block(SparseConvTensor.from_dense(torch.ones(1, 2, 2, 2, 1))).features.shape
+    torch.Size([8, 8])
+    """
+
+    def forward(self, input: Any) -> Any:
+        """Return the last module's output."""
+        names, modules, done = list(self._modules), list(self), 0
+        while done < len(modules):
+            try:
+                input, count = _run_some(input, modules[done : done + 3])
+            except (TypeError, ValueError) as error:
+                error.add_note(f"in the module {names[done]!r} of a {type(self).__name__}")
+                raise
+            done += count
+        return input
+
+
+class ConcatTable(_Container):
+    """Give one input to each of its modules, for an `AddTable` or a `JoinTable` to combine.
+
+    Examples
+    --------
+    >>> ConcatTable().add(torch.nn.Identity()).add(ReLU())(torch.tensor(-1.0))
+    [tensor(-1.), tensor(0.)]
+    """
+
+    def forward(self, input: Any) -> list[Any]:
+        """Return each module's output."""
+        return [_run_one(input, module) for module in self]
+
+
+def _run_some(x: Any, modules: list[Any]) -> tuple[Any, int]:
+    """Run the first module and those that fuse with it. Return the result, and how many ran."""
+    first = modules[0]
+    is_convolution = _is_plain(first, SparseConvolution)
+    if not isinstance(x, SparseConvTensor) or not (is_convolution or _is_norm(first)):
+        return _run_one(x, first), 1
+    folds = is_convolution and len(modules) > 1 and _can_fold(x, first, modules[1])
+    slope = _slope(modules[1 + folds]) if len(modules) > 1 + folds else LINEAR
+    count = 1 + folds + (slope != LINEAR)
+    if is_convolution:
+        return first._fused(x, modules[1] if folds else None, slope), count
+    return normalize(x, first, slope), count
+
+
+def _run_one(x: Any, module: Module) -> Any:
+    is_sparse = isinstance(module, SparseModule | SparseBatchNorm | SparseReLU)
+    if isinstance(x, SparseConvTensor) and not is_sparse:
+        return x.replace_feature(module(x.features))
+    return module(x)
+
+
+def _is_plain(module: Any, *kinds: type[Module]) -> bool:
+    """Tell whether a module does just what one of `kinds` does, with nobody watching."""
+    shared = torch.nn.modules.module
+    forward = getattr(module.forward, "__func__", None)
+    return any(isinstance(module, kind) and forward is kind.forward for kind in kinds) and not any(
+        getattr(module, hooks) or getattr(shared, f"_global{hooks}") for hooks in _HOOKS
+    )
+
+
+def _is_norm(module: Any) -> bool:
+    return _is_plain(module, BatchNorm1d, SparseBatchNorm)
+
+
+def _can_fold(x: SparseConvTensor, convolution: Any, norm: Any) -> bool:
+    if not _is_norm(norm) or norm.training or norm.running_mean is None:
+        return False
+    tensors = x.features, *convolution.parameters(), *norm.parameters()
+    needs_gradient = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
+    return not needs_gradient and norm.num_features == convolution.out_channels
+
+
+def _slope(module: Any) -> float:
+    if _is_plain(module, LeakyReLU) and module.negative_slope >= 0:
+        return float(module.negative_slope)
+    return 0.0 if _is_plain(module, ReLU, SparseReLU) else LINEAR

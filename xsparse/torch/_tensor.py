@@ -1,0 +1,215 @@
+"""The sparse tensor that the modules take and return."""
+
+from __future__ import annotations
+
+import copy
+import math
+import operator
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from array_api._device import DeviceLike, resolve_device
+
+from ..nn._floats import check_input, on_sites
+from ..sparse import CooArray
+from ._bridge import as_array, as_tensor
+from ._naming import blaming
+from ._sites import Sites, equal
+
+
+class SparseConvTensor:
+    """Features at the sites of a batch of 2-D or 3-D grids, as in spconv.
+
+    Parameters
+    ----------
+    features
+        ``(rows, channels)`` of float16, float32 or float64.
+    indices
+        ``(rows, 1 + rank)`` integers: the batch item, then z, y, x. Any order, but no duplicates.
+    spatial_shape, batch_size
+        The grid.
+    indice_dict
+        The strided layers that inverse ones may undo, from another tensor.
+    device
+        Where this tensor's layers run their kernels. By default where a tensor on an XPU is, and
+        for a CPU tensor the default device of xsparse.
+    grid, voxel_num, benchmark, permanent_thrust_allocator, enable_timer, force_algo
+        Accepted for code written for spconv. They have no effect.
+
+    Examples
+    --------
+    >>> x = SparseConvTensor(torch.ones(1, 4), torch.tensor([[0, 1, 2, 3]]), [8, 8, 8], 1)
+    >>> x.dense().shape
+    torch.Size([1, 4, 8, 8, 8])
+    """
+
+    def __init__(
+        self,
+        features: Tensor,
+        indices: Tensor,
+        spatial_shape: Sequence[int],
+        batch_size: int,
+        grid: Any = None,
+        voxel_num: Any = None,
+        indice_dict: dict[Hashable, Any] | None = None,
+        benchmark: bool = False,
+        permanent_thrust_allocator: bool = False,
+        enable_timer: bool = False,
+        force_algo: Any = None,
+        *,
+        device: DeviceLike | None = None,
+    ) -> None:
+        with blaming("SparseConvTensor"):
+            _check_features(features)
+            if device is None and not features.is_cpu:
+                device = as_array(features).device
+            extents = tuple(map(operator.index, (batch_size, *spatial_shape)))
+            self._place(features, Sites.of(indices, extents, resolve_device(device)))
+            self._current_sites()
+        self.grid, self.voxel_num, self.indice_dict = grid, voxel_num, dict(indice_dict or {})
+
+    @classmethod
+    def from_coo(cls, x: CooArray) -> SparseConvTensor:
+        """Make a tensor of a grid from `xs.nn`, whose layers run on the device of that grid.
+
+        The features are on the CPU, unless the grid is on a GPU that PyTorch can use.
+
+        Examples
+        --------
+        >>> SparseConvTensor.from_coo(xs.nn.voxelize([[0, 0, 0], [3, 0, 0]], voxel_size=1)).indices
+        tensor([[0, 0, 0, 0],
+                [0, 0, 0, 3]], dtype=torch.int32)
+        """
+        values = check_input(x).values
+        home = torch.device("xpu" if x.device.is_gpu and torch.xpu.is_available() else "cpu")
+        tensor = object.__new__(cls)
+        tensor._place(as_tensor(values, home), Sites(x._pattern))
+        tensor.grid, tensor.voxel_num, tensor.indice_dict = None, None, {}
+        return tensor
+
+    @classmethod
+    def from_dense(cls, x: Tensor) -> SparseConvTensor:
+        """Store the sites of a channels-last tensor at which any channel is not zero.
+
+        Examples
+        --------
+        >>> SparseConvTensor.from_dense(torch.eye(2).reshape(1, 2, 2, 1)).features.shape
+        torch.Size([2, 1])
+        """
+        stored = x.ne(0).any(dim=-1)
+        return cls(x[stored], stored.nonzero().int(), x.shape[1:-1], x.shape[0])
+
+    @property
+    def features(self) -> Tensor:
+        """A row per site. To change them, use `replace_feature`."""
+        return self._features
+
+    @property
+    def indices(self) -> Tensor:
+        """Each row's batch item and coordinates. If they change, layers check them again."""
+        if self._assigned is not None:
+            return self._assigned
+        return self._sites.indices(self._features.device)
+
+    @indices.setter
+    def indices(self, indices: Tensor) -> None:
+        self._assigned: Tensor | None = indices
+
+    @property
+    def spatial_size(self) -> int:
+        """The number of voxels in one batch item."""
+        return math.prod(self.spatial_shape)
+
+    def replace_feature(self, feature: Tensor) -> SparseConvTensor:
+        """Return a tensor with the same sites, and so the same rulebooks, and new features."""
+        tensor = copy.copy(self)
+        tensor._features, tensor.spatial_shape = feature, list(self.spatial_shape)
+        return tensor
+
+    def shadow_copy(self) -> SparseConvTensor:
+        """Return another tensor with the same parts."""
+        return self.replace_feature(self._features)
+
+    def dense(self, channels_first: bool = True) -> Tensor:
+        """Return ``(N, C, D, H, W)``, or ``(N, D, H, W, C)``, with zeros at absent sites."""
+        with blaming("SparseConvTensor.dense"):
+            items, *extents = self._current_sites().pattern.grid
+        item, *where = self.indices.long().unbind(1)
+        channels = self._features.shape[1]
+        if channels_first:
+            dense = self._features.new_zeros(items, channels, *extents)
+            dense[item, :, *where] = self._features
+        else:
+            dense = self._features.new_zeros(items, *extents, channels)
+            dense[item, *where] = self._features
+        return dense
+
+    def to_coo(self) -> CooArray:
+        """Return the grid for `xs.nn`, sorted, and cut off from autograd."""
+        with blaming("SparseConvTensor.to_coo"):
+            sites = self._current_sites()
+        values = sites.sort(as_array(self._features, sites.device))
+        return on_sites(sites.pattern, values, values.dtype)
+
+    def __add__(self, other: SparseConvTensor | Tensor) -> SparseConvTensor:
+        """Add a tensor on the same sites in the same order, or a dense one to the features."""
+        if isinstance(other, SparseConvTensor):
+            with blaming("SparseConvTensor addition"):
+                other = self._aligned_features(other)
+        return self.replace_feature(self._features + other)
+
+    __radd__ = __add__
+
+    def __repr__(self) -> str:
+        return (
+            f"<SparseConvTensor: features={tuple(self._features.shape)}, batch_size="
+            f"{self.batch_size}, spatial_shape={self.spatial_shape}, device='{self._sites.device}'>"
+        )
+
+    def _place(self, features: Tensor, sites: Sites) -> None:
+        self._features, self._sites, self._assigned = features, sites, None
+        self.batch_size, *self.spatial_shape = sites.pattern.grid
+
+    def _moved(self, features: Tensor, sites: Sites) -> SparseConvTensor:
+        """Return a layer's output."""
+        tensor = copy.copy(self)
+        tensor._place(features, sites)
+        return tensor
+
+    def _current_sites(self) -> Sites:
+        """Return the sites, found anew if the user has changed the indices or the grid."""
+        _check_features(self._features)
+        sites, grid = self._sites, tuple(map(int, (self.batch_size, *self.spatial_shape)))
+        if self._assigned is not None or grid != sites.pattern.grid or not sites.is_unchanged():
+            self._place(self._features, Sites.of(self.indices, grid, sites.device))
+        if self._features.shape[0] != self._sites.pattern.nnz:
+            raise ValueError(
+                f"features has {self._features.shape[0]} rows, but indices has "
+                f"{self._sites.pattern.nnz}; they need one for each site"
+            )
+        return self._sites
+
+    def _aligned_features(self, other: SparseConvTensor) -> Tensor:
+        """Return the features of `other`, or raise unless its rows are at the same sites."""
+        ours, theirs = self._current_sites(), other._current_sites()
+        if ours is not theirs and not (
+            ours.pattern.grid == theirs.pattern.grid and equal(self.indices, other.indices)
+        ):
+            raise ValueError(
+                f"the tensors need the same sites in the same order, but have {ours.pattern.nnz} "
+                f"in {ours.pattern.grid} and a different {theirs.pattern.nnz} in "
+                f"{theirs.pattern.grid}; an inverse convolution returns to earlier sites"
+            )
+        return other._features
+
+
+def _check_features(features: Tensor) -> None:
+    floats = torch.float16, torch.float32, torch.float64
+    if not isinstance(features, Tensor) or features.dtype not in floats:
+        given = features.dtype if isinstance(features, Tensor) else type(features).__name__
+        raise TypeError(f"features must be a float16, float32 or float64 tensor, got {given}")
+    if features.ndim != 2 or features.shape[1] == 0:
+        raise ValueError(f"features has shape {tuple(features.shape)}; expected (rows, channels)")
