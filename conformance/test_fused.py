@@ -8,7 +8,7 @@ import pytest
 
 import xsparse as xs
 from array_api import _keys
-from array_api.backend import Segments
+from array_api.backend import Pairs, Segments
 from xsparse.nn._quantize import VoxelGrid, finite_bounds, quantize
 from xsparse.sparse._merge import merge_values
 from xsparse.sparse._pattern import join_keys, split_keys
@@ -20,8 +20,8 @@ pytestmark = pytest.mark.every_mode
 
 
 def place(value, device):
-    if isinstance(value, Segments):
-        return Segments(*(place(part, device) for part in value))
+    if isinstance(value, Segments | Pairs):
+        return type(value)(*(place(part, device) for part in value))
     return xs.asarray(value, device=device) if isinstance(value, np.ndarray) else value
 
 
@@ -40,6 +40,7 @@ def check(function, device, *args):
     with xs.default_device("cpu") as host, host._backend.forcing("numpy"):
         expected = function.__wrapped__(*(place(arg, host) for arg in args))
     assert_same(function(*(place(arg, device) for arg in args)), expected)
+    return expected
 
 
 @pytest.mark.parametrize(
