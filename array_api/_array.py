@@ -13,14 +13,15 @@ import numpy as np
 import array_api
 
 from . import _operators
-from ._device import Device, DeviceLike, resolve_device
+from ._device import Device, DeviceLike, default_device, resolve_device
+from ._numpy_methods import NumpyMethods
 from ._profile import recorded
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class Array:
+class Array(NumpyMethods):
     """An array on a device. Make one with `asarray` or another creation function.
 
     Other storage formats subclass it, set `format`, and register what they implement with the
@@ -64,6 +65,11 @@ class Array:
         return math.prod(self.shape)
 
     @property
+    def nbytes(self) -> int:
+        """The bytes of its elements, or if it is sparse, of its stored values and coordinates."""
+        return self.size * self.dtype.itemsize
+
+    @property
     def T(self) -> Array:
         """The transpose of a matrix. As in NumPy, the axes of any other array are reversed."""
         return array_api.permute_dims(self, range(self.ndim)[::-1])
@@ -72,6 +78,16 @@ class Array:
     def mT(self) -> Array:
         """The array with its last two axes swapped."""
         return array_api.matrix_transpose(self)
+
+    @property
+    def real(self) -> Array:
+        """The real parts of its elements, as a new array."""
+        return array_api.real(self)
+
+    @property
+    def imag(self) -> Array:
+        """The imaginary parts of its elements, as a new array."""
+        return array_api.imag(self)
 
     @recorded
     def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Array:
@@ -145,6 +161,9 @@ class Array:
     def __format__(self, spec: str) -> str:
         return format(self._scalar("a formatted number"), spec) if spec else str(self)
 
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + _footprint.bytes_held(self)
+
     def __copy__(self) -> Array:
         return _transfer.copied(self)
 
@@ -164,7 +183,8 @@ class Array:
         return _numpy_dispatch.call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return _numpy_dispatch.call_function(function, types, args, options)
+        with default_device(self._device):  # For the creation functions, called with `like`.
+            return _numpy_dispatch.call_function(function, types, args, options)
 
     @recorded
     def __dlpack__(
@@ -252,4 +272,4 @@ def wrap(buffer: Any, device: Device) -> Array:
 
 
 # Last, because these need `Array` and `wrap`, and the methods above need them only when called.
-from . import _display, _exchange, _indexing, _numpy_dispatch, _transfer  # noqa: E402
+from . import _display, _exchange, _footprint, _indexing, _numpy_dispatch, _transfer  # noqa: E402

@@ -16,6 +16,7 @@ from ._dtypes import (
     Scalar,
     as_dtype,
     default_float,
+    float64,
     promotable,
     promote,
     python_scalar,
@@ -295,9 +296,7 @@ def arange(
 
 def _real(value: Any) -> float:
     number = _number(value, "each of start, stop and step")
-    return (
-        python_scalar(number, as_dtype(float)) if not hasattr(number, "__index__") else int(number)
-    )  # type: ignore[no-any-return]
+    return int(number) if hasattr(number, "__index__") else float(python_scalar(number, float64))
 
 
 @recorded

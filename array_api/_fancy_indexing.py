@@ -123,7 +123,7 @@ def select(x: Array, items: tuple[Any, ...]) -> _Selection:
     basic: list[Any] = []
     axes: list[int] = []
     indices: list[Array] = []
-    places = []  # Where arrays and integers are in the key. NumPy counts both as advanced.
+    places: list[int] = []  # Of arrays and integers in the key: NumPy counts both as advanced.
     axis = first = 0
     for place, item in enumerate(items):
         if not isinstance(item, Array | int):

@@ -144,9 +144,7 @@ def nanmean(
     >>> xs.nanmean(xs.asarray([1.0, xs.nan, 3.0]))
     Array(2., dtype=float64)
     """
-    x = _statistics.as_floating(
-        x if dtype is None else _type_functions.astype(x, dtype, copy=False)
-    )
+    x = _floating(x, dtype)
     wide = _widened(x)
     mean = nansum(wide, axis=axis, keepdims=keepdims) / _count(wide, axis, keepdims)
     return _operands.with_dtype(mean, x.dtype, x._device)
@@ -154,37 +152,61 @@ def nanmean(
 
 @recorded
 def nanvar(
-    x: Array, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+    x: Array,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    correction: float = 0.0,
+    ddof: float = 0,
+    keepdims: bool = False,
 ) -> Array:
-    """Do `var` of the elements that are not NaN.
+    """Do `var` of the elements that are not NaN, in `dtype`. `ddof` is NumPy's `correction`.
 
     Examples
     --------
     >>> xs.nanvar(xs.asarray([1.0, xs.nan, 3.0]))
     Array(1., dtype=float64)
     """
-    x = _statistics.as_floating(x)
+    if correction and ddof:
+        raise ValueError(f"give correction or ddof, not both; got {correction} and {ddof}")
+    x, correction = _floating(x, dtype), float(correction or ddof)
     wide = _widened(x)
     distance = _elementwise.abs(wide - nanmean(wide, axis=axis, keepdims=True))
     squares = _elementwise.where(wide == wide, distance * distance, 0)
     count = _count(wide, axis, keepdims)
-    divisor = _elementwise.where(count > float(correction), count - float(correction), math.nan)
+    divisor = _elementwise.where(count > correction, count - correction, math.nan)
     variance = _statistics.sum(squares, axis=axis, keepdims=keepdims) / divisor
     return _operands.with_dtype(variance, real_dtype(x.dtype), x._device)
 
 
 @recorded
 def nanstd(
-    x: Array, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+    x: Array,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    correction: float = 0.0,
+    ddof: float = 0,
+    keepdims: bool = False,
 ) -> Array:
-    """Do `std` of the elements that are not NaN.
+    """Return the square root of `nanvar`.
 
     Examples
     --------
     >>> xs.nanstd(xs.asarray([1.0, xs.nan, 5.0]))
     Array(2., dtype=float64)
     """
-    return _elementwise.sqrt(nanvar(x, axis=axis, correction=correction, keepdims=keepdims))
+    return _elementwise.sqrt(
+        nanvar(x, axis=axis, dtype=dtype, correction=correction, ddof=ddof, keepdims=keepdims)
+    )
+
+
+def _floating(x: Array, dtype: DTypeLike | None) -> Array:
+    return _statistics.as_floating(
+        x if dtype is None else _type_functions.astype(x, dtype, copy=False)
+    )
 
 
 def _widened(x: Array) -> Array:

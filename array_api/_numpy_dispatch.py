@@ -68,17 +68,19 @@ def _unsupported(name: str) -> TypeError:
 
 
 def _ours(name: str) -> Callable[..., Any]:
-    return functools.reduce(getattr, name.split("."), xp)  # type: ignore[arg-type, return-value]
+    return functools.reduce(getattr, name.split("."), xp)  # type: ignore[return-value]
 
 
-def _adapted(name: str, *positional: str, **renamed: str) -> Callable[..., Any]:
-    """Call ours with NumPy's optional `positional` arguments by keyword, some of them `renamed`."""
+def _adapted(name: str, *optional: str, leading: int = 1, **renamed: str) -> Callable[..., Any]:
+    """Call ours with NumPy's `optional` positional arguments by keyword, some of them `renamed`."""
 
-    def call(x: Any, *args: Any, **options: Any) -> Any:
-        if len(args) > len(positional):
-            raise _unsupported(f"{name} with {len(args) + 1} positional arguments")
-        options.update(zip(positional, args, strict=False))
-        return _ours(name)(x, **{renamed.get(key, key): options[key] for key in options})
+    def call(*args: Any, **options: Any) -> Any:
+        if len(args) > leading + len(optional):
+            raise _unsupported(f"{name} with {len(args)} positional arguments")
+        options.update(zip(optional, args[leading:], strict=False))
+        return _ours(name)(
+            *args[:leading], **{renamed.get(key, key): options[key] for key in options}
+        )
 
     return call
 
@@ -99,20 +101,21 @@ def _running(name: str) -> Callable[..., Any]:
 
 
 def _like(name: str) -> Callable[..., Any]:
-    def call(
-        x: Array,
-        *fill: Any,
-        dtype: Any = None,
-        order: Any = None,
-        subok: Any = None,
-        shape: Any = None,
-        **options: Any,
-    ) -> Any:
-        if shape is not None:
-            x = xp.zeros(shape, dtype=x.dtype, device=x.device, format=x.format)
-        return _ours(name)(x, *fill, dtype=dtype, **options)
+    leading = ("fill_value",) if name == "full_like" else ()
+
+    def call(x: Array, *args: Any, **options: Any) -> Any:
+        options.update(zip((*leading, "dtype", "order", "subok", "shape"), args, strict=False))
+        if options.get("shape") is not None:
+            x = xp.zeros(options["shape"], dtype=x.dtype, device=x.device, format=x.format)
+        wanted = options.keys() - {"order", "subok", "shape"}
+        return _ours(name)(x, **{key: options[key] for key in wanted})
 
     return call
+
+
+def _array(obj: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
+    x = xp.asarray(obj, dtype=dtype, copy=copy)
+    return x[(None,) * (ndmin - x.ndim)]
 
 
 def _take(x: Array, indices: Any, axis: int | None = None) -> Array:
@@ -123,6 +126,10 @@ def _take(x: Array, indices: Any, axis: int | None = None) -> Array:
 def _squeeze(x: Array, axis: Any = None) -> Array:
     ones = [place for place, extent in enumerate(x.shape) if extent == 1]
     return xp.squeeze(x, ones if axis is None else axis)
+
+
+def _transpose(x: Array, axes: Any = None) -> Array:
+    return x.T if axes is None else xp.permute_dims(x, axes)
 
 
 def _swapaxes(x: Array, axis1: int, axis2: int) -> Array:
@@ -147,6 +154,10 @@ def _isclose(
     return close | (xp.isnan(a) & xp.isnan(b)) if equal_nan else close  # type: ignore[no-any-return]
 
 
+def _allclose(*args: Any, **options: Any) -> bool:
+    return bool(xp.all(_isclose(*args, **options)))
+
+
 def _array_equal(a: Any, b: Any, equal_nan: bool = False) -> bool:
     if np.shape(a) != np.shape(b):
         return False
@@ -159,9 +170,9 @@ def _same(name: str) -> Callable[..., Any]:
 
 
 _AS_THEY_ARE = """
-    astype broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum expand_dims imag
-    isin matrix_transpose meshgrid moveaxis nonzero real result_type tile unique_all unique_counts
-    unique_inverse unique_values unstack where linalg.cholesky linalg.det linalg.eigh
+    arange astype broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum expand_dims
+    imag isin matrix_transpose meshgrid moveaxis nonzero real result_type tile unique_all
+    unique_counts unique_inverse unique_values unstack where linalg.cholesky linalg.det linalg.eigh
     linalg.eigvalsh linalg.inv linalg.matrix_norm linalg.matrix_power linalg.qr linalg.slogdet
     linalg.solve linalg.svd linalg.svdvals linalg.vector_norm
 """.split()  # noqa: SIM905
@@ -180,7 +191,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         f"fft.{name}": _adapted(f"fft.{name}", "n", "axis")
         for name in ("fft", "ifft", "rfft", "irfft")
     },
-    "allclose": lambda *args, **options: bool(xp.all(_isclose(*args, **options))),
+    "allclose": _allclose,
+    **{name: _adapted(name, "dtype") for name in ("asarray", "empty", "ones", "zeros")},
+    "array": _array,
+    "asanyarray": _adapted("asarray", "dtype"),
     "amax": _adapted("max", "axis"),
     "amin": _adapted("min", "axis"),
     "around": _round,
@@ -196,20 +210,20 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "nancumprod": _running("nancumprod"),
     "nancumsum": _running("nancumsum"),
     "ndim": lambda x: x.ndim,
-    "ravel": lambda x: xp.reshape(x, -1),
-    "repeat": lambda x, repeats, axis=None: xp.repeat(x, repeats, axis=axis),
+    "ravel": lambda x: _ours("reshape")(x, -1),
+    "repeat": _adapted("repeat", "axis", leading=2),
     "reshape": _same("reshape"),
     "roll": _adapted("roll", "shift", "axis"),
     "round": _round,
-    "searchsorted": lambda x, v, side="left": xp.searchsorted(x, v, side=side),
+    "searchsorted": _adapted("searchsorted", "side", "sorter", leading=2),
     "shape": lambda x: x.shape,
     "size": lambda x, axis=None: x.size if axis is None else x.shape[axis],
     "squeeze": _squeeze,
     "swapaxes": _swapaxes,
     "take": _take,
-    "take_along_axis": lambda x, indices, axis=-1: xp.take_along_axis(x, indices, axis=axis),
-    "tensordot": lambda a, b, axes=2: xp.tensordot(a, b, axes=axes),
-    "transpose": lambda x, axes=None: x.T if axes is None else xp.permute_dims(x, axes),
+    "take_along_axis": _adapted("take_along_axis", "axis", leading=2),
+    "tensordot": _adapted("tensordot", "axes", leading=2),
+    "transpose": _transpose,
     "tril": _adapted("tril", "k"),
     "triu": _adapted("triu", "k"),
 }

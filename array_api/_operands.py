@@ -13,7 +13,7 @@ from ._device import Device, resolve_device
 from ._dtypes import DType, Promotable, promotable, promote, python_scalar
 from ._router import common_device
 
-SCALARS = (int, float, complex, np.number, np.bool)
+SCALARS: tuple[type[Any], ...] = (int, float, complex, np.number, np.bool)
 
 
 def as_array(x: Any, device: Device | None = None) -> Array:

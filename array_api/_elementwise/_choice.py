@@ -66,10 +66,12 @@ def _limit(limit: Any, dtype: _dtypes.DType, x: Array) -> Any:
     """Convert a limit for the backend. One beyond an integer dtype's range must not wrap round."""
     if limit is None:
         return None
-    least, greatest = _dtypes.INTEGER_RANGE.get(dtype, (None, None))
-    if not isinstance(limit, Array):
-        limit = limit if least is None else sorted((least, limit, greatest))[1]
-        return _dtypes.python_scalar(limit, dtype)
-    if least is not None and not np.can_cast(limit.dtype, dtype):
-        limit = clip(limit, least, greatest)
-    return _operands.with_dtype(limit, dtype, x._device)._data
+    if dtype.kind in "iu":
+        least, greatest = _dtypes.INTEGER_RANGE[dtype]
+        if not isinstance(limit, Array):
+            limit = min(max(limit, least), greatest)
+        elif not np.can_cast(limit.dtype, dtype):
+            limit = clip(limit, least, greatest)
+    if isinstance(limit, Array):
+        return _operands.with_dtype(limit, dtype, x._device)._data
+    return _dtypes.python_scalar(limit, dtype)

@@ -21,7 +21,7 @@ _QUIET.run(np.seterr, all="ignore")
 _quiet = _QUIET.copy
 
 # What NumPy's functions of these names come to. They take the same positional arguments.
-_REDUCTIONS = {
+_REDUCTIONS: dict[str, Callable[..., Any]] = {
     "all": np.logical_and.reduce,
     "any": np.logical_or.reduce,
     "max": np.maximum.reduce,
@@ -121,7 +121,7 @@ def _searchsorted(backend: Backend[Any], keys: Any, queries: Any, side: Any) -> 
     """Hand many integer queries to the primitive, which overlaps their cache misses."""
     if queries.size < _MANY_QUERIES or not np.can_cast(keys.dtype, np.int64):
         return keys.searchsorted(queries, side)
-    keys, flat = (np.require(x, np.int64, "CA") for x in (keys, queries.ravel()))
+    keys, flat = (np.require(x, np.int64, ["C", "A"]) for x in (keys, queries.ravel()))
     if side == "left":
         return backend.primitives.search_sorted(keys, flat).reshape(queries.shape)
     places = backend.primitives.search_sorted(keys, flat + 1)
