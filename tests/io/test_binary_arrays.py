@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import random
 import sys
 import tracemalloc
 import zipfile
@@ -195,3 +196,28 @@ def test_progress_shows_on_a_terminal_only(on_terminal, tmp_path, monkeypatch):
         xs.io.write(tmp_path / name, xs.arange(3))
         assert_equal(xs.io.read(tmp_path / name), [0, 1, 2])
         assert (f"Reading {name}" in screen.getvalue()) == on_terminal
+
+
+def test_fuzzed_descriptors_read_or_are_refused(binsparse):
+    rng = random.Random(0)
+    odd = [None, True, -1, 0, 4, 10**30, 1.5, "COO", "DMATC", "hermitian_upper", [], [0, 0], [1, 0]]
+    odd += [[4, 10**30], [10**9] * 2, [[]], {}, {"level": {"level_desc": "element"}}, {"level": []}]
+    keys = [
+        "format",
+        "shape",
+        "number_of_stored_values",
+        "structure",
+        "fill",
+        "custom",
+        "data_types",
+    ]
+    errors = []
+    for _ in range(150):
+        layout = rng.choice(list(LAYOUTS))
+        changes = {"format": layout} | {key: rng.choice(odd) for key in rng.sample(keys, 1)}
+        try:
+            xs.io.read(binsparse(LAYOUTS[layout], **changes))
+        except ValueError as error:
+            errors.append(str(error))
+    assert 0 < len(errors) < 150
+    assert all("x.h5: " in error for error in errors)

@@ -67,7 +67,7 @@ def test_raw_scans_read_with_their_own_width_only(data_folder):
         read = xs.io.read_points(path, columns=6 if width == 6 else None)
         np.testing.assert_array_equal(np.hstack(read), table)
         for wrong in {3, 4, 5, 6, 7} - {width}:
-            with pytest.raises((ValueError, UserWarning), match=f"to {width}|not whole points"):
+            with pytest.raises((ValueError, UserWarning), match=f"columns (set )?to {width}"):
                 xs.io.read_points(path, columns=wrong)
     with pytest.raises(ValueError, match="6 columns, not 4"):
         xs.io.read_points(data_folder / "lidar/scannet_scene0000_00.bin")

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from array_api import Array
 from array_api._conversion import register_converter
 
-from ._sharing import adopt_coo, check_may_copy, on_host
+from ._sharing import adopt_coo, check_may_copy, is_instance, on_host
 
 
 @register_converter
 def _from_pydata(obj: Any, copy: bool | None) -> Array | None:
-    if not isinstance(obj, getattr(sys.modules.get("sparse"), "SparseArray", ())):
+    if not is_instance(obj, "sparse", "SparseArray"):
         return None
     if obj.format != "coo":
         check_may_copy(copy, f"a {type(obj).__name__}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import array_api as xp
@@ -9,6 +10,11 @@ from array_api import Array
 from array_api._keys import is_increasing, ravel, row_major
 
 from ..sparse import SparseArray, coo, csr
+
+
+def is_instance(obj: Any, module: str, name: str) -> bool:
+    """Test for a library's class without importing it: if it is not loaded, nothing is one."""
+    return isinstance(obj, getattr(sys.modules.get(module), name, ()))
 
 
 def adopt_coo(

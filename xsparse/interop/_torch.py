@@ -13,7 +13,7 @@ from array_api import Array
 from array_api._conversion import register_converter
 
 from ..sparse import CsrArray, SparseArray, to_coo
-from ._sharing import adopt_coo, adopt_csr, check_may_copy, check_zero_fill
+from ._sharing import adopt_coo, adopt_csr, check_may_copy, check_zero_fill, is_instance
 
 
 def to_torch(x: Array) -> Any:
@@ -52,7 +52,8 @@ def to_torch(x: Array) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
         if isinstance(x, CsrArray) and (parts := _equal_batches(x)):
-            return torch.sparse_csr_tensor(*map(tensor, parts), x.shape, check_invariants=False)
+            indptr, columns, data = map(tensor, parts)
+            return torch.sparse_csr_tensor(indptr, columns, data, x.shape, check_invariants=False)
     x = to_coo(x)
     indices, values = np.array(xp.to_numpy(x.indices)), np.ascontiguousarray(xp.to_numpy(x.values))
     return torch.sparse_coo_tensor(
@@ -78,7 +79,7 @@ def _equal_batches(x: CsrArray) -> tuple[Any, ...]:
 @register_converter
 def _from_torch(obj: Any, copy: bool | None) -> Array | None:
     torch = sys.modules.get("torch")
-    if torch is None or not isinstance(obj, getattr(torch, "Tensor", ())):
+    if torch is None or not is_instance(obj, "torch", "Tensor"):
         return None
     if obj.requires_grad:
         raise ValueError("this tensor requires a gradient, which would be lost; pass its .detach()")

@@ -47,7 +47,7 @@ def from_fields(fields: Sequence[tuple[str, NDArray[Any]]]) -> Cloud:
 
 
 def _side_by_side(columns: list[NDArray[Any]], count: int) -> NDArray[Any]:
-    table = np.empty((count, len(columns)), _float_for(columns))
+    table: NDArray[Any] = np.empty((count, len(columns)), _float_for(columns))
     with np.errstate(invalid="ignore"):  # Widening a signalling NaN.
         for place, column in enumerate(columns):
             table[:, place] = column

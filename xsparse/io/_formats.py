@@ -8,8 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from ._source import Source
-from ._text import encoding_of
+from ._source import Source, encoding_of
 
 
 class Format(NamedTuple):

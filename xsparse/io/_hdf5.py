@@ -41,7 +41,7 @@ class Container:
         with blaming(name):
             data = numbers(self._load(name), "it")
         if match[3] == "bint8":
-            return np.not_equal(data, 0)
+            return data.astype(np.bool_)
         with np.errstate(all="ignore"):
             typed = data.astype(match[3], copy=False)
         if typed is not data and not np.array_equal(typed, data, equal_nan=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -41,7 +41,7 @@ def read_cloud(source: Source) -> Cloud:
     return from_table(table)
 
 
-def load(stream: BinaryIO, capacity: int) -> NDArray[Any]:
+def load(stream: IO[bytes], capacity: int) -> NDArray[Any]:
     """Read one array from a stream of at most `capacity` bytes. ``numpy.load`` allocates first."""
     with blaming("the .npy header is not valid"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Python's parser comments on a damaged header.

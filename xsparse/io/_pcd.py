@@ -120,7 +120,7 @@ def _read_binary(
     # PCL pads with zeros; anything else would be points that the header leaves out.
     if source.stream.read(1 << 16).strip(b"\0\r\n"):
         raise ValueError(f"the header promises {promise}, but more data follows them")
-    header = {
+    header: dict[str, list[Any]] = {
         "FIELDS": [f"f{place}" for place in range(len(dtypes))],
         "SIZE": [dtype.itemsize for dtype in dtypes],
         "TYPE": [dtype.kind.upper() for dtype in dtypes],

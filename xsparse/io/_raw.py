@@ -54,19 +54,29 @@ def _has_absurd_coordinates(table: NDArray[Any]) -> bool:
 
 
 def _likelier_width(values: NDArray[Any], width: int) -> int | None:
-    """Return a width whose columns differ from each other much more than those of `width` do."""
+    """Return a width at which a value resembles the one below it much more than at `width`."""
     sample = values[:_SAMPLE]
     # Ranks, so that no one column's scale or outliers decide.
     ranks = np.searchsorted(np.sort(sample), sample).astype(np.float64)
-    if len(sample) < max(_TOO_FEW_TO_JUDGE, width) or not ranks.any():
+    if len(sample) < max(_TOO_FEW_TO_JUDGE, 2 * width) or not ranks.any():
         return None
-    ranks /= ranks.std()
+    ranks = (ranks - ranks.mean()) / ranks.std()
 
-    def explained(count: int) -> float:
+    def resemblance(count: int) -> float:
+        return float((ranks[:-count] * ranks[count:]).mean())
+
+    def contrast(count: int) -> float:
         return float(ranks[: len(ranks) // count * count].reshape(-1, count).mean(0).var())
 
-    scores = {count: explained(count) for count in _WIDTHS if len(values) % count == 0}
-    best = max(scores.values(), default=0.0)
-    if best < explained(width) + 0.1:
+    margin = 0.1 + 6 / len(ranks) ** 0.5
+    scores = {
+        count: resemblance(count)
+        for count in _WIDTHS
+        # Interleaved beams resemble each other at a multiple of the true width, so a multiple
+        # must also have columns that differ more.
+        if len(values) % count == 0 and (count % width or contrast(count) > contrast(width) + 0.1)
+    }
+    best = max(scores.values(), default=-1.0)
+    if best < resemblance(width) + margin:
         return None
-    return next(count for count, score in scores.items() if score > best - 0.03)
+    return next(count for count, score in scores.items() if score > best - margin / 2)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
-import dataclasses
 import gzip
 import io
 import stat
@@ -11,7 +11,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, NamedTuple
 
 MAX_EXPANSION = 200
 ALWAYS_ALLOWED = 256 << 20
@@ -19,8 +19,7 @@ _SHOW_PROGRESS_FROM = 8 << 20
 _CHUNK = 1 << 24
 
 
-@dataclasses.dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """An open file. `stream` is already decompressed, and `size` is the size on disk."""
 
     path: Path
@@ -40,6 +39,13 @@ class Source:
             raise ValueError(
                 f"the header promises {count:,} {things}, which {self.size:,} bytes cannot hold"
             )
+
+
+def encoding_of(head: bytes) -> str:
+    """Return the encoding that a byte-order mark announces."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else "utf-8"
 
 
 def expansion_limit(size: int) -> int:
@@ -142,7 +148,7 @@ class _Inflater(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         try:
-            count = cast("int", self._gzip.readinto(buffer))
+            count = self._gzip.readinto(buffer)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(
                 f"the gzip data is truncated or damaged after {self._yielded:,} bytes: {error}"

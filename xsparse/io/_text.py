@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _numbers
+from ._source import encoding_of
 
 MAX_LINE = 1 << 20
 _CHUNK = 1 << 20
@@ -52,13 +53,6 @@ class Dialect:
                 return [cell.strip() for cell in next(rows)]
         line = line.partition(f" {self.comment} ")[0]
         return [cell.strip() for cell in line.split(self.delimiter)]
-
-
-def encoding_of(head: bytes) -> str:
-    """Return the encoding that a byte-order mark announces."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else "utf-8"
 
 
 def is_data(line: str) -> bool:
