@@ -110,7 +110,7 @@ def comparable(result: Any) -> list[Any]:
         return comparable(Voxels(result.indices.numpy().T, result.features.detach().numpy(), ()))
     if library == "torch" and "sparse" in str(result.layout):
         coo = result.to_sparse_coo().coalesce()
-        return [coo.indices().numpy(), coo.values().numpy()]
+        return comparable(Voxels(coo.indices().numpy(), coo.values().numpy(), ()))
     if library == "paddle" and result.is_sparse():
         parts = (part.numpy() for part in (result.values(), result.cols(), result.crows()))
         return comparable(scipy.sparse.csr_array(tuple(parts), tuple(result.shape)))

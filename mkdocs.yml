@@ -1,0 +1,38 @@
+site_name: xsparse
+nav:
+  - Getting started: index.md
+  - Using it:
+      - Installation and devices: installation.md
+      - The standard: standard.md
+      - Selection: selection.md
+      - Sparse arrays: sparse.md
+      - Generic algorithms: algorithms.md
+      - Networks: networks.md
+      - From spconv and Paddle: migration.md
+      - Files: files.md
+      - SciPy, PyTorch and pydata/sparse: neighbours.md
+      - Other libraries: ecosystem.md
+      - Dask: dask.md
+      - Command line: cli.md
+  - Reference:
+      - API: reference.md
+      - Support table: support.md
+      - Performance: performance.md
+      - Limits: limits.md
+  - Extending it:
+      - Architecture: architecture.md
+      - Writing a kernel: kernels.md
+      - Writing a backend: backends.md
+theme: readthedocs
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            show_source: false
+            show_root_heading: true
