@@ -81,3 +81,23 @@ except ValueError as error:
 def test_loops_run_while_python_exits():
     code = "import atexit; atexit.register(lambda: print(workloads.select()))"
     assert run_script(code, XSPARSE_NUM_THREADS=3) == "None"
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_a_merge_is_right_when_its_threads_lose_their_core():
+    code = """
+from xsparse.backends.cpu._loops import _merge
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+close_gaps, breaks = _merge._close_gaps, []
+def watch(totals, *rest):
+    breaks.append(totals[-1] == _merge._BROKEN)
+    return close_gaps(totals, *rest)
+_merge._close_gaps = watch
+x, y = np.random.default_rng(0).integers(-1, 2, (2, 1500, 1500)).astype(np.float32)
+a, b, expected = xs.to_csr(x), xs.to_csr(y), xs.to_csr(x + y)
+while sum(breaks) < 3:
+    found = a + b
+    for part in ("indptr", "indices", "values"):
+        np.testing.assert_array_equal(*(xs.to_numpy(getattr(c, part)) for c in (found, expected)))
+"""
+    run_script(code, XSPARSE_NUM_THREADS=4)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from types import FunctionType
 from typing import Any
 
@@ -13,7 +14,7 @@ from llvmlite import ir
 from numba import extending, types
 
 from . import _target
-from ._emit import INT, Items, integer, relax
+from ._emit import INT, INT32, Items, call, integer, spin_for
 from ._job import ARGUMENTS, CHUNKS, ENTRY, FINISHED, LENGTH, NEXT, STEP, THREADS, Variant
 from ._source import Intrinsic, callees
 
@@ -58,7 +59,7 @@ def _lowered(callee: Any) -> Any:
     signature = inspect.signature(callee.emit)
     result = types.void if signature.return_annotation == "None" else types.int64
 
-    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, site: Any, values: Any) -> Any:
         def operand(kind: Any, value: Any) -> Any:
             if isinstance(kind, types.IntegerLiteral):
                 return integer(kind.literal_value)
@@ -67,7 +68,7 @@ def _lowered(callee: Any) -> Any:
                 return Items(value, element, context.get_abi_sizeof(element))
             return context.cast(builder, value, kind, types.int64)
 
-        value = callee.emit(builder, *map(operand, call.args, values))
+        value = callee.emit(builder, *map(operand, site.args, values))
         return context.get_dummy_value() if value is None else value
 
     def resolve(_context: Any, *kinds: Any) -> Any:
@@ -83,7 +84,7 @@ def _entry(name: str, prototype: Any, count: int) -> Any:
     body = ir.Function(module, prototype, name)
     entry = ir.Function(module, ir.FunctionType(ir.VoidType(), [INT.as_pointer(), INT]), ENTRY)
     job, wait = entry.args
-    begin, claim, work, check, pause, end = (entry.append_basic_block() for _ in range(6))
+    begin, claim, work, end = (entry.append_basic_block() for _ in range(4))
     builder = ir.IRBuilder(begin)
 
     def field(place: int) -> Any:
@@ -107,7 +108,7 @@ def _entry(name: str, prototype: Any, count: int) -> Any:
 
     builder.position_at_end(claim)
     chunk = increment(NEXT)
-    builder.cbranch(builder.icmp_signed("<", chunk, chunks), work, check)
+    builder.cbranch(builder.icmp_signed("<", chunk, chunks), work, end)
 
     builder.position_at_end(work)
     start = builder.mul(chunk, step)
@@ -117,15 +118,12 @@ def _entry(name: str, prototype: Any, count: int) -> Any:
     increment(FINISHED)
     builder.branch(claim)
 
-    builder.position_at_end(check)
-    finished = builder.load_atomic(field(FINISHED), "acquire", 8)
-    running = builder.icmp_signed("<", finished, chunks)
-    builder.cbranch(builder.and_(running, builder.trunc(wait, running.type)), pause, end)
-
-    builder.position_at_end(pause)
-    relax(builder)
-    builder.branch(check)
-
     builder.position_at_end(end)
+    # Spin first, since a busy system may not give a yielded core back for milliseconds.
+    wanted = builder.mul(chunks, wait)
+    finished = spin_for(builder, field(FINISHED), wanted)
+    with builder.if_then(builder.icmp_signed("<", finished, wanted)):
+        call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32)
+        builder.branch(end)
     builder.ret_void()
     return module

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,6 +11,8 @@ Builder: TypeAlias = Any
 Value: TypeAlias = Any
 
 BYTE, INT32, INT = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+_SPINS = 2**18  # The time that a few chunks take.
 
 
 class Items(NamedTuple):
@@ -95,6 +96,16 @@ def hidden(builder: Builder, value: Value) -> Value:
     return builder.asm(ir.FunctionType(INT, [INT]), "", "=r,0", [value], side_effect=False)
 
 
-def relax(builder: Builder) -> None:
-    """Offer the core to another thread: the one being waited for may have none."""
-    call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32)
+def spin_for(builder: Builder, counter: Value, least: Value) -> Value:
+    """Read an int64 until another thread has brought it up to `least`, or a while has passed."""
+    before, check, done = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(check)
+    builder.position_at_end(check)
+    spins = builder.phi(INT)
+    spins.add_incoming(integer(0), before)
+    spins.add_incoming(builder.add(spins, integer(1)), check)
+    value = builder.load_atomic(counter, "acquire", 8)
+    is_early = builder.icmp_signed("<", spins, integer(_SPINS))
+    builder.cbranch(builder.and_(builder.icmp_signed("<", value, least), is_early), check, done)
+    builder.position_at_end(done)
+    return value

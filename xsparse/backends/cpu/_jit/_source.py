@@ -45,5 +45,5 @@ def source_files(function: FunctionType) -> set[str]:
     """Return the files that define `function` and all that it calls."""
     files = {function.__globals__["__file__"]}
     for _, callee in callees(function):
-        files |= source_files(callee.emit if isinstance(callee, Intrinsic) else callee)
+        files |= source_files(getattr(callee, "emit", callee))
     return files

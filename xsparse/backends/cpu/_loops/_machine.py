@@ -5,7 +5,7 @@ from __future__ import annotations
 from llvmlite import ir
 
 from .._jit import intrinsic
-from .._jit._emit import BYTE, INT, INT32, Builder, Items, Value, call, hidden, integer, relax
+from .._jit._emit import BYTE, INT, INT32, Builder, Items, Value, call, hidden, integer
 
 LINE = 64
 STREAM_AHEAD = 1024  # Bytes. A processor's own prefetching stops at the end of each page.
@@ -82,23 +82,3 @@ def lowest_bit(builder: Builder, word: Value) -> Value:
 def fetch_add(builder: Builder, counter: Items, amount: Value) -> Value:
     """Add to an int64 that threads share, and return what it was."""
     return builder.atomic_rmw("add", counter.pointer, amount, "monotonic")
-
-
-@intrinsic
-def chain_total(builder: Builder, totals: Items, chunk: Value, count: Value) -> Value:
-    """Wait until ``totals[chunk]`` is not negative, pass it on with `count` added, and return it.
-
-    Chunks are begun in order, so the one waited for is always running.
-    """
-    check, pause, ready = (builder.append_basic_block() for _ in range(3))
-    builder.branch(check)
-    builder.position_at_end(check)
-    before = builder.load_atomic(totals.at(builder, chunk), "acquire", 8)
-    builder.cbranch(builder.icmp_signed("<", before, integer(0)), pause, ready)
-    builder.position_at_end(pause)
-    relax(builder)
-    builder.branch(check)
-    builder.position_at_end(ready)
-    following = totals.at(builder, builder.add(chunk, integer(1)))
-    builder.store_atomic(builder.add(before, count), following, "release", 8)
-    return before

@@ -3,6 +3,10 @@
 Chunks are equal lengths of the merge path, on which each key and each end of a run is a step, so
 neither long nor empty runs upset the balance. A chunk merges into its thread's scratch, learns
 from the chunk before where its output starts, and copies it there: memory is crossed only once.
+
+On a busy machine the chunk before may have lost its core, and waiting would make every thread take
+turns. So the chain breaks instead: from there on each chunk parks its output where it would start
+if no key were shared, and the gaps are closed at the end.
 """
 
 from __future__ import annotations
@@ -14,15 +18,17 @@ import numpy as np
 from array_api.backend import Segments
 
 from .._jit import Loop, Pointer, Scratch, Split, chunk_count, helper, intrinsic
-from .._jit._emit import INT, Builder, Items, Value, integer, lane_bits, splat
+from .._jit._emit import INT, Builder, Items, Value, integer, lane_bits, spin_for, splat
 from .._memory import empty
 from .._plain import Buffer
-from ._machine import address, chain_total, choose, copy_items, lowest_bit, opaque
+from ._machine import LINE, address, choose, copy_items, lowest_bit, opaque, prefetch
 from ._rows import signed
 
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(4)
 _OPERATIONS = {"add": _ADD, "subtract": _SUBTRACT, "multiply": _MULTIPLY, "divide": _DIVIDE}
 _BLOCK = 8
+_BROKEN = 2**62
+_LAST = -1  # As an unsigned key, greater than any other.
 
 
 def merge(
@@ -60,18 +66,35 @@ def _run(
     offsets, keys = empty((runs + 1,), np.int64), empty((capacity,), left.keys.dtype)
     outputs = [empty((capacity,), dtype) for _ in range(2 if operation is None else 1)]
     totals = np.full(chunk_count(capacity + runs, step) + 1, -1, np.int64)
+    parked = empty((len(totals) - 1, 4), np.int64)
     offsets[0] = totals[0] = 0
     # A chunk can be one step longer, so as not to part two equal keys.
-    scratch = Scratch(step + 1, keys.dtype), Scratch(step + 1, dtype), Scratch(step + 1, dtype)
+    # Unsigned keys are compared through the carry flag, which can be added to a place directly.
+    unsigned = f"u{keys.itemsize}"
+    scratch = [Scratch(step + 1, kind) for kind in (unsigned, unsigned, dtype, dtype)]
     _merge(
         capacity + runs,
         step,
-        *(*left, *right, runs, *values, operation or 0, *scratch),
-        *(totals, offsets, keys, outputs[0], outputs[-1]),
+        *(left.offsets, left.keys.view(unsigned), right.offsets, right.keys.view(unsigned)),
+        *(runs, *values, operation or 0, *scratch),
+        *(totals, parked, offsets, keys, outputs[0], outputs[-1]),
         places=operation is None,
     )
-    keys, *outputs = (_trimmed(each, int(totals[-1])) for each in (keys, *outputs))
+    total = _close_gaps(totals, parked, offsets, [keys, *outputs])
+    keys, *outputs = (_trimmed(each, total) for each in (keys, *outputs))
     return Segments(offsets, keys), outputs
+
+
+def _close_gaps(totals: Buffer, parked: Buffer, offsets: Buffer, outputs: list[Buffer]) -> int:
+    """Move parked chunks to where they belong, and return the length of the output."""
+    chained = int(totals.searchsorted(_BROKEN)) - 1
+    total = int(totals[chained])
+    for place, count, first_run, last_run in parked[chained:].tolist():
+        offsets[first_run + 1 : last_run + 1] += total
+        for output in outputs:
+            output[total : total + count] = output[place : place + count]
+        total += count
+    return total
 
 
 def _trimmed(buffer: Buffer, length: int) -> Buffer:
@@ -84,9 +107,13 @@ def _trimmed(buffer: Buffer, length: int) -> Buffer:
 
 
 @intrinsic
-def _put(builder: Builder, to: Items, place: Value, source: Value) -> None:
-    """Store the item at an address. Choosing the address, not the float, needs no branch."""
-    builder.store(builder.load(builder.inttoptr(source, to.pointer.type)), to.at(builder, place))
+def _chain_total(builder: Builder, totals: Items, chunk: Value, count: Value) -> Value:
+    """Return the total before this chunk, and pass it on with `count` added. Or both `_BROKEN`."""
+    before = spin_for(builder, totals.at(builder, chunk), integer(0))
+    is_known = builder.icmp_unsigned("<", before, integer(_BROKEN))
+    after = builder.select(is_known, builder.add(before, count), integer(_BROKEN))
+    builder.store_atomic(after, totals.at(builder, builder.add(chunk, integer(1))), "release", 8)
+    return builder.select(is_known, before, integer(_BROKEN))
 
 
 @intrinsic
@@ -139,12 +166,30 @@ def _locate(
 
 
 @helper
+def _load_ahead(first: int, last: int) -> None:
+    """Fetch keys in one burst: inside the merge, every miss would stall it."""
+    for line in range(first, last, LINE):
+        prefetch(line)
+
+
+@helper
 def _all_finite(values: Pointer, start: int, stop: int) -> bool:
     others = 0
     for i in range(start, stop):
         difference = values[i] - values[i]
         others |= difference != difference
     return others == 0
+
+
+@helper
+def _settle(
+    keys: Pointer, rivals: Pointer, a: Pointer, b: Pointer, count: int, a_fill: Any, b_fill: Any
+) -> None:
+    """Keep the lesser key of each step, and give the side that did not move its fill."""
+    for k in range(count):
+        x, y, left_value, right_value = keys[k], rivals[k], a[k], b[k]
+        keys[k] = x if x < y else y
+        a[k], b[k] = left_value if x <= y else a_fill, right_value if y <= x else b_fill
 
 
 @helper
@@ -188,28 +233,33 @@ def _merge(
     fills: Pointer,
     operation: int,
     keys: Pointer,
+    rivals: Pointer,
     a: Pointer,
     b: Pointer,
     totals: Pointer,
+    parked: Pointer,
     offsets: Pointer,
     out_keys: Pointer,
     out_a: Pointer,
     out_b: Pointer,
     places: int,
 ) -> None:
-    # `a` and `b` get each side's value for every key in `keys`, or with `places` its place.
+    # Each step records the next key and value (or place) of both sides, and leaves it to a later,
+    # vectorised pass to see which side moved. So a step waits only for one load and a comparison.
     first_run, i, j = _locate(left_offsets, left, right_offsets, right, runs, start)
     last_run, i_stop, j_stop = _locate(left_offsets, left, right_offsets, right, runs, stop)
+    _load_ahead(address(left, i), address(left, i_stop))
+    _load_ahead(address(right, j), address(right, j_stop))
     # Zero times a finite number is dropped, so then only the keys on both sides matter.
     intersect = not places and operation == _MULTIPLY and fills[0] == 0 and fills[1] == 0
     intersect = intersect and fills[2] == 0 and _all_finite(left_values, i, i_stop)
     intersect = intersect and _all_finite(right_values, j, j_stop)
-    left_fill, right_fill = address(fills, 0), address(fills, 1)
-    k = 0
+    k, i_start, j_start = 0, i, j
     for run in range(first_run, min(last_run + 1, runs)):
         i_end, j_end = min(left_offsets[run + 1], i_stop), min(right_offsets[run + 1], j_stop)
         if intersect:
-            while i + _BLOCK <= i_end and j + _BLOCK <= j_end:
+            # Comparing whole blocks pays only while few keys are common.
+            while i + _BLOCK <= i_end and j + _BLOCK <= j_end and 4 * k <= i - i_start:
                 found = _common(left, i, right, j)
                 while found:
                     mine = i + lowest_bit(found)
@@ -226,24 +276,22 @@ def _merge(
         else:
             while i < i_end and j < j_end:
                 x, y = left[i], right[j]
-                keys[k] = choose(x <= y, x, y)
-                if places:
-                    a[k], b[k] = choose(x <= y, i, -1), choose(y <= x, j, -1)
-                else:
-                    _put(a, k, choose(x <= y, address(left_values, i), left_fill))
-                    _put(b, k, choose(y <= x, address(right_values, j), right_fill))
+                keys[k], a[k] = x, i if places else left_values[i]
+                rivals[k], b[k] = y, j if places else right_values[j]
                 i, j, k = i + (x <= y), j + (y <= x), k + 1
             # These are mostly a key or two, too few to repay setting up vectors.
             while i < i_end:
-                keys[k], a[k], b[k] = left[i], i if places else left_values[i], fills[1]
+                keys[k], rivals[k], a[k] = left[i], _LAST, i if places else left_values[i]
                 i, k = i + 1, opaque(k + 1)
             while j < j_end:
-                keys[k], a[k], b[k] = right[j], fills[0], j if places else right_values[j]
+                keys[k], rivals[k], b[k] = _LAST, right[j], j if places else right_values[j]
                 j, k = j + 1, opaque(k + 1)
         i, j = i_end, j_end
         if run < last_run:
             offsets[run + 1] = k
 
+    if not intersect:
+        _settle(keys, rivals, a, b, k, fills[0], fills[1])
     count = k if places else _combine(operation, a, b, k, fills[2])
     if count < k:
         read = kept = 0
@@ -256,9 +304,14 @@ def _merge(
             if run < last_run:
                 offsets[run + 1] = kept
 
-    base = chain_total(totals, chunk, count)
-    for run in range(first_run, last_run):
-        offsets[run + 1] += base
+    base = _chain_total(totals, chunk, count)
+    if base == _BROKEN:
+        base = i_start + j_start
+        parked[4 * chunk], parked[4 * chunk + 1] = base, count
+        parked[4 * chunk + 2], parked[4 * chunk + 3] = first_run, last_run
+    else:
+        for run in range(first_run, last_run):
+            offsets[run + 1] += base
     copy_items(out_keys, base, keys, 0, count)
     copy_items(out_a, base, a, 0, count)
     if places:

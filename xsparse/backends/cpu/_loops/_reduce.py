@@ -50,6 +50,16 @@ def _reduce(
 ) -> None:
     for segment in range(start, stop):
         first, last = offsets[segment], offsets[segment + 1]
+        if width == 1 and fold == _SUM and last - first >= 16:
+            # Four sums, so that an addition need not wait for the one before.
+            a, b, c, d = rows[first], rows[first + 1], rows[first + 2], rows[first + 3]
+            whole = last - (last - first) % 4
+            for row in range(first + 4, whole, 4):
+                a, b, c, d = a + rows[row], b + rows[row + 1], c + rows[row + 2], d + rows[row + 3]
+            for row in range(whole, last):
+                a += rows[row]
+            out[segment] = initial[0] + ((a + b) + (c + d))
+            continue
         if width < 8:
             for column in range(width):
                 total = initial[0]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from .._jit import Loop, Pointer, Split, chunk_count
@@ -21,14 +19,14 @@ def count_index(split: Split, index: Buffer, size: int) -> Buffer:
     return _tally(split, np.ones((1, 1), np.int64), 0, index, size)[:, 0]
 
 
-def _tally(split: Split, rows: Buffer, stride: int, index: Buffer, size: int) -> Any:
+def _tally(split: Split, rows: Buffer, stride: int, index: Buffer, size: int) -> Buffer:
     width = rows.shape[1]
     # Clearing and adding up the tables must stay a small part of the work.
     step = max(split.step(8 * width), 8 * size, len(index) // 64)
     tables = empty((chunk_count(len(index), step), size, width), wide_sum(rows.dtype))
     _add_rows(len(index), step, signed(rows), stride, width, index, size, tables)
     with np.errstate(all="ignore"):
-        return tables.sum(axis=0).astype(rows.dtype, copy=False)
+        return np.asarray(tables.sum(axis=0), rows.dtype)
 
 
 @Loop
