@@ -6,6 +6,7 @@ What has no counterpart here raises, rather than quietly computing on the host.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -123,6 +124,26 @@ def _take(x: Array, indices: Any, axis: int | None = None) -> Array:
     return x[(*[slice(None)] * np.lib.array_utils.normalize_axis_index(axis or 0, x.ndim), indices)]
 
 
+def _unravel_index(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
+    _check_within(indices, math.prod(shape))
+    return tuple(indices // math.prod(shape[at + 1 :]) % n for at, n in enumerate(shape))
+
+
+def _ravel_multi_index(multi_index: tuple[Any, ...], dims: tuple[int, ...]) -> Any:
+    flat = 0
+    for index, extent in zip(_operands.promoted(*multi_index), dims, strict=True):
+        _check_within(index, extent)
+        flat = xp.astype(index, xp.int64) + flat * extent  # type: ignore[assignment]
+    return flat
+
+
+def _check_within(index: Array, extent: int) -> None:
+    _operands.check_kind("an index", index.dtype, "iu", "integers")
+    for value in (int(xp.min(index)), int(xp.max(index))) if index.size else ():
+        if not 0 <= value < extent:
+            raise ValueError(f"index {value} is out of range for size {extent}")
+
+
 def _squeeze(x: Array, axis: Any = None) -> Array:
     ones = [place for place, extent in enumerate(x.shape) if extent == 1]
     return xp.squeeze(x, ones if axis is None else axis)
@@ -211,6 +232,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "nancumsum": _running("nancumsum"),
     "ndim": lambda x: x.ndim,
     "ravel": lambda x: _ours("reshape")(x, -1),
+    "ravel_multi_index": _ravel_multi_index,
     "repeat": _adapted("repeat", "axis", leading=2),
     "reshape": _same("reshape"),
     "roll": _adapted("roll", "shift", "axis"),
@@ -226,4 +248,5 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "transpose": _transpose,
     "tril": _adapted("tril", "k"),
     "triu": _adapted("triu", "k"),
+    "unravel_index": _unravel_index,
 }

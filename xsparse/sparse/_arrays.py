@@ -44,6 +44,11 @@ class SparseArray(Array):
         return self._pattern.nnz
 
     @property
+    def nbytes(self) -> int:
+        """The bytes of its stored values and coordinates."""
+        return sum(part.nbytes for part in (self._values, *self._pattern.segments()))
+
+    @property
     def fill_value(self) -> np.generic:
         """The value of every absent element, as a NumPy scalar of the array's dtype."""
         return self._fill

@@ -1,0 +1,150 @@
+"""Sparse convolution over tiles: each convolves its sites and a halo, and keeps its own outputs."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask.array as da
+from dask.task_spec import DataNode, List, Task
+from dask.tokenize import tokenize
+
+import array_api as xp
+from array_api import Array
+
+from .. import nn
+from ..nn._floats import Activation
+from ..nn._geometry import PerAxis, centred, make_window
+from ..sparse import CooArray
+from . import _pieces
+from ._boxes import Box, Position
+from ._halos import Target, plan
+from ._tiled import TiledArray, layered
+from ._tiling import tiled
+
+
+def conv3d(
+    x: Any,
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    stride: PerAxis = 1,
+    padding: PerAxis = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    activation: Activation = None,
+    negative_slope: float = 0.01,
+) -> Any:
+    """Do `xsparse.nn.conv3d` lazily, tile by tile. Tiles shrink by the stride, as the grid does.
+
+    Parameters
+    ----------
+    x
+        A `TiledArray`, or a Dask array of COO chunks, which goes through `tiled`. The result is of
+        the same kind. The other arguments are those of `xsparse.nn.conv3d`.
+
+    Examples
+    --------
+    >>> import xsparse.dask as xd
+    >>> x = xd.tiled(xs.coo([[0], [1], [2], [99_999]], [[2.0]], (1, *[10**5] * 3, 1)), 64)
+    >>> y = xd.conv3d(x, xs.ones((2, 2, 2, 1, 1)), stride=2)
+    >>> y.tiles, xs.to_numpy(y.compute().indices).T
+    ([(0, 0, 0, 1562)], array([[    0,     0,     1, 49999]]))
+    """
+    options = {"groups": groups, "activation": activation, "negative_slope": negative_slope}
+    options |= {"stride": stride, "padding": padding, "dilation": dilation}
+    return _layer(nn.conv3d, x, weight, bias, options)
+
+
+def subm_conv3d(
+    x: Any,
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    activation: Activation = None,
+    negative_slope: float = 0.01,
+) -> Any:
+    """Do `xsparse.nn.subm_conv3d` lazily, tile by tile. `x` is as in `conv3d`.
+
+    Examples
+    --------
+    >>> import xsparse.dask as xd
+    >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [1, 2]], [[1.0], [2.0]], (1, 1, 1, 4, 1))
+    >>> xs.to_numpy(xd.subm_conv3d(xd.tiled(x, 2), xs.ones((3, 3, 3, 1, 1))).compute().values)
+    array([[3.],
+           [3.]])
+    """
+    options = {"groups": groups, "activation": activation, "negative_slope": negative_slope}
+    return _layer(nn.subm_conv3d, x, weight, bias, {**options, "dilation": dilation})
+
+
+def _layer(
+    layer: Callable[..., CooArray], x: Any, weight: Any, bias: Any, options: dict[str, Any]
+) -> Any:
+    if isinstance(x, da.Array):
+        return _layer(layer, tiled(x), weight, bias, options).to_dask_array()
+    if not isinstance(x, TiledArray):
+        raise TypeError(f"x must be tiled or a Dask array, got {x!r:.120}; use xd.tiled, or xs.nn")
+    # Run without sites, the layer checks every argument and tells the form of its result.
+    empty = _pieces.emptied(layer(_pieces.emptied(x._empty), weight, bias, **options))
+    geometry = options.get("stride", 1), options.get("padding", 0), options["dilation"]
+    window = make_window(3, xp.asarray(weight).shape[:3], *geometry)
+    submanifold = layer is nn.subm_conv3d
+    if submanifold:
+        window = centred(window).window
+    strides = zip(x.tile_shape, (1, *window.stride), strict=True)
+    tile = tuple(-(-edge // stride) for edge, stride in strides)
+    targets = plan(x._boxes, window, empty._pattern.grid, tile, submanifold)
+
+    token = tokenize(x, weight, bias, options)
+    name = f"{layer.__name__}-{token}"
+    # One key, so that the weights reach each worker once.
+    filters = DataNode(f"filters-{token}", (weight, bias))
+    halo_tasks, inputs = _exchange(x, targets, token)
+    tasks = [
+        Task((name, *at), _convolve, layer, List(*inputs[at]), filters.ref(), options, target.box)
+        for at, target in targets.items()
+    ]
+    boxes = {at: target.box for at, target in targets.items()}
+    return TiledArray(layered(name, [filters, *halo_tasks, *tasks], [x]), name, empty, tile, boxes)
+
+
+def _exchange(
+    x: TiledArray, targets: dict[Position, Target], token: str
+) -> tuple[list[Any], dict[Position, list[Any]]]:
+    """Return the tasks that cut out the halos, and each target's pieces.
+
+    A tile's halos are cut in one pass, and each has its own key, so that nothing else travels.
+    """
+    inputs: dict[Position, list[Any]] = defaultdict(list)
+    wanted: dict[Position, dict[Position, Box]] = defaultdict(dict)
+    for at, target in targets.items():
+        for source, box in target.reads.items():
+            if box == x._boxes[source]:
+                inputs[at].append(x._piece(source))
+            else:
+                wanted[source][at] = box
+    tasks = []
+    for source, boxes in wanted.items():
+        rim = Task((f"rim-{token}", *source), _pieces.cut, x._piece(source), list(boxes.values()))
+        tasks.append(rim)
+        for place, at in enumerate(boxes):
+            tasks.append(Task((f"halo-{token}", *source, *at), operator.getitem, rim.ref(), place))
+            inputs[at].append(tasks[-1].ref())
+    return tasks, inputs
+
+
+def _convolve(
+    layer: Callable[..., CooArray],
+    pieces: Sequence[CooArray],
+    filters: tuple[Any, Any],
+    options: dict[str, Any],
+    box: Box,
+) -> CooArray:
+    # The outputs beyond `box` saw only part of their windows, and are other tiles' anyway.
+    (own,) = _pieces.cut(layer(_pieces.merge(pieces), *filters, **options), [box])
+    return own
