@@ -48,7 +48,7 @@ def info(
 def describe(x: xs.Array) -> dict[str, Any]:
     """Return what is worth knowing of an array, in types that JSON has."""
     size = math.prod(x.shape)
-    report = {"shape": x.shape, "dtype": str(x.dtype), "format": x.format}
+    report: dict[str, Any] = {"shape": x.shape, "dtype": str(x.dtype), "format": x.format}
     if not isinstance(x, xs.SparseArray):
         return {**report, "entries": size, "memory_bytes": size * x.dtype.itemsize}
     if isinstance(x, xs.CooArray):
