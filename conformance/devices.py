@@ -25,7 +25,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--exhaustive",
         action="store_true",
-        help="run every call of the kit in every dtype, stride pattern and sparse storage",
+        help="run the cases of the standard in every dtype and format, not in a sample",
     )
 
 

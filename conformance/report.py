@@ -91,8 +91,10 @@ def _order(key):
 
 
 def _status(notes):
-    if "refused" in notes:
-        return "partly" if len(notes) > 1 else "refused"
+    if "failed" in notes:
+        return "failed"
+    if notes & {"refused", "partly"}:
+        return "refused" if notes == {"refused"} else "partly"
     return "host" if "host" in notes else notes.pop()
 
 
@@ -114,25 +116,24 @@ def markdown(table):
 
 
 def _dense_cell(formats):
-    return _dtypes(formats["dense"]) if "dense" in formats else ""
+    return _listed(formats.get("dense", {}), _abridged)
 
 
 def _sparse_cell(formats):
-    groups = collections.defaultdict(list)
+    """Name the formats that work in every dtype that was tried. The JSON has the dtypes."""
+    statuses = {}
     for format in _FORMATS[1:]:
-        if format in formats:
-            groups[_dtypes(formats[format])].append(format)
-    if len(groups) == 1:
-        return next(iter(groups))
-    return "; ".join(f"{', '.join(names)}: {text}" for text, names in groups.items())
+        if found := set(formats.get(format, {}).values()) - {"absent"}:
+            statuses[format] = _status(found)
+    return _listed(statuses, ", ".join)
 
 
-def _dtypes(statuses):
+def _listed(statuses, join):
     parts = []
     for status in ("yes", *_MARKS):
-        if names := [dtype for dtype in statuses if statuses[dtype] == status]:
-            parts.append(_abridged(names) + _MARKS.get(status, ""))
-    return "; ".join(parts) or "no"
+        if names := [name for name in statuses if statuses[name] == status]:
+            parts.append(join(names) + _MARKS.get(status, ""))
+    return "; ".join(parts) or ("no" if statuses else "")
 
 
 def _abridged(names):

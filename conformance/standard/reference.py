@@ -53,7 +53,11 @@ def _floor_divide(x1, x2):
 
 def _expm1(x):
     """NumPy's complex form misses the standard's special cases, which are those of exp."""
-    return (np.exp(x.astype(np.clongdouble)) - 1).astype(x.dtype) if x.dtype.kind == "c" else np.expm1(x)
+    return (
+        (np.exp(x.astype(np.clongdouble)) - 1).astype(x.dtype)
+        if x.dtype.kind == "c"
+        else np.expm1(x)
+    )
 
 
 def _complex(values):

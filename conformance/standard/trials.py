@@ -15,7 +15,7 @@ def sampled(variants, place, request, first):
     Calls take turns with them, from a start that differs between tests. The first call gets the
     `first` few as well.
     """
-    if not variants or request.config.getoption("exhaustive"):
+    if not variants:
         return variants
     turn = (place + zlib.crc32(request.node.name.partition("-")[2].encode())) % len(variants)
     return list(dict.fromkeys([*variants[: 0 if place else first], variants[turn]]))

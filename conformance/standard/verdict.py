@@ -13,6 +13,8 @@ from .reference import expected_result
 
 # Room for the sizes and flags that a call reads back. Every case has an operand larger than this.
 SCALAR_BYTES = 512
+# And for the parameters that are sent with its kernels, of which a sparse call may run a hundred.
+_BYTES_PER_STEP = 32
 
 _SINGLE = {np.dtype("float64"): np.dtype("float32"), np.dtype("complex128"): np.dtype("complex64")}
 
@@ -44,10 +46,12 @@ def verify(case, call, operands, device, *, name_device=False):
         return [], False
 
     moved = sum(record.host_bytes for record in records)
-    assert case.may_use_host or moved <= SCALAR_BYTES, f"{moved} bytes crossed to or from the host"
+    steps = sum(len(record.steps) for record in records)
+    used_host = moved > SCALAR_BYTES + _BYTES_PER_STEP * steps
+    assert case.may_use_host or not used_host, f"{moved} bytes crossed to or from the host"
     dense = all(operand.format == "dense" for operand in operands)
     _compare(case, result, expected_result(case, call), device, case.signed_zeros and dense)
-    return [part for part in _parts(result) if isinstance(part, xs.Array)], moved > SCALAR_BYTES
+    return [part for part in _parts(result) if isinstance(part, xs.Array)], used_host
 
 
 def takes_device(case):
@@ -126,7 +130,7 @@ def _compare_floats(case, found, wanted, signed_zeros):
         wrong |= zeros & (np.signbit(found.real) != np.signbit(wanted.real))
     found, wanted = (found.real, wanted.real) if is_real else (found, wanted)
     places = np.flatnonzero(wrong)[:6]
-    assert not wrong.any(), (
+    assert not places.size, (
         f"{wrong.sum()} of {wrong.size} values differ: at {places.tolist()}, "
         f"expected {wanted[places].tolist()}, got {found[places].tolist()}"
     )

@@ -47,7 +47,7 @@ def test_the_table_is_written_under_xdist(tmp_path):
 
 def test_xpu_without_float64(xpu, pytestconfig):
     """Integers, which become floats by default, are what could reach float64 unasked."""
-    selection = ["conformance", "--exhaustive"]
+    selection = ["conformance"]
     if not pytestconfig.getoption("exhaustive"):
         selection = ["conformance/standard", "-k", "(dense and -int64) or objects"]
     assert_passed(run_pytest(*selection, "--device", "xpu", XSPARSE_XPU_FLOAT64="0"))

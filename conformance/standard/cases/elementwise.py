@@ -78,13 +78,20 @@ def _small(draw):
 
 
 @elementwise("add subtract", NUMERIC)
-@elementwise("copysign nextafter", "f")
+@elementwise("copysign", "f")
 @elementwise("maximum minimum", REAL, signed_zeros=False)
 @elementwise("atan2 hypot", "f", ulps=TRANSCENDENTAL)
 @elementwise("logaddexp", "f", ulps=TRANSCENDENTAL, normwise=True)
 @elementwise("bitwise_and bitwise_or bitwise_xor", BITS)
 def binary(draw):
     yield from pairs(draw, _wide, _wide)
+
+
+@elementwise("nextafter", "f")
+def _nextafter(draw):
+    # NumPy would find the neighbours of wide integers in float64.
+    if draw.has_float64 or draw.kind not in "iu":
+        yield from binary(draw)
 
 
 @elementwise("equal not_equal", ALL)

@@ -41,7 +41,9 @@ def _borrow(name, function, method, wanted, **traits):
     def generate(draw):
         return [each for each in source.generate(draw) if wanted(*each.args)]
 
-    CASES[name] = dataclasses.replace(source, name=name, generate=generate, method=method, stands_for=function, **traits)
+    CASES[name] = dataclasses.replace(
+        source, name=name, generate=generate, method=method, stands_for=function, **traits
+    )
 
 
 def _starts_with_array(first, *_):

@@ -15,12 +15,13 @@ DLPACK_DEVICE = (12, 0)  # The number that DLPack keeps for experiments.
 class Buffer:
     """Memory on the pretend device."""
 
-    __slots__ = ("_memory", "dtype", "shape")
+    __slots__ = ("_memory", "dtype", "shape", "size")
 
     def __init__(self, memory):
         if memory.dtype.char in "dD":
             raise AssertionError(f"the toy device was made to hold {memory.dtype}")
         self._memory, self.shape, self.dtype = memory, memory.shape, memory.dtype
+        self.size = memory.size
 
     def reshape(self, shape):
         return Buffer(self._memory.reshape(shape))
