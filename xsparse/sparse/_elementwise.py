@@ -70,7 +70,7 @@ def _ignores_dense(name: str, operands: Sequence[Any]) -> bool:
         return bool(fills[0] == 0)
     if name == "where" and fills[0] is None:
         first, second = fills[1:]
-        return first is not None and same_fill(first, second)
+        return first is not None and second is not None and same_fill(first, second)
     return name == "where" and fills[1 if fills[0] else 2] is not None
 
 
