@@ -70,7 +70,7 @@ def _high_product(_: Any, left: Any, right: Any, shift: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = ir.IntType(64)
         kind = ir.FunctionType(word, [word, word])
-        mul_hi = cgutils.get_or_insert_function(builder.module, kind, "_Z6mul_himm")
+        mul_hi = cgutils.get_or_insert_function(builder.module, kind, "_Z20__spirv_ocl_u_mul_himm")
         mul_hi.calling_convention = "spir_func"
         return builder.lshr(builder.call(mul_hi, args[:2]), args[2])
 
