@@ -44,7 +44,7 @@ def _unique(function):
 
 
 def _floor_divide(x1, x2):
-    """With an infinite operand NumPy follows Python, and the standard prefers the plain quotient."""
+    """With an infinite operand NumPy follows Python, and the standard the plain quotient."""
     floored = np.floor_divide(x1, x2)
     if floored.dtype.kind != "f":
         return floored

@@ -83,6 +83,9 @@ class Case:
         The error allowed in a floating result, in units of its dtype's epsilon.
     normwise
         The error is relative to the largest element, as befits sums that cancel.
+    logarithmic
+        A complex result near zero is held to an absolute error, as it comes from an input near
+        one, whose last bit moves it by that much.
     signed_zeros
         The standard fixes the sign of a zero in the result.
     method
@@ -105,6 +108,7 @@ class Case:
     sparse: Sparse = Sparse.MAY_REFUSE
     ulps: int = 0
     normwise: bool = False
+    logarithmic: bool = False
     signed_zeros: bool = True
     method: Callable | None = None
     stands_for: str | None = None

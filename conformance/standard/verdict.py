@@ -116,7 +116,8 @@ def _compare_floats(case, found, wanted, signed_zeros):
     found, wanted = (np.ravel(each).astype(np.complex128) for each in (found, wanted))
     pairs = [(found.real, wanted.real), (found.imag, wanted.imag)]
     size = np.hypot(*(np.where(np.isfinite(part), part, 0) for _, part in pairs))
-    size = size.max(initial=1) if case.normwise else np.maximum(size, float(limits.tiny))
+    least = 1 if case.logarithmic and not is_real else float(limits.tiny)
+    size = size.max(initial=1) if case.normwise else np.maximum(size, least)
     allowed = case.ulps * float(limits.eps) * size
     wrong = np.zeros(wanted.shape, bool)
     for ours, theirs in pairs:

@@ -26,9 +26,9 @@ def _finite(values):
 @elementwise("bitwise_invert", BITS)
 @elementwise("logical_not", "b")
 @elementwise("sqrt", FLOATING, ulps=ROUNDED)
-@elementwise("exp log log2 log10", FLOATING, ulps=TRANSCENDENTAL)
-@elementwise("sin cos tan sinh cosh tanh", FLOATING, ulps=TRANSCENDENTAL)
-@elementwise("asin acos atan asinh acosh atanh", FLOATING, ulps=TRANSCENDENTAL)
+@elementwise("log log2 log10 acos acosh", FLOATING, ulps=TRANSCENDENTAL, logarithmic=True)
+@elementwise("exp sin cos tan sinh cosh tanh", FLOATING, ulps=TRANSCENDENTAL)
+@elementwise("asin atan asinh atanh", FLOATING, ulps=TRANSCENDENTAL)
 def unary(draw, keep=np.asarray):
     yield call(draw.wide(*BLOCK))
     yield call(keep(draw.edges())[None])
