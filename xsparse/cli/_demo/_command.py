@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import importlib
 import math
 import time
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +27,7 @@ from .._figure import new_figure
 from .._output import JsonFlag, print_json, print_table
 from ._agreement import TOLERANCE, Answer, differences
 from ._picture import draw_scan
-from ._pipeline import run_pipeline
+from ._pipeline import Run, run_pipeline
 
 
 def demo(
@@ -38,6 +42,10 @@ def demo(
     columns: Annotated[
         int | None, typer.Option(help="Floats per point in a raw .bin file. Default: 4.")
     ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the layers on this Dask cluster, or on 'local'."),
+    ] = None,
     json: JsonFlag = False,
 ) -> None:
     """Run a point cloud through a sparse convolution pipeline, and compare the devices."""
@@ -49,28 +57,37 @@ def demo(
         print(f"{source}: {len(points):,} points, voxels of {voxel_size:g}")
 
     reports, answers = [], []
-    for each in dict.fromkeys(devices):
-        report, answer = _run_on(each, points, features, voxel_size)
-        reports.append(report)
-        answers.append(answer)
-        if not json:
-            _print_run(report)
+    with _pipeline_on(scheduler, devices) as pipeline:
+        for each in dict.fromkeys(devices):
+            job = functools.partial(pipeline, points, features, voxel_size, each)
+            report, answer = _run_on(each, job, spinner=scheduler is None)
+            reports.append(report)
+            answers.append(answer)
+            if not json:
+                _print_run(report)
+    compared = "devices"
+    if scheduler is not None:
+        answers.insert(0, _answer(run_pipeline(points, features, voxel_size, devices[0])))
+        compared = "cluster and one process"
 
     gaps = [gap for other in answers[1:] for gap in differences(answers[0], other).items()]
     worst, gap = max(gaps, key=lambda named: named[1], default=("", 0.0))
     if json:
         agreement = {"agree": gap <= TOLERANCE, "difference": gap if math.isfinite(gap) else None}
         scan_report = {"source": source, "points": len(points), "voxel_size": voxel_size}
-        compared = agreement if gaps else dict.fromkeys(agreement)
-        print_json({**scan_report, "runs": reports, "missing": missing, **compared})
+        verdict = agreement if gaps else dict.fromkeys(agreement)
+        runs = {"scheduler": scheduler, "runs": reports, "missing": missing}
+        print_json({**scan_report, **runs, **verdict})
     else:
         print_missing(missing)
     if gap > TOLERANCE:
         raise RuntimeError(
-            f"the devices disagree: {worst} differs by {gap:.1e} of its largest value"
+            f"the {compared} disagree: {worst} differs by {gap:.1e} of its largest value"
         )
     if gaps and not json:
-        print(f"\nThe devices agree: the same sites, and values within {gap:.1e} of the largest.")
+        print(
+            f"\nThe {compared} agree: the same sites, and values within {gap:.1e} of the largest."
+        )
     if figure is not None and plot is not None:
         response = answers[0].results["point response"]
         draw_scan(figure, points, response, answers[0].threshold, Path(source).name)
@@ -98,15 +115,30 @@ def _load(scan: Path | None, columns: int | None) -> tuple[NDArray[Any], NDArray
     return points.astype(np.float32), features.astype(np.float32)
 
 
+@contextmanager
+def _pipeline_on(scheduler: str | None, devices: list[xs.Device]) -> Iterator[Callable[..., Run]]:
+    if scheduler is None:
+        yield run_pipeline
+        return
+    importlib.import_module("xsparse.dask")  # It says how to install Dask, if that is missing.
+    from ._cluster import connected
+
+    with connected(scheduler) as runner:
+        for device in devices:
+            runner.check(device)
+        yield functools.partial(run_pipeline, on=runner)
+
+
 def _run_on(
-    device: xs.Device, points: NDArray[Any], features: NDArray[Any], voxel_size: float
+    device: xs.Device, job: Callable[[], Run], spinner: bool
 ) -> tuple[dict[str, Any], Answer]:
     """Run twice: the first run loads or compiles the kernels, and the second is timed."""
     start = time.perf_counter()
-    with Console(stderr=True).status(f"Loading the kernels for {device}"):
-        run_pipeline(points, features, voxel_size, device)
+    loading = Console(stderr=True).status(f"Loading the kernels for {device}")
+    with loading if spinner else nullcontext():
+        job()
     first_run = time.perf_counter() - start
-    run = run_pipeline(points, features, voxel_size, device)
+    run = job()
     report = {
         "device": str(device),
         "name": device.name,
@@ -114,8 +146,11 @@ def _run_on(
         "seconds": sum(stage.seconds for stage in run.stages),
         "stages": [dataclasses.asdict(stage) for stage in run.stages],
     }
-    results = {name: xs.to_numpy(result) for name, result in run.results.items()}
-    return report, Answer(results, run.threshold)
+    return report, _answer(run)
+
+
+def _answer(run: Run) -> Answer:
+    return Answer({name: xs.to_numpy(x) for name, x in run.results.items()}, run.threshold)
 
 
 def _print_run(report: dict[str, Any]) -> None:

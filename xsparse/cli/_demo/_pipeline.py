@@ -1,8 +1,8 @@
-"""The demo's stages. Nothing here depends on the device that they run on."""
+"""The demo's stages. Nothing here depends on the device or the cluster that they run on."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,14 +41,44 @@ class Run:
         stage = Stage(name)
         with xs.profile() as calls:
             yield stage
-        stage.seconds = sum(call.seconds for call in calls)
+        stage.seconds += sum(call.seconds for call in calls)
         stage.host_bytes = sum(call.host_bytes for call in calls)
-        stage.implementations = list(dict.fromkeys(s for call in calls for s in call.steps))
+        stage.implementations += list(dict.fromkeys(s for call in calls for s in call.steps))
         self.stages.append(stage)
 
 
+class Runner:
+    """Where the layers run. This one keeps whole arrays in this process."""
+
+    nn: Any = xs.nn
+
+    def spread(self, x: xs.CooArray) -> Any:
+        """Return `x` in the form that the layers take."""
+        return x
+
+    def map(self, function: Callable[..., Any], x: Any, *others: Any) -> Any:
+        """Apply a function that acts on each site by itself."""
+        return function(x, *others)
+
+    def finish(self, x: Any, stage: Stage) -> Any:
+        """Return `x` once it is computed, having added to `stage` what a profile cannot see."""
+        return x
+
+    def count(self, x: Any) -> int:
+        """Return the number of sites."""
+        return int(x.nnz)
+
+    def collect(self, x: Any) -> Any:
+        """Undo `spread`."""
+        return x
+
+
 def run_pipeline(
-    points: NDArray[Any], features: NDArray[Any], voxel_size: float, device: xs.Device
+    points: NDArray[Any],
+    features: NDArray[Any],
+    voxel_size: float,
+    device: xs.Device,
+    on: Runner | None = None,
 ) -> Run:
     """Voxelise, convolve, and give each point the response of its part of the scene.
 
@@ -63,29 +93,28 @@ def run_pipeline(
         xs.asarray(weight, device=device) for weight in _weights([*shapes, (3, 2 * CHANNELS, 1)])
     )
     cloud, channels = (xs.asarray(table, device=device) for table in (points, features))
-    run = Run()
+    run, on = Run(), on or Runner()
 
     with run.stage("voxelize") as stage:
         voxels, site = xs.nn.voxelize(cloud, channels, voxel_size=voxel_size, return_inverse=True)
         stage.result = f"{voxels.nnz:,} sites"
     with run.stage("subm_conv3d") as stage:
-        fine = _relu(xs.nn.subm_conv3d(voxels, stem))
+        fine = on.finish(on.nn.subm_conv3d(on.spread(voxels), stem, activation="relu"), stage)
         stage.result = f"{CHANNELS} channels"
     with run.stage("subm_conv3d, same sites") as stage:
-        branch = xs.nn.subm_conv3d(fine, block)
+        branch = on.finish(on.nn.subm_conv3d(fine, block), stage)
         stage.result = f"{CHANNELS} channels"
     with run.stage("residual add") as stage:
-        # A sum drops the sites that cancel to zero. The mask keeps every site, and so its number.
-        fine = _relu(xs.sparse_mask(fine + branch, fine))
-        stage.result = f"{fine.nnz:,} sites"
+        fine = on.finish(on.map(_residual, fine, branch), stage)
+        stage.result = f"{on.count(fine):,} sites"
     with run.stage("conv3d, stride 2") as stage:
         # An even extent lets each 2 x 2 x 2 window tile the grid: a site then has one parent.
-        padding = [extent % 2 for extent in voxels.shape[1:4]]
-        book = xs.nn.build_rulebook(fine, 2, stride=2, padding=padding)
-        coarse = _relu(xs.nn.conv3d(fine, down, stride=2, padding=padding, rulebook=book))
-        stage.result = f"{coarse.nnz:,} sites"
+        halving: Any = {"stride": 2, "padding": [extent % 2 for extent in voxels.shape[1:4]]}
+        coarse = on.finish(on.nn.conv3d(fine, down, **halving, activation="relu"), stage)
+        stage.result = f"{on.count(coarse):,} sites"
     with run.stage("subm_conv3d, response") as stage:
-        response = xs.abs(xs.nn.subm_conv3d(coarse, head).values[:, 0])
+        heads = on.collect(on.finish(on.nn.subm_conv3d(coarse, head), stage))
+        response = xs.abs(heads.values[:, 0])
         stage.result = "1 channel"
     with run.stage("masked_select") as stage:
         sample = xs.to_numpy(response[:: max(response.size // 1024, 1)])
@@ -93,11 +122,12 @@ def run_pipeline(
         strongest = xs.masked_select(response, response >= run.threshold)
         stage.result = f"{strongest.size:,} strongest sites"
     with run.stage("gather to points") as stage:
-        _, children, parents = book.pairs
+        _, children, parents = xs.nn.build_rulebook(voxels, 2, **halving).pairs
         parent = xs.coo(children[None, :], parents, (voxels.nnz,)).values
         at_points = xs.index_select(response, xs.index_select(parent, site))
         stage.result = f"{at_points.size:,} points"
 
+    coarse = on.collect(coarse)
     run.results = {
         "sites": voxels.indices,
         "coarse sites": coarse.indices,
@@ -109,8 +139,10 @@ def run_pipeline(
     return run
 
 
-def _relu(x: Any) -> Any:
-    return x.with_values(xs.maximum(x.values, 0.0))
+def _residual(x: Any, branch: Any) -> Any:
+    # A sum drops the sites that cancel to zero. The mask keeps every site, and so its number.
+    total = xs.sparse_mask(x + branch, x)
+    return total.with_values(xs.maximum(total.values, 0.0))
 
 
 def _weights(layers: list[tuple[int, int, int]]) -> Iterator[NDArray[np.float32]]:

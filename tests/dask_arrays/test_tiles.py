@@ -1,0 +1,65 @@
+"""Making tiled arrays, mapping over them, and turning them back."""
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+
+import xsparse as xs
+import xsparse.dask as xd
+
+from .scenes import assert_same, occupied, scene
+
+
+def test_every_source_gives_exactly_the_occupied_tiles(device):
+    x = scene(np.random.default_rng(0), (17, 23), 25)
+    for source in (x, xd.tiled(x, 7), da.from_array(x, chunks=((2, 15), (9, 1, 13), (1, 1)))):
+        tiles = xd.tiled(source, (4, 5))
+        assert tiles.tiles == occupied(x, (4, 5))
+        assert_same(tiles.compute(), x)
+        assert_same(tiles.to_dask_array().compute(), x)
+
+
+def test_csr_and_a_fill_value():
+    x = xs.random_sparse((9, 9), 0.2, format="csr", seed=0) + 1
+    for source in (x, da.from_array(x, chunks=4)):
+        assert_same(xd.tiled(source, 3).compute(), xs.to_coo(x))
+
+
+def test_map_unites_the_tiles_of_its_operands():
+    rng = np.random.default_rng(0)
+    a, b = scene(rng, (20, 20), 9), scene(rng, (20, 20), 9)
+    found = xd.tiled(a, 4).map(xs.subtract, xd.tiled(b, 4))
+    assert_same(found.compute(), a - b)
+    total, rows = dask.compute(found.values.sum(axis=0), found.values)
+    np.testing.assert_array_equal(total, (xs.to_numpy(a) - xs.to_numpy(b)).sum(axis=(0, 1)))
+    assert rows.shape == (a - b).values.shape
+
+
+def test_persisted_tiles_stay_on_the_workers(client):
+    x = scene(np.random.default_rng(0), (20, 20), 30)
+    kept = xd.tiled(x, 10).map(xs.negative).persist()
+    assert len(kept.__dask_graph__()) == 4
+    assert_same(client.compute(kept.map(xs.negative)).result(60), xs.negative(-x))
+
+
+def test_mistakes():
+    x = xs.eye(6, format="coo")
+    tiles = xd.tiled(x, 3)
+    for error, message, call in [
+        (ValueError, "positive", lambda: xd.tiled(x, 0)),
+        (ValueError, "each sparse axis", lambda: xd.tiled(x, (2, 2, 2))),
+        (TypeError, "2.5", lambda: xd.tiled(x, 2.5)),
+        (TypeError, "needs a tile", lambda: xd.tiled(x)),
+        (TypeError, "sparse", lambda: xd.tiled(da.ones(4), 2)),
+        (ValueError, "not tiled as", lambda: tiles.map(xs.add, xd.tiled(x, 2))),
+        (TypeError, "must be tiled", lambda: tiles.map(xs.add, x)),
+        (ValueError, "must return a COO", lambda: tiles.map(xs.to_dense)),
+        (ValueError, "within", lambda: tiles.map(lambda t: xs.flip(t, axis=0)).compute()),
+        (ValueError, "outside", lambda: xd.from_tiles(abs, [(2, 0)], like=x, tile=3)),
+        (ValueError, "within", xd.from_tiles(lambda _: x, [(0, 0)], like=x, tile=3).compute),
+        (ValueError, "fill", xd.from_tiles(lambda _: x + 1, [(0, 0)], like=x, tile=6).compute),
+        (ValueError, "larger tiles", xd.tiled(xs.zeros(10**9, format="coo"), 1).to_dask_array),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
