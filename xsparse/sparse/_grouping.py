@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from abc import ABC, abstractmethod
 
@@ -67,6 +66,7 @@ class _Table(Grouping):
 
     def __init__(self, grid: tuple[int, ...], index: Array) -> None:
         self.grid, self.keys, self._index = grid, None, index
+        self._counts: Array | None = None
 
     def fold(self, rows: Array, reduction: Reduction) -> Array:
         table = scatter_reduce(as_rows(rows), self._index, math.prod(self.grid), reduction)
@@ -76,11 +76,9 @@ class _Table(Grouping):
         return take_rows(rows, self._index)
 
     def counts(self) -> Array:
+        if self._counts is None:
+            self._counts = count_index(self._index, math.prod(self.grid))
         return self._counts
-
-    @functools.cached_property
-    def _counts(self) -> Array:
-        return count_index(self._index, math.prod(self.grid))
 
 
 def group_entries(x: SparseArray, axes: tuple[int, ...]) -> Grouping:

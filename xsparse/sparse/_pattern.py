@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -62,6 +61,7 @@ class CooPattern(Pattern):
     def __init__(self, keys: Array, grid: tuple[int, ...]) -> None:
         self.grid = check_grid(grid)
         self._keys = keys
+        self._indices: Array | None = None
         # What others work out from these positions: it cannot go stale, and it dies with them.
         self.derived: dict[Hashable, Any] = {}
 
@@ -72,10 +72,13 @@ class CooPattern(Pattern):
     def nnz(self) -> int:
         return self._keys.shape[0]
 
-    @functools.cached_property
+    @property
     def indices(self) -> Array:
         """The read-only ``(len(grid), nnz)`` coordinates."""
-        return read_only(unravel(self._keys, self.grid))
+        # Not `cached_property`: Python 3.11's holds a lock, which a fork can leave held for ever.
+        if self._indices is None:
+            self._indices = read_only(unravel(self._keys, self.grid))
+        return self._indices
 
     def keys(self) -> Array:
         return self._keys
