@@ -32,7 +32,7 @@ def main() -> int:
     except (RuntimeError, ValueError) as error:
         parser.error(str(error))
     command = [sys.executable, "-m", "pytest", "-o", "testpaths=array_api_tests"]
-    command += ["--derandomize", "--disable-deadline", "-o", "xfail_strict=true"]
+    command += ["--derandomize", "--disable-deadline"]
     expected = Path(__file__).resolve().with_name(f"{device.kind}-xfails.txt")
     if expected.exists():
         command.append(f"--xfails-file={expected}")

@@ -40,7 +40,7 @@ def _solve(x1: Buffer, x2: Buffer) -> Buffer:
 
 
 def _on_host(name: str, x: Buffer) -> Any:
-    """Find the eigenvalues of general matrices with NumPy, as oneMKL has no routine for it."""
+    """Find the eigenvalues of general matrices with NumPy, as dpnp itself does."""
     note_step("numpy", f"linalg.{name}")
     found = getattr(np.linalg, name)(dpnp.asnumpy(x))
     dtype = np.promote_types(x.dtype, np.complex64)
