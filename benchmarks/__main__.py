@@ -14,12 +14,12 @@ import typer
 import xsparse as xs
 from array_api._device import resolve_device
 
-from . import convolution, machine, matrices, report, selection
+from . import convolution, machine, matrices, networks, report, selection
 from .costs import costs
 from .data import Data
 from .measure import Row, measure
 
-_GROUPS = (selection, matrices, convolution)
+_GROUPS = (selection, matrices, convolution, networks)
 
 
 def main(

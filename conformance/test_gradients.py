@@ -93,3 +93,17 @@ def test_bad_input_is_named(device):
     y, pullback = nn.vjp(nn.relu, site([1]))
     with pytest.raises(ValueError, match=r"\(1, 1\); expected .*with_values"):
         pullback(y.values)
+
+
+def test_features_of_more_than_two_gibibytes(device):
+    sites, channels = 2**20 + 2, 512
+    features = np.zeros((sites, channels), np.float32)
+    features[-1, -1] = 3
+    where = np.zeros((4, sites), np.int32)
+    where[3] = np.arange(sites)
+    x = xs.coo(where, ones(sites, 1), (1, 1, 1, sites, 1)).with_values(features)
+    y, pullback = nn.vjp(nn.subm_conv3d, x, 2 * ones(1, 1, 1, channels, 1))
+    for_x, for_weight = pullback(y)
+    assert_equal(y.values[-2:, :], np.float32([[0], [6]]))
+    assert_equal(for_x.values[-2:, -1], np.float32([0, 12]))
+    assert_equal(for_weight[0, 0, 0, -2:, 0], np.float32([0, 18]))

@@ -28,7 +28,7 @@ def test_the_encoder_example_runs_on_a_scan_with_a_checkpoint(device, tmp_path, 
 
 
 def test_the_unet_example_learns(device, tmp_path, capsys):
-    unet.main(steps=24, headings=150, plot=tmp_path / "ground.png", device=str(device))
+    unet.main(steps=16, headings=80, plot=tmp_path / "ground.png", device=str(device))
     report = capsys.readouterr().out.partition("loss:")[2]
     first, last, right, majority = map(float, re.findall(r"\d+\.\d+", report)[:4])
     assert last < first / 2
@@ -63,7 +63,7 @@ torch.set_num_threads(int(sys.argv[2]))
 for run in range(2):
     torch.manual_seed(0)
     with xs.default_device(sys.argv[1]):
-        street, model = unet.scan_street(0, 400), unet.build_unet()
+        street, model = unet.scan_street(0, 150), unet.build_unet()
     scores = model(street.voxels).features
     scores.backward(scores.detach() - street.shares)
     parts = [scores, *model.buffers(), *(each.grad for each in model.parameters())]

@@ -82,10 +82,10 @@ def grid_within(bounds: Any, size: Triple, dtype: np.dtype[Any]) -> VoxelGrid:
         cells = np.subtract(upper, lower) / size
         # 70.4 / 0.05 is a hair over 1408, in float32 too, and must not make a 1409th voxel.
         whole = np.abs(cells - np.rint(cells)) < 1e-6 * cells
-    corners = (tuple(_rounded("bounds", each, dtype).tolist()) for each in (lower, upper))
+    least, beyond = (tuple(_rounded("bounds", each, dtype).tolist()) for each in (lower, upper))
     step = tuple(_rounded("voxel_size", size, dtype).tolist())
     return VoxelGrid(
-        *corners, step, _extents(np.where(whole, np.rint(cells), np.ceil(cells)), size)
+        least, beyond, step, _extents(np.where(whole, np.rint(cells), np.ceil(cells)), size)
     )
 
 

@@ -100,11 +100,7 @@ def _reach(
 
 def _with_taps_reversed(pairs: Pairs[Array]) -> Pairs[Array]:
     starts, counts = pairs.starts[-2::-1], np.diff(pairs.starts)[::-1].tolist()
-    order, _ = ranges(
-        *(
-            xp.asarray(each, dtype=xp.int64, device=pairs.sources.device)
-            for each in (starts, counts)
-        )
-    )
+    table = xp.asarray([starts, counts], dtype=xp.int64, device=pairs.sources.device)
+    order, _ = ranges(table[0, :], table[1, :])
     sources, targets = take_rows(pairs.sources, order), take_rows(pairs.targets, order)
     return Pairs(sources, targets, tuple(itertools.accumulate(counts, initial=0)))

@@ -147,7 +147,7 @@ def _is_batch(points: Any) -> bool:
 
 
 def _ndim(obj: Any) -> int:
-    return obj.ndim if hasattr(obj, "ndim") else np.ndim(obj)  # type: ignore[no-any-return]
+    return obj.ndim if hasattr(obj, "ndim") else np.ndim(obj)
 
 
 def _floats(name: str, items: list[Any], device: Device, for_integers: Any) -> list[Array]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,6 +22,13 @@ from ._bridge import as_array, as_tensor, as_tensor_like, maybe_array, read_rows
 from ._sites import Sites
 
 
+class _Function(Function):
+    if TYPE_CHECKING:  # PyTorch leaves this without types.
+
+        @classmethod
+        def apply(cls, *arguments: Any) -> Tensor: ...
+
+
 class Step(NamedTuple):
     """A layer's way from one set of sites to another."""
 
@@ -35,7 +42,7 @@ class Step(NamedTuple):
         return self.outputs.write(rows, features)
 
 
-class Convolve(Function):
+class Convolve(_Function):
     """A convolution with its bias and activation. The weight is in spconv's layout."""
 
     @staticmethod
@@ -70,7 +77,7 @@ class Convolve(Function):
         )
 
 
-class Pool(Function):
+class Pool(_Function):
     """The maximum or mean over windows."""
 
     @staticmethod
@@ -91,7 +98,7 @@ class Pool(Function):
         return inputs.write(rows, upstream), None, None
 
 
-class PoolItems(Function):
+class PoolItems(_Function):
     """The maximum or mean over each batch item."""
 
     @staticmethod
@@ -110,7 +117,7 @@ class PoolItems(Function):
         return sites.write(rows, features), None, None
 
 
-class Normalize(Function):
+class Normalize(_Function):
     """A ``BatchNorm1d`` and an activation. It updates the module's running statistics."""
 
     @staticmethod

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 import array_api as xp
 from array_api import Array, Device
@@ -28,7 +29,7 @@ def maybe_array(tensor: Tensor | None, device: Device | None = None) -> Array | 
 
 def as_tensor(array: Array, home: torch.device) -> Tensor:
     """View an array as a tensor on `home`, having moved it to the host if that is the CPU."""
-    return torch.from_dlpack(array.to_device("cpu") if home.type == "cpu" else array).to(home)
+    return from_dlpack(array.to_device("cpu") if home.type == "cpu" else array).to(home)
 
 
 def as_tensor_like(array: Array | None, like: Tensor | None) -> Tensor | None:

@@ -54,8 +54,7 @@ class _GlobalPool(SparseModule):
         """Return ``(batch_size, channels)``, with zeros for an item that has no sites."""
         with blaming(self):
             sites = sites_of(input)
-            pooled: Tensor = PoolItems.apply(input.features, sites, self._how)
-        return pooled
+            return PoolItems.apply(input.features, sites, self._how)
 
 
 class SparseMaxPool3d(_Pool):

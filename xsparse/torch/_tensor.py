@@ -141,7 +141,7 @@ class SparseConvTensor:
         channels = self._features.shape[1]
         if channels_first:
             dense = self._features.new_zeros(items, channels, *extents)
-            dense[item, :, *where] = self._features
+            dense[item, :, *where] = self._features  # type: ignore[index]
         else:
             dense = self._features.new_zeros(items, *extents, channels)
             dense[item, *where] = self._features

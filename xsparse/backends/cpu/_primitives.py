@@ -100,9 +100,43 @@ class CpuPrimitives(PlainPrimitives):
         pairs: Pairs[Buffer],
         sites: int,
     ) -> Any:
-        work = pairs.sources.size * (features.shape[1] + weights.shape[2] + 16) // 8
+        work = _convolution_work(pairs, features.shape[1], weights.shape[2])
         arguments = features, weights, bias, pairs, sites
         return self._run("_convolve", "gather_multiply_add", work, *arguments)
+
+    def convolve_activated(
+        self, features: Buffer, weights: Buffer, bias: Any, pairs: Pairs[Buffer], *rest: Any
+    ) -> Any:
+        work = _convolution_work(pairs, features.shape[1], weights.shape[2])
+        arguments = features, weights, bias, pairs, *rest
+        return self._run("_convolve", "convolve_activated", work, *arguments)
+
+    def weight_gradient(
+        self, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
+    ) -> Any:
+        work = _convolution_work(pairs, features.shape[1], upstream.shape[1])
+        arguments = features, upstream, pairs, groups
+        return self._run("_weight_gradient", "weight_gradient", work, *arguments)
+
+    def pool_pairs(self, features: Buffer, pairs: Pairs[Buffer], *rest: Any) -> Any:
+        work = features.size * len(pairs.starts)
+        return self._run("_pool", "pool_pairs", work, features, pairs, *rest)
+
+    def unpool_pairs(self, rows: Buffer, tally: Buffer, pairs: Pairs[Buffer], *rest: Any) -> Any:
+        work = rows.size * len(pairs.starts)
+        return self._run("_pool", "unpool_pairs", work, rows, tally, pairs, *rest)
+
+    def activate(self, rows: Buffer, *rest: Any) -> Any:
+        return self._run("_channels", "activate", 2 * rows.size, rows, *rest)
+
+    def channel_sums(self, rows: Buffer, *rest: Any) -> Any:
+        return self._run("_channels", "channel_sums", 4 * rows.size, rows, *rest)
+
+    def scale_channels(self, rows: Buffer, *rest: Any) -> Any:
+        return self._run("_channels", "scale_channels", 4 * rows.size, rows, *rest)
+
+    def convert_halves(self, values: Buffer) -> Any:
+        return self._run("_channels", "convert_halves", 2 * values.size, values)
 
     def ravel(self, coordinates: Buffer, weights: tuple[int, ...]) -> Any:
         return self._run("_keys", "ravel", coordinates.size, coordinates, weights)
@@ -177,6 +211,10 @@ class CpuPrimitives(PlainPrimitives):
 
     def count_index(self, index: Buffer, size: int) -> Any:
         return self._run("_tally", "count_index", 8 * index.size, index, size)
+
+
+def _convolution_work(pairs: Pairs[Buffer], inputs: int, outputs: int) -> int:
+    return pairs.sources.size * (inputs + outputs + 16) // 8
 
 
 def _merge_work(left: Segments[Buffer], right: Segments[Buffer]) -> int:

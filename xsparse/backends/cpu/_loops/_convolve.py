@@ -15,6 +15,7 @@ from .._jit import Loop, Pointer, Scratch, Split, _target, chunk_count, intrinsi
 from .._jit._emit import INT, Builder, Items, Value, integer, multiply_add, repeat, splat
 from .._memory import empty
 from .._plain import Buffer
+from ._channels import activated, boxed
 from ._machine import address, copy_items
 from ._rows import copy_row
 from ._search import lower_bound
@@ -29,6 +30,7 @@ def gather_multiply_add(
     bias: Buffer | None,
     pairs: Pairs[Buffer],
     sites: int,
+    slope: float = 1.0,
 ) -> Buffer:
     taps, depth, outputs = weights.shape
     inputs, dtype = features.shape[1], features.dtype
@@ -36,7 +38,7 @@ def gather_multiply_add(
     is_depthwise = depth == 1 and inputs == outputs
     groups = 1 if is_depthwise else inputs // depth
     width = outputs // groups
-    lanes = 1 if is_depthwise else _panel_lanes(width, dtype.itemsize)
+    lanes = 1 if is_depthwise else panel_lanes(width, dtype.itemsize)
     panels = chunk_count(width, lanes)
     padded = panels * lanes
 
@@ -51,14 +53,17 @@ def gather_multiply_add(
         step,
         *(features, inputs, filters, depth, groups, panels, width, first),
         *(pairs.sources, pairs.targets, np.array(pairs.starts, np.int64), taps),
-        *(Scratch(step * first.size, dtype), out),
+        *(Scratch(step * first.size, dtype), boxed(slope, out), out),
         lanes=lanes,
         size=dtype.itemsize,
     )
     return out
 
 
-def _panel_lanes(width: int, itemsize: int) -> int:
+convolve_activated = gather_multiply_add
+
+
+def panel_lanes(width: int, itemsize: int) -> int:
     """Return two vectors' worth of channels, or fewer if that many would be mostly padding."""
     lanes = 2 * _target.VECTOR_BYTES // itemsize
     while lanes * itemsize > 16 and width <= lanes // 2:
@@ -136,6 +141,7 @@ def _convolve(
     starts: Pointer,
     taps: int,
     tile: Pointer,
+    slopes: Pointer,
     out: Pointer,
     lanes: int,
     size: int,
@@ -164,6 +170,9 @@ def _convolve(
                     filters, weights, depth,
                     tile, column, pitch, lanes,
                 )  # fmt: skip
+    slope = slopes[0]
+    for i in range((stop - start) * pitch if slope != 1 else 0):
+        tile[i] = activated(tile[i], tile[i], slope)
     if width == panels * lanes:
         copy_items(out, start * pitch, tile, 0, (stop - start) * pitch)
         return

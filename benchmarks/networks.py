@@ -1,0 +1,103 @@
+"""The 12-layer encoder of SECOND on a whole scan: forward, backward, and a step of training."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import xsparse as xs
+
+from .data import Data, Voxels
+from .workload import Workload
+
+
+def workloads(data: Data) -> Iterator[Workload]:
+    """Yield the rows for a whole network. Each call checks its sites and builds its rulebooks."""
+    for name, job, target in (
+        ("forward", _forward, 3),
+        ("backward", _backward, None),
+        ("training step", _training_step, None),
+    ):
+        yield Workload(
+            f"SECOND encoder, {name}, {data.source('outdoor')}",
+            functools.partial(_inputs, data),
+            dict.fromkeys(("xsparse", "spconv"), job),
+            target,
+        )
+
+
+def _inputs(data: Data) -> tuple[Any, ...]:
+    """Return features, sites, the grid, and a place for what each contender keeps between calls."""
+    voxels = data.voxels("outdoor", 4)
+    return voxels.features, voxels.indices.T.astype(np.int32, order="C"), voxels.grid, {}
+
+
+class _Network:
+    """One contender's model and input."""
+
+    def __init__(self, library: Any, features: Any, sites: Any, grid: tuple[int, ...]) -> None:
+        self.torch = torch = importlib.import_module("torch")
+        build = importlib.import_module("examples.second_encoder").build_encoder
+        options = {}
+        if library is xs:
+            library, options = importlib.import_module("xsparse.torch"), {"device": features.device}
+            features, sites = xs.to_torch(features), xs.to_torch(sites)
+        else:
+            # spconv's backward pass asks for a CUDA stream that it does not use on the CPU.
+            library.ops.get_current_stream = lambda: 0
+        self.input = functools.partial(
+            library.SparseConvTensor, features, sites, list(grid[1:]), grid[0], **options
+        )
+        self.model = build(library)
+        self.model.load_state_dict(_weights())
+        self.optimizer = torch.optim.SGD(self.model.parameters(), lr=1e-3)
+
+    def loss(self) -> Any:
+        return self.model.train()(self.input()).features.square().mean()
+
+    @functools.cached_property
+    def kept_loss(self) -> Any:
+        return self.loss()
+
+
+@functools.cache
+def _weights() -> Any:
+    importlib.import_module("torch").manual_seed(0)
+    return importlib.import_module("examples.second_encoder").build_encoder().state_dict()
+
+
+def _network(
+    library: Any, features: Any, sites: Any, grid: Any, kept: dict[Any, _Network]
+) -> _Network:
+    key = library, str(features.device)
+    if key not in kept:
+        kept[key] = _Network(library, features, sites, grid)
+    return kept[key]
+
+
+def _forward(*inputs: Any) -> Voxels:
+    network = _network(*inputs)
+    with network.torch.no_grad():
+        y = network.model.eval()(network.input())
+    return Voxels(y.indices.numpy().T, y.features.numpy(), ())
+
+
+def _backward(*inputs: Any) -> Any:
+    """The forward pass runs once, before the timing."""
+    network = _network(*inputs)
+    parameters = list(network.model.parameters())
+    gradients = network.torch.autograd.grad(network.kept_loss, parameters, retain_graph=True)
+    return np.concat([gradient.numpy().ravel() for gradient in gradients])
+
+
+def _training_step(*inputs: Any) -> Any:
+    network = _network(*inputs)
+    network.optimizer.zero_grad()
+    loss = network.loss()
+    loss.backward()
+    network.optimizer.step()
+    return loss.detach().numpy()
