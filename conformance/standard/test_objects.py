@@ -10,7 +10,7 @@ import pytest
 import array_api
 import xsparse as xs
 from conformance.checks import assert_equal
-from conformance.inputs import DTYPES, random_values, supported, views
+from conformance.inputs import DTYPES, random_values, small_values, supported, views
 
 HOST = (1, 0)  # DLPack's name for it.
 
@@ -107,6 +107,22 @@ def test_broadcast_operands(device):
         lambda xp, x: xp.concat([x, x]),
     ):
         assert_equal(function(xs, x), function(np, expected))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32", "complex64"])
+def test_products_of_an_array_with_itself(dtype, device):
+    """Libraries spot these by their address, and take short cuts."""
+    values = small_values(np.random.default_rng(0), (6, 6), dtype)
+    for x in views(values):
+        for product in (
+            lambda x: x @ x,
+            lambda x: x @ x.T,
+            lambda x: x.T @ x,
+            lambda x: x[:2, :] @ x.T,
+            lambda x: x[:, :3] @ x[:, :3].T,
+            lambda x: x[None, ...] @ x.T[None, ...],
+        ):
+            assert_equal(product(x), product(values))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float16", "float32", "complex64"])

@@ -22,6 +22,8 @@ def _product(name: str, x1: Buffer, x2: Buffer, **options: Any) -> Buffer:
     if x1.dtype == dpnp.float16:
         wide = x1.astype(dpnp.float32), x2.astype(dpnp.float32)
         return _product(name, *wide, **options).astype(dpnp.float16)
+    if x1.ndim == 2 and not x1.flags.forc:
+        x1 = x1.copy(order="C")  # dpnp's short cut for ``x @ x.T`` takes no other strides.
     return getattr(dpnp, name)(x1, x2, **options)
 
 
@@ -55,7 +57,7 @@ def _to_real(name: str, x: Buffer, **options: Any) -> Buffer:
     return getattr(dpnp.fft, name)(x.copy(), **options)
 
 
-_MAY_FAIL = ("cholesky", "eigh", "eigvalsh", "inv", "svd", "svdvals")
+_MAY_FAIL = ("cholesky", "eigh", "inv", "svd", "svdvals")
 
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
     **{name: functools.partial(_product, name) for name in ("matmul", "tensordot", "vecdot")},
@@ -63,5 +65,7 @@ REPLACEMENTS: dict[str, Callable[..., Any]] = {
     **{f"linalg.{name}": functools.partial(_on_host, name) for name in ("eig", "eigvals")},
     **{f"fft.{name}": functools.partial(_to_real, name) for name in ("hfft", "irfft", "irfftn")},
     "linalg.diagonal": lambda x, offset: dpnp.linalg.diagonal(x, offset=offset).copy(),
+    # dpnp takes any matrix that is not row-major for column-major, and hands it to LAPACK as it is.
+    "linalg.eigvalsh": lambda x: _with_numpy_error("eigvalsh", x.copy(order="C")),
     "linalg.solve": _solve,
 }
