@@ -132,3 +132,18 @@ def test_cpu_binaries_are_reused_and_damaged_ones_replaced(backend, monkeypatch,
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(binary))  # Not a folder, so it cannot be written.
     fill_afresh()
+
+
+def test_dpnp_kernels_are_kept_unless_the_user_has_chosen(backend, fresh_process, tmp_path):
+    if backend.is_gpu:
+        pytest.skip("a GPU's driver keeps its own cache")
+    script = "import xsparse as xs; print(xs.to_numpy(xs.arange(3, device='xpu')))"
+
+    def binaries_after(setting):
+        places = {"XDG_CACHE_HOME": str(tmp_path), "SYCL_CACHE_DIR": None}
+        assert fresh_process(script, SYCL_CACHE_PERSISTENT=setting, **places) == "[0 1 2]\n"
+        return sorted(tmp_path.glob("xsparse/sycl-cpu/dpnp-*/**/*.bin"))
+
+    assert not binaries_after("0")
+    assert (kept := binaries_after(None))
+    assert binaries_after(None) == kept

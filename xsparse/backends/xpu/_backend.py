@@ -27,11 +27,13 @@ class XpuBackend(Backend[Any]):
     def __init__(self, device: Any) -> None:
         # These import dpctl, which may be absent and must wait until `find_devices` has run.
         from . import _dense, _words
+        from ._binary_cache import cache_dpnp_kernels
         from ._fused import XpuPrimitives
         from ._launch import Launcher
         from ._modules import Modules
         from ._stream import Stream
 
+        cache_dpnp_kernels(device)
         self.is_gpu = device.is_gpu
         self.name = device.name.strip() + ("" if self.is_gpu else " (SYCL CPU device, not a GPU)")
         self.has_float64 = device.has_aspect_fp64 and os.environ.get("XSPARSE_XPU_FLOAT64") != "0"

@@ -44,13 +44,7 @@ class BinaryCache:
         if self._opencl.clGetContextInfo(*query):
             raise OSError("the context is not that of one OpenCL device")
 
-        # Everything but the module that decides the code: a home folder may serve many machines.
-        features = next((line for line in _lines("/proc/cpuinfo") if line.startswith("flags")), "")
-        settings = sorted(item for item in os.environ.items() if item[0].startswith("CL_CONFIG"))
-        device = queue.sycl_device
-        self._target = repr((device.name, device.driver_version, features, settings)).encode()
-        root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        self._folder = Path(root, "xsparse", "sycl-cpu")
+        self._target, self._folder = _target(queue.sycl_device), _folder()
 
     @classmethod
     def open(cls, queue: Any) -> BinaryCache | None:
@@ -112,6 +106,34 @@ class BinaryCache:
             with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
                 draft.write(hashlib.sha256(binary.raw).digest() + binary.raw)
             Path(draft.name).replace(path)
+
+
+def cache_dpnp_kernels(device: Any) -> None:
+    """Turn on the SYCL runtime's own cache, unless the user has chosen, before it first compiles.
+
+    Only for the CPU device: GPU drivers have a cache, and this one is known to crash beside them.
+    Its key lacks the instruction set, so that goes in the folder's name.
+    """
+    if not device.is_cpu or "SYCL_CACHE_PERSISTENT" in os.environ:
+        return
+    with suppress(OSError, RuntimeError):  # A cache that cannot be written only costs time.
+        folder = _folder() / f"dpnp-{hashlib.sha256(_target(device)).hexdigest()[:24]}"
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(exist_ok=True)
+        if os.access(folder, os.W_OK):
+            os.environ.setdefault("SYCL_CACHE_DIR", str(folder))
+            os.environ["SYCL_CACHE_PERSISTENT"] = "1"
+
+
+def _target(device: Any) -> bytes:
+    """Describe all but the module that decides the code: a home folder may serve many machines."""
+    features = next((line for line in _lines("/proc/cpuinfo") if line.startswith("flags")), "")
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("CL_CONFIG"))
+    return repr((device.name, device.driver_version, features, settings)).encode()
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xsparse", "sycl-cpu")
 
 
 def _lines(path: str) -> list[str]:
