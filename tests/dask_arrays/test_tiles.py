@@ -36,6 +36,16 @@ def test_map_unites_the_tiles_of_its_operands():
     assert rows.shape == (a - b).values.shape
 
 
+def test_arrays_that_share_a_loader_are_kept_apart():
+    def load(position):
+        return xs.coo([[0], [0], [0], [position[3]]], [[1.0]], (1, 1, 1, 2, 1))
+
+    positions, like = [(0, 0, 0, 0), (0, 0, 0, 1)], load((0, 0, 0, 0))
+    sources = (xd.from_tiles(load, positions[:count], like=like, tile=1) for count in (1, 2))
+    found = dask.compute(*(xd.subm_conv3d(x, np.ones((1, 1, 3, 1, 1))) for x in sources))
+    assert [xs.to_numpy(y.values).tolist() for y in found] == [[[1]], [[2], [2]]]
+
+
 def test_persisted_tiles_stay_on_the_workers(client):
     x = scene(np.random.default_rng(0), (20, 20), 30)
     kept = xd.tiled(x, 10).map(xs.negative).persist()

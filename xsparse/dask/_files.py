@@ -60,12 +60,11 @@ def write(path: str | os.PathLike[str], x: Any) -> None:
     parts = folder / f"parts-{os.urandom(8).hex()}"
     parts.mkdir()
     try:
-        write_index(
-            folder, (_write_tiles if isinstance(x, TiledArray) else _write_chunks)(parts, x)
-        )
+        index = _write_tiles(parts, x) if isinstance(x, TiledArray) else _write_chunks(parts, x)
     except BaseException:
         shutil.rmtree(parts, ignore_errors=True)
         raise
+    write_index(folder, index)
     for draft in parts.glob(".*.part"):  # Left by a worker that died while writing.
         draft.unlink(missing_ok=True)
     if replaced is not None:

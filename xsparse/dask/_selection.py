@@ -19,7 +19,7 @@ from array_api import Array
 
 from .. import sparse
 from ._chunks import as_lazy, check_known, in_runs
-from ._tiled import TiledArray, layered
+from ._tiled import TiledArray, layered, map_tiles
 
 
 def masked_select(x: Any, mask: Any) -> Any:
@@ -43,6 +43,7 @@ def masked_select(x: Any, mask: Any) -> Any:
     if x.chunks != mask.chunks:
         check_known(x, "x")
         check_known(mask, "mask")
+        xp.broadcast_shapes(x.shape, mask.shape)  # Its error is clearer than Dask's.
         x, mask = da.broadcast_arrays(x, mask)
     if math.isnan(sum(x.shape)) and math.prod(x.numblocks[1:]) == 1:
         operands = [x, mask]
@@ -115,8 +116,7 @@ def sparse_mask(x: Any, mask: Any) -> Any:
     array([4, 0])
     """
     if isinstance(x, TiledArray) and isinstance(mask, TiledArray):
-        every = x.map(sparse.sparse_mask, mask)
-        return TiledArray(every._graph, every._name, every._empty, every._tile, mask._boxes)
+        return map_tiles(sparse.sparse_mask, (x, mask), sites=mask)
     leads = isinstance(mask, da.Array)
     x, mask = as_lazy(x, mask)
     check_known(x, "x")

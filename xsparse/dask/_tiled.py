@@ -107,28 +107,7 @@ class TiledArray:
         >>> xs.to_numpy(x.map(xs.abs).map(xs.add, x).compute())
         array([0., 0., 0., 4.])
         """
-        operands, grid = (self, *others), self._empty._pattern.grid
-        for other in others:
-            if not isinstance(other, TiledArray):
-                raise TypeError(f"each operand must be tiled, got {other!r:.80}; use xd.tiled")
-            if (other._empty._pattern.grid, other._tile) != (grid, self._tile):
-                raise ValueError(f"{other} is not tiled as {self} is; use xd.tiled")
-        empty = function(*(_pieces.emptied(x._empty) for x in operands))
-        if not isinstance(empty, CooArray) or empty._pattern.grid != grid or empty.nnz:
-            raise ValueError(
-                f"given no sites, the function must return a COO array with the sparse axes {grid} "
-                f"and no sites; got {empty!r:.120}"
-            )
-        name = f"map-{tokenize(function, operands)}"
-        boxes = {
-            at: hull(x._boxes[at] for x in operands if at in x._boxes)
-            for at in set().union(*(x._boxes for x in operands))
-        }
-        tasks = [
-            Task((name, *at), _mapped, function, empty, box, *(x._piece(at) for x in operands))
-            for at, box in boxes.items()
-        ]
-        return TiledArray(layered(name, tasks, operands), name, empty, self._tile, boxes)
+        return map_tiles(function, (self, *others))
 
     def to_dask_array(self) -> Any:
         """Return a Dask array with a COO chunk for every tile, empty ones included.
@@ -219,6 +198,36 @@ class TiledArray:
 def layered(name: str, tasks: Iterable[Any], inputs: Sequence[Any] = ()) -> Any:
     """Return the graphs of `inputs` with a layer of tasks on top."""
     return HighLevelGraph.from_collections(name, {task.key: task for task in tasks}, inputs)
+
+
+def map_tiles(
+    function: Callable[..., Array], operands: Sequence[TiledArray], sites: TiledArray | None = None
+) -> TiledArray:
+    """Do `TiledArray.map`. `sites` is the operand that has all the result's sites, if one has."""
+    first = operands[0]
+    grid = first._empty._pattern.grid
+    for other in operands[1:]:
+        if not isinstance(other, TiledArray):
+            raise TypeError(f"each operand must be tiled, got {other!r:.80}; use xd.tiled")
+        if (other._empty._pattern.grid, other._tile) != (grid, first._tile):
+            raise ValueError(f"{other} is not tiled as {first} is; use xd.tiled")
+    empty = function(*(_pieces.emptied(x._empty) for x in operands))
+    if not isinstance(empty, CooArray) or empty._pattern.grid != grid or empty.nnz:
+        raise ValueError(
+            f"given no sites, the function must return a COO array with the sparse axes {grid} "
+            f"and no sites; got {empty!r:.120}"
+        )
+    name = f"map-{tokenize(function, operands, sites)}"
+    givers = operands if sites is None else [sites]
+    boxes = {
+        at: hull(x._boxes[at] for x in givers if at in x._boxes)
+        for at in set().union(*(x._boxes for x in givers))
+    }
+    tasks = [
+        Task((name, *at), _mapped, function, empty, box, *(x._piece(at) for x in operands))
+        for at, box in boxes.items()
+    ]
+    return TiledArray(layered(name, tasks, operands), name, empty, first._tile, boxes)
 
 
 def _mapped(function: Callable[..., Array], empty: CooArray, box: Box, *pieces: CooArray) -> Array:

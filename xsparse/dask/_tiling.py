@@ -102,7 +102,7 @@ def from_tiles(
         if len(at) != len(grid) or not all(map(operator.contains, map(range, counts), at)):
             raise ValueError(f"position {at} is outside the {counts} tiles of {edges} in {grid}")
         boxes[at] = tile_box(at, edges, grid)
-    name = f"load-{tokenize(load, empty, edges)}"
+    name = f"load-{tokenize(load, empty, edges, sorted(boxes))}"
     tasks = [Task((name, *at), _loaded, load, at, empty, box) for at, box in boxes.items()]
     return TiledArray(layered(name, tasks), name, empty, edges, boxes)
 
