@@ -11,12 +11,12 @@ import dpctl
 import dpnp
 import numpy as np
 from dpctl.memory import MemoryUSMDevice, USMAllocationError, as_usm_memory
-from dpctl.utils import SequentialOrderManager
 from dpnp.tensor import usm_ndarray
 from numpy.typing import DTypeLike, NDArray
 
 from array_api.backend import allocation_error, check_allocation, note_transfer
 
+from ._order import order_manager
 from ._pool import Pool
 
 Buffer: TypeAlias = Any  # A dpnp.ndarray. dpnp ships no types.
@@ -40,6 +40,7 @@ class Stream:
         self._in_flight_lock = threading.Lock()
         self.last_launch: object = None
         self._announced: object = None
+        self._order = order_manager(self._queue)
 
     @property
     def queue(self) -> Any:
@@ -109,7 +110,7 @@ class Stream:
         """
         if (launch := self.last_launch) is not self._announced:
             barrier = self.queue.submit_barrier()
-            SequentialOrderManager[self._queue].add_event_pair(barrier, barrier)
+            self._order.add_event_pair(barrier, barrier)
             self._announced = launch
 
     def keep_until(self, event: Any, needed: object) -> None:
