@@ -14,6 +14,7 @@ from .backend import Pairs, Primitives, Segments
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+_PLAIN = (int, float, np.generic, type(NotImplemented))
 
 
 class _OnArrays:
@@ -35,12 +36,13 @@ def primitives(x: Array) -> Primitives[Array]:
 def fusable(composed: Callable[_P, _R]) -> Callable[_P, _R]:
     """Let a backend replace this function with a `Primitives` method of the same name.
 
-    The first argument is an array or a `Segments`, and all are passed by position.
+    The first argument is an array, a `Segments` or a device, and all are passed by position.
     """
 
     @functools.wraps(composed)
     def call(*args: Any) -> Any:
-        device = (args[0].keys if isinstance(args[0], Segments) else args[0])._device
+        first = args[0].keys if isinstance(args[0], Segments) else args[0]
+        device = first if isinstance(first, Device) else first._device
         fused = getattr(device._backend.primitives, composed.__name__, None)
         result = NotImplemented if fused is None else _call(fused, device, *args)
         return cast("Any", composed)(*args) if result is NotImplemented else result
@@ -50,29 +52,31 @@ def fusable(composed: Callable[_P, _R]) -> Callable[_P, _R]:
 
 def reshaped(x: Array, *shape: int) -> Array:
     """View dense `x` in a shape of the same size, copying it first unless it is contiguous."""
-    buffer = x._device._backend.contiguous(x._data)
-    return wrap(buffer if buffer.shape == shape else buffer.reshape(shape), x._device)
+    backend = x._device._backend
+    buffer = backend.contiguous(x._data)
+    return wrap(buffer if buffer.shape == shape else backend.reshape(buffer, shape), x._device)
 
 
 def _call(method: Callable[..., Any], device: Device, *args: Any) -> Any:
-    return _to_arrays(method(*(_to_buffers(arg, device) for arg in args)), device)
+    return _to_arrays(method(*[_to_buffers(arg, device) for arg in args]), device)
 
 
 def _to_buffers(value: Any, device: Device) -> Any:
     if isinstance(value, Array):
         return device._backend.contiguous(value._data)
-    if isinstance(value, Segments | Pairs):
-        return value._make(_to_buffers(field, device) for field in value)
+    if type(value) is Segments:
+        return Segments(_to_buffers(value.offsets, device), _to_buffers(value.keys, device))
+    if type(value) is Pairs:
+        sources, targets, starts = value
+        return Pairs(_to_buffers(sources, device), _to_buffers(targets, device), starts)
     return value
 
 
 def _to_arrays(value: Any, device: Device) -> Any:
+    if not isinstance(value, tuple):
+        return value if isinstance(value, _PLAIN) else wrap(value, device)
     if isinstance(value, Pairs):
         return Pairs(wrap(value.sources, device), wrap(value.targets, device), value.starts)
     if isinstance(value, Segments):
         return Segments(wrap(value.offsets, device), wrap(value.keys, device))
-    if isinstance(value, tuple):
-        return tuple(_to_arrays(item, device) for item in value)
-    if value is NotImplemented or isinstance(value, int | float | np.generic):
-        return value
-    return wrap(value, device)
+    return tuple([_to_arrays(item, device) for item in value])

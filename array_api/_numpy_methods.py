@@ -9,9 +9,8 @@ import numpy as np
 import array_api
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
     from ._array import Array
+    from ._dtypes import DTypeLike
 
 
 class NumpyMethods:

@@ -56,7 +56,7 @@ def workloads(data: Data) -> Iterator[Workload]:
 def _flops(voxels: Voxels, conv: Layer) -> float:
     x = give("xsparse", voxels, xs.devices()[0])
     book = xs.nn.build_rulebook(x, 3, stride=conv.stride, padding=1, submanifold=conv.stride == 1)
-    return 2.0 * int(xs.sum(book.counts)) * conv.weight[0, 0, 0].size
+    return 2.0 * int(xs.sum(book.counts)) * int(conv.weight[0, 0, 0].size)
 
 
 # A power of two, so that every library finds the same voxel however it divides.

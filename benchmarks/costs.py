@@ -17,6 +17,8 @@ import numpy as np
 
 import xsparse as xs
 
+from .machine import timings
+
 
 class Cost(NamedTuple):
     """Something to measure, and the most that it should be."""
@@ -36,6 +38,9 @@ def costs(devices: list[xs.Device]) -> Iterator[Cost]:
         "sum(x)": lambda xp, x: xp.sum(x),
         "x[1:5]": lambda xp, x: x[1:5],
         "zeros(8)": lambda xp, x: xp.zeros(8),
+        "reshape(x, (2, 4))": lambda xp, x: xp.reshape(x, (2, 4)),
+        "x @ x": lambda xp, x: x @ x,
+        "x[x > 0]": lambda xp, x: x[x > 0],
     }
     for name, call in small.items():
         yield Cost(f"small call: {name}, over NumPy", "µs", 3, partial(_overhead, call))
@@ -97,9 +102,5 @@ def _build(device: xs.Device, entries: int, side: int) -> Callable[[], Any]:
 
 
 def _growth(job: Any, device: xs.Device, *sizes: tuple[int, int]) -> float:
-    def seconds(call: Callable[[], Any]) -> float:
-        times = timeit.repeat(lambda: (call(), xs.synchronize(device)), number=1, repeat=10)
-        return statistics.median(times[1:])
-
-    before, after = (seconds(job(device, *size)) for size in sizes)
+    before, after = (statistics.median(timings(job(device, *n), device, 10)[1:]) for n in sizes)
     return after / before

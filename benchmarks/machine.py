@@ -47,11 +47,21 @@ def measure_limits(device: xs.Device) -> Limits:
     cuts = [slice(part * 2**24 // parts, (part + 1) * 2**24 // parts) for part in range(parts)]
 
     def best(call: Callable[[], object]) -> float:
-        return min(timeit.repeat(lambda: (call(), xs.synchronize(where)), number=1, repeat=7))
+        return min(timings(call, where, 7))
 
     with ThreadPoolExecutor(parts) as pool:
         copy = best(lambda: list(pool.map(lambda cut: target.__setitem__(cut, source[cut]), cuts)))
     return Limits(2 * 2**26 / copy, 2 * 1536**3 / best(lambda: matrix @ matrix))
+
+
+def timings(call: Callable[[], object], device: xs.Device | str, repeats: int) -> list[float]:
+    """Time each of several calls, with the wait for `device`."""
+
+    def finished() -> None:
+        call()
+        xs.synchronize(device)
+
+    return timeit.repeat(finished, number=1, repeat=repeats)
 
 
 def peak_bytes(call: Callable[[], Any]) -> int | None:

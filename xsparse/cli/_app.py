@@ -44,8 +44,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = _show_warning
             return app(arguments, "xsparse", standalone_mode=False) or 0
     except _MISTAKES as error:
-        has_file = isinstance(error, OSError) and error.filename is not None
-        _say(f"{error.filename}: {error.strerror}" if has_file else error)  # type: ignore[attr-defined]
+        if isinstance(error, OSError) and error.filename is not None:
+            _say(f"{error.filename}: {error.strerror}")
+        else:
+            _say(error)
         return 1
     except Exception as error:
         # Typer's releases differ in where the class of its usage errors lives.

@@ -103,7 +103,7 @@ class SparseArray(Array):
         array([0., 1.])
         """
         rows = xp.asarray(np.conj(np.transpose(vector)), device=self._device)
-        return np.conj(xp.to_numpy(rows @ self).T)
+        return xp.to_numpy(rows @ self).T.conj()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return assemble, (self._pattern, self._values, self._fill)
@@ -187,7 +187,7 @@ def cast_fill(value: Any, dtype: np.dtype[Any]) -> np.generic:
     if dtype.kind not in "cb":
         value = value.real
     with np.errstate(all="ignore"):
-        fill: np.generic = np.asarray(value).astype(dtype)[()]
+        fill: np.generic = np.asarray(value).astype(dtype).flat[0]
         return fill + dtype.type(0) if dtype.kind in "fc" else fill
 
 

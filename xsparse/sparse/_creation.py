@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 import array_api as xp
 from array_api import Device
 from array_api._device import DeviceLike
+from array_api._dtypes import DTypeLike
 from array_api._profile import recorded
 from array_api._router import implements
 from array_api._shapes import as_integer, as_shape, check_choice
@@ -20,9 +21,6 @@ from ._arrays import SparseArray, assemble, cast_fill
 from ._construct import check_csr_shape
 from ._layout import sparse_axes
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 
 @recorded

@@ -59,9 +59,12 @@ def _fold(
         if fill != identity(reduction, wide):
             absent = _column(span - groups.counts() * block, values.ndim)
             values = _include(reduction, values, fill, absent, span)
-    nothing = xp.asarray(identity(reduction, wide), device=x.device)
-    everything = xp.asarray(span, dtype=xp.int64, device=x.device)
-    empty = _include(reduction, nothing, fill, everything, span) if span else nothing
+
+    def empty() -> Any:
+        nothing = xp.asarray(identity(reduction, wide), device=x.device)
+        everything = xp.asarray(span, dtype=xp.int64, device=x.device)
+        return _include(reduction, nothing, fill, everything, span).item()
+
     return _result(x, groups, xp.astype(values, dtype, copy=False), empty)
 
 
@@ -83,14 +86,13 @@ def _include(reduction: Reduction, values: Array, fill: Any, absent: Array, most
     return xp.where(absent > 0, combined, values)
 
 
-def _result(x: SparseArray, groups: Grouping | None, values: Array, empty: Array) -> Array:
-    """Make the array with a row of `values` per group, and `empty` where there is no group."""
-    fill = cast_fill(empty.item(), values.dtype)
+def _result(x: SparseArray, groups: Grouping | None, values: Array, empty: Callable[[], Any]) -> Array:
+    """Make the array with a row of `values` per group, and ``empty()`` where there is no group."""
     if groups is None:
-        return prune(x._pattern, values, fill)
-    shape = groups.grid + values.shape[1:]
+        return prune(x._pattern, values, cast_fill(empty(), values.dtype))
     if groups.keys is None:
-        return reshaped(values, *shape)
+        return reshaped(values, *groups.grid, *values.shape[1:])
+    fill = cast_fill(empty(), values.dtype)
     result = prune(kind_like(x, groups.grid).from_keys(groups.keys, groups.grid), values, fill)
     return to_dense(result) if affordable(result.size, x) else result
 
@@ -160,7 +162,7 @@ def _wide_var(x: SparseArray, axes: Axes, correction: float) -> Array:
         total = xp.where(absent > 0, math.nan, total)
     divisor = max(span - correction, 0.0)
     empty = 0 if np.isfinite(x._fill) and divisor else math.nan
-    return _result(x, groups, total / divisor, xp.asarray(empty, device=x.device))
+    return _result(x, groups, total / divisor, lambda: empty)
 
 
 def _squared(x: Array) -> Array:
@@ -180,11 +182,12 @@ def _place_of(reduction: Reduction, x: SparseArray, axis: int | None) -> Array:
     ranks = count_up(line.nnz, x) - repeat_rows(runs.offsets[:-1], counts)
     gap = runs.fold(xp.astype(at == ranks, xp.int64), "sum")
     places = xp.where(_ties(best, x._fill), xp.minimum(stored, gap), stored)
-    return _result(x, runs, places, xp.asarray(0, device=x.device))
+    return _result(x, runs, places, lambda: 0)
 
 
 def _ties(first: Array, second: Any) -> Array:
-    return (first == second) | ((first != first) & (second != second))
+    both_nan = xp.logical_and(first != first, second != second)
+    return xp.logical_or(first == second, both_nan)
 
 
 _keeping_dims("argmin")(functools.partial(_place_of, "min"))
