@@ -72,6 +72,10 @@ class Backend(ABC, Generic[Buffer]):
     def contiguous(self, buffer: Buffer) -> Buffer:
         """Return `buffer` if it is row-major, aligned and without gaps, else such a copy."""
 
+    def reshape(self, buffer: Buffer, shape: tuple[int, ...]) -> Buffer:
+        """View a contiguous buffer in a shape of the same size. No extent is negative."""
+        return buffer.reshape(shape)
+
     @abstractmethod
     def strides(self, buffer: Buffer) -> tuple[int, ...]:
         """Return the step along each axis, in elements."""

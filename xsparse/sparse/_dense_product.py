@@ -7,14 +7,33 @@ from collections.abc import Callable
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import reshaped
+from array_api._kernels import fusable, reshaped
 from array_api.backend import Segments
 
-from ._arrays import SparseArray
+from ._arrays import CsrArray, SparseArray
 from ._convert import convert
 from ._pattern import CsrPattern
 from ._row_products import columns_times_dense, rows_times_dense
-from ._segments import count_up, lengths, repeat_rows
+from ._segments import accumulator, count_up, lengths, repeat_rows
+
+
+def plain_product(x1: Array, x2: Array) -> Array | None:
+    """Do the ``x1 @ x2`` of an iterative solver with little overhead, or return None.
+
+    That is one CSR matrix of fill value zero, and a finite dense vector or matrix.
+    """
+    x, dense = (x1, x2) if x2.format == "dense" else (x2, x1)
+    is_plain = isinstance(x, CsrArray) and x.ndim == 2 and x._fill == 0 and dense.format == "dense"
+    if not (is_plain and dense.ndim <= 2 and accumulator(x.dtype) == x.dtype and all_finite(dense)):
+        return None
+    assert isinstance(x, CsrArray)
+    rows, (height, width) = x._pattern.segments(), x.shape
+    if x is x1:
+        factor = reshaped(dense, width, math.prod(dense.shape[1:]))
+        return reshaped(rows_times_dense(rows, x._values, factor), height, *dense.shape[1:])
+    if dense.ndim == 2:
+        return columns_times_dense(rows, x._values, dense.mT, width).mT
+    return reshaped(columns_times_dense(rows, x._values, reshaped(dense, height, 1), width), width)
 
 
 def times_dense(x: SparseArray, dense: Array, transposed: bool) -> Array:
@@ -57,6 +76,7 @@ def block_diagonal(rows: Segments[Array], batch: int, width: int) -> Segments[Ar
     return Segments(rows.offsets, repeat_rows(count_up(batch, counts) * width, counts) + rows.keys)
 
 
+@fusable
 def all_finite(x: Array) -> bool:
     """Tell whether zero times every element of dense `x` is zero."""
     return x.dtype.kind not in "fc" or bool(xp.all(xp.isfinite(x)))

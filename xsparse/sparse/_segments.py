@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import array_api as xp
-from array_api import Array
-from array_api._kernels import primitives, reshaped
+from array_api import Array, Device
+from array_api._kernels import fusable, primitives, reshaped
 from array_api._keys import run_offsets, take_rows
 from array_api.backend._primitives import Reduction
 
@@ -36,6 +36,7 @@ def group_keys(keys: Array, bound: int) -> Groups:
     return Groups(ordered, order, offsets)
 
 
+@fusable
 def lengths(offsets: Array) -> Array:
     """Return the length of each segment."""
     return offsets[1:] - offsets[:-1]
@@ -49,14 +50,22 @@ def repeat_rows(x: Array, counts: Array | int) -> Array:
 
 def count_up(size: int, like: Array) -> Array:
     """Return the int64 numbers below `size` on the device of `like`."""
-    return xp.arange(size, dtype=xp.int64, device=like.device)
+    return numbers_below(like.device, size)
 
 
+@fusable
+def numbers_below(device: Device, size: int) -> Array:
+    """Return the int64 numbers below `size`."""
+    return xp.arange(size, dtype=xp.int64, device=device)
+
+
+@fusable
 def segment_numbers(offsets: Array) -> Array:
-    """Return the segment that each row is in."""
+    """Return the segment that each row is in. The int64 offsets start at zero."""
     return repeat_rows(count_up(offsets.size - 1, offsets), lengths(offsets))
 
 
+@fusable
 def ranges(starts: Array, counts: Array, step: int = 1) -> tuple[Array, Array]:
     """Chain ``starts[i] + step * arange(counts[i])``. Return that, and where each range begins."""
     offsets = primitives(counts).prefix_sum(counts)
@@ -64,6 +73,7 @@ def ranges(starts: Array, counts: Array, step: int = 1) -> tuple[Array, Array]:
     return bases + count_up(bases.size, bases) * step, offsets
 
 
+@fusable
 def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
     """Reduce ``rows[offsets[i]:offsets[i + 1]]`` along the first axis, in `rows`' own dtype."""
     wide = accumulator(rows.dtype)

@@ -31,7 +31,7 @@ class XpuBackend(Backend[Any]):
         from ._fused import XpuPrimitives
         from ._launch import Launcher
         from ._modules import Modules
-        from ._stream import Stream
+        from ._stream import Stream, view
 
         cache_dpnp_kernels(device)
         self.is_gpu = device.is_gpu
@@ -40,6 +40,7 @@ class XpuBackend(Backend[Any]):
         self._stream = Stream(device, self.has_float64)
         self._function = _dense.function
         self._contiguous = _words.contiguous
+        self._view = view
         modules = Modules(self._stream)
         plans = [(None, natural_plan(device)), *FORCED_PLANS.items()]
         self._launchers = {mode: Launcher(self._stream, modules, plan) for mode, plan in plans}
@@ -73,6 +74,10 @@ class XpuBackend(Backend[Any]):
 
     def contiguous(self, buffer: Buffer) -> Buffer:
         return self._contiguous(self._launchers[self.mode], buffer)
+
+    def reshape(self, buffer: Buffer, shape: tuple[int, ...]) -> Buffer:
+        # dpnp's own takes several times as long, and every primitive's caller needs a few.
+        return self._view(buffer, shape, buffer.dtype) if buffer.size else buffer.reshape(shape)
 
     def strides(self, buffer: Buffer) -> tuple[int, ...]:
         return tuple(buffer.get_array().strides)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from array_api.backend import Pairs, Window
 
-from ._launch import Launcher, build_of, divisor
+from ._launch import Launcher, bits, build_of, divisor
 from ._ordering import OrderingPrimitives, radix_sort
 from ._plans import Tiling
 from ._stream import Buffer
@@ -25,12 +27,12 @@ class ConvolutionPrimitives(OrderingPrimitives):
         if not sites:
             return _no_pairs(run, len(shifts))
         tiling = run.tile(sites, cost=4)._replace(layers=half)
-        totals, table = run.totals(tiling), run.stream.table(shifts[:half])
-        run("find_neighbours", tiling, keys, table, 0, totals, None, None)
+        totals, search = run.totals(tiling), _neighbour_search(run, tiling, keys, shifts[:half])
+        search(0, totals, None, None)
         found = _tap_starts(run, tiling, totals)
         size = 2 * found[-1] + sites
         sources, targets = run.empty((size,), np.int32), run.empty((size,), np.int32)
-        run("find_neighbours", tiling, keys, table, 1, totals, sources, targets)
+        search(1, totals, sources, targets)
         mirroring = run.tile(sites, half + 1)
         run("mirror_pairs", mirroring, totals, tiling.tiles, half, sources, targets)
         return Pairs(sources, targets, (*found, *(size - start for start in reversed(found))))
@@ -61,22 +63,56 @@ class ConvolutionPrimitives(OrderingPrimitives):
         pairs: Pairs[Buffer],
         sites: int,
     ) -> Buffer:
+        return self.convolve_activated(features, weights, bias, pairs, sites, 1.0)
+
+    def convolve_activated(
+        self,
+        features: Buffer,
+        weights: Buffer,
+        bias: Buffer | None,
+        pairs: Pairs[Buffer],
+        sites: int,
+        slope: float,
+    ) -> Buffer:
         run, (taps, depth, outputs), inputs = self._launcher(), weights.shape, features.shape[1]
         out = run.empty((sites, outputs), features.dtype)
         if not sites:
             return out
-        span = run.plan.convolution_span
+        tiling, slices = slice_taps(run, pairs, sites)
         layers = -(-outputs // _COLUMNS) if run.plan.name == "groups" else 1
-        tiling = Tiling(sites, span, -(-sites // span), layers)
-
-        slices = run.empty(((tiling.tiles + 1) * taps,), np.int64)
-        edges, starts = run.tile(slices.size, cost=32), run.stream.table(pairs.starts)
-        run("slice_taps", edges, pairs.targets, starts, taps, span, slices)
         filters = weights, taps, depth, outputs, outputs // (inputs // depth)
         rulebook = pairs.sources, pairs.targets, slices
-        kernel = ("convolve", build_of(features))
-        run(kernel, tiling, features, inputs, *filters, bias, bias is not None, *rulebook, out)
+        kernel, tiling = ("convolve", build_of(features)), tiling._replace(layers=layers)
+        finish = bias, bias is not None, bits(slope, out.dtype), slope != 1
+        run(kernel, tiling, features, inputs, *filters, *finish, *rulebook, out)
         return out
+
+
+def slice_taps(run: Launcher, pairs: Pairs[Buffer], sites: int) -> tuple[Tiling, Buffer]:
+    """Cut the targets into tiles, and find where each tap's pairs cross the tiles' edges."""
+    span, taps = run.plan.convolution_span, len(pairs.starts) - 1
+    tiling = Tiling(sites, span, -(-sites // span))
+    slices = run.empty(((tiling.tiles + 1) * taps,), np.int64)
+    edges, starts = run.tile(slices.size, cost=32), run.stream.table(pairs.starts)
+    run("slice_taps", edges, pairs.targets, starts, taps, span, slices)
+    return tiling, slices
+
+
+def _neighbour_search(
+    run: Launcher, tiling: Tiling, keys: Buffer, shifts: tuple[int, ...]
+) -> Callable[..., None]:
+    """Return the launch that counts or lists the pairs of these taps, less its last arguments."""
+    if run.plan.lanes > 1:
+        return functools.partial(run, "find_neighbours", tiling, keys, run.stream.table(shifts))
+    bundles: list[list[int]] = []  # The first tap, first shift and length of each.
+    for tap, shift in enumerate(shifts):
+        if bundles and shift - bundles[-1][1] == bundles[-1][2] < 3:
+            bundles[-1][2] += 1
+        else:
+            bundles.append([tap, shift, 1])
+    nearest = run.empty((len(bundles), keys.size), np.int32)
+    given = keys, run.stream.table(bundles), len(shifts), nearest
+    return functools.partial(run, "find_adjacent", tiling._replace(layers=len(bundles)), *given)
 
 
 def _no_pairs(run: Launcher, taps: int) -> Pairs[Buffer]:

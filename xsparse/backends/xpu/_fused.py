@@ -9,15 +9,16 @@ import numpy as np
 
 from array_api.backend import Segments
 
-from ._convolution import ConvolutionPrimitives
 from ._launch import Launcher, bits, build_of, divisor
-from ._stream import Buffer
+from ._sparse_product import BLOCK, multiply_rows
+from ._stream import Buffer, view
+from ._sums import SumPrimitives, table_tiling
 from ._words import full
 
 _PIECE = 32  # The words of a row that one work-item compares.
 
 
-class XpuPrimitives(ConvolutionPrimitives):
+class XpuPrimitives(SumPrimitives):
     """Every primitive, and the fused functions. Each is documented where it is composed."""
 
     def ravel(self, coordinates: Buffer, weights: tuple[int, ...]) -> Buffer:
@@ -75,6 +76,37 @@ class XpuPrimitives(ConvolutionPrimitives):
         tiling = run.tile(count * pieces, cost=1 if width == 1 else 8)
         run(("rows_differ", f"u{word}"), tiling, rows, width, pieces, _PIECE, tests, out)
         return out
+
+    def rows_times_rows(
+        self,
+        left: Segments[Buffer],
+        left_values: Buffer,
+        right: Segments[Buffer],
+        right_values: Buffer,
+        width: int,
+    ) -> Any:
+        run, runs, dtype = self._launcher(), left.offsets.size - 1, left_values.dtype
+        if run.plan.lanes > 1 or dtype not in (np.float32, np.float64) or not (runs and width):
+            return NotImplemented
+        counts = self._take(self.lengths(right.offsets), left.keys)
+        work = self.prefix_sum(counts)
+        steps = run.last(work) + runs
+        if width + runs * (width // BLOCK) > 8 * steps:  # Sorting so few terms is less work.
+            return NotImplemented
+        factors = (left, left_values), (right, right_values)
+        tiling = table_tiling(run, steps, width)
+        rows, values, has_zero = multiply_rows(run, tiling, work, *factors, width)
+        if not has_zero:
+            return rows, values
+        kept = self.positions(
+            self.rows_differ(view(values, (values.size, 1), dtype), dtype.type(0))
+        )
+        offsets = self.search_sorted(kept, rows.offsets)
+        return Segments(offsets, self._take(rows.keys, kept)), self._take(values, kept)
+
+    def _take(self, items: Buffer, index: Buffer) -> Buffer:
+        picked = self.gather(view(items, (1, items.size, 1), items.dtype), index)
+        return view(picked, index.shape, items.dtype)
 
     def finite_bounds(self, points: Buffer) -> Any:
         if points.dtype not in (np.float32, np.float64):

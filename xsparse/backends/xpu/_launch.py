@@ -15,7 +15,7 @@ from array_api.backend import note_step
 from ._modules import Module, Modules, manifest
 from ._plans import LaunchPlan, Tiling
 from ._pool import Lease
-from ._stream import Buffer, Stream, memory_of
+from ._stream import Buffer, Stream, memory_of, view
 
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
@@ -99,7 +99,11 @@ class Launcher:
     def output_size(self, totals: Buffer) -> int:
         """Do `scan_totals`, and wait for the sum."""
         self.scan_totals(totals)
-        return int(self.stream.download(totals[-1:])[0])
+        return self.last(totals)
+
+    def last(self, totals: Buffer) -> int:
+        """Wait for the last of some int64 totals."""
+        return int(self.stream.download(view(totals, (1,), _INT64, totals.size - 1))[0])
 
 
 def _suits(array: Any, kind: str) -> bool:

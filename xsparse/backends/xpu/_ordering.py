@@ -15,6 +15,8 @@ from ._selection import SelectionPrimitives, running_totals
 from ._stream import Buffer, view
 
 _OPERATIONS = ("add", "subtract", "multiply", "divide")
+# In bits: the most buckets that a chunk sorts in, and the keys that make one worth having.
+_TOP_BITS, _BUCKET_BITS = 10, 10
 
 
 class OrderingPrimitives(SelectionPrimitives):
@@ -60,6 +62,11 @@ def radix_sort(
 ) -> tuple[Buffer, Buffer]:
     """Sort stably by the bits below `bound`. With `overwrite`, `keys` serves as working space."""
     key_bits = max((bound - 1).bit_length(), 1)
+    if run.plan.lanes == 1:
+        top_bits = min(key_bits, _TOP_BITS, max(keys.size.bit_length() - _BUCKET_BITS, 1))
+        if key_bits - top_bits + keys.size.bit_length() < 64:
+            out = keys if overwrite else run.empty(keys.shape, np.int64)
+            return out, _sort_buckets(run, keys, key_bits - top_bits, top_bits, out, place_dtype)
     passes = -(-key_bits // run.plan.digit_bits)
     # A work-group's digits are of one size, where a chunk's are as narrow as the passes allow.
     digit = run.plan.digit_bits if run.plan.lanes > 1 else -(-key_bits // passes)
@@ -77,6 +84,29 @@ def radix_sort(
         spare_keys, spare_places = keys if turn or overwrite else None, places
         keys, places = out_keys, out_places
     return keys, places
+
+
+def _sort_buckets(
+    run: Launcher, keys: Buffer, low_bits: int, top_bits: int, out: Buffer, place_dtype: DTypeLike
+) -> Buffer:
+    """Sort into `out`, which may be `keys`, and return the places."""
+    tiling, packing = run.tile(keys.size), (low_bits, keys.size.bit_length())
+    bases = run.empty(((tiling.tiles << top_bits) + 1,), np.int64)
+    words, places = run.empty(keys.shape, np.int64), run.empty(keys.shape, place_dtype)
+    run("count_digits", tiling, keys, low_bits, top_bits, bases)
+    running_totals(run, view(bases, (bases.size - 1,), np.int64), bases)
+    run("deal_keys", tiling, keys, *packing, 1 << top_bits, bases, words)
+    run(
+        "sort_buckets",
+        run.tile(keys.size, cost=4),
+        words,
+        *packing,
+        bases,
+        tiling.tiles,
+        out,
+        places,
+    )
+    return places
 
 
 def _merge(

@@ -136,9 +136,12 @@ def memory_of(buffer: Buffer) -> Any:
     return MemoryUSMDevice(array) if isinstance(memory, MemoryUSMDevice) else as_usm_memory(array)
 
 
-def view(buffer: Buffer, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
-    """See a contiguous array's bytes with another shape and dtype, to which it is aligned."""
+def view(buffer: Buffer, shape: tuple[int, ...], dtype: DTypeLike, skip: int = 0) -> Buffer:
+    """See a contiguous array's bytes, after `skip` items, with another shape and aligned dtype."""
     array = buffer._array_obj
     memory = array.usm_data
     offset = (array._pointer - memory._pointer) // np.dtype(dtype).itemsize if array.size else 0
-    return wrap(usm_ndarray(shape, dtype, buffer=memory, offset=offset, array_namespace=dpnp))
+    seen = usm_ndarray(shape, dtype, buffer=memory, offset=offset + skip, array_namespace=dpnp)
+    if not array.flags.writable:
+        seen.flags.writable = False
+    return wrap(seen)

@@ -2,8 +2,8 @@
 
 Layer ``t`` of a launch is tap ``t`` of the first half, and its tiles divide the targets. The second
 half mirrors the first and the middle tap is the identity, so neither needs a search. The same
-kernel runs twice, to count and then, after a scan, to fill: searching again is cheaper than a table
-of every tap at every site, and needs no memory. No tile is empty.
+kernel runs twice, to count and then, after a scan, to fill, which spares a table of every tap at
+every site. No tile is empty.
 """
 
 from __future__ import annotations
@@ -14,37 +14,57 @@ from ._team import join, publish_total, scan
 
 
 @kernel()
-def find_neighbours_chunks(
+def find_adjacent_chunks(
     item: NdItem,
     plan: Plan,
     keys: Int64s,
-    shifts: Int64s,
+    bundles: Int64s,
+    half: int,
+    nearest: Int32s,
     filling: int,
     totals: Int64s,
     sources: Int32s,
     targets: Int32s,
 ) -> None:
-    """Merge the tile's shifted keys with the keys, with no branch on either."""
+    """Find up to three taps whose shifts are consecutive, from one merge that `nearest` keeps.
+
+    Here a layer is such a bundle, and `bundles` has its first tap, first shift and length.
+    """
     team = join(item, plan)
-    shift, target = shifts[team.layer], team.start
-    # The shift is negative, so a source never passes its target.
-    source = lower_bound(keys, 0, target, keys[target] + shift)
+    bundle, near = bundles + 3 * team.layer, nearest + team.layer * team.size
+    own, shift, length = totals + (bundle[0] * team.tiles + team.tile), bundle[1], bundle[2]
+    a = b = c = spare = 0
     if filling:
-        slot, end = totals[team.group], totals[team.group + 1]
-        while slot < end:
-            have, want = keys[source], keys[target] + shift
-            sources[slot], targets[slot] = source, target
-            slot += have == want
-            source += have <= want
-            target += have >= want
+        a, b, c = own[0], own[min(1, length - 1) * team.tiles], own[min(2, length - 1) * team.tiles]
+        # A miss is stored too, which saves a branch, where the identity will overwrite it.
+        spare = totals[half * team.tiles] + team.start
     else:
-        count = 0
+        # The shift is negative, so a source never passes its target.
+        source, target = lower_bound(keys, 0, team.start, keys[team.start] + shift), team.start
         while target < team.stop:
             have, want = keys[source], keys[target] + shift
-            count += have == want
+            near[target] = source
             source += have <= want
             target += have >= want
-        totals[team.group] = count
+    for target in steps(team.start, team.stop, 1):
+        first, want = near[target], keys[target] + shift
+        has_a = int(keys[first] == want)
+        has_b = int(keys[first + has_a] == want + 1) & int(length > 1)
+        has_c = int(keys[first + has_a + has_b] == want + 2) & int(length > 2)
+        if filling:
+            slot = spare + ((a - spare) & -has_a)
+            sources[slot], targets[slot] = first, target
+            slot = spare + ((b - spare) & -has_b)
+            sources[slot], targets[slot] = first + has_a, target
+            slot = spare + ((c - spare) & -has_c)
+            sources[slot], targets[slot] = first + has_a + has_b, target
+        a, b, c = a + has_a, b + has_b, c + has_c
+    if not filling:
+        own[0] = a
+        if length > 1:
+            own[team.tiles] = b
+        if length > 2:
+            own[2 * team.tiles] = c
 
 
 @kernel()
