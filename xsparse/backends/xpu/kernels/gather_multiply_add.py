@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from ._activation import activated
 from ._arithmetic import divide, lower_bound, small_quotient, steps
 from ._declare import FLOATS, Array, Divisor, Int32s, Int64s, NdItem, Plan, Values, inline, kernel
 from ._pointers import from_bits, retype
@@ -122,6 +123,16 @@ def _multiply_group(
         y.a[single], y.b[single], y.c[single], y.d[single] = sums
 
 
+@inline
+def _activate(tile: Array, size: int, slope: int) -> None:
+    width, factor = vector_length(tile), from_bits(tile, slope)
+    for place in steps(0, size & -width, width):
+        sums = load_vector(tile, place)
+        store_vector(tile, place, activated(sums, sums, splat(factor)))
+    for place in steps(size & -width, size, 1):
+        tile[place] = activated(tile[place], tile[place], factor)
+
+
 @kernel(Values=FLOATS)
 def convolve_chunks(
     item: NdItem,
@@ -135,6 +146,8 @@ def convolve_chunks(
     group_outputs: Divisor,
     bias: Values,
     has_bias: int,
+    slope: int,
+    is_activated: int,
     sources: Int32s,
     targets: Int32s,
     slices: Int64s,
@@ -159,6 +172,8 @@ def convolve_chunks(
                 end = column + group_outputs.value
                 _multiply_group(x, first, depth, filters, outputs, y, column, end)
                 first += depth
+    if is_activated:
+        _activate(out + team.start * outputs, (team.stop - team.start) * outputs, slope)
 
 
 @kernel(Values=FLOATS, scratch=((_SITES + _SLAB) * _COLUMNS, 0))
@@ -174,6 +189,8 @@ def convolve_groups(
     group_outputs: Divisor,
     bias: Values,
     has_bias: int,
+    slope: int,
+    is_activated: int,
     sources: Int32s,
     targets: Int32s,
     slices: Int64s,
@@ -206,4 +223,7 @@ def convolve_groups(
             barrier(team)
     if team.layer * _COLUMNS + own < outputs:
         for site in steps(row, team.stop - team.start, rows):
-            out[(team.start + site) * outputs + column] = sums[site * _COLUMNS + own]
+            total = sums[site * _COLUMNS + own]
+            if is_activated:
+                total = activated(total, total, from_bits(out, slope))
+            out[(team.start + site) * outputs + column] = total
