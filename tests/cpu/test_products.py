@@ -71,3 +71,28 @@ def test_sums_by_index(loops, count, width):
         loops.scatter_reduce(rows, index, 40, "sum"), expected, strict=True
     )
     np.testing.assert_array_equal(loops.count_index(index, 40), np.bincount(index, minlength=40))
+
+
+@pytest.mark.parametrize(("dtype", "width"), [("float32", 0), ("float32", 1), ("uint64", 5)])
+def test_columns_times_dense(loops, dtype, width):
+    a, b = skewed(700, 9, dtype), integers((700, width), dtype)
+    found = loops.columns_times_dense(*compressed(a), b, 9)
+    np.testing.assert_array_equal(found, a.T @ b, strict=True)
+
+
+@pytest.mark.parametrize("reduction", ["sum", "min", "max"])
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_lines_of_every_length_and_extremes_by_index(loops, dtype, reduction):
+    counts = [*range(1, 40), 8191, 8193, 30_000, 5]
+    offsets = np.cumulative_sum(counts, include_initial=True)
+    values = np.random.default_rng(0).integers(-999, 999, offsets[-1]).astype(dtype)
+    if dtype == "float32":
+        values[offsets[1:40:3] + np.arange(13)] = np.nan
+    fold = {"sum": np.add, "min": np.minimum, "max": np.maximum}[reduction]
+    expected = fold.reduceat(values, offsets[:-1])
+    np.testing.assert_array_equal(
+        loops.reduce_segments(values, offsets, reduction), expected, strict=True
+    )
+    index = np.repeat(np.arange(len(counts)), counts)
+    found = loops.scatter_reduce(values[:, None], index, len(counts), reduction)
+    np.testing.assert_array_equal(found[:, 0], expected, strict=True)

@@ -16,7 +16,7 @@ from array_api._router import all_dense, check_same_device, implements
 from ._arrays import SparseArray, assemble
 from ._broadcast import broadcast_weights
 from ._convert import prune, to_dense
-from ._dense_product import times_dense
+from ._dense_product import plain_product, times_dense
 from ._layout import widened
 from ._lookup import check_mask
 from ._row_products import paired_dots
@@ -28,6 +28,8 @@ Labels = Sequence[Hashable]
 
 @implements("matmul")
 def _matmul(x1: Array, x2: Array) -> Array:
+    if (product := plain_product(x1, x2)) is not None:
+        return product
     left = [*range(2 - x1.ndim, 0), *["row"] * (x1.ndim > 1), "inner"]
     right = [*range(2 - x2.ndim, 0), "inner", *["column"] * (x2.ndim > 1)]
     batch = range(2 - max(x1.ndim, x2.ndim), 0)

@@ -95,7 +95,10 @@ def paired_dots(left: Array, right: Array, left_rows: Array, right_rows: Array) 
 
 def _slabs(offsets: Array, work: Array) -> Iterator[tuple[int, int, int, int]]:
     """Cut rows at multiples of their running `work`. Yield each slab's rows, then its entries."""
-    marks = count_up(int(work[-1]) // _SLAB + 1, work) * _SLAB
+    if (total := int(work[-1])) <= _SLAB:
+        yield 0, offsets.size - 1, 0, int(offsets[-1])
+        return
+    marks = count_up(total // _SLAB + 1, work) * _SLAB
     rows = np.union1d(xp.to_numpy(primitives(work).search_sorted(work, marks)), offsets.size - 1)
     entries = xp.to_numpy(take_rows(offsets, xp.asarray(rows, device=work.device)))
     cuts = zip(rows.tolist(), entries.tolist(), strict=True)

@@ -22,6 +22,7 @@ _LARGE = 2**17
 _CHUNK, _FORCED_CHUNK = 2**18, 2**10
 
 _SUMMED = tuple(map(np.dtype, ("int64", "uint64", "float32", "float64")))
+_VECTOR_FOLDED = ("int64", "float32", "float64")
 
 
 class CpuPrimitives(PlainPrimitives):
@@ -183,6 +184,20 @@ class CpuPrimitives(PlainPrimitives):
         work = values.size * (dense.shape[1] + 3)
         return self._run("_dense_products", "rows_times_dense", work, rows, values, dense)
 
+    def columns_times_dense(
+        self, rows: Segments[Buffer], values: Buffer, dense: Buffer, width: int
+    ) -> Any:
+        if values.dtype not in _SUMMED:
+            return NotImplemented
+        work = values.size * (dense.shape[1] + 7)
+        return self._run("_tally", "columns_times_dense", work, rows, values, dense, width)
+
+    def reduce_segments(self, rows: Buffer, offsets: Buffer, reduction: str) -> Any:
+        if rows.ndim != 1 or rows.dtype.name not in _VECTOR_FOLDED or reduction == "prod":
+            return NotImplemented
+        work = rows.size + 4 * offsets.size
+        return self._run("_fold_lines", "reduce_segments", work, rows, offsets, reduction)
+
     def paired_dots(self, left: Buffer, right: Buffer, rows: Buffer, others: Buffer) -> Any:
         if left.dtype not in _SUMMED:
             return NotImplemented
@@ -205,7 +220,7 @@ class CpuPrimitives(PlainPrimitives):
         return self._run("_sparse_product", "rows_times_rows", work, *arguments)
 
     def scatter_reduce(self, rows: Buffer, index: Buffer, size: int, reduction: str) -> Any:
-        if rows.dtype not in _SUMMED or reduction != "sum":
+        if rows.dtype not in _SUMMED or reduction == "prod":
             return NotImplemented
         return self._run("_tally", "scatter_reduce", 8 * rows.size, rows, index, size, reduction)
 

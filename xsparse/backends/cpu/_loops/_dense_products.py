@@ -10,12 +10,12 @@ from llvmlite import ir
 
 from array_api.backend import Segments
 
-from .._jit import Loop, Pointer, Scratch, Split, _target, helper, intrinsic
+from .._jit import Loop, Pointer, Scratch, Split, _target, intrinsic
 from .._jit._emit import INT, Builder, Items, Value, integer, multiply_add, repeat, splat
 from .._memory import empty
 from .._plain import Buffer
 from ._machine import LINE, address, emit_prefetch, opaque, prefetch
-from ._rows import signed
+from ._rows import first_run, signed
 
 _PIECE = 256
 _DOT_LANES = 8
@@ -45,19 +45,6 @@ def paired_dots(
     tables = signed(left), signed(right), width, left_rows, right_rows
     _dots(len(out), split.step(16 + width * left.itemsize), *tables, signed(out))
     return out
-
-
-@helper
-def _first_run(offsets: Pointer, runs: int, at: int) -> int:
-    """Return the first run that starts at or after `at` steps, each an entry or a run's end."""
-    low = 0
-    while low < runs:
-        middle = (low + runs) >> 1
-        if offsets[middle] + middle < at:
-            low = middle + 1
-        else:
-            runs = middle
-    return low
 
 
 @intrinsic
@@ -110,7 +97,7 @@ def _times_matrix(
     lanes: int,
 ) -> None:
     final = offsets[runs] - 1
-    for run in range(_first_run(offsets, runs, start), _first_run(offsets, runs, stop)):
+    for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         begin, end = offsets[run], offsets[run + 1]
         if begin == end:
             for column in range(width):
@@ -140,7 +127,7 @@ def _times_vector(
     dense: Pointer,
     out: Pointer,
 ) -> None:
-    for run in range(_first_run(offsets, runs, start), _first_run(offsets, runs, stop)):
+    for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         out[run] = 0
         total = zero = out[run]
         i, end = offsets[run], offsets[run + 1]

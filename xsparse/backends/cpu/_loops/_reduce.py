@@ -10,8 +10,8 @@ from .._jit import Loop, Pointer, Split, helper
 from .._memory import empty
 from .._plain import Buffer
 
-_SUM, _PROD, _MIN, _MAX = range(4)
-_FOLDS = {"sum": _SUM, "prod": _PROD, "min": _MIN, "max": _MAX}
+SUM, PROD, MIN, MAX = range(4)
+FOLDS = {"sum": SUM, "prod": PROD, "min": MIN, "max": MAX}
 
 
 def segment_reduce(
@@ -21,18 +21,27 @@ def segment_reduce(
     out = empty((segments, width), rows.dtype)
     step = split.step((len(rows) // max(segments, 1) + 4) * width * rows.itemsize)
     first = np.full(1, initial, rows.dtype)
-    _reduce(segments, step, rows, width, offsets, first, _FOLDS[reduction], out)
+    _reduce(segments, step, rows, width, offsets, first, FOLDS[reduction], out)
     return out
 
 
+def identity(reduction: str, dtype: np.dtype[Any]) -> Buffer:
+    """Return, as an array of one, the sum, least or greatest of nothing."""
+    low, high = (
+        (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    return np.full(1, {"sum": 0, "min": high, "max": low}[reduction], dtype)
+
+
 @helper
-def _fold(fold: int, total: Any, value: Any) -> Any:
-    if fold == _SUM:
+def fold_in(fold: int, total: Any, value: Any) -> Any:
+    """Return `total` with one more value folded in. NaN wins a comparison."""
+    if fold == SUM:
         return total + value
-    if fold == _PROD:
+    if fold == PROD:
         return total * value
     # Complex rows never get here, but `real` lets the same source compile for them.
-    is_beyond = value.real < total.real if fold == _MIN else value.real > total.real
+    is_beyond = value.real < total.real if fold == MIN else value.real > total.real
     return value if is_beyond or value != value else total
 
 
@@ -50,21 +59,11 @@ def _reduce(
 ) -> None:
     for segment in range(start, stop):
         first, last = offsets[segment], offsets[segment + 1]
-        if width == 1 and fold == _SUM and last - first >= 16:
-            # Four sums, so that an addition need not wait for the one before.
-            a, b, c, d = rows[first], rows[first + 1], rows[first + 2], rows[first + 3]
-            whole = last - (last - first) % 4
-            for row in range(first + 4, whole, 4):
-                a, b, c, d = a + rows[row], b + rows[row + 1], c + rows[row + 2], d + rows[row + 3]
-            for row in range(whole, last):
-                a += rows[row]
-            out[segment] = initial[0] + ((a + b) + (c + d))
-            continue
         if width < 8:
             for column in range(width):
                 total = initial[0]
                 for row in range(first, last):
-                    total = _fold(fold, total, rows[row * width + column])
+                    total = fold_in(fold, total, rows[row * width + column])
                 out[segment * width + column] = total
             continue
         for column in range(width):
@@ -72,4 +71,4 @@ def _reduce(
         for row in range(first, last):
             for column in range(width):
                 place = segment * width + column
-                out[place] = _fold(fold, out[place], rows[row * width + column])
+                out[place] = fold_in(fold, out[place], rows[row * width + column])

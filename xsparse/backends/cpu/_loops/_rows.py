@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import helper
+from .._jit import Pointer, helper
 from .._plain import Buffer
 from ._machine import copy_bytes
 
@@ -59,3 +59,16 @@ def copy_row(to: int, source: int, size: int) -> None:
             copy_bytes(to, source, 2)
         if size & 1:
             copy_bytes(to + size - 1, source + size - 1, 1)
+
+
+@helper
+def first_run(offsets: Pointer, runs: int, at: int) -> int:
+    """Return the first run that starts at or after `at` steps, each an entry or a run's end."""
+    low = 0
+    while low < runs:
+        middle = (low + runs) >> 1
+        if offsets[middle] + middle < at:
+            low = middle + 1
+        else:
+            runs = middle
+    return low
