@@ -147,3 +147,12 @@ def test_dpnp_kernels_are_kept_unless_the_user_has_chosen(backend, fresh_process
     assert not binaries_after("0")
     assert (kept := binaries_after(None))
     assert binaries_after(None) == kept
+
+
+def test_elementwise_work_behind_a_slow_product_does_not_deadlock(backend, fresh_process):
+    script = """
+        import numpy as np, xsparse as xs
+        x = xs.asarray(np.ones((600, 600), np.float32), device="xpu")
+        print({float(((x @ x @ x) / x)[0, 0]) for _ in range(15)})
+    """
+    assert fresh_process(script) == "{360000.0}\n"

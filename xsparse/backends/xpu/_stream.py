@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from array_api.backend import allocation_error, check_allocation, note_transfer
 
+from . import _vector_maths
 from ._order import order_manager
 from ._pool import Pool
 
@@ -41,6 +42,8 @@ class Stream:
         self.last_launch: object = None
         self._announced: object = None
         self._order = order_manager(self._queue)
+        if device.is_cpu:
+            _vector_maths.decline_on(self._queue)
 
     @property
     def queue(self) -> Any:
