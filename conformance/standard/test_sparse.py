@@ -44,11 +44,9 @@ def pytest_generate_tests(metafunc):
         # float32 has NaN and every device has it. The other dtypes take turns.
         main = "float32" if "float32" in dtypes else dtypes[-2:][0]
         for step, format in enumerate(FORMATS):
-            # An operator only passes its operands to a function, which meets every format itself.
-            usual = not case.stands_for or step == turn % len(FORMATS)
             for dtype in dtypes:
                 if exhaustive or dtype in (main, dtypes[(turn + 5 * step) % len(dtypes)]):
-                    marks = () if usual and dtype == main else pytest.mark.extra
+                    marks = () if dtype == main else pytest.mark.extra
                     chosen.append(pytest.param(case.name, format, dtype, marks=marks))
     metafunc.parametrize(("name", "format", "dtype"), chosen)
 

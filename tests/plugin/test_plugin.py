@@ -49,5 +49,5 @@ def test_xpu_without_float64(xpu, pytestconfig):
     """Integers, which become floats by default, are what could reach float64 unasked."""
     selection = ["conformance"]
     if not pytestconfig.getoption("exhaustive"):
-        selection = ["conformance/standard", "-k", "(dense and -int64) or objects"]
+        selection = ["conformance/standard", "-k", "(test_dense and -int64) or objects"]
     assert_passed(run_pytest(*selection, "--device", "xpu", XSPARSE_XPU_FLOAT64="0"))
