@@ -107,7 +107,7 @@ def test_spconv_itself_equals_a_dense_convolution(spconv):
     torch.testing.assert_close(layer(spconv.SparseConvTensor.from_dense(dense)).dense(), expected)
 
 
-def test_every_kind_of_layer_matches_spconv_from_its_checkpoint(device, spconv):
+def test_every_kind_of_layer_matches_spconv_from_its_checkpoint(device, spconv, monkeypatch):
     def build(library):
         return library.SparseSequential(
             library.SubMConv3d(3, 5, 1),
@@ -130,6 +130,15 @@ def test_every_kind_of_layer_matches_spconv_from_its_checkpoint(device, spconv):
     x, same = sp.SparseConvTensor(*arguments), spconv.SparseConvTensor(*arguments)
     torch.testing.assert_close(ours[1](ours[0](x)).features, theirs[1](theirs[0](same)).features)
     assert_same_output(ours(x), theirs(same))
+
+    # spconv's backward pass asks for a CUDA stream that it does not use on the CPU.
+    monkeypatch.setattr(spconv.ops, "get_current_stream", lambda: 0)
+    with torch.enable_grad():
+        ours(x).features.square().sum().backward()
+        theirs(same).features.square().sum().backward()
+    for model in (ours, theirs):
+        torch.optim.SGD(model.parameters(), lr=0.01).step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=1e-4, atol=1e-5)
 
 
 def test_the_encoder_matches_spconv_on_a_kitti_scan(device, spconv, data_folder):
