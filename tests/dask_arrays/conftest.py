@@ -8,9 +8,12 @@ from distributed import Client, LocalCluster
 @pytest.fixture(scope="package")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with dask.config.set({"distributed.worker.profile.enabled": False}):
-        cluster = LocalCluster(n_workers=2, **options)
-    with cluster:
+    # On a busy machine, a restart can outlast the 15 s after which a cluster gives a worker up.
+    settings = {"worker.profile.enabled": False, "deploy.lost-worker-timeout": "300s"}
+    with (
+        dask.config.set({f"distributed.{name}": value for name, value in settings.items()}),
+        LocalCluster(n_workers=2, **options) as cluster,
+    ):
         yield cluster
 
 
