@@ -81,6 +81,16 @@ def profile() -> Iterator[list[Call]]:
         _logs.reset(token)
 
 
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """Keep a block's steps out of the record of the call that it is part of."""
+    token = _trace.set(_Trace())
+    try:
+        yield
+    finally:
+        _trace.reset(token)
+
+
 def note_step(engine: str, name: str) -> None:
     """Tell `profile` that `engine` (``"spirv"``, ``"numba"``) ran the kernel or function `name`."""
     if (trace := _trace.get()) is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from . import _creation, _manipulation, _transfer, _type_functions
 from ._array import Array
-from ._device import Device
+from ._device import Device, resolve_device
 from ._kernels import primitives, reshaped
 from ._keys import keep_rows, rows_differ, unravel
 from ._profile import recorded
-from ._router import all_dense, check_same_device, delegate
+from ._router import all_dense, check_same_device, common_device, delegate
 from .backend import InvalidCountsError
 
 _INT64_MAX = 2**63 - 1
@@ -220,6 +221,23 @@ def operand(obj: Any, device: Device | None, empty_dtype: Any = None) -> Array:
     if array.size == 0 and empty_dtype is not None and isinstance(obj, list | tuple | range):
         return _creation.empty(array.shape, dtype=empty_dtype, device=array.device)
     return array
+
+
+def home_of(objects: Iterable[Any]) -> Device:
+    """Return the one device that arrays among `objects`, or in lists among them, are on already.
+
+    Another library's array counts unless it is on the host. Without any, it is the default device.
+    """
+    arrays = []
+    for obj in objects:
+        first = obj[0] if isinstance(obj, list | tuple) and obj else obj
+        if isinstance(first, Array):
+            arrays.append(first)
+        elif (place := getattr(first, "__dlpack_device__", None)) and place()[
+            0
+        ] != _transfer.DLPACK_HOST:
+            arrays.append(_creation.asarray(first))
+    return common_device(arrays) if arrays else resolve_device(None)
 
 
 def integers(obj: Any, device: Device, name: str, too_large: type[Exception]) -> Array:

@@ -131,3 +131,9 @@ def test_masked_matmul(device, shapes):
 def test_bad_input_is_named(device, call, error, message):
     with pytest.raises(error, match=message):
         call(xs.eye(3, format="csr"))
+
+
+def test_a_large_stored_term_does_not_swallow_the_absent_ones(device):
+    x, vector = xs.coo([[0], [0]], np.float32([0]), (1, 3), fill_value=1), np.float32([1e8, 1, 2])
+    assert_equal(x @ xs.asarray(vector), np.float32([3]))
+    assert_equal(xs.asarray(vector) @ x.mT, np.float32([3]))

@@ -99,3 +99,10 @@ def test_a_result_is_dense_unless_that_would_dwarf_the_entries(device):
     huge = xs.sum(xs.coo([[1], [2]], [3], (10**9, 10**9), fill_value=1), axis=0)
     assert (huge.format, huge.nnz, huge.fill_value) == ("coo", 1, 10**9)
     assert int(huge[2]) == 10**9 + 2
+
+
+@pytest.mark.parametrize("fill", [1, 1e15])
+def test_variance_of_a_full_line_does_not_depend_on_the_fill(device, fill):
+    values = np.float32([1e-8, 2e-8, 4e-8])
+    x = xs.coo([[0, 0, 0], [0, 1, 2]], values, (2, 3), fill_value=fill)
+    assert_equal(xs.std(x, axis=1)[0], np.std(values), rtol=1e-6)

@@ -188,3 +188,20 @@ BAD_CALLS = [
 def test_bad_input_is_named(device, call, error, message):
     with pytest.raises(error, match=message):
         call(xs.eye(3, format="coo"))
+
+
+def test_small_results_of_huge_arrays_with_broadcasting_masks_and_fills(device):
+    side = 10**9
+    x = xs.coo([[1, 1, 7], [2, 5, 5]], [3, 4, 5], (side, side))
+    assert_equal(xs.where(x != 0, xs.sum(x, axis=1, keepdims=True), 0).values, [7, 7, 5])
+    assert_equal(xs.clip(x, 0, xs.max(x, axis=1, keepdims=True) // 2).values, [2, 2, 2])
+    assert (x > xs.max(x, keepdims=True) - 2).nnz == 2
+    assert x[:, xs.all(x != 3, axis=0)].indices.shape == (2, 2)
+    assert x[xs.all(x != 3, axis=1), :6].shape == (side - 1, 6)
+    assert int(xs.tensordot(x + 1, x + 1)) == side**2 - 3 + 16 + 25 + 36
+    assert int(xs.vecdot(x + 1, x + 1)[7]) == side - 1 + 36
+
+
+def test_a_fill_value_follows_the_standards_special_cases(device):
+    assert (xs.coo([[0]], np.float32([4]), (2,), fill_value=np.inf) // -2).fill_value == -np.inf
+    assert_equal(xs.clip(xs.coo([[0]], np.uint8([4]), (2,)), -1, 300), np.uint8([4, 0]))

@@ -190,3 +190,10 @@ def test_the_dense_library_waits_for_our_queued_kernels(xpu):
         np.testing.assert_array_equal(
             xs.to_numpy(xs.index_select(x, picks) @ x[:64, :]), data[index] @ data[:64]
         )
+
+
+def test_constructors_leave_data_on_the_device_that_holds_it(xpu):
+    rows, points = xs.asarray([0], device=xpu), xs.zeros((1, 3), dtype=xs.float32, device=xpu)
+    assert xs.coo((rows, rows), [1], (2, 2)).device == xpu
+    assert xs.coo([[0]], rows._data, (2,)).device == xpu
+    assert xs.nn.voxelize(points._data, voxel_size=1).device == xpu

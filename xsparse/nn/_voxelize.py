@@ -12,12 +12,10 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array, Device
-from array_api._device import resolve_device
 from array_api._kernels import primitives, reshaped
 from array_api._keys import take_rows
 from array_api._profile import recorded
-from array_api._router import common_device
-from array_api._selection import operand
+from array_api._selection import home_of, operand
 
 from ..sparse import CooArray
 from ..sparse._arrays import assemble
@@ -119,8 +117,7 @@ def _read_batch(points: Any, features: Any) -> tuple[list[Array], Array | None]:
         extras = list(features)
     else:
         extras = [] if features is None else [features]
-    arrays = [x for x in (*items, *extras) if isinstance(x, Array)]
-    device = common_device(arrays) if arrays else resolve_device(None)
+    device = home_of([*items, *extras])
 
     clouds = _floats("points", items, device, None)
     for cloud in clouds:

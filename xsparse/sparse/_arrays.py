@@ -12,7 +12,7 @@ from array_api import Array
 from array_api._router import check_same_device
 from array_api._selection import operand
 
-from ._pattern import CooPattern, CsrPattern, Pattern, read_only
+from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, read_only
 
 
 class SparseArray(Array):
@@ -82,6 +82,7 @@ class SparseArray(Array):
         if values.shape[:1] != (self.nnz,) or (self.format == "csr" and values.ndim != 1):
             expected = f"({self.nnz},)" if self.format == "csr" else f"({self.nnz}, ...)"
             raise ValueError(f"values has shape {values.shape}; expected {expected}, one per entry")
+        check_grid(self._pattern.grid + values.shape[1:])
         return assemble(self._pattern, values, as_fill(self._fill, values.dtype))
 
     def matvec(self, vector: Any) -> NDArray[Any]:

@@ -14,8 +14,7 @@ from array_api._device import DeviceLike, resolve_device
 from array_api._kernels import primitives, reshaped
 from array_api._keys import is_increasing, ravel, row_major, take_rows
 from array_api._profile import recorded
-from array_api._router import common_device
-from array_api._selection import integers
+from array_api._selection import home_of, integers
 from array_api._shapes import as_shape
 from array_api.backend import Segments
 
@@ -63,7 +62,7 @@ def coo(
             f"most {len(shape)} axes"
         )
     sparse_dim, nnz = indices.shape
-    grid = check_grid(shape[:sparse_dim])
+    grid = check_grid(shape)[:sparse_dim]
     values = _value_array(values, target, (nnz, *shape[sparse_dim:]))
     fill = as_fill(fill_value, values.dtype)
     _check_coordinates(indices, grid, shape)
@@ -147,8 +146,7 @@ def check_csr_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _target(device: DeviceLike | None, *arguments: Any) -> Device:
-    arrays = [argument for argument in arguments if isinstance(argument, Array)]
-    return common_device(arrays) if arrays and device is None else resolve_device(device)
+    return home_of(arguments) if device is None else resolve_device(device)
 
 
 def _index_array(obj: Any, device: Device, name: str) -> Array:

@@ -15,6 +15,7 @@ from array_api._keys import rows_differ, run_offsets, take_rows
 from array_api._profile import recorded
 from array_api._router import implements
 from array_api._selection import operand
+from array_api._shapes import check_fits
 
 from ._arrays import CooArray, CsrArray, SparseArray, assemble, cast_fill
 from ._construct import check_csr_shape
@@ -35,6 +36,7 @@ def to_dense(x: Array) -> Array:
     x = operand(x, None)
     if not isinstance(x, SparseArray):
         return x
+    check_fits(x.shape, x.dtype, x.device)
     size = math.prod(x._pattern.grid)
     dense = primitives(x).scatter(as_rows(x._values), x._pattern.keys(), size, x._fill)
     return reshaped(dense, *x.shape)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from typing import Any, cast
 
 import array_api as xp
 from array_api import Array
 from array_api._kernels import fusable, reshaped
+from array_api._keys import take_rows
 from array_api.backend import Segments
 
 from ._arrays import CsrArray, SparseArray
 from ._convert import convert
 from ._pattern import CsrPattern
 from ._row_products import columns_times_dense, rows_times_dense
-from ._segments import accumulator, count_up, lengths, repeat_rows
+from ._segments import accumulator, count_up, lengths, repeat_rows, segment_numbers
 
 
 def plain_product(x1: Array, x2: Array) -> Array | None:
@@ -38,34 +39,21 @@ def plain_product(x1: Array, x2: Array) -> Array | None:
 
 def times_dense(x: SparseArray, dense: Array, transposed: bool) -> Array:
     """Multiply sparse ``(B, M, K)``, or its transpose, by dense ``(B, K or M, N)``."""
+    absent_matter = x._fill != 0 or not all_finite(dense)
+    if transposed and absent_matter:
+        x, transposed = cast("SparseArray", x.mT), False
     batch, height, width = x.shape
-    _, inner, columns = dense.shape
-    outer = width if transposed else height
-    x = convert(x, CsrPattern, 3)
+    x, columns = convert(x, CsrPattern, 3), dense.shape[2]
     rows = block_diagonal(x._pattern.segments(), batch, width)
-
-    def multiply(values: Array, factor: Array) -> Array:
-        flat = reshaped(factor, batch * inner, columns)
-        if transposed:
-            product = columns_times_dense(rows, values, flat, batch * width)
-        else:
-            product = rows_times_dense(rows, values, flat)
-        return reshaped(product, batch, outer, columns)
-
-    product = multiply(x._values, dense)
-    if x._fill == 0 and all_finite(dense):
-        return product
-
-    def absent_sum(terms: Array) -> Array:
-        """Sum each column of `terms` over the places where a row of `x` stores nothing."""
-        ones = xp.ones(x.nnz, dtype=terms.dtype, device=x.device)
-        return xp.sum(terms, axis=1, keepdims=True) - multiply(ones, terms)
-
-    terms = dense * x._fill
-    if terms.dtype.kind != "c":
-        return product + _with_specials(absent_sum, terms)
-    real, imag = (_with_specials(absent_sum, part(terms)) for part in (xp.real, xp.imag))
-    return product + real + 1j * imag
+    flat = reshaped(dense, batch * dense.shape[1], columns)
+    if transposed:
+        product = columns_times_dense(rows, x._values, flat, batch * width)
+        return reshaped(product, batch, width, columns)
+    product = rows_times_dense(rows, x._values, flat)
+    if absent_matter:
+        firsts = count_up(batch * height, x) // max(height, 1) * width
+        product += _range_sums(flat * x._fill, *_gaps(rows, firsts, width))
+    return reshaped(product, batch, height, columns)
 
 
 def block_diagonal(rows: Segments[Array], batch: int, width: int) -> Segments[Array]:
@@ -82,12 +70,38 @@ def all_finite(x: Array) -> bool:
     return x.dtype.kind not in "fc" or bool(xp.all(xp.isfinite(x)))
 
 
-def _with_specials(absent_sum: Callable[[Array], Array], terms: Array) -> Array:
-    """A difference of sums cannot take NaN or infinity back out, so count those instead."""
-    if all_finite(terms):
-        return absent_sum(terms)
-    total = absent_sum(xp.where(xp.isfinite(terms), terms, 0))
-    for special in (math.nan, math.inf, -math.inf):
-        marks = xp.isnan(terms) if math.isnan(special) else terms == special
-        total = xp.where(absent_sum(xp.astype(marks, xp.int64)) > 0, total + special, total)
+def _gaps(rows: Segments[Array], firsts: Array, width: int) -> tuple[Array, Array, Array]:
+    """Return the ranges of absent columns, one more per row than it has entries.
+
+    That is their starts, their stops and where each row's begin. Columns count from `firsts`.
+    """
+    offsets = rows.offsets + count_up(rows.offsets.size, firsts)
+    row = segment_numbers(offsets)
+    entry, first = count_up(row.size, row) - row, take_rows(firsts, row)
+    edge = count_up(1, row)
+    columns = xp.concat([edge, rows.keys, edge])
+    before, after = take_rows(columns, entry), take_rows(columns, entry + 1)
+    starts = xp.where(entry == take_rows(rows.offsets, row), first, before + 1)
+    stops = xp.where(entry == take_rows(rows.offsets, row + 1), first + width, after)
+    return starts, stops, offsets
+
+
+def _range_sums(terms: Array, starts: Array, stops: Array, offsets: Array) -> Array:
+    """Sum the rows of `terms` in each group of ranges, from a tree of pairwise sums.
+
+    Subtracting the stored terms from the total would be cheaper, but could cancel every digit, and
+    could not take a NaN or an infinity back out.
+    """
+    place: dict[str, Any] = {"dtype": terms.dtype, "device": terms.device}
+    total = xp.zeros((offsets.size - 1, terms.shape[1]), **place)
+    nothing, ones = xp.zeros((1, terms.shape[1]), **place), xp.ones(2 * starts.size, **place)
+    while count := terms.shape[0]:
+        # An end of a range that has no partner in it at this level is taken now.
+        is_open = starts < stops
+        left = xp.where(is_open & (starts & 1 == 1), starts, count)
+        right = xp.where(is_open & (stops & 1 == 1), stops - 1, count)
+        picks = Segments(offsets * 2, reshaped(xp.stack([left, right], axis=1), ones.size))
+        total += rows_times_dense(picks, ones, xp.concat([terms, nothing]))
+        starts, stops = (starts + 1) >> 1, stops >> 1
+        terms = terms[: count - 1 : 2, :] + terms[1::2, :]
     return total

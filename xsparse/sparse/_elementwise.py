@@ -6,12 +6,11 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeGuard, get_args
 
-import numpy as np
-
 import array_api as xp
 from array_api import Array
 from array_api._kernels import primitives
 from array_api._keys import take_rows
+from array_api._profile import unrecorded
 from array_api._router import implements
 
 from ._arrays import SparseArray, assemble, cast_fill
@@ -29,13 +28,17 @@ Function = Callable[..., Array]
 def _elementwise(function: Function, *operands: Any) -> Array:
     """Each operand is an array, a scalar or None. A 0-d dense array counts as a scalar."""
     name = function.__name__
+    shape = xp.broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
+    if name not in ("add", "subtract"):  # Those promise a dense result for a dense operand.
+        operands = tuple(xp.reshape(x, ()) if _is_dense(x) and x.size == 1 else x for x in operands)
     if any(map(_is_dense, operands)) and not _ignores_dense(name, operands):
         return function(*(to_dense(x) if isinstance(x, SparseArray) else x for x in operands))
 
-    shape = xp.broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
     sparse = [x for x in operands if isinstance(x, SparseArray)]
+    if name == "clip" and any(x is not operands[0] and x.shape != shape for x in sparse):
+        return _clip_in_steps(*operands)
     kind, sparse_dim = _layout(sparse[0], len(shape))
-    fill = _fill(name, operands)
+    fill = _fill(function, operands)
     if len(operands) == len(sparse) == 2 and sparse[0].shape == sparse[1].shape:
         left, right = sparse[0], convert(sparse[1], kind, sparse_dim)
         if left._pattern is not right._pattern:
@@ -83,9 +86,21 @@ def _background(x: Any) -> Any:
     return xp.to_numpy(x)[()] if isinstance(x, Array) else x
 
 
-def _fill(name: str, operands: Sequence[Any]) -> Any:
-    with np.errstate(all="ignore"):
-        return np.asarray(getattr(np, name)(*map(_background, operands)))[()]
+def _fill(function: Function, operands: Sequence[Any]) -> Any:
+    """Apply `function` to the fill values. They are host scalars, so no device does this."""
+    scalars = [_background(x) for x in operands]
+    with unrecorded():
+        given = [
+            xp.asarray(scalar, device="cpu") if isinstance(x, Array) else x
+            for x, scalar in zip(operands, scalars, strict=True)
+        ]
+        return xp.to_numpy(function(*given))[()]
+
+
+def _clip_in_steps(x: Array, low: Any, high: Any) -> Array:
+    """A function of two operands can tell which entries of a broadcast bound matter."""
+    raised = x if low is None else xp.maximum(x, low)
+    return xp.astype(raised if high is None else xp.minimum(raised, high), x.dtype, copy=False)
 
 
 def _layout(first: SparseArray, ndim: int) -> tuple[type[Pattern], int]:
@@ -122,7 +137,11 @@ def _entries(
     fill: Any,
 ) -> Pattern:
     """Return a pattern outside which the result is `fill`."""
-    sparse = [x for x in operands if isinstance(x, SparseArray)]
+    deciding = list(operands)
+    if function is xp.where and isinstance(operands[0], SparseArray):
+        # The side that the condition's fill does not pick matters only at the condition's entries.
+        del deciding[2 if operands[0]._fill else 1]
+    sparse = [x for x in deciding if isinstance(x, SparseArray)]
     first = sparse[0]._pattern
     extra = _exceptions(function, operands, grid, ndim, fill)
     if not extra and first.grid == grid and all(x._pattern is first for x in sparse):

@@ -135,7 +135,7 @@ def check_grid(grid: tuple[int, ...]) -> tuple[int, ...]:
     """Return `grid`, or raise if its keys would not fit in 64 bits."""
     if math.prod(extent or 1 for extent in grid) >= 2**63:
         raise ValueError(
-            f"the sparse axes {grid} span 2**63 positions or more, which a 64-bit key cannot "
+            f"the axes {grid} span 2**63 positions or more, which a 64-bit key cannot "
             "number; use a smaller shape"
         )
     return grid

@@ -89,6 +89,8 @@ def _multiply(left: Array, right: Array) -> Array:
     if isinstance(left, SparseArray) and isinstance(right, SparseArray):
         if left._fill == 0 and right._fill == 0:
             return times_sparse(left, right)
+        if left.shape[1] == right.shape[2] == 1:
+            return xp.sum(left * xp.reshape(right, left.shape), axis=2, keepdims=True)
         # Absent entries now contribute everywhere, so the product is dense by nature.
         if left.size < right.size:
             left = to_dense(left)

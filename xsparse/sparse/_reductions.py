@@ -86,7 +86,9 @@ def _include(reduction: Reduction, values: Array, fill: Any, absent: Array, most
     return xp.where(absent > 0, combined, values)
 
 
-def _result(x: SparseArray, groups: Grouping | None, values: Array, empty: Callable[[], Any]) -> Array:
+def _result(
+    x: SparseArray, groups: Grouping | None, values: Array, empty: Callable[[], Any]
+) -> Array:
     """Make the array with a row of `values` per group, and ``empty()`` where there is no group."""
     if groups is None:
         return prune(x._pattern, values, cast_fill(empty(), values.dtype))
@@ -145,21 +147,18 @@ def _wide_var(x: SparseArray, axes: Axes, correction: float) -> Array:
     """Two passes, since the difference of two large moments would cancel."""
     x = widened(x, max(axes, default=-1) + 1)
     span, groups = math.prod(x.shape[axis] for axis in axes), group_entries(x, axes)
-    # About the fill value, the absent entries are zeros, unless it is not finite.
-    origin = cast_fill(x._fill if np.isfinite(x._fill) else 0, _wide(x.dtype))
-    values = xp.astype(x._values, origin.dtype, copy=False)
-    values = values - origin if origin else values
-    mean = groups.fold(values, "sum") / float(span)
-    deviations = values - groups.spread(mean)
-    absent = xp.astype(_column(span - groups.counts(), mean.ndim), np.finfo(mean.dtype).dtype)
-    total = groups.fold(_squared(deviations), "sum") + xp.where(
-        absent > 0, absent * _squared(mean), 0
-    )
+    values = xp.astype(x._values, _wide(x.dtype), copy=False)
+    fill = cast_fill(x._fill, values.dtype)
+    absent = xp.astype(_column(span - groups.counts(), values.ndim), np.finfo(fill.dtype).dtype)
+
+    def summed(stored: Array, each_absent: Any) -> Array:
+        return groups.fold(stored, "sum") + xp.where(absent > 0, absent * each_absent, 0)
+
+    mean = summed(values, fill) / float(span)
+    deviations, gap = values - groups.spread(mean), fill - mean
     # The deviations would sum to zero but for the rounding of the mean, which this takes back out.
-    drift = groups.fold(deviations, "sum") - absent * mean
-    total = xp.maximum(total - _squared(drift) / float(max(span, 1)), 0)
-    if not np.isfinite(x._fill):
-        total = xp.where(absent > 0, math.nan, total)
+    drift = _squared(summed(deviations, gap)) / float(max(span, 1))
+    total = xp.maximum(summed(_squared(deviations), _squared(gap)) - drift, 0)
     divisor = max(span - correction, 0.0)
     empty = 0 if np.isfinite(x._fill) and divisor else math.nan
     return _result(x, groups, total / divisor, lambda: empty)

@@ -25,18 +25,28 @@ def _getitem(x: Array, key: tuple[Any, ...]) -> Array:
     if not any(isinstance(item, Array) for item in key):
         assert isinstance(x, SparseArray)
         return _basic(x, expanded(key, x.ndim))
-    first, *rest = expanded(key, x.ndim)
-    is_leading_mask = isinstance(first, Array) and first.dtype == xp.bool
-    if is_leading_mask and first.shape == x.shape[: first.ndim] and all(map(_is_whole, rest)):
-        return select_leading(x, first)
+    items = expanded(key, x.ndim)
+    picked = [at for at, item in enumerate(items) if not (item is None or isinstance(item, slice))]
+    if len(picked) == 1 and (selected := _by_one_mask(x, items, picked[0])) is not None:
+        return selected
     picks = _fancy_indexing.select(x, key)
     merged = xp.reshape(picks.view, (*picks.before, math.prod(picks.grid), *picks.after))
     index = xp.reshape(_fancy_indexing.linear(picks), -1)
     return xp.reshape(xp.index_select(merged, index, picks.first), picks.shape)
 
 
-def _is_whole(item: object) -> bool:
-    return isinstance(item, slice) and item == slice(None)
+def _by_one_mask(x: Array, items: tuple[Any, ...], at: int) -> Array | None:
+    """Select without listing the places where the mask is true, which may be nearly all."""
+    mask = items[at]
+    if mask.dtype != xp.bool:
+        return None
+    view = x[(*items[:at], *[slice(None)] * mask.ndim, *items[at + 1 :])]
+    if view.shape[at : at + mask.ndim] != mask.shape:
+        return None
+    if at == 0:
+        return select_leading(view, mask)
+    leading = xp.moveaxis(view, tuple(range(at, at + mask.ndim)), tuple(range(mask.ndim)))
+    return xp.moveaxis(select_leading(leading, mask), 0, at)
 
 
 def _basic(x: SparseArray, key: tuple[Any, ...]) -> Array:
