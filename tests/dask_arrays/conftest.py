@@ -8,6 +8,7 @@ from distributed import Client, LocalCluster
 @pytest.fixture(scope="package")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # Not the fixed HTTP port.
     # On a busy machine, a restart can outlast the 15 s after which a cluster gives a worker up.
     settings = {"worker.profile.enabled": False, "deploy.lost-worker-timeout": "300s"}
     with (

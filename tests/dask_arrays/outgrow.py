@@ -121,6 +121,8 @@ def main():
         memory_limit=options.memory,
         host="127.0.0.1",
         dashboard_address=None,
+        # Even without a dashboard it serves HTTP, by default on a port that may be taken.
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         silence_logs=logging.ERROR,
         env={"XSPARSE_NUM_THREADS": 1},
     )

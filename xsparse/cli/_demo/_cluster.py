@@ -80,6 +80,8 @@ def connected(scheduler: str) -> Iterator[ClusterRunner]:
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,
+                # Even without a dashboard it serves HTTP, by default on a port that may be taken.
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 silence_logs=logging.ERROR,
                 env={"XSPARSE_NUM_THREADS": max(cores // workers, 1)},
             )
