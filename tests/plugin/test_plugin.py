@@ -36,7 +36,8 @@ def test_the_whole_suite_passes_on_the_plugin(tmp_path):
 def test_the_table_is_written_under_xdist(tmp_path):
     path = tmp_path / "support.md"
     options = ["--device", "toy", "-n", 2, "--support-table", path, "-k", "cholesky or signbit"]
-    assert_passed(run_pytest("conformance/standard/test_dense.py", *options, **INSTALLED))
+    tests = "conformance/standard/test_dense.py"
+    assert_passed(run_pytest(tests, "--exhaustive", *options, **INSTALLED))
     assert path.read_text().splitlines() == [
         "| Functions | toy, dense | toy, sparse |",
         "| --- | --- | --- |",
