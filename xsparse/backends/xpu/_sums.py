@@ -37,13 +37,13 @@ class SumPrimitives(SegmentPrimitives):
         if reduction != "sum" or rows.dtype not in _FLOATS or not rows.size:
             return NotImplemented
         run, width = self._launcher(), rows.shape[1]
-        if run.plan.lanes > 1:
+        if run.plan.lanes > 1 or not run.stream.has_float64:
             order, offsets = _sorted_runs(run, index, size)
             return _sum_rows(run, offsets, rows, order, None)
         tiling, out = table_tiling(run, index.size, size), run.empty((size, width), rows.dtype)
-        tables, build = run.empty((tiling.tiles, out.size, 2), rows.dtype), build_of(rows)
-        run(("tally_rows", build), tiling, rows, width, index, out.size, tables)
-        run(("add_tallies", build), run.tile(out.size, cost=4), tables, tiling.tiles, out)
+        tables, build = run.empty((tiling.tiles, out.size), np.float64), build_of(rows)
+        run(("tally_rows", build, "f8"), tiling, rows, width, index, out.size, tables)
+        run(("add_tallies", build, "f8"), run.tile(out.size, cost=4), tables, tiling.tiles, out)
         return out
 
     def count_index(self, index: Buffer, size: int) -> Any:

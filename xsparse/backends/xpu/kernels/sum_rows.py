@@ -62,41 +62,39 @@ def _run_at(offsets: Array, run: int, high: int, step: int) -> int:
 
 
 @inline
-def _sum_column(terms: _Terms, entry: int, stop: int, column: int) -> Any:
+def _sum_column(terms: _Terms, start: int, stop: int, column: int) -> Any:
     total = zero = from_bits(terms.rows, 0)
-    while entry + 4 <= stop:
+    whole = stop - ((stop - start) & 3)
+    for piece in steps(start, whole, _PIECE):
         a = b = c = d = zero
-        last = min(entry + _PIECE, stop)
-        while entry + 4 <= last:
+        for entry in steps(piece, min(piece + _PIECE, whole), 4):
             a += _term(terms, entry, column)
             b += _term(terms, entry + 1, column)
             c += _term(terms, entry + 2, column)
             d += _term(terms, entry + 3, column)
-            entry += 4
         total += (a + b) + (c + d)
-    # Written out, or the compiler would vectorise a loop of at most three turns.
-    if entry < stop:
+    for entry in steps(whole, stop, 1):
         total += _term(terms, entry, column)
-        if entry + 1 < stop:
-            total += _term(terms, entry + 1, column)
-            if entry + 2 < stop:
-                total += _term(terms, entry + 2, column)
     return total
 
 
 @inline
-def _add_two(weight: Any, row: Array, sums: Any) -> Any:
+def _add_two(weight: Any, row: Array, low: Any, high: Any) -> tuple[Any, Any]:
     return (
-        multiply_add(weight, load_vector(row, 0), sums[0]),
-        multiply_add(weight, load_vector(row, vector_length(row)), sums[1]),
+        multiply_add(weight, load_vector(row, 0), low),
+        multiply_add(weight, load_vector(row, vector_length(row)), high),
     )
 
 
 @inline
-def _put_two(out: Array, sums: Any, adding: bool, one: Any) -> None:
-    low, high = _add_two(one, out, sums) if adding else sums
-    store_vector(out, 0, low)
-    store_vector(out, vector_length(out), high)
+def _add_to(out: Array, sums: Any, one: Any) -> None:
+    store_vector(out, 0, multiply_add(one, load_vector(out, 0), sums))
+
+
+@inline
+def _add_both_to(out: Array, low: Any, high: Any, one: Any) -> None:
+    _add_to(out, low, one)
+    _add_to(out + vector_length(out), high, one)
 
 
 @inline
@@ -106,38 +104,36 @@ def _weighted_row(terms: _Terms, entry: int, unit: Any) -> tuple[Any, Array]:
 
 
 @inline
-def _sum_panels(terms: _Terms, start: int, stop: int, adding: bool, unit: Any, out: Array) -> None:
-    """Sum the columns that fill whole vectors, in registers: eight, two or one at a time."""
+def _sum_panels(terms: _Terms, start: int, stop: int, unit: Any, out: Array) -> None:
+    """Add to the columns that fill whole vectors, by way of eight, two or one registers."""
     zero, one = splat(from_bits(out, 0)), splat(unit)
     column, two = 0, 2 * vector_length(out)
     while column + 4 * two <= terms.width:
-        a = b = c = d = (zero, zero)
+        a = b = c = d = e = f = g = h = zero
         for entry in steps(start, stop, 1):
             weight, row = _weighted_row(terms, entry, unit)
-            a = _add_two(weight, row + column, a)
-            b = _add_two(weight, row + (column + two), b)
-            c = _add_two(weight, row + (column + 2 * two), c)
-            d = _add_two(weight, row + (column + 3 * two), d)
-        _put_two(out + column, a, adding, one)
-        _put_two(out + (column + two), b, adding, one)
-        _put_two(out + (column + 2 * two), c, adding, one)
-        _put_two(out + (column + 3 * two), d, adding, one)
+            a, b = _add_two(weight, row + column, a, b)
+            c, d = _add_two(weight, row + (column + two), c, d)
+            e, f = _add_two(weight, row + (column + 2 * two), e, f)
+            g, h = _add_two(weight, row + (column + 3 * two), g, h)
+        _add_both_to(out + column, a, b, one)
+        _add_both_to(out + (column + two), c, d, one)
+        _add_both_to(out + (column + 2 * two), e, f, one)
+        _add_both_to(out + (column + 3 * two), g, h, one)
         column += 4 * two
     while column + two <= terms.width:
-        a = (zero, zero)
+        a = b = zero
         for entry in steps(start, stop, 1):
             weight, row = _weighted_row(terms, entry, unit)
-            a = _add_two(weight, row + column, a)
-        _put_two(out + column, a, adding, one)
+            a, b = _add_two(weight, row + column, a, b)
+        _add_both_to(out + column, a, b, one)
         column += two
     if column + vector_length(out) <= terms.width:
-        total = zero
+        a = zero
         for entry in steps(start, stop, 1):
             weight, row = _weighted_row(terms, entry, unit)
-            total = multiply_add(weight, load_vector(row, column), total)
-        if adding:
-            total = multiply_add(one, load_vector(out, column), total)
-        store_vector(out, column, total)
+            a = multiply_add(weight, load_vector(row, column), a)
+        _add_to(out + column, a, one)
 
 
 @inline
@@ -149,9 +145,10 @@ def _walk_runs(tile: Any, terms: _Terms) -> None:
     for run in steps(first, min(last + 1, runs), 1):
         stop = offsets[run + 1] if run < last else team.stop - last
         sums = out + run * terms.width if run < last else carries + team.tile * terms.width
-        if whole:
-            for piece in steps(start, max(stop, start + 1), _PIECE):
-                _sum_panels(terms, piece, min(piece + _PIECE, stop), piece > start, unit, sums)
+        for column in steps(0, whole, vector_length(out)):
+            store_vector(sums, column, splat(from_bits(out, 0)))
+        for piece in steps(start, stop if whole else start, _PIECE):
+            _sum_panels(terms, piece, min(piece + _PIECE, stop), unit, sums)
         for column in steps(whole, terms.width, 1):
             sums[column] = _sum_column(terms, start, stop, column)
         start = stop
@@ -284,7 +281,7 @@ def add_carries(
     terms, tree = _Terms(carries, width, offsets, False, carries, False), retype(team.scratch, out)
     slot, slots = small_quotient(team.lane, columns), small_quotient(team.lanes, columns)
     own, share = team.lane - slot * columns, small_quotient(team.tile - earliest + slots - 1, slots)
-    start = earliest + slot * share
+    start = min(earliest + slot * share, team.tile)
     for first in steps(0, width, columns):
         column = min(first + own, width - 1)
         tree[team.lanes + team.lane] = _sum_column(
