@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     Method = Callable[[Array, Any], Array]
 
-# Anything else, such as a labelled or a chunked array, gets its turn to handle the operator.
+# What is neither these nor adopted, such as a labelled or a chunked array, gets its own turn.
 _OPERANDS = (float, int, complex, np.number, np.bool, np.ndarray, list, tuple)
 
 
@@ -39,12 +39,22 @@ def binary(name: str, *, reflected: bool = False) -> Method:
     def method(self: Array, other: Any, /) -> Any:
         is_common = type(other) is type(self) or isinstance(other, _OPERANDS)
         if not is_common and not isinstance(other, array_api.Array):
-            return NotImplemented
+            other = _adopted(other, self)
+            if other is None:
+                return NotImplemented
         function = getattr(array_api, name)
         function = function if open_profiles() else function.__wrapped__
         return function(other, self) if reflected else function(self, other)
 
     return method
+
+
+def _adopted(other: Any, beside: Array) -> Array | None:
+    """Convert another library's plain array, sparse or dense, as the functions would."""
+    from ._conversion import _from_foreign  # That module needs the class that this one helps build.
+
+    known = other if hasattr(type(other), "__dlpack__") else _from_foreign(other, None)
+    return None if known is None else array_api.asarray(known, device=beside._device)
 
 
 def in_place(name: str) -> Method:

@@ -107,6 +107,8 @@ def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
     if indices.ndim != x.ndim:
         raise ValueError(f"indices of shape {indices.shape} must have as many axes as {x.shape}")
     others = broadcast(*((*each.shape[:axis], 1, *each.shape[axis + 1 :]) for each in (x, indices)))
+    if x.format != "dense":  # Before the work that follows the broadcast shape.
+        return route("take_along_axis", x, indices, axis=axis)
     _selection.check_index(indices, x.shape[axis], axis)
     x, indices = (
         _manipulation.stretched(each, (*others[:axis], each.shape[axis], *others[axis + 1 :]))

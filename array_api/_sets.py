@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from . import _creation, _dtypes, _operands, _sorting, _statistics
 from ._array import Array
 from ._dtypes import Scalar
@@ -138,4 +140,23 @@ def isin(x1: Array | Scalar, x2: Array | Scalar, /, *, invert: bool = False) -> 
     >>> xs.isin(xs.asarray([1, 2, 3]), xs.asarray([3, 1]))
     Array([ True, False,  True], dtype=bool)
     """
-    return route("isin", *_operands.promoted(x1, x2), invert=bool(invert))
+    given, device = _operands.gathered((x1, x2))
+    if all(map(_is_dense_integer, given)):
+        elements, members = (_operands.as_array(each, device) for each in given)
+        given = [elements, _those_that_fit(members, elements.dtype)]
+    return route("isin", *_operands.promoted(*given), invert=bool(invert))
+
+
+def _is_dense_integer(x: Array | Scalar) -> bool:
+    if isinstance(x, Array):
+        return x.format == "dense" and x.dtype.kind in "iu"
+    return type(x) is int or isinstance(x, np.integer)
+
+
+def _those_that_fit(x: Array, dtype: _dtypes.DType) -> Array:
+    """Keep the integers that `dtype` holds. Promotion would round int64 and uint64 to floats."""
+    if np.can_cast(x.dtype, dtype):
+        return x
+    flat, limits = reshaped(x, x.size), np.iinfo(dtype)
+    kept = keep_rows(flat, (flat >= limits.min) & (flat <= limits.max))
+    return _operands.with_dtype(kept, dtype, x._device)

@@ -33,6 +33,42 @@ def test_dpnp_arrays_are_shared_on_xpu(xpu):
         assert dpnp.from_dlpack(x).asnumpy().tolist() == theirs.asnumpy().tolist() == [1, 1, 1]
 
 
+def test_operators_take_dpnp_arrays(xpu):
+    import dpnp
+
+    x, theirs = xs.asarray([5, 7], device=xpu), dpnp.asarray([1, 2])
+    x += theirs
+    assert (x - theirs).device == xpu
+    assert (xs.to_numpy(x - theirs).tolist(), int(x @ theirs)) == ([5, 7], 24)
+
+
+def test_operators_take_what_has_dlpack(device):
+    class Foreign:
+        def __dlpack__(self, **options):
+            return np.arange(2).__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return np.arange(2).__dlpack_device__()
+
+    x = xs.asarray([5, 7])
+    assert xs.to_numpy(x - Foreign()).tolist() == xs.to_numpy(-(Foreign() - x)).tolist() == [5, 6]
+
+
+@pytest.mark.parametrize("convert", [xs.to_csr, xs.to_coo, xs.to_dense])
+def test_operators_take_other_libraries_sparse_arrays(convert, device):
+    import scipy.sparse
+    import sparse
+
+    left, right = np.array([[0, 1], [2, 0]]), np.array([[3, 0], [4, 5]])
+    x = convert(xs.asarray(left))
+    for make in (scipy.sparse.csr_array, scipy.sparse.coo_matrix, sparse.COO.from_numpy):
+        theirs = make(right)
+        results = [x + theirs, x * theirs, x @ theirs, x == theirs]
+        expected = [left + right, left * right, left @ right, left == right]
+        assert [xs.to_numpy(each).tolist() for each in results] == [e.tolist() for e in expected]
+        assert ((x + theirs).format == "dense") == (x.format == "dense")
+
+
 def test_an_object_with_only_dlpack_is_taken(device):
     class Foreign:
         def __init__(self, x):

@@ -6,6 +6,13 @@ import pytest
 import xsparse as xs
 
 
+@pytest.mark.parametrize(("shape", "picks"), [((2, 10**15), (3, 1)), ((2, 1), (1, 10**15))])
+def test_take_along_axis_refuses_a_sparse_array_before_broadcasting(device, shape, picks):
+    indices = xs.zeros((1, 1), dtype=xs.int64)
+    with pytest.raises(TypeError, match="take_along_axis has no sparse form"):
+        xs.take_along_axis(xs.coo([[0], [0]], [1], shape), xs.broadcast_to(indices, picks), axis=0)
+
+
 def random_key(rng, shape):
     """Draw a key of every kind of item. Some are invalid, for NumPy to say so."""
     key, axis = [], 0

@@ -59,6 +59,22 @@ def test_signed_and_unsigned_64_bit_integers_compare_exactly(device):
     assert xs.all(xs.asarray([-1, 2**62]) < unsigned)
 
 
+@pytest.mark.parametrize("invert", [False, True])
+def test_isin_compares_any_integers_exactly(device, invert):
+    sets = [
+        ([2**53 + 1, -1, 7, 2**63 - 1], xs.int64),
+        ([2**53, 2**64 - 1, 7, 2**63], xs.uint64),
+        ([-1], xs.int8),
+    ]
+    for (left, left_dtype), (right, right_dtype) in itertools.permutations(sets, 2):
+        x1, x2 = xs.asarray(left, dtype=left_dtype), xs.asarray(right, dtype=right_dtype)
+        expected = np.array([(each in right) != invert for each in left])
+        assert_same(xs.isin(x1, x2, invert=invert), expected)
+        assert bool(xs.isin(left[0], x2, invert=invert)) == expected[0]
+        found = xs.isin(x1, right[0], invert=invert)
+        assert_same(found, np.array([(each == right[0]) != invert for each in left]))
+
+
 def test_in_place_keeps_the_dtype_shape_and_memory(device):
     x = xs.ones(2, dtype=xs.int8)
     view = x[:]
