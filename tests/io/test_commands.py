@@ -1,5 +1,6 @@
 """``xsparse info`` and ``xsparse convert``, and what reading needs installed."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -60,6 +61,20 @@ def test_info_plots_anything(x, run, saved, tmp_path):
     pixels = matplotlib.image.imread(tmp_path / "x.png")
     has_colour = np.ptp(pixels[..., :3], axis=-1).max() > 0.1
     assert has_colour == (x is None or x.size > 0)
+
+
+@pytest.mark.parametrize("name", ["r.npy", "r.npy.gz"])
+def test_records_are_a_cloud(name, run, tmp_path):
+    path = tmp_path / name
+    with (gzip.open if name.endswith(".gz") else open)(path, "wb") as stream:
+        np.save(stream, np.array([(4, 3, 2, 1)], [(field, "f4") for field in "izyx"]))
+    report = json.loads(run("info", path, "--json")[1])
+    assert (report["lower"], report["features"]) == ([1, 2, 3], ["i"])
+    assert run("convert", path, tmp_path / "table.npy")[0] == 0
+    assert np.load(tmp_path / "table.npy").tolist() == [[1, 2, 3, 4]]
+    assert json.loads(run("info", tmp_path / "table.npy", "--json")[1])["shape"] == [1, 4]
+    with pytest.raises(ValueError, match=r"records \(i, z, y, x\).*read_points"):
+        xs.io.read(path)
 
 
 def test_convert(run, saved, tmp_path):

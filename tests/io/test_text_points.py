@@ -43,6 +43,10 @@ def test_every_combination_of_habits(delimiter, header, saved):
         "a,b,c\n1.5,2,3,",
         "1\n1.5 2 3 # the only point",
         "x, y, z\n1.5 2 3",
+        "x1,y1,z1\n1.5,2,3",
+        "x1,x2,x3\n1.5,2,3",
+        "# z is up, x east and y north\n1.5 2 3",
+        "x,y,z\n#7,8,9\n1.5,2,3",
     ],
 )
 def test_one_point(text, saved):
@@ -59,9 +63,23 @@ def test_missing_values_are_nan(saved):
     assert np.isnan(found).astype(int).tolist() == [[1, 1, 1, 0], [0, 0, 0, 1], [1, 0, 0, 1]]
 
 
+@pytest.mark.parametrize("header", ["", "x,y,z\n", "x,y,z\nm,m,m\n"])
+@pytest.mark.parametrize("first", ["NA,NA,NA", "null,,N/A", "#N/A,#N/A,#N/A"])
+def test_a_first_row_of_missing_values_is_a_point(header, first, saved):
+    found = table(saved("x.csv", f"{header}{first}\n5,6,7"))
+    np.testing.assert_array_equal(found, [[np.nan] * 3, [5, 6, 7]])
+
+
+def test_a_point_may_look_like_column_numbers(saved):
+    assert table(saved("x.csv", "0,1,2\n3,4,5")) == [[0, 1, 2], [3, 4, 5]]
+    assert table(saved("x.csv", "x,y,z\n0,1,2\n.5,.5,.5")) == [[0, 1, 2], [0.5] * 3]
+
+
 def test_text_columns_are_left_out_with_a_warning(saved):
     with pytest.warns(UserWarning, match="left out the text in name"):
-        assert table(saved("x.csv", 'name,x,y,z\n"a, b",1,2,3\n#c,7,8,9\nd,4,5,6')) == [
+        assert table(
+            saved("x.csv", 'name,x,y,z\n"a, b",1,2,3\n# c,7,8,9\n#name,x,y,z\nd,4,5,6')
+        ) == [
             [1, 2, 3],
             [4, 5, 6],
         ]
@@ -75,6 +93,30 @@ def test_text_columns_are_left_out_with_a_warning(saved):
         ("x,y,z\n1,5,2,5,3,5", "line 2: .* 6 values; expected 3"),
         ("id,a,b,c\n1,2,3,4", "line 1: .*which columns are x, y and z"),
         ("y x depth\n1 2 3", "line 1: .*which columns are x, y and z"),
+        *(
+            (f"{line}\n{row}", "line 1: .*which columns are x, y and z")
+            for line, row in [
+                ("id px py pz", "1 2 3 4"),
+                ("time north east down", "1 2 3 4"),
+                ("a b c d\n1", "1 2 3 4"),
+                (",a,b,c", "0,2,3,4"),
+                ('"V1" "V2" "V3"', '"1" 2 3 4'),
+                ("z1,y1,x1", "1,2,3"),
+                ("Z-axis Y-axis X-axis", "1 2 3"),
+                ("Y axis;X axis;Z axis", "1;2;3"),
+                ("# columns are z, y, x", "1 2 3"),
+                ("# the order is (z, y and x)", "1,2,3"),
+                ("# the columns are id x y z", "1 2 3 4"),
+                ("# range px py pz", "1 2 3 4"),
+                ("# time north east down", "1 2 3 4"),
+            ]
+        ),
+        (",0,1,2\n0,5.5,6,7\n1,8,9,10", "line 1: .*columns' numbers"),
+        ("0,1,2\n5.5,6.0,7.0", "line 1: .*columns' numbers"),
+        ("name,x,y,z\n#1,1,2,3\nb,5,6,7", "line 2: .*a row or a comment"),
+        ("name x y z\nb 5 6 7\n%a 1 2 3", "line 3: .*a row or a comment"),
+        ("colour,x,y,z\n#ff0000,1,2,3", "line 2: .*a row or a comment"),
+        ("x,y,z\n#REF!,#REF!,#REF!\n1,2,3", "line 2: '#REF!' is not a number"),
         ("x,y,z,x\n1,2,3,4", "once each"),
         ("1,2,oops\n1,2,3", "line 1: .*neither a title nor a row"),
         ("x,y,z\n1,2,oops\n1,2,3", "line 2: 'oops' is not a number"),

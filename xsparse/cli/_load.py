@@ -11,6 +11,7 @@ import xsparse as xs
 
 from ..io._cloud import Cloud
 from ..io._formats import identify
+from ..io._npy import holds_records
 from ..io._points import read_cloud
 from ..io._source import opened
 
@@ -23,6 +24,7 @@ def load(path: Path, columns: int | None) -> tuple[str, xs.Array | Cloud]:
     """Return the name of the file's format, and its array or point cloud."""
     with opened(path, to_the_end=False) as source:
         found = identify(source)
-    if found.holds_arrays:
+        is_array = found.holds_arrays and not (found.holds_points and holds_records(source))
+    if is_array:
         return found.name, xs.io.read(path, device="cpu")
     return found.name, read_cloud(path, columns)

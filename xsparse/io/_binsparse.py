@@ -15,6 +15,7 @@ from array_api import Array
 from ..sparse import CooArray, CsrArray, SparseArray, coo, to_coo, to_csr
 from . import _hdf5
 from ._compressed import index_vector, owners
+from ._duplicates import summed
 from ._source import Source, check_expansion
 from ._symmetry import SYMMETRIES, mirror
 
@@ -63,7 +64,7 @@ def read(source: Source) -> Array:
         raise ValueError(
             f"it has {indices.shape[1]:,} coordinates, {count:,} values and {fill.size} fill values"
         )
-    x = coo(indices, values.reshape(indices.shape[1], *block), stored, fill_value=fill.item())
+    x = summed(indices, values.reshape(indices.shape[1], *block), stored, base=0, fill=fill.item())
     if order != sorted(order) or "structure" in descriptor:
         x = _rearranged(to_coo(x, x.ndim), order, descriptor.get("structure"))
     is_csr = kinds[-1] == "sparse" and levels[-1] == _SPARSE and kinds.count("sparse") == 1

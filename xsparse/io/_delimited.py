@@ -10,10 +10,11 @@ import warnings
 
 import numpy as np
 
+from ._axis_hints import hints_at_other_order
 from ._cloud import AXES, Cloud, from_fields
 from ._numbers import plain, quoted
 from ._source import Source
-from ._text import IGNORED, Dialect, Lines, at_line, check_count, is_data, is_missing
+from ._text import IGNORED, Dialect, Lines, at_line, check_count, is_data, is_missing, may_be_row
 
 # The comma comes late, because beside any of the others it is a decimal mark.
 _DIALECTS = [Dialect(mark, allows_missing=True) for mark in (";", "|", "\t", ",", None)]
@@ -29,7 +30,7 @@ def read_cloud(source: Source) -> Cloud:
     top = lines.peek()
     start, dialect, names = _find_table(top)
     lines.skip(start)
-    rows = [dialect.split(line) for line in itertools.islice(filter(is_data, top[start:]), _SAMPLE)]
+    rows = _sample(top[start:], dialect)
     names = _name_columns(names, rows)
     with at_line(start + 1):
         dialect = dataclasses.replace(dialect, decimal_comma=_has_decimal_commas(rows, dialect))
@@ -44,6 +45,12 @@ def read_cloud(source: Source) -> Cloud:
     return from_fields([(name, column) for name, column in fields if column.dtype == np.float64])
 
 
+def _sample(lines: list[str], dialect: Dialect) -> list[list[str]]:
+    """Return the cells of the first rows, or if there are none, of comments that may be rows."""
+    is_row = is_data if any(map(is_data, lines)) else may_be_row
+    return [dialect.split(line) for line in itertools.islice(filter(is_row, lines), _SAMPLE)]
+
+
 def _find_table(top: list[str]) -> tuple[int, Dialect, list[str]]:
     """Return the place of the first row, the dialect, and the header's names if there is one."""
     start, dialect = _first_row(top)
@@ -55,18 +62,22 @@ def _find_table(top: list[str]) -> tuple[int, Dialect, list[str]]:
                 continue
             # A sentence may mention x, y and z too, but seldom has a word for each column.
             if dialect is None or len(_filled(names)) == len(_filled(dialect.split(row))):
-                return _after_units(top, place + 1, start), dialect or candidate, names
+                found = dialect or candidate
+                return _after_units(top, place + 1, start, found, names), found, names
             # A header that does not fit fails at the first row, unless it can do no harm.
             is_terse = candidate.delimiter or len(names) <= max(4, len(dialect.split(row)))
             if is_terse and (is_data(top[place]) or tuple(names[:3]) != AXES):
-                return _after_units(top, place + 1, start), candidate, names
+                return _after_units(top, place + 1, start, candidate, names), candidate, names
     if dialect is None:
         first = quoted(next(filter(is_data, top), ""))
         raise ValueError(f"no line near the top has three numbers or more; the first is {first}")
-    above = [place for place in range(start) if is_data(top[place])]
-    for place in above:
+    with at_line(start + 1):
+        _check_not_numbering(top[start:], dialect)
+    start = next((at for at in range(start) if _is_row_with_gaps(top[at], dialect)), start)
+    titles = [at for at in range(start) if is_data(top[at]) and re.search(r"[^\W\d]", top[at])]
+    for place in range(start):
         with at_line(place + 1):
-            _check_title(top[place], row, dialect, is_last=place == above[-1])
+            _check_title(top[place], row, dialect, is_last=place in titles[-1:])
     return start, dialect, []
 
 
@@ -119,25 +130,65 @@ def _header_names(line: str, dialect: Dialect) -> list[str]:
     return [_SURVEY_AXES.get(re.sub(f"{_UNIT}$", "", name.lower()), name) for name in names]
 
 
-def _after_units(top: list[str], start: int, first_row: int) -> int:
+def _after_units(
+    top: list[str], start: int, first_row: int, dialect: Dialect, names: list[str]
+) -> int:
     """Pass the lines under a header that have no digit, such as units or a rule."""
     while start < first_row and not re.search(r"(?i)\d|nan", top[start]):
+        cells = zip(names, dialect.split(top[start]), strict=False)
+        point = [cell for name, cell in cells if name in AXES]
+        if is_data(top[start]) and _is_unknown_point(point):
+            break
         start += 1
     # A lone number is the count of points.
     return start + (start < first_row and top[start].strip().isdecimal())
 
 
+def _is_unknown_point(cells: list[str]) -> bool:
+    """Tell coordinates that are left out, or a spreadsheet's errors, from units."""
+    marked = (
+        cell.startswith("#") or is_missing(cell) or _is_number(cell) for cell in cells if cell
+    )
+    return any(marked) or (len(cells) == len(AXES) and not any(cells))
+
+
+def _is_row_with_gaps(line: str, dialect: Dialect) -> bool:
+    cells = _filled(dialect.split(line))
+    return is_data(line) and len(cells) >= 3 and all(is_missing(c) or _is_number(c) for c in cells)
+
+
+def _check_not_numbering(lines: list[str], dialect: Dialect) -> None:
+    """Refuse the header 0, 1, 2 that a data frame gives to columns without names."""
+    first, *rest = map(_filled, _sample(lines, dialect))
+    has_index = not first[0]
+    if first[has_index:] != [str(place) for place in range(len(first) - has_index)]:
+        return
+    # With no index beside it, only its spelling sets it apart from the point (0, 1, 2).
+    if has_index or (rest and not any(cell.lstrip("-").isdecimal() for cell in rest[0])):
+        raise ValueError(
+            f"{quoted(lines[0])} could be a point or the columns' numbers; add a header that "
+            "names x, y and z, or put it in place of the numbers"
+        )
+
+
 def _check_title(line: str, row: str, dialect: Dialect, is_last: bool) -> None:
     """Refuse to pass over a damaged first row, or a header that leaves x, y and z in doubt."""
-    cells = list(filter(None, _header_names(line, dialect)))
+    names = _filled(_header_names(line, dialect))
+    cells = list(filter(None, names))
     width = len(_filled(dialect.split(row)))
-    if _count_numbers(cells) >= max(2, len(cells) / 2):
+    if is_data(line) and _count_numbers(cells) >= max(2, len(cells) / 2):
         raise ValueError(f"{quoted(line)} is neither a title nor a row of {width} numbers")
     names_an_axis = len(cells) > 1 and not set(AXES).isdisjoint(cells)
-    is_header = len(cells) == width and (names_an_axis or (dialect.delimiter and width > 3))
-    if is_last and is_header:
+    # Spaces cut a title such as "Scan of room 4" as well, but no column is named by a number.
+    is_list = bool(dialect.delimiter) or not _count_numbers(cells)
+    # R quotes every name, and gives none to its column of row numbers.
+    is_from_r = len(cells) == width - 1 and line.count('"') == 2 * len(cells)
+    fits = width in (len(cells), len(names)) or is_from_r
+    is_header = fits and (names_an_axis or (is_list and width > 3))
+    if (is_last and is_header) or hints_at_other_order(line, cells, width):
         raise ValueError(
-            f"the header {quoted(line)} does not say which columns are x, y and z; name them so"
+            f"{quoted(line)} leaves in doubt which columns are x, y and z; give a header that "
+            "names them so, or remove the line if it is only a title"
         )
 
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from array_api import Array
 
-from ..sparse import coo
 from . import _numbers
+from ._duplicates import summed
 from ._entries import noted_dtype, plain_entries, read_notes, restore_dtype
 from ._source import Source
 from ._text import Dialect, Lines, at_line, check_count, is_data, write_table
@@ -50,9 +50,10 @@ def read(source: Source) -> Array:
     if count is not None:
         check_count(count, len(values), "entries")
     indices = np.stack(coordinates)
-    indices -= int(indices.all())
+    base = int(indices.all())
+    indices -= base
     extents = shape or tuple(int(greatest) + 1 for greatest in indices.max(axis=1))
-    return coo(indices, restore_dtype(values, dtype), extents)
+    return summed(indices, restore_dtype(values, dtype), extents, base=base)
 
 
 def write(stream: BinaryIO, x: Array) -> None:

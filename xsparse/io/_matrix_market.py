@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 import array_api as xp
 from array_api import Array
 
-from ..sparse import coo
 from . import _numbers
+from ._duplicates import summed
 from ._entries import noted_dtype, plain_entries, read_notes, restore_dtype
 from ._source import Source
 from ._symmetry import SYMMETRIES, mirror
@@ -67,7 +67,7 @@ def read(source: Source) -> Array:
     indices = np.stack(columns[:axes]) - 1
     if banner.symmetry != "general":
         indices, values = mirror(indices, values, banner.symmetry, base=1)
-    return coo(indices, restore_dtype(values, dtype), shape)
+    return summed(indices, restore_dtype(values, dtype), shape, base=1)
 
 
 def write(stream: BinaryIO, x: Array) -> None:

@@ -20,7 +20,13 @@ from ._source import Source, blaming
 
 def read(source: Source) -> Array:
     """Read a dense array."""
-    return xp.asarray(numbers(load(source.stream, source.capacity), "it"))
+    array = load(source.stream, source.capacity)
+    if array.dtype.names:
+        raise ValueError(
+            f"it holds records ({', '.join(array.dtype.names)}), not an array of numbers; if they "
+            "are points, use xs.io.read_points"
+        )
+    return xp.asarray(numbers(array, "it"))
 
 
 def write(stream: BinaryIO, x: Array) -> None:
@@ -41,13 +47,21 @@ def read_cloud(source: Source) -> Cloud:
     return from_table(table)
 
 
-def load(stream: IO[bytes], capacity: int) -> NDArray[Any]:
-    """Read one array from a stream of at most `capacity` bytes. ``numpy.load`` allocates first."""
+def holds_records(source: Source) -> bool:
+    """Tell from the header whether the elements have named fields, as only points may."""
+    return bool(_read_header(source.stream)[2].names)
+
+
+def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     with blaming("the .npy header is not valid"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Python's parser comments on a damaged header.
         is_first = npy.read_magic(stream) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
-        shape, by_columns, dtype = read_header(stream)
+        return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)
+
+
+def load(stream: IO[bytes], capacity: int) -> NDArray[Any]:
+    """Read one array from a stream of at most `capacity` bytes. ``numpy.load`` allocates first."""
+    shape, by_columns, dtype = _read_header(stream)
     if dtype.hasobject:
         raise ValueError("it holds pickled Python objects, which are never loaded")
     size = math.prod(shape) * dtype.itemsize

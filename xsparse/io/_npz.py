@@ -6,6 +6,7 @@ so that ``scipy.sparse.load_npz`` opens a matrix that SciPy can hold and refuses
 
 from __future__ import annotations
 
+import functools
 import math
 import zipfile
 from typing import Any, BinaryIO
@@ -16,9 +17,10 @@ from numpy.typing import NDArray
 import array_api as xp
 from array_api import Array
 
-from ..sparse import CooArray, CsrArray, SparseArray, coo, csr
+from ..sparse import CooArray, CsrArray, SparseArray, csr
 from . import _npy
 from ._compressed import index_vector, owners
+from ._duplicates import summed
 from ._source import Source, blaming, check_expansion
 
 VERSION = 1
@@ -62,8 +64,9 @@ def read(source: Source) -> Array:
     if not isinstance(fill, int | float | complex):
         raise ValueError(f"fill_value is {fill!r}; expected a number")
     if layout == "csr" and len(shape) > 1:
-        return csr(members.index("indptr"), members.index("indices"), data, shape, fill_value=fill)
-    return coo(*_coordinates(layout, members, data, shape), shape, fill_value=fill)
+        by_rows = functools.partial(csr, members.index("indptr"))
+        return summed(members.index("indices"), data, shape, base=0, fill=fill, make=by_rows)
+    return summed(*_coordinates(layout, members, data, shape), shape, base=0, fill=fill)
 
 
 def write(stream: BinaryIO, x: Array) -> None:

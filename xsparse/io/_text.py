@@ -27,6 +27,7 @@ MAX_LINE = 1 << 20
 _CHUNK = 1 << 20
 # A row may start with a spreadsheet's error, such as #DIV/0!, and is no comment for that.
 _COMMENT = re.compile(r"\s*(%|//|#(?!N/A\b|NAME\?|[A-Z/0]{3,5}!))")
+_MARKED_CELL = re.compile(r"\s*(#|%|//)\S")
 _MISSING = {"", "na", "n/a", "#n/a", "null"}
 
 IGNORED = np.dtype("U1")
@@ -58,6 +59,11 @@ class Dialect:
 def is_data(line: str) -> bool:
     """Tell a line from a comment, and from an empty line or spreadsheet row."""
     return bool(line.strip(' \t,;"\x1a\x0c\xa0')) and not _COMMENT.match(line)
+
+
+def may_be_row(line: str) -> bool:
+    """Tell whether a comment could instead start with a cell of text, such as ``#1``."""
+    return bool(_MARKED_CELL.match(line)) and not is_data(line)
 
 
 class Lines:
@@ -118,6 +124,8 @@ class Lines:
         names = row.names or ()
         parts = [np.empty(0, row)]
         while limit != 0 and (lines := self.peek()[:limit]):
+            if row[0] == IGNORED:
+                self._check_comments(lines, row, dialect)
             part = _read_quickly(lines, row, dialect)
             if part is None:
                 part = self._read_carefully(lines, row, dialect)
@@ -130,6 +138,18 @@ class Lines:
             parts.append(part)
             limit = None if limit is None else limit - len(part)
         return [np.concatenate([part[name] for part in parts]) for name in names]
+
+    def _check_comments(self, lines: list[str], row: np.dtype[Any], dialect: Dialect) -> None:
+        """Refuse a comment that is also a whole row, as it can be if the first column is text."""
+        for line in filter(may_be_row, lines):
+            try:
+                _parse_row(line, [row[name] for name in row.names or ()], dialect)
+            except ValueError:
+                continue
+            raise ValueError(
+                f"line {self.number + lines.index(line) + 1}: {_numbers.quoted(line)} could be a "
+                "row or a comment; quote its first cell, or put a space after the comment mark"
+            )
 
     def _read_carefully(
         self, lines: list[str], row: np.dtype[Any], dialect: Dialect
