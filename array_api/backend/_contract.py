@@ -74,7 +74,7 @@ class Backend(ABC, Generic[Buffer]):
 
     def reshape(self, buffer: Buffer, shape: tuple[int, ...]) -> Buffer:
         """View a contiguous buffer in a shape of the same size. No extent is negative."""
-        return buffer.reshape(shape)
+        return buffer.reshape(shape)  # type: ignore[attr-defined, no-any-return]
 
     @abstractmethod
     def strides(self, buffer: Buffer) -> tuple[int, ...]:

@@ -53,9 +53,9 @@ def conv3d(
     >>> y.tiles, xs.to_numpy(y.compute().indices).T
     ([(0, 0, 0, 1562)], array([[    0,     0,     1, 49999]]))
     """
-    options = {"groups": groups, "activation": activation, "negative_slope": negative_slope}
-    options |= {"stride": stride, "padding": padding, "dilation": dilation}
-    return _layer(nn.conv3d, x, weight, bias, options)
+    window = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    after = {"activation": activation, "negative_slope": negative_slope}
+    return _layer(nn.conv3d, x, weight, bias, {**window, **after})
 
 
 def subm_conv3d(

@@ -149,7 +149,7 @@ def _wide_var(x: SparseArray, axes: Axes, correction: float) -> Array:
     span, groups = math.prod(x.shape[axis] for axis in axes), group_entries(x, axes)
     values = xp.astype(x._values, _wide(x.dtype), copy=False)
     fill = cast_fill(x._fill, values.dtype)
-    absent = xp.astype(_column(span - groups.counts(), values.ndim), np.finfo(fill.dtype).dtype)
+    absent = xp.astype(_column(span - groups.counts(), values.ndim), np.finfo(values.dtype).dtype)
 
     def summed(stored: Array, each_absent: Any) -> Array:
         return groups.fold(stored, "sum") + xp.where(absent > 0, absent * each_absent, 0)
