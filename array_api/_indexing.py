@@ -22,6 +22,8 @@ def getitem(x: Array, key: Any) -> Array:
             return wrap(x._data[_slice(key, shape[0])], x._device)
         if type(key) is int and -shape[0] <= key < shape[0]:
             return wrap(x._data[key, ...], x._device)
+        if (small := _selection.small_subscript(x, key, "bi")) is not None:
+            return small
     items, fancy = _checked(x, key)
     if x.format != "dense" or (fancy and _holds_sparse(items)):
         return delegate("getitem", x, items)  # type: ignore[no-any-return]

@@ -115,8 +115,10 @@ def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
     (4, 2, 3)
     """
     x = _operands.as_array(x)
-    order = as_axes(as_integers(axes, "axes"), x.ndim)
-    if len(order) != x.ndim:
+    order, ndim = as_integers(axes, "axes"), len(x.shape)
+    if sorted(order) != [*range(ndim)]:
+        order = as_axes(order, ndim)
+    if len(order) != ndim:
         raise ValueError(f"axes must name each axis of shape {x.shape} once, got {axes}")
     return route("permute_dims", x, axes=order)
 

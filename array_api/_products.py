@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from . import _manipulation, _operands
-from ._array import Array
+from ._array import Array, wrap
 from ._profile import recorded
 from ._router import all_dense, route
 from ._shapes import (
+    LARGE,
     Shape,
     as_axes,
     as_axis,
@@ -29,6 +30,12 @@ def matmul(x1: Array, x2: Array, /) -> Array:
     >>> xs.matmul(xs.asarray([[1, 2], [3, 4]]), xs.asarray([1, 10]))
     Array([21, 43], dtype=int64)
     """
+    if type(x1) is Array and type(x2) is Array and x1._device is x2._device:
+        # Vectors or matrices that match, and whose product cannot be large, need no more checks.
+        a, b = x1._data, x2._data
+        is_plain = a.dtype == b.dtype and 0 < len(a.shape) < 3 and 0 < len(b.shape) < 3
+        if is_plain and a.shape[-1] == b.shape[0] and 0 < a.size * b.size < LARGE:
+            return wrap(x1._device._functions["matmul"](a, b), x1._device)
     x1, x2 = _operands.promoted(x1, x2)
     left, right = x1.shape, x2.shape
     if not left or not right or left[-1] != right[-2:][0]:

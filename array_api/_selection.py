@@ -11,11 +11,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from . import _creation, _manipulation, _transfer, _type_functions
-from ._array import Array
+from ._array import Array, wrap
 from ._device import Device, resolve_device
 from ._kernels import primitives, reshaped
 from ._keys import keep_rows, rows_differ, unravel
-from ._profile import recorded
+from ._profile import note_step, recorded
 from ._router import all_dense, check_same_device, common_device, delegate
 from .backend import InvalidCountsError
 
@@ -39,6 +39,9 @@ def masked_select(x: Array, mask: Array) -> Array:
     >>> xs.to_numpy(xs.masked_select(x, x > 1))
     array([2, 3, 4])
     """
+    small = small_subscript(x, mask, "b")
+    if small is not None and x.shape == mask.shape:
+        return small
     x = operand(x, mask._device if isinstance(mask, Array) else None)
     mask = operand(mask, x._device, empty_dtype=np.bool)
     check_same_device(x._device, mask._device)
@@ -53,6 +56,24 @@ def masked_select(x: Array, mask: Array) -> Array:
             ) from None
         x, mask = (_manipulation.broadcast_to(array, shape) for array in (x, mask))
     return select_leading(x, mask)
+
+
+def small_subscript(x: Array, key: Array, kinds: str) -> Array | None:
+    """Do ``x[key]`` by the buffer's own subscript, if both are small and the key is of `kinds`.
+
+    Return None for anything else, a bad key included: the general path words the error.
+    """
+    if type(x) is not Array or type(key) is not Array or key._device is not x._device:
+        return None
+    buffer, index, backend = x._data, key._data, x._device._backend
+    is_small = 0 < buffer.size < backend.small_subscript > index.size and backend.mode is None
+    if not (is_small and index.ndim and index.dtype.kind in kinds):
+        return None
+    note_step(backend.library, "subscript")
+    try:
+        return wrap(buffer[index], x._device)
+    except IndexError:
+        return None
 
 
 def select_leading(x: Array, mask: Array) -> Array:
@@ -109,6 +130,9 @@ def index_select(x: Array, index: Array, axis: int = 0) -> Array:
     array([[5, 6],
            [1, 2]])
     """
+    small = small_subscript(x, index, "i") if axis == 0 and type(axis) is int else None
+    if small is not None and index.ndim == 1:
+        return small
     x = operand(x, index._device if isinstance(index, Array) else None)
     axis = normalize_axis_index(axis, x.ndim)
     index = integers(index, x._device, "index", IndexError)

@@ -19,6 +19,19 @@ import xsparse as xs
 
 from .machine import timings
 
+_SMALL_CALLS = (
+    "xp.add(x, x)",
+    "x * 2.0",
+    "xp.sum(x)",
+    "x @ x",
+    "x[1:5]",
+    "x[mask]",
+    "xp.take(x, index)",
+    "xp.zeros(8)",
+    "xp.reshape(x, (2, 4))",
+    "xp.concat([x, x])",
+)
+
 
 class Cost(NamedTuple):
     """Something to measure, and the most that it should be."""
@@ -32,18 +45,8 @@ class Cost(NamedTuple):
 def costs(devices: list[xs.Device]) -> Iterator[Cost]:
     """Yield each cost, not yet measured."""
     yield Cost("start-up: import xsparse, over import numpy", "s", 0.15, _import_time)
-    small: dict[str, Callable[[Any, Any], Any]] = {
-        "add(x, x)": lambda xp, x: xp.add(x, x),
-        "x * 2.0": lambda xp, x: x * 2.0,
-        "sum(x)": lambda xp, x: xp.sum(x),
-        "x[1:5]": lambda xp, x: x[1:5],
-        "zeros(8)": lambda xp, x: xp.zeros(8),
-        "reshape(x, (2, 4))": lambda xp, x: xp.reshape(x, (2, 4)),
-        "x @ x": lambda xp, x: x @ x,
-        "x[x > 0]": lambda xp, x: x[x > 0],
-    }
-    for name, call in small.items():
-        yield Cost(f"small call: {name}, over NumPy", "µs", 3, partial(_overhead, call))
+    for call in _SMALL_CALLS:
+        yield Cost(f"small call: `{call}`, over NumPy", "µs", 3, partial(_overhead, call))
     demo = ["-m", "xsparse", "demo", *(f"--device={device}" for device in devices)]
     yield Cost("start-up: the demo, nothing cached", "s", 30, partial(_cold, demo))
     yield Cost("start-up: the demo, again", "s", 4, partial(_wall, demo, 3))
@@ -78,13 +81,13 @@ def _import_time() -> float:
     return _wall(["-c", "import xsparse"], 7) - _wall(["-c", "import numpy"], 7)
 
 
-def _overhead(call: Callable[[Any, Any], Any]) -> float:
+def _overhead(call: str) -> float:
+    def seconds(xp: Any) -> float:
+        names = {"xp": xp, "x": xp.ones(8), "mask": xp.ones(8) > 0, "index": xp.arange(4)}
+        return min(timeit.repeat(call, number=2000, repeat=15, globals=names)) / 2000
+
     with xs.default_device("cpu"):
-        ours, numpy = (
-            min(timeit.repeat(partial(call, xp, xp.ones(8)), number=5000, repeat=7)) / 5000
-            for xp in (xs, np)
-        )
-    return (ours - numpy) * 1e6
+        return (seconds(xs) - seconds(np)) * 1e6
 
 
 def _add(device: xs.Device, entries: int, side: int) -> Callable[[], Any]:

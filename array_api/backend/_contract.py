@@ -41,6 +41,12 @@ class Backend(ABC, Generic[Buffer]):
     is_gpu: bool = False
     has_float64: bool = True
 
+    small_subscript: int = 0
+    """Below this many elements, ``buffer[mask]`` and ``buffer[index]`` replace the primitives.
+
+    Set it only if they check and answer exactly as NumPy's do.
+    """
+
     modes: tuple[str, ...] = ()
     """Code paths that the backend normally chooses between. The conformance suite forces each."""
 

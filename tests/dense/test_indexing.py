@@ -134,3 +134,24 @@ def test_a_value_must_suit_the_target(device):
         x[0] = 1j
     with pytest.raises(ValueError, match=r"\(2,\)"):
         x[:] = xs.ones(2)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3,), (3, 0), (3, 2)])
+@pytest.mark.parametrize(
+    "key", [[2, -3], [[0], [1]], [3], [-4], [True, False, True], [True], True, [0.0], [2**64 - 1]]
+)
+def test_the_shortcut_for_small_arrays_answers_as_the_primitives_do(shape, key):
+    x = xs.asarray(np.arange(np.prod(shape, dtype=int)).reshape(shape), device="cpu")
+    key = xs.asarray(np.array(key), device="cpu")
+
+    def outcomes():
+        for select in (xs.Array.__getitem__, xs.masked_select, xs.index_select):
+            try:
+                result = select(x, key)
+                yield result.shape, xs.to_numpy(result).tolist()
+            except (IndexError, TypeError, ValueError) as error:
+                yield repr(error)
+
+    with x.device._backend.forcing("numpy"):
+        expected = list(outcomes())
+    assert list(outcomes()) == expected

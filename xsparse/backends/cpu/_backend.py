@@ -19,6 +19,7 @@ class CpuBackend(Backend[Buffer]):
     """NumPy arrays in host memory."""
 
     library = "numpy"
+    small_subscript = 2**11
     modes = ("numpy", "numba")
 
     def __init__(self) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from array_api.backend import Backend, note_step
 
+_FEW_ITEMS = 2**7
 _MANY_QUERIES = 2**16
 
 # NumPy keeps its error state in a context variable. Running in a copy of this context silences
@@ -60,7 +61,13 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
         note_step("numpy", name)
         return native(shape, dtype)
 
-    if isinstance(native, np.ufunc) and native.signature is None:
+    def call_reshape(x: Any, shape: Any, copy: bool | None) -> Any:
+        note_step("numpy", name)
+        return x.reshape(shape) if copy is None else x.reshape(shape, copy=copy)
+
+    if name == "reshape":
+        return call_reshape
+    if isinstance(native, np.ufunc) and (native.signature is None or name == "matmul"):
         return call_one if native.nin == 1 else call_two
     return (
         call_reduce if name in _REDUCTIONS else call_create if name in ("ones", "zeros") else call
@@ -105,7 +112,8 @@ def _arange(start: Any, stop: Any, step: Any, dtype: np.dtype[Any]) -> Any:
 
 def _sort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
     # Only zeros and NaNs can be equal yet told apart, and NumPy's unstable sort is much faster.
-    stable = stable and x.dtype.kind in "fc" and not (x.all() and not np.isnan(x).any())
+    if stable and x.size > _FEW_ITEMS:
+        stable = x.dtype.kind in "fc" and not (x.all() and not np.isnan(x).any())
     if descending:
         return np.flip(np.sort(np.flip(x, axis), axis, stable=stable), axis).copy()
     return np.sort(x, axis, stable=stable)
@@ -159,5 +167,4 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "argmin": np.ndarray.argmin,
     "astype": np.ndarray.astype,
     "permute_dims": lambda x, axes: x.transpose(axes),
-    "reshape": np.ndarray.reshape,
 }
