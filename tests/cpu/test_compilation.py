@@ -22,7 +22,7 @@ def test_a_short_script_loads_no_compiler():
 @pytest.mark.parametrize(
     ("size", "mode", "engine"),
     [
-        (100, None, "numpy"),
+        (2**12, None, "numpy"),
         (2**20, None, "numba"),
         (100, "numba", "numba"),
         (2**20, "numpy", "numpy"),

@@ -1,4 +1,4 @@
-"""What Python and compiled code agree on: a loop's variant, and the int64 fields of a job."""
+"""What Python and compiled code agree on: a loop's variant, and the int64 fields they share."""
 
 from __future__ import annotations
 
@@ -6,11 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-ENTRY = "xsparse_loop"
+LEAD, SERVE = "xsparse_lead", "xsparse_serve"
 
-# Counters of threads that joined, and of chunks claimed and finished, then what is to be done.
+# A job: the next chunk to claim, the helpers that it wants, then what is to be done.
 # Each argument takes two fields: its value, and what to add to that for each thread.
-THREADS, NEXT, FINISHED, CHUNKS, LENGTH, STEP, ARGUMENTS = range(7)
+NEXT, HELPERS, CHUNKS, LENGTH, STEP, ARGUMENTS = range(6)
+
+# The board, where one caller at a time posts a job and its code. Helpers take seats at the job, and
+# are counted as they leave it. `NOTICES` counts the jobs announced, and `AWAKE` those who watch.
+TAKEN, JOB, CODE, SEATS, LEFT, NOTICES, AWAKE, BOARD_FIELDS = range(8)
 
 
 class Variant(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import threading
+import time
 from array import array
 from collections.abc import Callable
 from types import FunctionType
@@ -16,14 +17,18 @@ import numpy as np
 from .._memory import empty
 from . import _target
 from ._cache import cached
-from ._job import ENTRY, Variant
+from ._job import CHUNKS, LEAD, NEXT, SERVE, Variant
 from ._threads import POOL
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-_Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # A call releases the GIL.
+# Calls of these types release the GIL.
+_Lead = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+_Serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _CACHE_LINE = 64
+# A long loop runs in rounds, between which Python can see Ctrl-C.
+_FIRST_ROUND, _ROUND_SECONDS = 32, 0.1  # The first is counted in chunks per thread.
 
 _linking = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -31,6 +36,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_linking.acquire, after_in_parent=_linking.release, after_in_child=_linking.release
     )
+
+
+class _Linked(NamedTuple):
+    lead: Callable[[int, int], None]
+    serve: Callable[[int], None]
 
 
 class Split(NamedTuple):
@@ -66,43 +76,42 @@ class Loop:
 
     def __init__(self, body: Callable[..., None]) -> None:
         self.body = cast("FunctionType", body)
-        self._linked: dict[Variant, Callable[[int, int], None]] = {}
+        self._linked: dict[tuple[Any, ...], _Linked] = {}
 
     def __call__(self, length: int, step: int, *arguments: Any, **constants: int) -> None:
         chunks = chunk_count(length, step)
         if chunks == 0:
             return
         threads = min(chunks, POOL.size)
-        fields = [0, 0, 0, chunks, length, step]
+        fields = [0, threads - 1, chunks, length, step]
         kinds: list[np.dtype[Any] | None] = []
-        buffers = []
+        scratch = []
         for argument in arguments:
             stride = 0
             if isinstance(argument, Scratch):
                 padded = (argument.length // _CACHE_LINE + 2) * _CACHE_LINE
                 allocate = np.zeros if argument.zeroed else empty
                 argument = allocate((threads, padded), argument.dtype)
+                scratch.append(argument)
                 stride = argument.strides[0]
             if isinstance(argument, np.ndarray):
-                buffers.append(argument)
                 kinds.append(argument.dtype)
                 fields += argument.ctypes.data, stride
             else:
                 kinds.append(None)
                 fields += argument, 0
-        variant = Variant(tuple(kinds), tuple(constants.items()))
-        entry = self._linked.get(variant) or self._link(variant)
-        job = array("q", fields)
+        variant = tuple(kinds), tuple(constants.items())
+        lead, serve = self._linked.get(variant) or self._link(Variant(*variant))
+        job, done, count = array("q", fields), 0, _FIRST_ROUND * threads
+        while done < chunks:
+            job[NEXT], done = done, min(done + count, chunks)
+            job[CHUNKS], began = done, time.perf_counter()
+            if threads > 1:
+                POOL.wake(serve, threads - 1)
+            lead(POOL.board, job.buffer_info()[0])
+            count = max(int(count * _ROUND_SECONDS / (time.perf_counter() - began + 1e-6)), threads)
 
-        # Helpers hold the buffers too, in case the caller is interrupted before it joins in.
-        def assist(_held: object = buffers) -> None:
-            entry(job.buffer_info()[0], False)
-
-        POOL.offer(assist, threads - 1)
-        entry(job.buffer_info()[0], True)
-        buffers.clear()
-
-    def _link(self, variant: Variant) -> Callable[[int, int], None]:
+    def _link(self, variant: Variant) -> _Linked:
         def build() -> bytes:
             from ._server import SERVER
 
@@ -114,7 +123,8 @@ class Loop:
                 engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target.machine())
                 engine.add_object_file(llvm.ObjectFileRef.from_data(code))
                 engine.finalize_object()
-                self._linked[variant] = _Entry(engine.get_function_address(ENTRY))
+                lead, serve = map(engine.get_function_address, (LEAD, SERVE))
+                self._linked[variant] = _Linked(_Lead(lead), _Serve(serve))
                 # Never free the code: a late helper may be in it even as Python exits.
                 engine.detach()
             return self._linked[variant]

@@ -6,10 +6,13 @@ left when they arrive. So user threads can share the pool, and a busy pool only 
 
 from __future__ import annotations
 
+import ctypes
 import os
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
+
+from ._job import AWAKE, BOARD_FIELDS, NOTICES
 
 
 def _wanted_threads() -> int:
@@ -36,7 +39,11 @@ class Pool:
         self._size = 0
         self._helpers = 0
         self._starting = threading.Lock()
-        self._tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._alarms: SimpleQueue[Callable[[int], None]] = SimpleQueue()
+        self._fields = (ctypes.c_int64 * BOARD_FIELDS)()
+        # Never freed: a helper may be watching it even as Python exits.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._fields))
+        self.board = ctypes.addressof(self._fields)
 
     @property
     def size(self) -> int:
@@ -44,12 +51,13 @@ class Pool:
         self._size = self._size or _wanted_threads()
         return self._size
 
-    def offer(self, task: Callable[[], None], helpers: int) -> None:
-        """Have up to `helpers` threads run `task`, some time."""
+    def wake(self, serve: Callable[[int], None], helpers: int) -> None:
+        """Have up to `helpers` threads watch the board soon. One that sleeps is given `serve`."""
         if self._helpers < helpers:
             self._grow(helpers)
-        for _ in range(min(helpers, self._helpers)):
-            self._tasks.put(task)
+        self._fields[NOTICES] += 1
+        for _ in range(min(helpers, self._helpers) - self._fields[AWAKE] - self._alarms.qsize()):
+            self._alarms.put(serve)
 
     def _grow(self, helpers: int) -> None:
         with self._starting:
@@ -62,7 +70,7 @@ class Pool:
 
     def _serve(self) -> None:
         while True:
-            self._tasks.get()()
+            self._alarms.get()(self.board)
 
 
 POOL = Pool()
