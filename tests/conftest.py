@@ -10,11 +10,9 @@ import pytest
 @pytest.fixture(scope="session")
 def data_folder():
     """The public sample files, which are not ours to commit."""
-    default = Path(__file__).resolve().parents[2] / "shared" / "data"
-    folder = Path(os.environ.get("XSPARSE_TEST_DATA") or default)
-    if not folder.is_dir():
+    if not (folder := os.environ.get("XSPARSE_TEST_DATA")):
         pytest.skip("the public sample files are absent; set XSPARSE_TEST_DATA to their folder")
-    return folder
+    return Path(folder).resolve(strict=True)
 
 
 @pytest.fixture(scope="session")

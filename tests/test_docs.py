@@ -28,7 +28,9 @@ def run(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, xpu, tmp_path, monkeypatch):
+def test_examples(page, xpu, tmp_path, monkeypatch, request):
+    if any(re.search(r"import .*torch", code) for code in EXAMPLE.findall(page.read_text())):
+        request.getfixturevalue("torch")
     monkeypatch.chdir(tmp_path)
     run(page)
 

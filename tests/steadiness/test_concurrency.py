@@ -4,26 +4,40 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from tests.steadiness.work import mixed_calls
-
 ROOT = Path(__file__).parents[2]
-PRELUDE = "from tests.steadiness.work import *\n"
-# Far longer than any of these takes: it turns a hang into a failure.
+# Far longer than any of these takes: it turns a hang into a failure that shows each thread.
 PATIENCE = 300
+PRELUDE = f"""
+import faulthandler
+faulthandler.dump_traceback_later({PATIENCE}, exit=True)
+from tests.steadiness.work import *
+"""
+
+
+def printed_by(code):
+    command = [sys.executable, "-c", PRELUDE + code]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=2 * PATIENCE)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+def work(thread):
+    for turn in range(4):
+        mixed_calls(("cpu", "xpu")[(thread + turn) % 2], seed=thread)
+    return "right"
+with ThreadPoolExecutor(8) as pool:
+    print(*pool.map(work, range(8)))
+"""
 
 
 def test_eight_threads_on_both_devices(xpu):
-    def work(thread):
-        for turn in range(4):
-            mixed_calls(("cpu", xpu)[(thread + turn) % 2], seed=thread)
-
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(work, range(8), timeout=PATIENCE))
+    assert printed_by(THREADS) == ["right"] * 8
 
 
 CHILDREN = """
@@ -43,11 +57,7 @@ mixed_calls("xpu")
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 @pytest.mark.parametrize(("method", "on_xpu"), [("fork", "refused"), ("spawn", "works")])
 def test_a_child_of_a_process_that_uses_both_devices(xpu, method, on_xpu):
-    code = PRELUDE + CHILDREN.format(method=method)
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, timeout=PATIENCE
-    )
-    assert (done.returncode, done.stdout.split()) == (0, ["works", on_xpu]), done.stderr
+    assert printed_by(CHILDREN.format(method=method)) == ["works", on_xpu]
 
 
 INTERRUPTED = """
