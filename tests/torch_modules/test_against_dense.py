@@ -53,6 +53,8 @@ def check_gradients(module, x):
 
 
 def dense_weight(layer):
+    if {*layer.kernel_size, *layer.stride, layer.groups} == {1}:  # spconv reads it as (in, out).
+        return layer.weight.view(layer.in_channels, -1, *layer.kernel_size).transpose(0, 1)
     return layer.weight.movedim(-1, 1)
 
 

@@ -85,17 +85,35 @@ def test_a_hook_sees_its_own_layer(device):
     assert seen == [[[-3], [-7]]]
 
 
-def test_a_pointwise_weight_means_what_its_shape_says_but_is_saved_as_spconv_reads_it(device):
+def test_a_pointwise_weight_is_read_as_spconv_reads_it_however_it_is_passed(device):
     layer, x = sp.SubMConv3d(2, 3, 1, bias=False), tensor([(0, 0, 0, 0)])
     x = x.replace_feature(torch.tensor([[1.0, 10.0]]))
+    layer.weight.detach().view(-1).copy_(torch.arange(1.0, 7))
+    outputs = [layer(x), torch.func.functional_call(layer, layer.state_dict(), x)]
+    for saved in (layer.state_dict(), dict(layer.named_parameters())):
+        other = sp.SubMConv3d(2, 3, 1, bias=False)
+        other.load_state_dict(saved)
+        outputs.append(other(x))
     with torch.no_grad():
-        layer.weight.copy_(torch.arange(1.0, 7).reshape(3, 1, 1, 1, 2))
-    assert layer(x).features.tolist() == [[21, 43, 65]]
-    assert layer.state_dict()["weight"].flatten().tolist() == [1, 3, 5, 2, 4, 6]
-    layer.state_dict()["weight"].mul_(2)  # As an average of weights is kept.
-    other = sp.SubMConv3d(2, 3, 1, bias=False)
-    other.load_state_dict(layer.state_dict())
-    assert other(x).features.tolist() == [[42, 86, 130]]
+        folded = sp.SparseSequential(layer, torch.nn.BatchNorm1d(3, eps=0.75)).eval()
+        folded[1].running_var.fill_(0.25)
+        outputs.append(folded(x))
+    assert [y.features.tolist() for y in outputs] == [[[41, 52, 63]]] * 5
+
+
+def test_a_pointwise_layer_trains_with_an_optimiser_that_flattens_it(device):
+    layer, x = summing(sp.SubMConv3d, 2, 3, 1), tensor()
+    matrix = torch.arange(6.0).reshape(2, 3)
+    optimiser = torch.optim.LBFGS(layer.parameters(), line_search_fn="strong_wolfe")
+
+    def loss():
+        optimiser.zero_grad()
+        error = (layer(x).features - x.features @ matrix).square().sum()
+        error.backward()
+        return error
+
+    optimiser.step(loss)
+    assert torch.equal(layer.weight.view(2, 3).round(), matrix)
 
 
 @pytest.mark.parametrize("size", [1, (3, 1, 5)])
@@ -104,14 +122,16 @@ def test_a_pointwise_weight_means_what_its_shape_says_but_is_saved_as_spconv_rea
     [("spconv1", (1, 2, 3, 4, 0)), ("paddle", (1, 2, 3, 4, 0)), ("torch", (0, 4, 1, 2, 3))],
 )
 def test_checkpoints_convert(size, layout, order):
-    source, model = (sp.SparseSequential(sp.SubMConv3d(2, 4, size, bias=False)) for _ in range(2))
-    saved = {"0.weight": source[0].weight.detach().permute(order).numpy()}
+    model, x = sp.SparseSequential(sp.SubMConv3d(2, 4, size, bias=False)), tensor()
+    weight = torch.arange(float(model[0].weight.numel())).reshape(model[0].weight.shape)
+    saved = {"0.weight": weight.permute(order).numpy()}
     with pytest.raises(RuntimeError, match=rf"0\.weight: .* looks like .*'{layout}'"):
         model.load_state_dict({key: torch.tensor(value) for key, value in saved.items()})
     with pytest.raises(ValueError, match=rf"0\.weight .* looks like .*'{layout}'"):
         sp.convert_state_dict(model, saved, "spconv2")
     model.load_state_dict(sp.convert_state_dict(model, saved, layout))
-    assert torch.equal(model[0].weight, source[0].weight)
+    expected = torch.nn.functional.conv3d(x.dense(), weight.movedim(4, 1), padding="same")
+    assert torch.equal(model(x).features, expected.movedim(1, 4)[*x.indices.T])
 
 
 def test_paddle_names_and_linear_weights_convert():

@@ -64,4 +64,4 @@ def _weight(key: str, weight: Tensor, layer: SparseConvolution, layout: Layout) 
         )
     if layout == "spconv2":
         return weight
-    return layer._to_checkpoint(weight.permute(permutation(layout, "spconv2", layer.ndim)))
+    return layer._stored(weight.permute(permutation(layout, "spconv2", layer.ndim)))

@@ -27,6 +27,8 @@ from ._tensor import SparseConvTensor
 class SparseConvolution(WindowModule):
     """The base of the convolution modules. `weight` is ``(out, kD, kH, kW, in / groups)``.
 
+    As in spconv, a layer of kernel 1 and stride 1 reads that memory as ``(in, out)``.
+
     It is for ``isinstance``: make a layer with one of its subclasses, such as `SubMConv3d`.
     """
 
@@ -57,7 +59,7 @@ class SparseConvolution(WindowModule):
         size, stride, padding, _ = self._geometry.window
         self._is_pointwise = {*size, *stride, self.groups} == {1} and not any(padding)
         weight = torch.empty(self.out_channels, *size, self.in_channels // self.groups)
-        self.weight = torch.nn.Parameter(self._from_checkpoint(weight))
+        self.weight = torch.nn.Parameter(weight)
         self.bias = torch.nn.Parameter(torch.empty(self.out_channels)) if bias else None
         self.reset_parameters()
 
@@ -87,7 +89,7 @@ class SparseConvolution(WindowModule):
             step = self._way_back(x) if self.inverse else self._way_forward(x)
             self._check(x.features)
             if norm is None:
-                features = Convolve.apply(x.features, self.weight, self.bias, step, slope)
+                features = Convolve.apply(x.features, self._kernel(), self.bias, step, slope)
             else:
                 parts = (part.to_device(step.inputs.device) for part in self._folded(norm))
                 features = step.convolve(x.features, Filters(next(parts), next(parts), slope))
@@ -137,7 +139,7 @@ class SparseConvolution(WindowModule):
 
     def _folded(self, norm: Any) -> tuple[Any, Any]:
         return fold_batch_norm(
-            widened(convert_weight(as_array(self.weight), "spconv2")),
+            widened(convert_weight(as_array(self._kernel()), "spconv2")),
             maybe_array(self.bias),
             mean=as_array(norm.running_mean),
             variance=as_array(norm.running_var),
@@ -158,29 +160,26 @@ class SparseConvolution(WindowModule):
         )
 
     # spconv multiplies by a pointwise weight's memory as if it were (in, out), whatever its shape
-    # says. Checkpoints keep that order. The parameter is a transposed view that means what it says.
-    def _from_checkpoint(self, weight: Tensor) -> Tensor:
+    # says. The parameter keeps that order, so that it is the very tensor of a checkpoint.
+    def _kernel(self) -> Tensor:
+        """Return a view of the weight that means what its shape says."""
+        weight = self.weight
         if not self._is_pointwise:
             return weight
         return weight.reshape(self.in_channels, self.out_channels).T.reshape(weight.shape)
 
-    def _to_checkpoint(self, weight: Tensor) -> Tensor:
+    def _stored(self, kernel: Tensor) -> Tensor:
+        """Undo `_kernel`."""
         if not self._is_pointwise:
-            return weight
-        return weight.reshape(self.out_channels, self.in_channels).T.reshape(weight.shape)
-
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)
-        if (key := f"{prefix}weight") in destination:
-            destination[key] = self._to_checkpoint(destination[key])
+            return kernel
+        return kernel.reshape(self.out_channels, self.in_channels).T.reshape(kernel.shape)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
-        if isinstance(weight := state_dict.get(key := f"{prefix}weight"), Tensor):
-            if mismatch := self._weight_mismatch(weight):
-                rest[-1].append(f"{key}: {mismatch}")
-                return
-            state_dict[key] = self._from_checkpoint(weight)
-        super()._load_from_state_dict(state_dict, prefix, *rest)
+        weight = state_dict.get(key := f"{prefix}weight")
+        if isinstance(weight, Tensor) and (mismatch := self._weight_mismatch(weight)):
+            rest[-1].append(f"{key}: {mismatch}")
+        else:
+            super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
 def _check_channels(*given: int) -> tuple[int, int, int]:
