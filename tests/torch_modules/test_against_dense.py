@@ -195,3 +195,20 @@ def test_vjp_passes_gradcheck(case):
 
     inputs = [torch.tensor(stored(arguments[place]), requires_grad=True) for place in places]
     assert torch.autograd.gradcheck(Call.apply, inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "size", "stride", "groups"),
+    [(4, 2, 2, 1), (6, 2, 2, 1), (6, 2, 2, 2), (6, 1, 1, 1)],
+)
+def test_a_dense_transposed_layer_converts(outputs, size, stride, groups):
+    dense = torch.nn.ConvTranspose3d(4, outputs, size, stride, groups=groups)
+    x = sp.SparseConv3d(4, 4, size, stride, indice_key="k")(scattered(4))
+    for layer in (
+        sp.SparseConvTranspose3d(4, outputs, size, stride, groups=groups),
+        sp.SparseInverseConv3d(4, outputs, size, "k", groups=groups),
+    ):
+        layer.load_state_dict(sp.convert_state_dict(layer, dense.state_dict(), "torch"))
+        y = layer(x)
+        expected = dense(x.dense(), output_size=y.spatial_shape)
+        torch.testing.assert_close(y.features, expected.movedim(1, 4)[*y.indices.T])

@@ -184,6 +184,12 @@ BAD_CALLS = [
     (lambda: sp.SubMConv2d(2, 4, 3)(tensor()), "2-D"),
     (lambda: sp.SubMConv3d(2, 4, 2), "SubMConv3d: .* odd"),
     (lambda: sp.SparseConv3d(2, 4, 3, groups=4), "SparseConv3d: .* groups 4"),
+    (
+        lambda: sp.convert_state_dict(
+            sp.SparseConvTranspose3d(4, 6, 3), {"weight": torch.ones(4, 6, 3, 3, 3)}, "spconv2"
+        ),
+        r"looks like \(in, out, kD, kH, kW\), the layout 'torch'",
+    ),
     (lambda: undone(pool(2, "b")), r"InverseConv3d.* 'a'; .* \['b'\]"),
     (lambda: undone(sp.SubMConv3d(2, 2, 1, indice_key="a")), "no strided"),
     (lambda: undone(pool(3, "a")), r"\(3, 3, 3\).* must match"),

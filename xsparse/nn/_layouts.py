@@ -23,10 +23,14 @@ def check_layout(layout: Layout) -> Layout:
     return layout
 
 
-def axis_names(layout: Layout, rank: int) -> list[str]:
-    """Name each axis of a weight whose kernel has `rank` axes."""
+def axis_names(layout: Layout, rank: int, spreads: bool = False) -> list[str]:
+    """Name each axis of a weight whose kernel has `rank` axes.
+
+    `spreads` is for a transposed or inverse layer, whose channels PyTorch alone swaps.
+    """
     kernel = [f"k{axis}" for axis in "DHW"[-rank:]]
-    return [name for part in ORDERS[layout] for name in (kernel if part == "k" else [part])]
+    parts = ("in", "out", "k") if spreads and layout == "torch" else ORDERS[layout]
+    return [name for part in parts for name in (kernel if part == "k" else [part])]
 
 
 def permutation(source: Layout, target: Layout, rank: int) -> tuple[int, ...]:
@@ -34,13 +38,13 @@ def permutation(source: Layout, target: Layout, rank: int) -> tuple[int, ...]:
     return tuple(map(axis_names(source, rank).index, axis_names(target, rank)))
 
 
-def resemblance(shape: tuple[int, ...], **extents: int) -> str:
+def resemblance(shape: tuple[int, ...], spreads: bool = False, /, **extents: int) -> str:
     """Say in which layouts a weight has these extents on its named axes, or return nothing."""
     if len(shape) not in (4, 5):
         return ""
     fitting: dict[str, list[str]] = {}
     for layout in ORDERS:
-        names = axis_names(layout, len(shape) - 2)
+        names = axis_names(layout, len(shape) - 2, spreads)
         if extents.items() <= dict(zip(names, shape, strict=True)).items():
             fitting.setdefault(", ".join(names), []).append(repr(layout))
     return " or ".join(f"({axes}), the layout {' and '.join(of)}" for axes, of in fitting.items())

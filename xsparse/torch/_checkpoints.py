@@ -27,7 +27,8 @@ def convert_state_dict(
         Tensors or NumPy arrays. It is not changed.
     layout
         Of its sparse convolutions' weights, as for `xs.nn.convert_weight`. With ``"paddle"``,
-        running statistics are also renamed and the weights of ``Linear`` layers transposed.
+        running statistics are also renamed and the weights of ``Linear`` layers transposed. With
+        ``"torch"``, transposed and inverse layers have the layout of ``ConvTranspose3d``.
 
     Examples
     --------
@@ -55,13 +56,19 @@ def convert_state_dict(
 
 def _weight(key: str, weight: Tensor, layer: SparseConvolution, layout: Layout) -> Tensor:
     extents = dict(zip(axis_names("spconv2", layer.ndim), layer.weight.shape, strict=True))
-    shape, expected = tuple(weight.shape), tuple(extents[n] for n in axis_names(layout, layer.ndim))
+    is_swapped, own = layer._spreads and layout == "torch", extents
+    if is_swapped:  # There the groups divide the output's channels instead of the input's.
+        own = extents | {"in": layer.in_channels, "out": layer.out_channels // layer.groups}
+    shape = tuple(weight.shape)
+    expected = tuple(own[name] for name in axis_names(layout, layer.ndim, layer._spreads))
     if shape != expected:
-        other = resemblance(shape, **extents)
+        other = resemblance(shape, layer._spreads, **extents)
         raise ValueError(
             f"{key} has shape {shape}; in the layout {layout!r} it would be {expected}"
             + (other and f". It looks like {other}")
         )
     if layout == "spconv2":
         return weight
+    if is_swapped:
+        weight = torch.unflatten(weight, 0, (layer.groups, -1)).transpose(1, 2).flatten(0, 1)
     return layer._stored(weight.permute(permutation(layout, "spconv2", layer.ndim)))

@@ -81,6 +81,10 @@ class SparseConvolution(WindowModule):
         shown += ", bias=False" * (self.bias is None) + self._describe_key()
         return f"{self.in_channels}, {self.out_channels}{shown}"
 
+    @property
+    def _spreads(self) -> bool:
+        return self.transposed or self.inverse
+
     def _fused(
         self, x: SparseConvTensor, norm: torch.nn.BatchNorm1d | None, slope: float
     ) -> SparseConvTensor:
@@ -154,7 +158,7 @@ class SparseConvolution(WindowModule):
         expected = self.out_channels, *self._geometry.window.size, self.in_channels // self.groups
         if shape == expected:
             return ""
-        other = resemblance(shape, **dict(zip(names, expected, strict=True)))
+        other = resemblance(shape, self._spreads, **dict(zip(names, expected, strict=True)))
         return f"weight has shape {shape}; expected {expected}, as ({', '.join(names)})" + (
             other and f". It looks like {other}; see xsparse.torch.convert_state_dict"
         )
