@@ -73,3 +73,11 @@ def test_mistakes():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_a_kernel_must_fit_the_grid_unless_there_are_no_sites():
+    x, weight = scene(np.random.default_rng(0), (1, 2, 2, 2), 3), np.ones((3, 3, 3, 2, 1))
+    with pytest.raises(ValueError, match="spans 3"):
+        xd.conv3d(xd.tiled(x, 1), weight)
+    nothing = xd.tiled(xs.to_coo(xs.zeros(x.shape), 4), 1)
+    assert xs.to_numpy(xd.conv3d(nothing, weight).compute()).tolist() == [[[[[0]]]]]

@@ -56,6 +56,24 @@ def test_an_empty_scan_or_item_passes_forward_and_backward(device, build):
     assert all(map(torch.equal, alone, among_empty))
 
 
+def transposing():
+    return sp.SparseSequential(
+        sp.SparseMaxPool3d(2), sp.SparseAvgPool3d(3), sp.SparseConvTranspose3d(1, 2, 2, 2, 1)
+    )
+
+
+@pytest.mark.parametrize(
+    "build", [unet.build_unet, lambda: encoder.build_encoder(channels=1), transposing]
+)
+def test_an_empty_scan_passes_without_bounds(device, build):
+    model, grid = build(), xs.nn.voxelize(np.zeros((0, 3), np.float32), voxel_size=0.2)
+    x = sp.SparseConvTensor.from_coo(grid)
+    dense = model(x.replace_feature(x.features.requires_grad_())).dense()
+    gradients = torch.autograd.grad(dense.sum(), [x.features, *model.parameters()])
+    assert dense.shape[2:] == (1, 1, 1)
+    assert not any(part.any() for part in (dense, *gradients))
+
+
 TRAINING = """
 import hashlib, sys, torch, xsparse as xs
 from examples import ground_unet as unet

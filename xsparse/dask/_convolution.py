@@ -16,7 +16,7 @@ from array_api import Array
 
 from .. import nn
 from ..nn._floats import Activation
-from ..nn._geometry import PerAxis, centred, make_window
+from ..nn._geometry import PerAxis, centred, make_window, output_grid
 from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box, Position
@@ -96,6 +96,8 @@ def _layer(
     submanifold = layer is nn.subm_conv3d
     if submanifold:
         window = centred(window).window
+    elif x.tiles:
+        output_grid(x._empty._pattern.grid, window)  # Only with sites must the kernel fit.
     strides = zip(x.tile_shape, (1, *window.stride), strict=True)
     tile = tuple(-(-edge // stride) for edge, stride in strides)
     targets = plan(x._boxes, window, empty._pattern.grid, tile, submanifold)

@@ -102,12 +102,16 @@ def transposed(window: Window, output_padding: PerAxis) -> Geometry:
     return Geometry(window, "transposed", extra)
 
 
-def output_grid(grid: tuple[int, ...], window: Window) -> tuple[int, ...]:
-    """Return the (N, D, H, W) that a convolution makes of `grid`."""
+def output_grid(grid: tuple[int, ...], window: Window, is_empty: bool = False) -> tuple[int, ...]:
+    """Return the (N, D, H, W) that a convolution makes of `grid`.
+
+    An empty scan has no extent of its own, so any kernel fits it and leaves at least one voxel.
+    """
     extents = []
     axes = zip("DHW"[1 - len(grid) :], grid[1:], *window, strict=True)
     for name, extent, size, stride, padding, dilation in axes:
         padded, span = extent + 2 * padding, dilation * (size - 1) + 1
+        padded = max(padded, span) if is_empty else padded
         if not span <= padded < 2**63:
             raise ValueError(
                 f"along {name} the kernel spans {span}, which does not fit the padded extent "
@@ -117,16 +121,16 @@ def output_grid(grid: tuple[int, ...], window: Window) -> tuple[int, ...]:
     return (grid[0], *extents)
 
 
-def transposed_grid(grid: tuple[int, ...], geometry: Geometry) -> tuple[int, ...]:
+def transposed_grid(grid: tuple[int, ...], geometry: Geometry, is_empty: bool) -> tuple[int, ...]:
     """Return the (N, D, H, W) that a transposed convolution makes of `grid`."""
     axes = zip(grid[1:], *geometry.window, geometry.output_padding, strict=True)
     extents = tuple(
         (extent - 1) * stride - 2 * padding + dilation * (size - 1) + 1 + extra
         for extent, size, stride, padding, dilation, extra in axes
     )
-    if min(extents) < 1:
+    if min(extents) < 1 and not is_empty:
         raise ValueError(f"a {geometry} turns the grid {grid[1:]} into {extents}; use less padding")
-    return (grid[0], *extents)
+    return (grid[0], *(max(extent, 1) for extent in extents))
 
 
 def per_axis(name: str, value: PerAxis, rank: int, least: int) -> tuple[int, ...]:

@@ -41,7 +41,10 @@ def neighbours(sites: CooPattern, window: Window) -> Pairs[Array]:
 
 def windows(sites: CooPattern, window: Window) -> tuple[Pairs[Array], CooPattern]:
     """Return the pairs and output sites of an ordinary convolution or pool."""
-    return _reach(sites.keys(), sites.grid, window, output_grid(sites.grid, window))
+    out_grid = output_grid(sites.grid, window, not sites.nnz)
+    if not sites.nnz:
+        return _nowhere(sites, window, out_grid)
+    return _reach(sites.keys(), sites.grid, window, out_grid)
 
 
 def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Array], CooPattern]:
@@ -50,7 +53,9 @@ def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Arr
     That is a convolution of stride one, with its taps reversed, on sites spread out by the stride.
     """
     size, stride, padding, dilation = geometry.window
-    out_grid = transposed_grid(sites.grid, geometry)
+    out_grid = transposed_grid(sites.grid, geometry, not sites.nnz)
+    if not sites.nnz:
+        return _nowhere(sites, geometry.window, out_grid)
     spans = [gap * (taps - 1) for taps, gap in zip(size, dilation, strict=True)]
     # Padding beyond the kernel's span crops the spread grid, and the sites there reach nothing.
     crop = (0, *(max(pad - span, 0) for pad, span in zip(padding, spans, strict=True)))
@@ -82,6 +87,15 @@ def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Arr
 def swapped(pairs: Pairs[Array]) -> Pairs[Array]:
     """Return the pairs that lead from a layer's outputs back to its inputs."""
     return Pairs(pairs.targets, pairs.sources, pairs.starts)
+
+
+def _nowhere(
+    sites: CooPattern, window: Window, out_grid: tuple[int, ...]
+) -> tuple[Pairs[Array], CooPattern]:
+    """Skip the search for an empty scan, whose grid the window may not fit."""
+    none = xp.empty(0, dtype=xp.int32, device=sites.keys().device)
+    starts = (0,) * (math.prod(window.size) + 1)
+    return Pairs(none, none, starts), CooPattern(sites.keys(), check_grid(out_grid))
 
 
 def _reach(
