@@ -212,3 +212,32 @@ def test_a_dense_transposed_layer_converts(outputs, size, stride, groups):
         y = layer(x)
         expected = dense(x.dense(), output_size=y.spatial_shape)
         torch.testing.assert_close(y.features, expected.movedim(1, 4)[*y.indices.T])
+
+
+def test_inverse_of_a_transposed_layer():
+    x, up = scattered(2), sp.SparseConvTranspose3d(2, 3, 3, 2, 1, indice_key="k")
+    back = sp.SparseInverseConv3d(3, 4, 3, "k")
+    y = back(up(x))
+    assert y.indices is x.indices
+    assert_matches(y, F.conv3d(up(x).dense(), dense_weight(back), back.bias, 2, 1), occupancy(x))
+    check_gradients(sp.SparseSequential(up, back), x)
+
+
+def test_rows_are_selected_negated_and_passed_on():
+    x, layer = sp.SparseMaxPool3d(2, indice_key="k")(scattered(2)), sp.SubMConv3d(2, 2, 3)
+    rows = torch.tensor([3, 0, 1])
+    picked = sp.SparseSequential(sp.SparseIdentity(), sp.RemoveGrid())(x.select_by_index(rows))
+    assert (list(x.indice_dict), picked.indice_dict) == (["k"], {})
+    dense = torch.zeros_like(x.dense(channels_first=False))
+    dense[*x.indices[rows].T] = -x.features[rows]
+    expected = F.conv3d(dense.movedim(4, 1), dense_weight(layer), layer.bias, padding=1)
+    torch.testing.assert_close(
+        layer(picked.minus()).features, expected.movedim(1, 4)[*x.indices[rows].T]
+    )
+
+
+def test_an_inverse_layer_of_kernel_one_returns_to_the_earlier_sites():
+    x, down = scattered(2), sp.SparseConv3d(2, 2, 1, 2, indice_key="k")
+    up = sp.SparseInverseConv3d(2, 3, 1, "k")
+    expected = F.conv_transpose3d(down(x).dense(), transposed_weight(up), up.bias, 2, 0, (0, 1, 1))
+    assert_matches(up(down(x)), expected, occupancy(x))

@@ -136,6 +136,8 @@ def test_every_kind_of_layer_matches_spconv_from_its_checkpoint(device, spconv, 
             library.SparseMaxPool3d(3, 2, 1, indice_key="pool"),
             library.SparseInverseConv3d(4, 3, 3, "pool"),
             library.SparseInverseConv3d(3, 4, 2, "down"),
+            library.SparseConvTranspose3d(4, 3, 2, 2, indice_key="up"),
+            library.SparseInverseConv3d(3, 4, 2, "up"),
             library.SparseConv3d(4, 5, 1, 2),
             library.SparseConvTranspose3d(5, 2, 3, 2, 1),
         )

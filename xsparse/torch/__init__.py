@@ -20,7 +20,15 @@ from ._convolution_layers import (
     SubMConv3d,
 )
 from ._module import ConvAlgo, SparseModule
-from ._pointwise import AddTable, JoinTable, SparseBatchNorm, SparseReLU, ToDense
+from ._pointwise import (
+    AddTable,
+    JoinTable,
+    RemoveGrid,
+    SparseBatchNorm,
+    SparseIdentity,
+    SparseReLU,
+    ToDense,
+)
 from ._pooling import (
     SparseAvgPool2d,
     SparseAvgPool3d,
@@ -38,6 +46,7 @@ __all__ = [
     "ConvAlgo",
     "Identity",
     "JoinTable",
+    "RemoveGrid",
     "SparseAvgPool2d",
     "SparseAvgPool3d",
     "SparseBatchNorm",
@@ -49,6 +58,7 @@ __all__ = [
     "SparseConvolution",
     "SparseGlobalAvgPool",
     "SparseGlobalMaxPool",
+    "SparseIdentity",
     "SparseInverseConv2d",
     "SparseInverseConv3d",
     "SparseMaxPool2d",

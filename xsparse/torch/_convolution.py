@@ -97,8 +97,9 @@ class SparseConvolution(WindowModule):
             else:
                 parts = (part.to_device(step.inputs.device) for part in self._folded(norm))
                 features = step.convolve(x.features, Filters(next(parts), next(parts), slope))
-        is_ordinary = not (self.subm or self.transposed or self.inverse)
-        return self._output(x, features, step, self._geometry if is_ordinary else None)
+        return self._output(
+            x, features, step, None if self.subm or self.inverse else self._geometry
+        )
 
     def _way_forward(self, x: SparseConvTensor) -> Step:
         # A pointwise layer keeps its rows' order, so that its output can be added to its input.

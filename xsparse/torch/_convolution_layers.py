@@ -165,6 +165,8 @@ class SubMConv2d(_Submanifold):
 class SparseConvTranspose3d(_Transposed):
     """`xs.nn.conv_transpose3d` as a module. Its rows come out sorted.
 
+    An `indice_key` lets a `SparseInverseConv3d` with the same key undo it.
+
     Examples
     --------
     >>> tuple(SparseConvTranspose3d(4, 16, 3, stride=2).weight.shape)

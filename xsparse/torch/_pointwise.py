@@ -61,6 +61,31 @@ class SparseReLU(torch.nn.ReLU):
         return super().forward(input)
 
 
+class SparseIdentity(torch.nn.Identity):
+    """An ``Identity``, under spconv's name.
+
+    Examples
+    --------
+    >>> SparseIdentity()(SparseConvTensor.from_dense(torch.ones(1, 1, 1, 1))).features
+    tensor([[1.]])
+    """
+
+
+class RemoveGrid(SparseModule):
+    """Drop a tensor's `grid`, a buffer that spconv takes and no layer here uses.
+
+    Examples
+    --------
+    >>> RemoveGrid()(SparseConvTensor.from_dense(torch.ones(1, 1, 1, 1))).grid is None
+    True
+    """
+
+    def forward(self, input: SparseConvTensor) -> SparseConvTensor:
+        """Return the same tensor."""
+        input.grid = None
+        return input
+
+
 class ToDense(SparseModule):
     """`SparseConvTensor.dense` as a module.
 

@@ -133,6 +133,18 @@ class SparseConvTensor:
         """Return another tensor with the same parts."""
         return self.replace_feature(self._features)
 
+    def minus(self) -> SparseConvTensor:
+        """Return a tensor with the features negated."""
+        return self.replace_feature(-self._features)
+
+    def select_by_index(self, valid_indices: Tensor) -> SparseConvTensor:
+        """Return the rows that an index or a mask picks. No earlier layer can be undone on them."""
+        tensor = self.replace_feature(self._features[valid_indices])
+        tensor.indices, tensor.indice_dict = self.indices[valid_indices], {}
+        with blaming("SparseConvTensor.select_by_index"):
+            tensor._current_sites()
+        return tensor
+
     def dense(self, channels_first: bool = True) -> Tensor:
         """Return ``(N, C, D, H, W)``, or ``(N, D, H, W, C)``, with zeros at absent sites."""
         with blaming("SparseConvTensor.dense"):
