@@ -241,3 +241,16 @@ def test_an_inverse_layer_of_kernel_one_returns_to_the_earlier_sites():
     up = sp.SparseInverseConv3d(2, 3, 1, "k")
     expected = F.conv_transpose3d(down(x).dense(), transposed_weight(up), up.bias, 2, 0, (0, 1, 1))
     assert_matches(up(down(x)), expected, occupancy(x))
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_pointwise_layers_do_not_hide_a_strided_one_from_its_inverse(size):
+    x, weight = scattered(2), torch.randn(size, size, size, 2, 2)
+    y = xs.nn.conv3d(x.to_coo(), weight.numpy(), stride=2)
+    for _ in range(2):
+        y = xs.nn.conv3d(y, torch.randn(1, 1, 1, 2, 2).numpy())
+    dense = torch.tensor(xs.to_numpy(y)).movedim(4, 1)
+    extra = [(extent - size) % 2 for extent in x.spatial_shape]
+    expected = F.conv_transpose3d(dense, weight.permute(3, 4, 0, 1, 2), None, 2, 0, extra)
+    found = sp.SparseConvTensor.from_coo(xs.nn.inverse_conv3d(y, weight.numpy()))
+    assert_matches(found, expected, occupancy(x))

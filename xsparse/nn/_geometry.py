@@ -29,6 +29,12 @@ class Geometry(NamedTuple):
     kind: Literal["ordinary", "submanifold", "transposed"] = "ordinary"
     output_padding: tuple[int, ...] = ()
 
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether it joins each site to itself alone, in the same grid."""
+        size, stride, padding, _ = self.window
+        return {*size, *stride} == {1} and not any((*padding, *self.output_padding))
+
     def __str__(self) -> str:
         size, stride, padding, dilation = self.window
         if self.kind == "submanifold":

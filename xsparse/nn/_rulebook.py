@@ -44,6 +44,13 @@ class _Origin(NamedTuple):
             sites.derived[_Origin] = self.earlier
         return sites
 
+    def partner(self, size: tuple[int, ...]) -> _Origin:
+        """Return the layer that an inverse kernel undoes: pointwise ones hide no earlier layer."""
+        origin = self
+        while origin.geometry.is_pointwise and origin.earlier is not None:
+            origin = origin.earlier
+        return self if origin.geometry.window.size != size == self.geometry.window.size else origin
+
 
 class Rulebook:
     """The pairs of sites that a kernel joins. Make one with `build_rulebook`."""
@@ -158,6 +165,7 @@ def find_way_back(sites: CooPattern, size: tuple[int, ...], given: object = None
             f"an inverse convolution undoes a strided convolution or pool, but {cause}; pass that "
             "layer's rulebook, or make new sites with a transposed convolution"
         )
+    origin = origin.partner(size) if book is None else origin
     if origin.geometry.window.size != size:
         raise ValueError(
             f"an inverse convolution of kernel {size} cannot undo a {origin.geometry}; their "
