@@ -64,6 +64,14 @@ def test_the_table_and_the_picture(scan, tmp_path, capsys):
     assert np.mean(np.ptp(picture[..., :3], axis=-1) > 0.2) > 0.002
 
 
+def test_a_planar_scan_is_drawn(tmp_path):
+    # At this height, 1.6 * z - 0.6 * z rounds to more than z.
+    np.savetxt(tmp_path / "flat.xyz", [(x, y, 3) for x in range(9) for y in range(9)])
+    scan, view = str(tmp_path / "flat.xyz"), str(tmp_path / "view.png")
+    assert main(["demo", scan, "--device", "cpu", "--plot", view]) == 0
+    assert np.ptp(imread(view)[..., :3], axis=-1).max() > 0.2
+
+
 def test_a_disagreement_is_a_failure(xpu, scan, capsys, monkeypatch):
     def faulty(points, features, voxel_size, device):
         return run_pipeline(points, features * (1.01 if device == xpu else 1), voxel_size, device)

@@ -19,7 +19,7 @@ def draw_scan(
     x, y, z = points.T
     low, high = np.quantile(z, [0.02, 0.98])
     axes.scatter(
-        x, y, c=z, s=0.6, linewidths=0, cmap="Greys", vmin=1.6 * low - 0.6 * high, vmax=high
+        x, y, c=z, s=0.6, linewidths=0, cmap="Greys", vmin=low - 0.6 * (high - low), vmax=high
     )
     strong = np.flatnonzero(response >= threshold)
     strong = strong[np.argsort(response[strong])]
