@@ -106,3 +106,13 @@ def test_mistakes_are_raised_before_any_task_runs():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_chunks_of_unknown_length_do_not_broadcast(device):
+    whole = lazy([1, 2, 3, 4], 2)
+    x = xd.masked_select(whole, [True, False, True, True])
+    mask = xd.masked_select(whole > 0, [True, True, True, False])
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        xd.masked_select(x, mask).compute()
+    found = xd.masked_select(x.compute_chunk_sizes(), mask.compute_chunk_sizes())
+    check(found, np.array([1, 3, 4]), device, False)

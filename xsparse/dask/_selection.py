@@ -50,7 +50,7 @@ def masked_select(x: Any, mask: Any) -> Any:
     else:
         check_known(x, "x")
         operands = [in_runs(x), in_runs(mask)]
-    return _chained(xp.masked_select, operands, [math.nan] * operands[0].npartitions, meta)
+    return _chained(_masked_select, operands, [math.nan] * operands[0].npartitions, meta)
 
 
 def repeat_interleave(x: Any, repeats: Any, axis: int | None = None) -> Any:
@@ -128,6 +128,16 @@ def sparse_mask(x: Any, mask: Any) -> Any:
     return da.map_blocks(sparse.sparse_mask, x.rechunk(chunks), mask.rechunk(chunks), meta=meta)
 
 
+def _masked_select(x: Array, mask: Array) -> Array:
+    # Chunks of unknown length may not line up, and one of length 1 would broadcast.
+    if x.shape != mask.shape:
+        raise ValueError(
+            f"a chunk of x has shape {x.shape}, but that of mask has {mask.shape}; call "
+            "compute_chunk_sizes() on both first"
+        )
+    return xp.masked_select(x, mask)
+
+
 def _nothing(x: Any) -> Array:
     """Return an empty 1-D array like the chunks of `x`."""
     return xp.reshape(x._meta, -1)[:0]
@@ -137,7 +147,7 @@ def _chained(
     function: Callable[..., Any], operands: list[Any], lengths: Sequence[float], meta: Array
 ) -> Any:
     """Join what `function` makes of each chunk, in row-major order, into a 1-D array."""
-    name = f"{function.__name__}-{tokenize(operands)}"
+    name = f"{function.__name__.lstrip('_')}-{tokenize(operands)}"
     keys = zip(*(flatten(x.__dask_keys__()) for x in operands), strict=True)
     tasks = [Task((name, at), function, *map(TaskRef, group)) for at, group in enumerate(keys)]
     return da.Array(layered(name, tasks, operands), name, (tuple(lengths),), meta=meta)
