@@ -81,3 +81,31 @@ def test_a_kernel_must_fit_the_grid_unless_there_are_no_sites():
         xd.conv3d(xd.tiled(x, 1), weight)
     nothing = xd.tiled(xs.to_coo(xs.zeros(x.shape), 4), 1)
     assert xs.to_numpy(xd.conv3d(nothing, weight).compute()).tolist() == [[[[[0]]]]]
+
+
+@pytest.mark.parametrize(
+    ("derive", "sparse_dim"),
+    [
+        (lambda a: a / a.max(), 4),
+        (lambda a: a - a.max(), 4),
+        (lambda a: a[0], 3),
+    ],
+)
+def test_the_form_is_that_of_the_chunks_and_not_what_dask_guesses(derive, sparse_dim):
+    x = scene(np.random.default_rng(0), (2, 5, 6, 7), 30)
+    found = xd.tiled(derive(da.from_array(x, chunks=(1, 4, 4, 4, 2)))).compute()
+    assert found.sparse_dim == sparse_dim
+    np.testing.assert_array_equal(xs.to_numpy(found), derive(xs.to_numpy(x)), strict=True)
+
+
+def test_a_stack_of_chunked_scenes_is_convolved():
+    x = scene(np.random.default_rng(0), (2, 5, 6, 7), 30)
+    a, weight = da.from_array(x, chunks=(1, 4, 4, 4, 2)), np.float32([[1, 2], [3, 4]])
+    found = xd.subm_conv3d(da.stack([a[1], a[0]]), weight[None, None, None]).compute()
+    np.testing.assert_array_equal(xs.to_numpy(found), xs.to_numpy(x)[::-1] @ weight)
+
+
+def test_a_sparse_reduction_is_tiled_although_dask_guesses_it_dense():
+    n = 10**9
+    x = da.from_array(xs.coo([[0, 5, n - 1], [7, n - 1, 7]], [1.0, 2.0, 4.0], (n, n)), n // 2)
+    assert_same(xd.tiled(x.sum(axis=0), 1000).compute(), xs.coo([[7, n - 1]], [5.0, 2.0], (n,)))

@@ -26,8 +26,8 @@ from ._tiled import TiledArray, layered
 def tiled(x: Any, tile: int | Sequence[int] | None = None) -> TiledArray:
     """Cut a sparse array into tiles, and keep exactly those that hold sites.
 
-    A lazy `x` is computed once now to find them, a part at a time. Persist it first if that is
-    costly.
+    A lazy `x` is computed once now to find them, a part at a time, and a Dask array's first chunk
+    once more. Persist it first if that is costly.
 
     Parameters
     ----------
@@ -45,7 +45,7 @@ def tiled(x: Any, tile: int | Sequence[int] | None = None) -> TiledArray:
     if isinstance(x, TiledArray):
         edges = x.tile_shape if tile is None else check_tile(tile, x._empty._pattern.grid)
         return _regrouped(x, x.__dask_keys__(), x._empty, edges)
-    if isinstance(x, da.Array) and isinstance(x._meta, SparseArray):
+    if isinstance(x, da.Array):
         return _from_chunks(x, tile)
     if not isinstance(x, SparseArray):
         raise TypeError(
@@ -119,9 +119,20 @@ def _loaded(load: Callable[[Position], Array], at: Position, empty: CooArray, bo
     return _pieces.check_within(_pieces.check_like(load(at), empty), box)
 
 
+def _form(chunk: object, shape: tuple[int, ...]) -> CooArray:
+    if not isinstance(chunk, SparseArray):
+        raise TypeError(
+            f"x must have sparse chunks, but its first is {chunk!r:.120}; see xs.to_coo"
+        )
+    return _pieces.emptied(to_coo(chunk), shape)
+
+
 def _from_chunks(x: Any, tile: int | Sequence[int] | None) -> TiledArray:
     check_known(x, "x")
-    empty = _pieces.emptied(to_coo(x._meta), x.shape)
+    # Dask's `_meta` comes from arrays of no size, so its format, fill value and sparse axes may not
+    # be those of the chunks.
+    probe, first = f"form-{tokenize(x)}", TaskRef((x.name, *(0,) * x.ndim))
+    (empty,) = run_now(probe, [Task((probe, 0), _form, first, x.shape)], x)
     grid = empty._pattern.grid
     edges = check_tile([n or 1 for n in x.chunksize[: len(grid)]] if tile is None else tile, grid)
     x = x.rechunk(dict.fromkeys(range(len(grid), x.ndim), -1))
