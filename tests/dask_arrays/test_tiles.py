@@ -109,3 +109,27 @@ def test_a_sparse_reduction_is_tiled_although_dask_guesses_it_dense():
     n = 10**9
     x = da.from_array(xs.coo([[0, 5, n - 1], [7, n - 1, 7]], [1.0, 2.0, 4.0], (n, n)), n // 2)
     assert_same(xd.tiled(x.sum(axis=0), 1000).compute(), xs.coo([[7, n - 1]], [5.0, 2.0], (n,)))
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        xs.nn.batch_norm,
+        lambda t: t.with_values(t.values - xs.nn.batch_statistics(t)[0]),
+        lambda t: t.with_values(t.values - xs.nn.global_avg_pool(t)),
+        lambda t: xs.nn.subm_conv3d(t, np.ones((3, 3, 3, 2, 2))),
+        lambda t: xs.nn.max_pool3d(t, 3, stride=1, padding=1),
+    ],
+)
+def test_map_refuses_layers_that_mix_sites(layer):
+    x = scene(np.random.default_rng(0), (1, 5, 6, 7), 30)
+    with pytest.raises(ValueError, match="mixes sites, but map"):
+        xd.tiled(x, 4).map(layer)
+    assert layer(x).shape == x.shape
+
+
+def test_map_takes_layers_that_act_site_by_site():
+    x, weight = scene(np.random.default_rng(0), (1, 5, 6, 7), 30), np.float32([[1, 2], [3, 4]])
+    tiles = xd.tiled(x, 4).map(lambda t: xs.nn.conv3d(t, weight[None, None, None]))
+    tiles = tiles.map(lambda t: xs.nn.batch_norm(t, mean=[0.0, 0.0], variance=[4.0, 4.0], eps=0))
+    np.testing.assert_array_equal(xs.to_numpy(tiles.compute()), xs.to_numpy(x) @ weight / 2)

@@ -17,12 +17,17 @@ from dask.tokenize import tokenize
 
 from array_api import Array, Device
 
+from ..nn._mixing import site_by_site
 from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box, Position, hull, tile_box, tile_counts
 
 # Dask spends about a millisecond and a kilobyte on each chunk, even an empty one.
 _MOST_CHUNKS = 10**6
+_ONE_TILE = (
+    "map sees one tile at a time; use xd.conv3d or xd.subm_conv3d, or give batch_norm a mean and "
+    "a variance"
+)
 
 
 class TiledArray:
@@ -90,6 +95,9 @@ class TiledArray:
 
     def map(self, function: Callable[..., Array], *others: TiledArray) -> TiledArray:
         """Apply a function of whole arrays tile by tile. It must act on each site by itself.
+
+        The layers of `xsparse.nn` that mix sites raise a ``ValueError`` within it. Other mixing,
+        such as subtracting the mean, is not noticed, and gives each tile its own answer.
 
         Parameters
         ----------
@@ -211,7 +219,8 @@ def map_tiles(
             raise TypeError(f"each operand must be tiled, got {other!r:.80}; use xd.tiled")
         if (other._empty._pattern.grid, other._tile) != (grid, first._tile):
             raise ValueError(f"{other} is not tiled as {first} is; use xd.tiled")
-    empty = function(*(_pieces.emptied(x._empty) for x in operands))
+    with site_by_site(_ONE_TILE):
+        empty = function(*(_pieces.emptied(x._empty) for x in operands))
     if not isinstance(empty, CooArray) or empty._pattern.grid != grid or empty.nnz:
         raise ValueError(
             f"given no sites, the function must return a COO array with the sparse axes {grid} "
@@ -231,7 +240,8 @@ def map_tiles(
 
 
 def _mapped(function: Callable[..., Array], empty: CooArray, box: Box, *pieces: CooArray) -> Array:
-    result = _pieces.check_like(function(*pieces), empty)
+    with site_by_site(_ONE_TILE):
+        result = _pieces.check_like(function(*pieces), empty)
     has_known_sites = any(result._pattern is piece._pattern for piece in pieces)
     return result if has_known_sites else _pieces.check_within(result, box)
 

@@ -15,6 +15,7 @@ from ..sparse import CooArray, to_dense
 from ..sparse._pattern import CooPattern
 from ..sparse._segments import count_up, lengths, reduce_segments, repeat_rows
 from ._floats import as_float, check_input, widened
+from ._mixing import check_may_mix
 from ._vjp import gradient_for, gradient_of
 
 Pooling = Literal["mean", "sum", "max", "min", "first"]
@@ -48,6 +49,7 @@ def global_avg_pool(x: CooArray) -> Array:
 
 def item_offsets(sites: CooPattern) -> Array:
     """Return the site at which each batch item starts, and then their number."""
+    check_may_mix("a global pool")
     keys, (items, *extents) = sites.keys(), sites.grid
     return primitives(keys).search_sorted(keys, count_up(items + 1, keys) * math.prod(extents))
 

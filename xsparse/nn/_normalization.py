@@ -23,6 +23,7 @@ from ._floats import (
     slope_of,
     widened,
 )
+from ._mixing import check_may_mix
 from ._vjp import gradient_for, gradient_of, stored_like
 
 
@@ -170,6 +171,7 @@ def total_per_channel(rows: Array) -> Array:
 
 def moments(rows: Array) -> tuple[Array, Array]:
     """Return the mean and biased variance of rows, in two passes so that nothing cancels."""
+    check_may_mix("taking a batch's statistics")
     count = max(rows.shape[0], 1)
     guess = total_per_channel(rows) / count
     about = channel_sums(rows, rows, xp.stack([guess, guess])) / count

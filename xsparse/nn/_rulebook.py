@@ -18,6 +18,7 @@ from ..sparse._pattern import CooPattern
 from ..sparse._segments import count_up, repeat_rows
 from . import _search
 from ._geometry import Geometry, PerAxis, centred, check_sites, make_window
+from ._mixing import check_may_mix
 
 
 class Link(NamedTuple):
@@ -141,6 +142,8 @@ def build_rulebook(
 
 def find_link(sites: CooPattern, geometry: Geometry, given: object = None) -> Link:
     """Use the user's rulebook once it is checked, or else the one kept with `sites`."""
+    if not geometry.is_pointwise:
+        check_may_mix(f"a {geometry}")
     book = _kept_rulebook(sites, geometry) if given is None else _checked(given, sites)
     if book._geometry != geometry:
         raise ValueError(
@@ -157,6 +160,7 @@ def find_link(sites: CooPattern, geometry: Geometry, given: object = None) -> Li
 
 def find_way_back(sites: CooPattern, size: tuple[int, ...], given: object = None) -> Link:
     """Reverse the layer that made `sites`, or the one that the user's rulebook is for."""
+    check_may_mix("an inverse convolution")
     book = None if given is None else _checked(given, sites)
     origin: _Origin | None = (sites if book is None else book._outputs).derived.get(_Origin)
     if origin is None:
