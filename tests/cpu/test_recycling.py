@@ -1,9 +1,13 @@
 """Memory is reused only once nothing can reach it, and only so much is kept."""
 
+import signal
+import time
+
 import numpy as np
 import pytest
 
 import xsparse as xs
+from array_api.backend._returning import receipt
 from xsparse.backends.cpu._recycling import Recycler
 
 EXPORTS = {
@@ -45,3 +49,21 @@ def test_idle_memory_is_bounded_and_dropped_when_the_work_grows():
     assert sum(map(len, recycler._idle)) == 3000
     loans.append(recycler.lend(2000))
     assert recycler._idle == []
+
+
+def test_ctrl_c_during_a_return_loses_neither_the_block_nor_itself():
+    def interrupted():
+        raise KeyboardInterrupt
+
+    def drop_and_go_on():
+        receipt("block", returned, interrupted)
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    returned, handler = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            drop_and_go_on()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert returned == ["block"]

@@ -15,6 +15,7 @@ import pytest
 
 import xsparse as xs
 from array_api import _kernels
+from array_api.backend._returning import receipt
 from xsparse.backends.cpu import _memory
 
 PAGE = mmap.PAGESIZE
@@ -72,14 +73,11 @@ class UsmFences:
         part = {"data": (block._pointer + offset(size, self._side), False), "shape": (size,)}
         interface = block.__sycl_usm_array_interface__ | part
         lease = Lease(types.SimpleNamespace(__sycl_usm_array_interface__=interface))
-        lease.block, lease.pool = block, self
+        lease.receipt = receipt(block, self._returned, lambda: None)
         return lease
 
-    def give_back(self, block):
-        self._returned.append(block)
-
     def clear(self):
-        done, self._returned = self._returned, []
+        done = [self._returned.pop() for _ in range(len(self._returned))]
         self._queue.wait()
         for block in done:
             protect_ends(block._pointer, block.nbytes, mmap.PROT_READ | mmap.PROT_WRITE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import weakref
@@ -9,6 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from array_api.backend._returning import receipt
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
@@ -26,7 +29,7 @@ class Recycler:
         self._limit = limit
         self._largest = 0
         self._idle: list[Bytes] = []
-        self._loans: dict[int, tuple[weakref.ref[Bytes], Bytes]] = {}
+        self._loans: dict[int, tuple[weakref.ref[Bytes], object]] = {}
         self._unlock()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._unlock)
@@ -42,8 +45,9 @@ class Recycler:
             block = fresh[-fresh.ctypes.data % _ALIGNMENT :][:size]
         # Through a memoryview, or views would refer to the block and pass over the loan.
         loan = np.frombuffer(block.data, np.uint8, size)
-        watch = weakref.ref(loan, self._take_back)
-        self._loans[id(watch)] = watch, block
+        if len(block) <= self._limit:
+            watch = weakref.ref(loan, functools.partial(self._loans.pop, id(loan)))
+            self._loans[id(loan)] = watch, receipt(block, self._idle, self._trim)
         return loan
 
     def release(self) -> None:
@@ -56,16 +60,12 @@ class Recycler:
             fits = [(len(b), -i) for i, b in enumerate(self._idle) if size <= len(b) <= size * 1.5]
             return self._idle.pop(-min(fits)[1]) if fits else None
 
-    def _take_back(self, watch: weakref.ref[Bytes]) -> None:
-        _, block = self._loans.pop(id(watch))
-        # The collector may call this while its own thread holds the lock, so it cannot wait.
-        if len(block) <= self._limit and self._lock.acquire(blocking=False):
-            try:
-                self._idle.append(block)
+    def _trim(self) -> None:
+        # The collector may call this while its own thread holds the lock.
+        if not self._lock.locked():
+            with self._lock:
                 while len(self._idle) > 64 or sum(map(len, self._idle)) > self._limit:
                     del self._idle[0]
-            finally:
-                self._lock.release()
 
     def _unlock(self) -> None:
         self._lock = threading.Lock()

@@ -13,6 +13,8 @@ from typing import Any
 
 from dpctl.memory import MemoryUSMDevice, USMAllocationError
 
+from array_api.backend._returning import receipt
+
 _SMALLEST_BLOCK = 512
 _HUGE_PAGE = 2 << 20
 _ALWAYS_KEPT = 16 << 20
@@ -22,12 +24,8 @@ _MOST_IDLE_BLOCKS = 256
 class Lease(MemoryUSMDevice):  # type: ignore[misc]
     """A block on loan. It goes back to its pool when the last array that views it dies."""
 
-    __slots__ = ("block", "pool")
-    block: Any
-    pool: Pool
-
-    def __del__(self) -> None:
-        self.pool.give_back(self.block)
+    __slots__ = ("receipt",)
+    receipt: object
 
 
 class Pool:
@@ -45,7 +43,6 @@ class Pool:
         self._lock = threading.Lock()
         # Finalizers run at any moment, even while this thread holds the lock, so they only append.
         self._returned: deque[Any] = deque()
-        self._returned_bytes = 0  # Not under the lock, so only a hint of when to trim.
         self._idle: list[Any] = []  # Oldest first.
         self._idle_bytes = 0
         self._lent_bytes = 0
@@ -69,25 +66,21 @@ class Pool:
             self._lent_bytes += block.nbytes
             self._peak_bytes = max(self._peak_bytes, self._lent_bytes)
         lease = Lease(block)
-        lease.block, lease.pool = block, self
+        lease.receipt = receipt(block, self._returned, self._keep_to_limit)
         return lease
 
-    def give_back(self, block: Any) -> None:
-        """Take back a lent block. Any thread may call this, the driver's included."""
-        self._returned.append(block)
-        self._returned_bytes += block.nbytes
+    def _keep_to_limit(self) -> None:
+        """Any thread may call this, the driver's included, once it has returned a block."""
         # Freeing waits for the queue, which a driver thread or a forked child must never do.
         may_wait = (
-            self._idle_bytes + self._returned_bytes > self._idle_limit
+            self._idle_bytes + self._lent_bytes > self._idle_limit
             and threading.get_ident() == threading.main_thread().ident
             and os.getpid() == self._process
             and not sys.is_finalizing()
         )
-        if may_wait and self._lock.acquire(blocking=False):
-            try:
+        if may_wait and not self._lock.locked():
+            with self._lock:
                 self._shelve_returned()
-            finally:
-                self._lock.release()
 
     def clear(self) -> None:
         """Free every block that is not in use."""
@@ -101,7 +94,6 @@ class Pool:
         self._peak_bytes = self._lent_bytes
 
     def _shelve_returned(self) -> None:
-        self._returned_bytes = 0
         while self._returned:
             block = self._returned.popleft()
             self._lent_bytes -= block.nbytes

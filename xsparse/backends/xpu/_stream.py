@@ -122,12 +122,10 @@ class Stream:
         self._in_flight.append((event, needed))
 
     def _release_finished(self) -> None:
-        if self._in_flight and self._in_flight_lock.acquire(blocking=False):
-            try:
+        if self._in_flight and not self._in_flight_lock.locked():
+            with self._in_flight_lock:
                 while self._in_flight and self._in_flight[0][0].execution_status == _COMPLETE:
                     self._in_flight.popleft()
-            finally:
-                self._in_flight_lock.release()
 
 
 def memory_of(buffer: Buffer) -> Any:

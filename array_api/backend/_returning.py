@@ -1,0 +1,34 @@
+"""Returning memory to a pool when its borrower dies, without losing it or a Ctrl-C.
+
+Python raises a pending `KeyboardInterrupt` as a function starts, before any ``try`` in it, and then
+ignores what a finalizer raises. A suspended generator is already inside its ``try``.
+"""
+
+from __future__ import annotations
+
+import _thread
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+def receipt(block: Any, returned: list[Any] | deque[Any], tidy: Callable[[], None]) -> object:
+    """Make an object that, as it dies, appends `block` to `returned` and then calls `tidy`."""
+    waiting = _until_dropped(block, returned, tidy)
+    next(waiting)
+    return waiting
+
+
+def _until_dropped(
+    block: Any, returned: list[Any] | deque[Any], tidy: Callable[[], None]
+) -> Iterator[None]:
+    try:
+        try:
+            yield
+        finally:
+            returned.append(block)
+            del block  # So that `tidy` can free it.
+            tidy()
+    except KeyboardInterrupt:
+        # From another thread, so that it arrives once this finalizer is over.
+        _thread.start_new_thread(_thread.interrupt_main, ())
