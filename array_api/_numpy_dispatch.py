@@ -106,8 +106,9 @@ def _like(name: str) -> Callable[..., Any]:
 
     def call(x: Array, *args: Any, **options: Any) -> Any:
         options.update(zip((*leading, "dtype", "order", "subok", "shape"), args, strict=False))
-        if options.get("shape") is not None:
-            x = xp.zeros(options["shape"], dtype=x.dtype, device=x.device, format=x.format)
+        if (shape := options.get("shape")) is not None:
+            format = "coo" if x.format == "csr" and np.size(shape) not in (2, 3) else x.format
+            x = xp.zeros(shape, dtype=x.dtype, device=x.device, format=format)
         wanted = options.keys() - {"order", "subok", "shape"}
         return _ours(name)(x, **{key: options[key] for key in wanted})
 

@@ -84,7 +84,14 @@ def test_operations_keep_the_format_and_the_device(device, name, layout):
 def test_reductions(device, name, layout):
     for axis in (None, 0, 1):
         found = getattr(da, name)(lazy(A, layout, (5, 2)), axis=axis).compute()
-        check(found, getattr(np, name)(A, axis=axis), device)
+        # Of equal extremes in the whole array, Dask takes the first chunk's, not the first row's.
+        plain = da.from_array(A, (5, 2)) if name.startswith("arg") and axis is None else A
+        check(found, np.asarray(getattr(np, name)(plain, axis=axis)), device)
+
+
+@pytest.mark.parametrize("name", ["zeros_like", "ones_like", "tril"])
+def test_functions_that_ask_for_a_vector_like_a_csr_chunk(device, name):
+    check(getattr(da, name)(lazy(A, "csr")).compute(), getattr(np, name)(A), device)
 
 
 @pytest.mark.parametrize("layout", ["coo", "csr"])

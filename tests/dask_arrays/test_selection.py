@@ -82,6 +82,12 @@ def test_variance(layout, axis):
         np.testing.assert_allclose(found, np.std(A, axis, **options), rtol=1e-4, strict=True)
 
 
+def test_a_float16_deviation_whose_square_is_out_of_range():
+    values = np.float16([0, 200, -400, 600, 0, 0])
+    found = xs.to_numpy(xd.std(da.from_array(xs.to_coo(values), 2)).compute())
+    np.testing.assert_array_equal(found, np.float16(values.astype(float).std()), strict=True)
+
+
 def test_the_variance_of_a_huge_shape():
     n = 10**9
     x = da.from_array(xs.coo([[0, 0], [7, n - 1]], [3.0, 4.0], (n, n)), 4 * 10**8)

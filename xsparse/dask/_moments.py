@@ -34,6 +34,8 @@ def var(x: Any, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool
     3.0
     """
     (x,) = as_lazy(x)
+    if x.dtype == xp.float16:
+        return _widely(var, x, axis=axis, correction=correction, keepdims=keepdims)
     dtype = xp.var(xp.zeros(1, dtype=x.dtype, device=x._meta.device)).dtype
     return da.reduction(
         x,
@@ -58,7 +60,15 @@ def std(x: Any, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool
     >>> float(xd.std(da.from_array(xs.coo([[0]], [4.0], (2,)), chunks=1)).compute())
     2.0
     """
+    (x,) = as_lazy(x)
+    if x.dtype == xp.float16:
+        return _widely(std, x, axis=axis, correction=correction, keepdims=keepdims)
     return da.sqrt(var(x, axis=axis, correction=correction, keepdims=keepdims))
+
+
+def _widely(moment: Any, x: Any, **options: Any) -> Any:
+    """Squares overflow float16 long before their mean or its root does."""
+    return moment(x.astype(xp.float32), **options).astype(xp.float16)
 
 
 def _of_chunk(x: Array, axis: tuple[int, ...], keepdims: bool, computing_meta: bool = False) -> Any:
