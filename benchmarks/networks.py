@@ -19,7 +19,7 @@ def workloads(data: Data) -> Iterator[Workload]:
     """Yield the rows for a whole network. Each forward pass builds its own rulebooks."""
     for name, job, target, passes in (
         ("forward", _forward, 3, 1),
-        ("backward", _backward, None, 2),
+        ("backward", _backward, 1.5, 2),
         ("training step", _training_step, None, 3),
     ):
         yield Workload(
