@@ -175,9 +175,9 @@ def _group_points(clouds: list[Array], grid: VoxelGrid) -> Groups:
     volume = math.prod(grid.extents)
     keys = _joined([quantize(cloud, grid, item * volume) for item, cloud in enumerate(clouds)])
     bound = len(clouds) * volume
-    kept = places_unlike(keys, _DROPPED)
-    if kept.size == keys.size:
+    if keys.size == 0 or primitives(keys).extrema(keys)[0] != _DROPPED:
         return group_keys(keys, bound)
+    kept = places_unlike(keys, _DROPPED)
     voxels = group_keys(take_rows(keys, kept), bound)
     return voxels._replace(order=take_rows(kept, voxels.order))
 

@@ -62,7 +62,7 @@ class CpuPrimitives(PlainPrimitives):
         return self._run("_expand", "expand", work, blocks, counts)
 
     def gather(self, blocks: Buffer, index: Buffer, fill: np.generic | None = None) -> Any:
-        work = blocks.shape[0] * index.size * (blocks.shape[2] // 4 + 2)
+        work = blocks.shape[0] * index.size * (blocks.shape[2] // 4 + 5)
         return self._run("_gather", "gather", work, blocks, index, fill)
 
     def scatter(self, rows: Buffer, index: Buffer, size: int, fill: np.generic) -> Any:
@@ -177,6 +177,9 @@ class CpuPrimitives(PlainPrimitives):
             return NotImplemented
         work = _merge_work(left, right)
         return self._run("_merge", "merge_values", work, left, right, values, *rest)
+
+    def all_finite(self, values: Buffer) -> bool:
+        return values.dtype.kind not in "fc" or bool(np.isfinite(values).all())
 
     def rows_times_dense(self, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Any:
         if values.dtype not in _SUMMED:

@@ -46,8 +46,11 @@ class XpuPrimitives(SumPrimitives):
     ) -> Segments[Buffer]:
         run = self._launcher()
         offsets, columns = run.empty((count + 1,), np.int64), run.empty(keys.shape, dtype)
-        run("run_starts", run.tile(count + 1, cost=8), keys, keys.size, width, offsets)
-        run("key_columns", run.tile(keys.size), keys, width, columns)
+        if run.plan.lanes == 1 and keys.size:
+            run("split_keys", run.tile(keys.size), keys, width, count, offsets, columns)
+        else:
+            run("run_starts", run.tile(count + 1, cost=8), keys, keys.size, width, offsets)
+            run("key_columns", run.tile(keys.size), keys, width, columns)
         return Segments(offsets, columns)
 
     def is_increasing(self, keys: Buffer) -> bool:

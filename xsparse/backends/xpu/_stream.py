@@ -77,7 +77,7 @@ class Stream:
         buffer = self.empty(array.shape, array.dtype.newbyteorder("="))
         if array.size:
             source = np.ascontiguousarray(array, buffer.dtype).reshape(-1).view(np.uint8)
-            self.queue.memcpy(memory_of(buffer), source, source.size)
+            self._copy(memory_of(buffer), source, source.size)
         note_transfer(array.nbytes)
         return buffer
 
@@ -95,10 +95,14 @@ class Stream:
         """Wait for a contiguous array and copy it to the host."""
         array = np.empty(buffer.shape, buffer.dtype)
         if array.size:
-            self.queue.memcpy(array.reshape(-1).view(np.uint8), memory_of(buffer), array.nbytes)
-            self._release_finished()
+            self._copy(array.reshape(-1).view(np.uint8), memory_of(buffer), array.nbytes)
         note_transfer(array.nbytes)
         return array
+
+    def _copy(self, target: Any, source: Any, nbytes: int) -> None:
+        # On the CPU device a thread that waits for the queue works on it; one in a copy only waits.
+        self.wait()
+        self.queue.memcpy(target, source, nbytes)
 
     def wait(self) -> None:
         """Wait for everything that is queued."""

@@ -60,6 +60,23 @@ def lane_bits(builder: Builder, truths: Value) -> Value:
     return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), INT)
 
 
+def first_lanes(builder: Builder, count: Value, vector: Value, others: Value) -> Value:
+    """Keep the first `count` lanes of a vector, and take the rest from `others`."""
+    lanes = vector.type.count
+    numbers = ir.Constant(ir.VectorType(INT32, lanes), list(range(lanes)))
+    limit = splat(builder, builder.trunc(count, INT32), lanes)
+    return builder.select(builder.icmp_signed("<", numbers, limit), vector, others)
+
+
+def fold_lanes(builder: Builder, vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    """Combine the halves of a vector until one item is left."""
+    while half := vector.type.count // 2:
+        picks = (list(range(first, first + half)) for first in (0, half))
+        masks = (ir.Constant(ir.VectorType(INT32, half), each) for each in picks)
+        vector = combine(*(builder.shuffle_vector(vector, vector, mask) for mask in masks))
+    return builder.extract_element(vector, integer(0))
+
+
 def multiply_add(builder: Builder, left: Value, right: Value, total: Value) -> Value:
     """Return ``total + left * right`` for vectors, in one instruction where there is one."""
     kind = total.type

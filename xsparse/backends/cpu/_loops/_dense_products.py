@@ -11,7 +11,18 @@ from llvmlite import ir
 from array_api.backend import Segments
 
 from .._jit import Loop, Pointer, Scratch, Split, _target, intrinsic
-from .._jit._emit import INT, Builder, Items, Value, integer, multiply_add, repeat, splat
+from .._jit._emit import (
+    INT,
+    Builder,
+    Items,
+    Value,
+    first_lanes,
+    fold_lanes,
+    integer,
+    multiply_add,
+    repeat,
+    splat,
+)
 from .._memory import empty
 from .._plain import Buffer
 from ._machine import LINE, address, emit_prefetch, opaque, prefetch
@@ -115,6 +126,44 @@ def _times_matrix(
                     out[run * width + column] += piece[column]
 
 
+@intrinsic
+def _add_picked_dot(
+    builder: Builder,
+    columns: Items,
+    values: Items,
+    first: Value,
+    count: Value,
+    dense: Items,
+    out: Items,
+    place: Value,
+) -> None:
+    """Add the product of `count` entries with a vector to ``out[place]``. It reads whole vectors.
+
+    Masking the lanes past the end spares a short row the mispredicted branch of a scalar tail.
+    """
+    zero = ir.Constant(ir.VectorType(dense.element, _DOT_LANES), None)
+
+    def add_vector(number: Value, sums: list[Value]) -> list[Value]:
+        done = builder.mul(number, integer(_DOT_LANES))
+        entry, picked = builder.add(first, done), zero
+        for items in (columns, values):
+            emit_prefetch(builder, items.at(builder, builder.add(entry, integer(_PIECE))))
+        # The gather instruction is slower than this on most processors that have it.
+        for lane in map(integer, range(_DOT_LANES)):
+            column = builder.sext(builder.load(columns.at(builder, builder.add(entry, lane))), INT)
+            picked = builder.insert_element(picked, builder.load(dense.at(builder, column)), lane)
+        added = multiply_add(builder, values.load(builder, entry, _DOT_LANES), picked, sums[0])
+        return [first_lanes(builder, builder.sub(count, done), added, sums[0])]
+
+    vectors = builder.udiv(builder.add(count, integer(_DOT_LANES - 1)), integer(_DOT_LANES))
+    _add_lanes(builder, *repeat(builder, integer(0), vectors, [zero], add_vector), out, place)
+
+
+def _add_lanes(builder: Builder, sums: Value, out: Items, place: Value) -> None:
+    add, total = builder.add if out.element == INT else builder.fadd, out.at(builder, place)
+    builder.store(add(builder.load(total), fold_lanes(builder, sums, add)), total)
+
+
 @Loop
 def _times_vector(
     chunk: int,
@@ -127,23 +176,17 @@ def _times_vector(
     dense: Pointer,
     out: Pointer,
 ) -> None:
+    readable = offsets[runs] - _DOT_LANES
     for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         out[run] = 0
-        total = zero = out[run]
         i, end = offsets[run], offsets[run + 1]
+        while i < min(end, readable):
+            count = min(min(end, readable) - i, _DOT_LANES * _PIECE)
+            _add_picked_dot(columns, values, i, count, dense, out, run)
+            i += count
         while i < end:
-            last, even, odd = min(i + _PIECE, end), zero, zero
-            while i + 4 <= last:
-                prefetch(address(values, i + _PIECE))
-                prefetch(address(columns, i + _PIECE))
-                even += values[i] * dense[columns[i]] + values[i + 1] * dense[columns[i + 1]]
-                odd += values[i + 2] * dense[columns[i + 2]] + values[i + 3] * dense[columns[i + 3]]
-                i += 4
-            while i < last:
-                even += values[i] * dense[columns[i]]
-                i = opaque(i + 1)
-            total += even + odd
-        out[run] = total
+            out[run] += values[i] * dense[columns[i]]
+            i = opaque(i + 1)
 
 
 @intrinsic
@@ -166,12 +209,7 @@ def _add_dot(
         return [multiply_add(builder, a, b, sums[0])]
 
     zero = ir.Constant(ir.VectorType(left.element, _DOT_LANES), None)
-    (sums,) = repeat(builder, integer(0), vectors, [zero], add_vector)
-    add = builder.add if left.element == INT else builder.fadd
-    parts = [builder.extract_element(sums, integer(lane)) for lane in range(_DOT_LANES)]
-    while len(parts) > 1:
-        parts = [*parts[2:], add(parts[0], parts[1])]
-    builder.store(add(builder.load(out.at(builder, place)), parts[0]), out.at(builder, place))
+    _add_lanes(builder, *repeat(builder, integer(0), vectors, [zero], add_vector), out, place)
 
 
 @Loop

@@ -9,14 +9,14 @@ from __future__ import annotations
 import numpy as np
 
 from .._jit import Loop, Pointer, Split, intrinsic
-from .._jit._emit import INT, Builder, Items, Value, integer, repeat
+from .._jit._emit import INT, Builder, Items, Value, first_lanes, fold_lanes, integer, repeat, splat
 from .._memory import empty
 from .._plain import Buffer
 from ._machine import opaque
 from ._reduce import FOLDS, MAX, SUM, fold_in, identity
 from ._rows import first_run
 
-_LANES = 8
+_LANES = 16
 _LONGEST = 2**13
 
 
@@ -38,7 +38,7 @@ def reduce_segments(split: Split, values: Buffer, offsets: Buffer, reduction: st
 def _fold_vectors(
     builder: Builder, values: Items, first: Value, count: Value, out: Items, at: Value, fold: Value
 ) -> None:
-    """Write the fold of two or more vectors of `_LANES` items to ``out[at]``."""
+    """Fold `count` items into ``out[at]``, which holds the identity. It reads whole vectors."""
     is_integer = values.element == INT
 
     def combine(total: Value, value: Value) -> Value:
@@ -52,14 +52,14 @@ def _fold_vectors(
         return builder.select(wins, value, total)
 
     def take(number: Value, totals: list[Value]) -> list[Value]:
-        place = builder.add(first, builder.mul(number, integer(_LANES)))
-        return [combine(totals[0], values.load(builder, place, _LANES))]
+        done = builder.mul(number, integer(_LANES))
+        folded = combine(totals[0], values.load(builder, builder.add(first, done), _LANES))
+        return [first_lanes(builder, builder.sub(count, done), folded, totals[0])]
 
-    (lanes,) = repeat(builder, integer(1), count, [values.load(builder, first, _LANES)], take)
-    parts = [builder.extract_element(lanes, integer(lane)) for lane in range(_LANES)]
-    while len(parts) > 1:
-        parts = [*parts[2:], combine(parts[0], parts[1])]
-    builder.store(parts[0], out.at(builder, at))
+    nothing = splat(builder, builder.load(out.at(builder, at)), _LANES)
+    vectors = builder.udiv(builder.add(count, integer(_LANES - 1)), integer(_LANES))
+    (lanes,) = repeat(builder, integer(0), vectors, [nothing], take)
+    builder.store(fold_lanes(builder, lanes, combine), out.at(builder, at))
 
 
 @Loop
@@ -74,13 +74,14 @@ def _fold_lines(
     out: Pointer,
     fold: int,
 ) -> None:
+    readable = offsets[runs] - _LANES
     for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         i, end = offsets[run], offsets[run + 1]
-        total, vectors = initial[0], (end - i) // _LANES
-        if vectors > 1:
-            _fold_vectors(values, i, vectors, out, run, fold)
-            total, i = out[run], i + vectors * _LANES
+        out[run] = initial[0]
+        if i <= min(end, readable):
+            count = min(end, readable) - i
+            _fold_vectors(values, i, count, out, run, fold)
+            i += count
         while i < end:
-            total = fold_in(fold, total, values[i])
+            out[run] = fold_in(fold, out[run], values[i])
             i = opaque(i + 1)
-        out[run] = total

@@ -12,9 +12,10 @@ from array_api.backend import Segments
 
 from .._jit import Loop, Pointer, Scratch, Split, helper, intrinsic
 from .._jit._emit import INT, Builder, Value, hidden
-from .._memory import check_fits, empty
+from .._memory import empty
 from .._plain import Buffer
-from ._search import lower_bound, search_sorted
+from ._machine import STREAM_AHEAD, address, prefetch
+from ._search import lower_bound
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -62,14 +63,8 @@ def unravel(split: Split, keys: Buffer, shape: tuple[int, ...]) -> Buffer:
     return out
 
 
-def regrid(
-    split: Split,
-    keys: Buffer,
-    shape: tuple[int, ...],
-    weights: tuple[int, ...],
-    dtype: DTypeLike = np.int64,
-) -> Buffer:
-    out, step = empty((keys.size,), dtype), split.step(64)
+def regrid(split: Split, keys: Buffer, shape: tuple[int, ...], weights: tuple[int, ...]) -> Buffer:
+    out, step = empty((keys.size,), np.int64), split.step(64)
     grid = divisors(shape or (1,)), np.array(weights or (0,), np.int64), len(shape)
     _regrid(keys.size, step, keys, *grid, Scratch(step), out)
     return out
@@ -84,9 +79,11 @@ def join_keys(split: Split, rows: Segments[Buffer], width: int) -> Buffer:
 def split_keys(
     split: Split, keys: Buffer, count: int, width: int, dtype: DTypeLike
 ) -> Segments[Buffer]:
-    check_fits((count + 1,), np.int64)
-    offsets = search_sorted(split, keys, np.arange(count + 1) * width)
-    return Segments(offsets, regrid(split, keys, (count, width), (0, 1), dtype))
+    offsets, columns = empty((count + 1,), np.int64), empty(keys.shape, dtype)
+    offsets[0] = 0
+    offsets[int(keys[-1]) // width + 1 if keys.size else 0 :] = keys.size
+    _split(keys.size, split.step(8), keys, divisors([width]), offsets, columns)
+    return Segments(offsets, columns)
 
 
 @Loop
@@ -175,3 +172,33 @@ def _join(
         for i in range(start, last):
             out[i] = run * width + keys[i]
         start, run = last, run + 1
+
+
+@Loop
+def _split(
+    chunk: int,
+    start: int,
+    stop: int,
+    keys: Pointer,
+    extent: Pointer,
+    offsets: Pointer,
+    columns: Pointer,
+) -> None:
+    # A chunk owns the offsets after the run of the key before it, up to the run of its last key.
+    width, multiplier, shift = divisor_at(extent, 0)
+    first = divide(keys[start - 1], multiplier, shift) if start else 0
+    last = divide(keys[stop - 1], multiplier, shift)
+    for run in range(first, last):
+        offsets[run + 1] = start
+    # Every key claims to end its run, so no branch depends on the runs' lengths.
+    i, base = start, last * width
+    while keys[i] < base:
+        prefetch(address(keys, i) + STREAM_AHEAD)
+        key = keys[i]
+        run = divide(key, multiplier, shift)
+        columns[i], offsets[run + 1] = key - run * width, i + 1
+        i += 1
+    for rest in range(i, stop):
+        columns[rest] = keys[rest] - base
+    for run in range(first, last):
+        start = offsets[run + 1] = max(start, offsets[run + 1])

@@ -6,7 +6,7 @@ from the chunk before where its output starts, and copies it there: memory is cr
 
 On a busy machine the chunk before may have lost its core, and waiting would make every thread take
 turns. So the chain breaks instead: from there on each chunk parks its output where it would start
-if no key were shared, and the gaps are closed at the end.
+if all before it were as long as can be, and the gaps are closed at the end.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ def merge(
     split: Split, left: Segments[Buffer], right: Segments[Buffer]
 ) -> tuple[Segments[Buffer], Buffer, Buffer]:
     absent = np.full(3, -1, np.int64)
-    union, places = _run(split, left, right, (absent, absent, absent), None)
+    union, places, _ = _run(split, left, right, (absent, absent, absent), None)
     return union, places[0], places[1]
 
 
@@ -50,7 +50,11 @@ def merge_values(
 ) -> tuple[Segments[Buffer], Buffer]:
     dtype = left_values.dtype
     values = signed(left_values), signed(right_values), signed(np.array(fills, dtype))
-    union, (result,) = _run(split, left, right, values, _OPERATIONS[operation])
+    arguments = split, left, right, values, _OPERATIONS[operation]
+    # Zero times a finite number is dropped, so then only the keys on both sides matter.
+    union, (result,), is_whole = _run(*arguments, operation == "multiply" and not any(fills))
+    if not is_whole:
+        union, (result,), _ = _run(*arguments)
     return union, result.view(dtype)
 
 
@@ -60,12 +64,16 @@ def _run(
     right: Segments[Buffer],
     values: tuple[Buffer, ...],
     operation: int | None,
-) -> tuple[Segments[Buffer], list[Buffer]]:
-    runs, capacity = len(left.offsets) - 1, len(left.keys) + len(right.keys)
+    intersect: bool = False,
+) -> tuple[Segments[Buffer], list[Buffer], bool]:
+    """Merge, and tell whether that is whole: an intersection is not, given a NaN or infinity."""
+    runs, sizes = len(left.offsets) - 1, (len(left.keys), len(right.keys))
+    steps, capacity = sum(sizes) + runs, min(sizes) if intersect else sum(sizes)
     step, dtype = split.step(32), values[0].dtype
     offsets, keys = empty((runs + 1,), np.int64), empty((capacity,), left.keys.dtype)
     outputs = [empty((capacity,), dtype) for _ in range(2 if operation is None else 1)]
-    totals = np.full(chunk_count(capacity + runs, step) + 1, -1, np.int64)
+    totals = np.full(chunk_count(steps, step) + 1, -1, np.int64)
+    failed = np.zeros(1, np.int64)
     parked = empty((len(totals) - 1, 4), np.int64)
     offsets[0] = totals[0] = 0
     # A chunk can be one step longer, so as not to part two equal keys.
@@ -73,16 +81,16 @@ def _run(
     unsigned = f"u{keys.itemsize}"
     scratch = [Scratch(step + 1, kind) for kind in (unsigned, unsigned, dtype, dtype)]
     _merge(
-        capacity + runs,
+        steps,
         step,
         *(left.offsets, left.keys.view(unsigned), right.offsets, right.keys.view(unsigned)),
-        *(runs, *values, operation or 0, *scratch),
+        *(runs, *values, operation or 0, intersect, failed, *scratch),
         *(totals, parked, offsets, keys, outputs[0], outputs[-1]),
         places=operation is None,
     )
     total = _close_gaps(totals, parked, offsets, [keys, *outputs])
     keys, *outputs = (_trimmed(each, total) for each in (keys, *outputs))
-    return Segments(offsets, keys), outputs
+    return Segments(offsets, keys), outputs, not failed[0]
 
 
 def _close_gaps(totals: Buffer, parked: Buffer, offsets: Buffer, outputs: list[Buffer]) -> int:
@@ -232,6 +240,8 @@ def _merge(
     right_values: Pointer,
     fills: Pointer,
     operation: int,
+    intersect: int,
+    failed: Pointer,
     keys: Pointer,
     rivals: Pointer,
     a: Pointer,
@@ -250,14 +260,14 @@ def _merge(
     last_run, i_stop, j_stop = _locate(left_offsets, left, right_offsets, right, runs, stop)
     _load_ahead(address(left, i), address(left, i_stop))
     _load_ahead(address(right, j), address(right, j_stop))
-    # Zero times a finite number is dropped, so then only the keys on both sides matter.
-    intersect = not places and operation == _MULTIPLY and fills[0] == 0 and fills[1] == 0
-    intersect = intersect and fills[2] == 0 and _all_finite(left_values, i, i_stop)
-    intersect = intersect and _all_finite(right_values, j, j_stop)
+    if intersect and not (
+        _all_finite(left_values, i, i_stop) and _all_finite(right_values, j, j_stop)
+    ):
+        failed[0] = 1
     k, i_start, j_start = 0, i, j
     for run in range(first_run, min(last_run + 1, runs)):
         i_end, j_end = min(left_offsets[run + 1], i_stop), min(right_offsets[run + 1], j_stop)
-        if intersect:
+        if intersect and not places:
             # Comparing whole blocks pays only while few keys are common.
             while i + _BLOCK <= i_end and j + _BLOCK <= j_end and 4 * k <= i - i_start:
                 found = _common(left, i, right, j)
@@ -307,6 +317,8 @@ def _merge(
     base = _chain_total(totals, chunk, count)
     if base == _BROKEN:
         base = i_start + j_start
+        if intersect:
+            base = i_start if left_offsets[runs] <= right_offsets[runs] else j_start
         parked[4 * chunk], parked[4 * chunk + 1] = base, count
         parked[4 * chunk + 2], parked[4 * chunk + 3] = first_run, last_run
     else:

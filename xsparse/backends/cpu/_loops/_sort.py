@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._jit import Loop, Pointer, Split, chunk_count
+from .._jit import Loop, Pointer, Scratch, Split, chunk_count
 from .._memory import empty
 from .._plain import Buffer
 from ._machine import address, prefetch
@@ -32,7 +32,7 @@ def sort_into(split: Split, keys: Buffer, bound: int, words: Buffer) -> tuple[Bu
     cursors = empty((chunks, 2**bits), np.int64)
     for shift in range(place_bits, place_bits + key_bits, bits):
         _count_digits(length, step, words, shift, 2**bits, cursors)
-        _start_digits(1, 1, cursors, chunks, 2**bits)
+        _start_digits(1, 1, cursors, chunks, 2**bits, Scratch(2**bits))
         moved = words, spare, places, spare_places, len(places)
         _distribute(length, step, *moved, shift, 2**bits, cursors)
         words, spare, places, spare_places = spare, words, spare_places, places
@@ -73,14 +73,21 @@ def _count_digits(
 
 @Loop
 def _start_digits(
-    chunk: int, start: int, stop: int, counts: Pointer, chunks: int, radix: int
+    chunk: int, start: int, stop: int, counts: Pointer, chunks: int, radix: int, totals: Pointer
 ) -> None:
+    # Chunk by chunk, since one digit's counts all fall in the same set of the cache.
+    for digit in range(radix):
+        totals[digit] = 0
+    for part in range(chunks):
+        for digit in range(radix):
+            place = part * radix + digit
+            counts[place], totals[digit] = totals[digit], totals[digit] + counts[place]
     total = 0
     for digit in range(radix):
-        for part in range(chunks):
-            count = counts[part * radix + digit]
-            counts[part * radix + digit] = total
-            total += count
+        totals[digit], total = total, total + totals[digit]
+    for part in range(chunks):
+        for digit in range(radix):
+            counts[part * radix + digit] += totals[digit]
 
 
 @Loop

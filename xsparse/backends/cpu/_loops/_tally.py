@@ -9,8 +9,11 @@ from array_api.backend import Segments
 from .._jit import Loop, Pointer, Split, chunk_count
 from .._memory import empty
 from .._plain import Buffer
+from ._machine import STREAM_AHEAD, address, prefetch
 from ._reduce import FOLDS, fold_in, identity
 from ._rows import first_run, signed, wide_sum
+
+_BATCH = 16
 
 
 def scatter_reduce(split: Split, rows: Buffer, index: Buffer, size: int, reduction: str) -> Buffer:
@@ -73,7 +76,14 @@ def _fold_rows(
     for place in range(size * width):
         tables[table + place] = initial[0]
     if width == 1:
-        for i in range(start, stop):
+        whole = stop - (stop - start) % _BATCH
+        for first in range(start, whole, _BATCH):
+            prefetch(address(index, first) + STREAM_AHEAD)
+            prefetch(address(rows, first * stride) + STREAM_AHEAD)
+            for offset in range(_BATCH):
+                place = table + index[first + offset]
+                tables[place] = fold_in(fold, tables[place], rows[(first + offset) * stride])
+        for i in range(whole, stop):
             place = table + index[i]
             tables[place] = fold_in(fold, tables[place], rows[i * stride])
         return

@@ -1,6 +1,6 @@
 """Conversions between coordinates, linear keys and compressed runs.
 
-Each is a map: a work-item converts one entry at a time, in a single launch. Nothing is negative or
+Most are maps: a work-item converts one entry at a time, in a single launch. Nothing is negative or
 overflows. `axes` has, for each axis from the last, a divisor for its extent and then a weight.
 """
 
@@ -73,6 +73,34 @@ def key_columns(item: NdItem, plan: Plan, keys: Int64s, width: Divisor, columns:
     team = join(item, plan)
     for place in steps(team.start + team.lane, team.stop, team.lanes):
         columns[place] = divide(keys[place], width)[1]
+
+
+@kernel()
+def split_keys_chunks(
+    item: NdItem, plan: Plan, keys: Int64s, width: Divisor, runs: int, offsets: Int64s, out: Indices
+) -> None:
+    """Do `run_starts` and `key_columns` in one pass. There is at least one key.
+
+    A tile owns the offsets after the run of the key before it, up to the run of its last key.
+    """
+    team = join(item, plan)
+    first = divide(keys[team.start - 1], width)[0] if team.start else -1
+    last = divide(keys[team.stop - 1], width)[0]
+    for run in steps(first, last, 1):
+        offsets[run + 1] = team.start
+    # Every key claims to end its run, so no branch depends on the runs' lengths.
+    place, base = team.start, last * width.value
+    while keys[place] < base:
+        run, out[place] = divide(keys[place], width)
+        place += 1
+        offsets[run + 1] = place
+    for rest in steps(place, team.stop, 1):
+        out[rest] = keys[rest] - base
+    end = team.start
+    for run in steps(first, last, 1):
+        end = offsets[run + 1] = max(end, offsets[run + 1])
+    for run in steps(last, runs if team.stop == team.size else last, 1):
+        offsets[run + 1] = team.size
 
 
 @kernel()

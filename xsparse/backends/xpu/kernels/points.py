@@ -6,6 +6,8 @@ of one work-group can bound those; an empty tile's are infinite, and are skipped
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 from ._arithmetic import steps
 from ._declare import BOTH_PLANS, FLOATS, Array, Int64s, NdItem, Plan, Values, inline, kernel
 from ._pointers import from_bits, retype
@@ -42,6 +44,29 @@ def finite_bounds(
     publish_total(team, count, totals)
 
 
+class _Axis(NamedTuple):
+    lower: Any
+    upper: Any
+    size: Any
+    extent: int
+
+
+@inline
+def _axis(points: Array, fields: Array) -> _Axis:
+    lower, upper = from_bits(points, fields[0]), from_bits(points, fields[1])
+    return _Axis(lower, upper, from_bits(points, fields[2]), fields[3])
+
+
+@inline
+def _holds(axis: _Axis, coordinate: Any) -> Any:
+    return (coordinate >= axis.lower) & (coordinate < axis.upper)
+
+
+@inline
+def _cell(axis: _Axis, coordinate: Any) -> int:
+    return min(int((coordinate - axis.lower) / axis.size), axis.extent - 1)
+
+
 @kernel(Values=FLOATS)
 def quantize(
     item: NdItem, plan: Plan, points: Values, axes: Int64s, base: int, keys: Int64s
@@ -52,13 +77,11 @@ def quantize(
     extent. There is no product of floats, so nothing can be contracted.
     """
     team = join(item, plan)
+    across, along, up = _axis(points, axes), _axis(points, axes + 4), _axis(points, axes + 8)
     for place in steps(team.start + team.lane, team.stop, team.lanes):
-        key, weight, inside = base, 1, True
-        for axis in steps(0, 3, 1):
-            along, limits = points[3 * place + axis], axes + 4 * axis
-            lower, size = from_bits(points, limits[0]), from_bits(points, limits[2])
-            inside &= (along >= lower) & (along < from_bits(points, limits[1]))
-            if inside:
-                key += min(int((along - lower) / size), limits[3] - 1) * weight
-            weight *= limits[3]
-        keys[place] = key if inside else -1
+        x, y, z = points[3 * place], points[3 * place + 1], points[3 * place + 2]
+        key = -1
+        if _holds(across, x) & _holds(along, y) & _holds(up, z):
+            row = _cell(up, z) * along.extent + _cell(along, y)
+            key = base + row * across.extent + _cell(across, x)
+        keys[place] = key
