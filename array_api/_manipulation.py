@@ -249,7 +249,11 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     before, after, total = first[:axis], first[axis + 1 :], 0
     for x in given:
         shape = x.shape
-        if len(shape) != len(first) or shape[:axis] != before or shape[axis + 1 :] != after:
+        if shape != first and (len(shape), shape[:axis], shape[axis + 1 :]) != (
+            len(first),
+            before,
+            after,
+        ):
             raise ValueError(f"the shapes {first} and {shape} may differ only along axis {axis}")
         total += shape[axis]
     return _join("concat", given, axis, (*before, total, *after))

@@ -111,6 +111,15 @@ def test_keys_to_rows_and_back(device, runs, width):
         check(join_keys, device, Segments(offsets, (keys % max(width, 1)).astype(dtype)), width)
 
 
+@pytest.mark.parametrize("width", [4000, 2**40])
+@pytest.mark.parametrize("lengths", [(0, 0, 1, 2), (0, 15, 16, 17, 32), (0, 0, 0, 3, 40, 3000)])
+def test_keys_to_rows_of_mixed_lengths(device, lengths, width):
+    counts = np.random.default_rng(0).choice(lengths, 400)
+    keys = np.concat([run * width + np.arange(n) + width - n for run, n in enumerate(counts)])
+    rows = check(split_keys, device, keys, 400, width, np.min_scalar_type(-max(width, 2**30)))
+    np.testing.assert_array_equal(np.diff(xs.to_numpy(rows.offsets)), counts)
+
+
 @pytest.mark.parametrize("operation", ["add", "subtract", "multiply", "divide"])
 @pytest.mark.parametrize(("runs", "key_dtype"), [(1, "int64"), (700, "int32")])
 def test_merge_values(device, operation, runs, key_dtype):

@@ -11,14 +11,16 @@ from llvmlite import ir
 from array_api.backend import Segments
 
 from .._jit import Loop, Pointer, Scratch, Split, helper, intrinsic
-from .._jit._emit import INT, Builder, Value, hidden
+from .._jit._emit import INT, Builder, Items, Value, hidden, lane_bits, splat
 from .._memory import empty
 from .._plain import Buffer
-from ._machine import STREAM_AHEAD, address, prefetch
+from ._machine import LINE, STREAM_AHEAD, address, prefetch
 from ._search import lower_bound
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
+
+_LANES = 16
 
 
 def divisors(values: Iterable[int]) -> Buffer:
@@ -174,6 +176,18 @@ def _join(
         start, run = last, run + 1
 
 
+@intrinsic
+def _take_columns(
+    builder: Builder, keys: Items, place: Value, base: Value, width: Value, columns: Items
+) -> Value:
+    """Write a vector of keys less `base`, and count those that are then below `width`."""
+    found = builder.sub(keys.load(builder, place, _LANES), splat(builder, base, _LANES))
+    narrow = ir.VectorType(columns.element, _LANES)
+    columns.store(builder, place, found if narrow == found.type else builder.trunc(found, narrow))
+    is_inside = builder.icmp_signed("<", found, splat(builder, width, _LANES))
+    return builder.ctpop(lane_bits(builder, is_inside))
+
+
 @Loop
 def _split(
     chunk: int,
@@ -190,10 +204,16 @@ def _split(
     last = divide(keys[stop - 1], multiplier, shift)
     for run in range(first, last):
         offsets[run + 1] = start
-    # Every key claims to end its run, so no branch depends on the runs' lengths.
-    i, base = start, last * width
+    # Every step claims to end its run, so no branch depends on the runs' lengths.
+    i, run, base = start, first, last * width
+    if stop - start > _LANES // 2 * (last - first):
+        while run < last and i + _LANES <= stop:
+            prefetch(address(keys, i) + STREAM_AHEAD)
+            prefetch(address(keys, i) + STREAM_AHEAD + LINE)
+            taken = _take_columns(keys, i, run * width, width, columns)
+            offsets[run + 1] = i = i + taken
+            run += taken < _LANES
     while keys[i] < base:
-        prefetch(address(keys, i) + STREAM_AHEAD)
         key = keys[i]
         run = divide(key, multiplier, shift)
         columns[i], offsets[run + 1] = key - run * width, i + 1
