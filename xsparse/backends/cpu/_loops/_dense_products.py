@@ -178,8 +178,11 @@ def _times_vector(
 ) -> None:
     readable = offsets[runs] - _DOT_LANES
     for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
-        out[run] = 0
         i, end = offsets[run], offsets[run + 1]
+        out[run] = 0
+        if end <= min(readable, i + _DOT_LANES * _PIECE):  # Nearly every row.
+            _add_picked_dot(columns, values, i, end - i, dense, out, run)
+            continue
         while i < min(end, readable):
             count = min(min(end, readable) - i, _DOT_LANES * _PIECE)
             _add_picked_dot(columns, values, i, count, dense, out, run)

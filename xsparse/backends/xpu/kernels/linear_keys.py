@@ -10,6 +10,8 @@ from ._arithmetic import divide, divisor_at, gallop, steps
 from ._declare import Bytes, Divisor, Indices, Int64s, NdItem, Plan, kernel
 from ._team import join
 
+_LONG_RUN = 32  # Keys. Dividing so many costs more than one mispredicted branch.
+
 
 @kernel()
 def ravel(
@@ -88,8 +90,15 @@ def split_keys_chunks(
     last = divide(keys[team.stop - 1], width)[0]
     for run in steps(first, last, 1):
         offsets[run + 1] = team.start
-    # Every key claims to end its run, so no branch depends on the runs' lengths.
     place, base = team.start, last * width.value
+    if team.stop - team.start > _LONG_RUN * (last - first):
+        for run in steps(first, last, 1):
+            least = run * width.value
+            while keys[place] < least + width.value:
+                out[place] = keys[place] - least
+                place += 1
+            offsets[run + 1] = place
+    # In short runs every key claims to be the last, so that no branch depends on their lengths.
     while keys[place] < base:
         run, out[place] = divide(keys[place], width)
         place += 1
