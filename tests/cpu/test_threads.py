@@ -85,8 +85,9 @@ def test_loops_run_while_python_exits():
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
-def test_a_merge_is_right_when_its_threads_lose_their_core():
-    code = """
+@pytest.mark.parametrize("expression", ["a + b", "a * b", "b * a"])
+def test_a_merge_is_right_when_its_threads_lose_their_core(expression):
+    code = f"""
 from xsparse.backends.cpu._loops import _merge
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 close_gaps, breaks = _merge._close_gaps, []
@@ -95,9 +96,11 @@ def watch(totals, *rest):
     return close_gaps(totals, *rest)
 _merge._close_gaps = watch
 x, y = np.random.default_rng(0).integers(-1, 2, (2, 1500, 1500)).astype(np.float32)
-a, b, expected = xs.to_csr(x), xs.to_csr(y), xs.to_csr(x + y)
+y[::3] = 0
+combine = lambda a, b: {expression}
+a, b, expected = xs.to_csr(x), xs.to_csr(y), xs.to_csr(combine(x, y))
 while sum(breaks) < 3:
-    found = a + b
+    found = combine(a, b)
     for part in ("indptr", "indices", "values"):
         np.testing.assert_array_equal(*(xs.to_numpy(getattr(c, part)) for c in (found, expected)))
 """

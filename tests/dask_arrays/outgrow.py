@@ -16,6 +16,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import dask
 import numpy as np
 import psutil
 from dask.utils import parse_bytes
@@ -115,6 +116,8 @@ def main():
     y = network(xd, x)
     report = {"combined_limit_bytes": limit, "feature_bytes": len(x.tiles) * tile_bytes}
     report |= {"tiles": len(x.tiles), "tasks": len(y.__dask_graph__())}
+    # On busy cores a replacement takes longer to join than the 15 s that LocalCluster allows.
+    dask.config.set({"distributed.deploy.lost-worker-timeout": "120s"})
     cluster = LocalCluster(
         n_workers=options.workers,
         threads_per_worker=1,
