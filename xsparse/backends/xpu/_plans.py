@@ -44,7 +44,7 @@ class LaunchPlan(NamedTuple):
 
 def natural_plan(device: Any) -> LaunchPlan:
     """Choose the plan that suits a dpctl device."""
-    return groups_plan(device) if device.is_gpu else chunks_plan(device)
+    return groups_plan(device) if device.is_gpu else _CHUNKS
 
 
 def groups_plan(device: Any) -> LaunchPlan:
@@ -53,10 +53,9 @@ def groups_plan(device: Any) -> LaunchPlan:
     return LaunchPlan("groups", lanes, 8 * lanes, 1 << 16, 1 << 20, 4, 128)
 
 
-def chunks_plan(device: Any) -> LaunchPlan:
-    """Make the plan for CPUs: a few long chunks per core, each walked by one work-item."""
-    most_tiles = 1 << (32 * device.max_compute_units - 1).bit_length()
-    return LaunchPlan("chunks", 1, 1 << 15, most_tiles, 1 << 20, 11, 512)
+# For CPUs: long chunks, each walked by one work-item. Where they are cut decides how a sum rounds,
+# so their number does not follow the cores.
+_CHUNKS = LaunchPlan("chunks", 1, 1 << 15, 1 << 7, 1 << 20, 11, 512)
 
 
 # A forced mode is for tests. Its sizes are so small that 2**17 items cross every boundary: tiles
