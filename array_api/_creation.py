@@ -56,7 +56,7 @@ def _placement_like(
 def _make(
     name: str, shape: Shape, dtype: DType, device: Device, *args: Any, **options: Any
 ) -> Array:
-    check_fits(shape, dtype, device)
+    check_fits(shape, dtype, device, name)
     return wrap(device._functions[name](*args, dtype=dtype, **options), device)
 
 

@@ -70,7 +70,7 @@ def write(x: Array, items: tuple[Any, ...], value: Any) -> None:
         if isinstance(value, Array):
             _indexing.fitted(value, x.shape[mask.ndim :])
         mask = reshaped(mask, *mask.shape, *[1] * (x.ndim - mask.ndim))
-        _indexing.assign(x._data, _elementwise.where(mask, value, x))
+        _indexing.assign(x, _elementwise.where(mask, value, x))
         return
     selection = select(x, items)
     value = _indexing.fitted(_operands.with_dtype(value, x.dtype, x._device), selection.shape)
@@ -92,7 +92,7 @@ def write(x: Array, items: tuple[Any, ...], value: Any) -> None:
         last = _last_of_each(reshaped(linear(selection), count), selection.grid)
         if last.size < count:
             indices, rows = [index[last] for index in indices], rows[last]
-    view._data[tuple(index._data for index in indices)] = rows._data
+    x._device._backend.assign(view._data, tuple(index._data for index in indices), rows._data)
 
 
 def _only_masks(items: tuple[Any, ...]) -> bool:

@@ -44,14 +44,14 @@ def setitem(x: Array, key: Any, value: Any) -> None:
         )
         _fancy_indexing.write(x, items, value)
     else:
-        assign(x._data[items], value)
+        assign(wrap(x._data[items], x._device), value)
 
 
-def assign(buffer: Any, value: Any) -> None:
-    """Fill a buffer with a Python number or a dense array that suits its dtype."""
+def assign(x: Array, value: Any) -> None:
+    """Fill dense `x` with a Python number or a dense array that suits its dtype."""
     if isinstance(value, Array):
-        value = fitted(value, buffer.shape)._data
-    buffer[...] = value
+        value = fitted(value, x.shape)._data
+    x._device._backend.assign(x._data, ..., value)
 
 
 def fitted(value: Array, shape: tuple[int, ...]) -> Array:

@@ -228,7 +228,7 @@ def tile(x: Array, repetitions: Sequence[int], /) -> Array:
     if x.format != "dense":
         return delegate("tile", x, repetitions=counts)  # type: ignore[no-any-return]
     shape = tuple(count * extent for count, extent in zip(counts, x.shape, strict=True))
-    check_fits(shape, x.dtype, x._device)
+    check_fits(shape, x.dtype, x._device, "tile")
     return wrap(x._device._functions["tile"](x._data, counts), x._device)
 
 

@@ -75,7 +75,7 @@ def in_place(name: str) -> Method:
                 f"{name} in place cannot store {result.dtype} in {self.dtype}; write x = x op y"
             )
         if result.format == "dense" and result.dtype == self.dtype:
-            self._data[...] = result._data
+            self._device._backend.assign(self._data, ..., result._data)
         else:
             self[...] = result
         return self

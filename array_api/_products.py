@@ -123,5 +123,5 @@ def _without(shape: Shape, axes: tuple[int, ...]) -> Shape:
 
 def _product(name: str, x1: Array, x2: Array, shape: Shape, **options: object) -> Array:
     if all_dense(x1, x2):
-        check_fits(shape, x1.dtype, x1._device)
+        check_fits(shape, x1.dtype, x1._device, name)
     return route(name, x1, x2, **options)

@@ -108,10 +108,12 @@ def check_broadcasts_to(shape: Shape, target: Shape) -> None:
         raise ValueError(f"the shape {shape} does not broadcast to {target}")
 
 
-def check_fits(shape: Shape, dtype: DType, device: Device) -> None:
-    """Raise the backend's `MemoryError` if a dense result could not be allocated."""
+def check_fits(shape: Shape, dtype: DType, device: Device, name: str | None = None) -> None:
+    """Raise if a dense result could not be allocated, or is beyond the backend's `name`."""
     if math.prod(shape) >= LARGE:
         device._backend.empty(shape, dtype)  # Never written to, so it costs next to nothing.
+        if name:
+            device._backend.check_result(name, math.prod(shape))
 
 
 def check_choice(value: object, name: str, *choices: object) -> None:

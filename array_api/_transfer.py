@@ -59,7 +59,7 @@ def copied(x: Array) -> Array:
     if x.format != "dense":
         return delegate("copy", x)  # type: ignore[no-any-return]
     buffer = x._device._backend.empty(x.shape, x.dtype)
-    buffer[...] = x._data
+    x._device._backend.assign(buffer, ..., x._data)
     return wrap(buffer, x._device)
 
 

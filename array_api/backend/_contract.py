@@ -98,6 +98,13 @@ class Backend(ABC, Generic[Buffer]):
         says how. Creation functions get no ``device``: they use this one.
         """
 
+    def assign(self, buffer: Buffer, key: Any, value: Any) -> None:
+        """Do ``buffer[key] = value``. The key is an Ellipsis or a tuple of integer buffers."""
+        buffer[key] = value  # type: ignore[index]
+
+    def check_result(self, name: str, size: int) -> None:
+        """Raise if the function `name` cannot give a large result that would fit in memory."""
+
     def synchronize(self) -> None:
         """Wait for queued work. A device that queues none need not override this."""
 

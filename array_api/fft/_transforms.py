@@ -224,7 +224,7 @@ def _transform(
     shape, dtype = tuple(extents.values()), _dtypes.promote(True, x.dtype, complex)
     dtype = _dtypes.real_dtype(dtype) if name in _TO_REAL else dtype
     if x.format == "dense":
-        check_fits(shape, dtype, x._device)
+        check_fits(shape, dtype, x._device, f"fft.{name}")
         if x.size == 0:
             return _creation.zeros(shape, dtype=dtype, device=x._device)
     return route(f"fft.{name}", x, **options)

@@ -60,7 +60,7 @@ def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR:
     check_choice(mode, "mode", "reduced", "complete")
     x = matrices("qr", x)
     if mode == "complete":
-        _check_square_factor_fits(x, x.shape[-2])
+        _check_square_factor_fits("linalg.qr", x, x.shape[-2])
     return QR(*route_many("linalg.qr", x, mode=mode))
 
 
@@ -77,13 +77,13 @@ def svd(x: Array, /, *, full_matrices: bool = True) -> SVD:
     """
     x = finite("svd", matrices("svd", x))
     if full_matrices:
-        _check_square_factor_fits(x, max(x.shape[-2:]))
+        _check_square_factor_fits("linalg.svd", x, max(x.shape[-2:]))
     return SVD(*route_many("linalg.svd", x, full_matrices=bool(full_matrices)))
 
 
-def _check_square_factor_fits(x: Array, side: int) -> None:
+def _check_square_factor_fits(name: str, x: Array, side: int) -> None:
     if x.format == "dense":
-        check_fits((*x.shape[:-2], side, side), x.dtype, x._device)
+        check_fits((*x.shape[:-2], side, side), x.dtype, x._device, name)
 
 
 @recorded

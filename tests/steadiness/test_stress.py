@@ -35,6 +35,7 @@ def test_selection_over_more_than_2_to_the_31_elements(device):
 
     (found,) = xs.nonzero(x == 7)
     assert np.array_equal(xs.to_numpy(found), places)
+    assert int(xs.sum(xs.where(x == 7, x, 0))) == 7 * len(places)
     assert np.array_equal(
         xs.to_numpy(xs.index_select(x, found + 1 - period)), data[places + 1 - period]
     )

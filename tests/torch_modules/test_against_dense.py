@@ -232,7 +232,7 @@ def test_rows_are_selected_negated_and_passed_on():
     dense[*x.indices[rows].T] = -x.features[rows]
     expected = F.conv3d(dense.movedim(4, 1), dense_weight(layer), layer.bias, padding=1)
     torch.testing.assert_close(
-        layer(picked.minus()).features, expected.movedim(1, 4)[*x.indices[rows].T]
+        layer(picked.shadow_copy().minus()).features, expected.movedim(1, 4)[*x.indices[rows].T]
     )
 
 

@@ -8,8 +8,8 @@ import pytest
 import xsparse as xs
 from xsparse.backends.xpu._plans import FORCED_PLANS, groups_plan, natural_plan
 
-GPU = SimpleNamespace(is_gpu=True, max_work_group_size=1024, max_compute_units=512)
-CPU = SimpleNamespace(is_gpu=False, max_work_group_size=8192, max_compute_units=6)
+GPU = SimpleNamespace(is_gpu=True, max_work_group_size=1024)
+CPU = SimpleNamespace(is_gpu=False, max_work_group_size=8192)
 
 
 def test_the_device_chooses_the_plan():
@@ -156,3 +156,34 @@ def test_elementwise_work_behind_a_slow_product_does_not_deadlock(backend, fresh
         print({float(((x @ x @ x) / x)[0, 0]) for _ in range(15)})
     """
     assert fresh_process(script) == "{360000.0}\n"
+
+
+def test_factors_and_transforms_behind_work_on_borrowed_memory_do_not_deadlock(
+    backend, fresh_process
+):
+    script = """
+        import numpy as np, xsparse as xs
+        x = xs.asarray(np.eye(4, dtype=np.float32) * 2, device="xpu")
+        import dpnp
+        borrow = lambda own: xs.asarray(dpnp.from_dlpack(own))
+        large, x = borrow(xs.ones(2**22, dtype=xs.float32, device="xpu")), borrow(x)
+        for f in (xs.linalg.det, xs.linalg.inv, xs.linalg.eigvalsh, xs.fft.fft):
+            for _ in range(2):  # The first call of a kernel waits for the compiler.
+                xs.tan(large)
+                found = f(x)
+            print(float(xs.max(xs.abs(found))), end=" ")
+    """
+    assert fresh_process(script) == "16.0 0.5 2.0 2.0 "
+
+
+def test_sums_of_long_rows_do_not_depend_on_the_cores(backend, fresh_process):
+    script = """
+        import os
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{cores}])
+        import hashlib, numpy as np, xsparse as xs
+        rows = np.random.default_rng(0).standard_normal((3000, 1500), np.float32)
+        a = xs.to_csr(xs.asarray(rows, device="xpu"))
+        sums = xs.stack([a @ xs.asarray(rows[0], device="xpu"), xs.sum(a, axis=1)])
+        print(hashlib.sha256(xs.to_numpy(sums)).hexdigest())
+    """
+    assert len({fresh_process(script.format(cores=cores)) for cores in (1, 2)}) == 1

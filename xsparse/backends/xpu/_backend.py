@@ -38,7 +38,7 @@ class XpuBackend(Backend[Any]):
         self.name = device.name.strip() + ("" if self.is_gpu else " (SYCL CPU device, not a GPU)")
         self.has_float64 = device.has_aspect_fp64 and os.environ.get("XSPARSE_XPU_FLOAT64") != "0"
         self._stream = Stream(device, self.has_float64)
-        self._function = _dense.function
+        self._dense = _dense
         self._contiguous = _words.contiguous
         self._view = view
         modules = Modules(self._stream)
@@ -88,7 +88,13 @@ class XpuBackend(Backend[Any]):
         return view
 
     def function(self, name: str) -> Callable[..., Any]:
-        return self._function(name, self._stream)
+        return self._dense.function(name, self._stream)
+
+    def assign(self, buffer: Buffer, key: Any, value: Any) -> None:
+        self._dense.assign(self._stream, buffer, key, value)
+
+    def check_result(self, name: str, size: int) -> None:
+        self._dense.check_size(name, size)
 
     def synchronize(self) -> None:
         self._stream.wait()

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from array_api.backend import allocation_error, check_allocation, note_transfer
 
-from . import _vector_maths
+from . import _onemkl
 from ._order import order_manager
 from ._pool import Pool
 
@@ -42,8 +42,9 @@ class Stream:
         self.last_launch: object = None
         self._announced: object = None
         self._order = order_manager(self._queue)
-        if device.is_cpu:
-            _vector_maths.decline_on(self._queue)
+        _onemkl.prevent_deadlocks(self._queue)
+        # One thread at a time, so that a queue emptied for oneMKL stays free of dpnp's tasks.
+        self.dpnp_turn = threading.RLock()
 
     @property
     def queue(self) -> Any:

@@ -25,7 +25,7 @@ from .._jit._emit import (
 )
 from .._memory import empty
 from .._plain import Buffer
-from ._machine import LINE, address, emit_prefetch, opaque, prefetch
+from ._machine import LINE, STREAM_AHEAD, address, emit_prefetch, opaque, prefetch
 from ._rows import first_run, signed
 
 _PIECE = 256
@@ -147,7 +147,8 @@ def _add_picked_dot(
         done = builder.mul(number, integer(_DOT_LANES))
         entry, picked = builder.add(first, done), zero
         for items in (columns, values):
-            emit_prefetch(builder, items.at(builder, builder.add(entry, integer(_PIECE))))
+            later = builder.add(entry, integer(STREAM_AHEAD // items.size))
+            emit_prefetch(builder, items.at(builder, later))
         # The gather instruction is slower than this on most processors that have it.
         for lane in map(integer, range(_DOT_LANES)):
             column = builder.sext(builder.load(columns.at(builder, builder.add(entry, lane))), INT)
@@ -156,7 +157,7 @@ def _add_picked_dot(
         return [first_lanes(builder, builder.sub(count, done), added, sums[0])]
 
     vectors = builder.udiv(builder.add(count, integer(_DOT_LANES - 1)), integer(_DOT_LANES))
-    _add_lanes(builder, *repeat(builder, integer(0), vectors, [zero], add_vector), out, place)
+    _add_lanes(builder, repeat(builder, integer(0), vectors, [zero], add_vector)[0], out, place)
 
 
 def _add_lanes(builder: Builder, sums: Value, out: Items, place: Value) -> None:
@@ -212,7 +213,7 @@ def _add_dot(
         return [multiply_add(builder, a, b, sums[0])]
 
     zero = ir.Constant(ir.VectorType(left.element, _DOT_LANES), None)
-    _add_lanes(builder, *repeat(builder, integer(0), vectors, [zero], add_vector), out, place)
+    _add_lanes(builder, repeat(builder, integer(0), vectors, [zero], add_vector)[0], out, place)
 
 
 @Loop

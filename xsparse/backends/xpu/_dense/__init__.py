@@ -12,8 +12,11 @@ from dpctl.memory import USMAllocationError
 
 from array_api.backend import note_step
 
-from .._stream import Stream
-from . import _elementwise, _linalg, _reductions
+from .._stream import Buffer, Stream
+from . import _elementwise, _linalg, _reductions, _slabs
+from ._slabs import check_size
+
+__all__ = ["assign", "check_size", "function"]
 
 _CREATION = frozenset({"arange", "eye", "full", "linspace", "ones", "zeros"})
 _REPLACEMENTS = _elementwise.REPLACEMENTS | _linalg.REPLACEMENTS | _reductions.REPLACEMENTS
@@ -21,7 +24,7 @@ _REPLACEMENTS = _elementwise.REPLACEMENTS | _linalg.REPLACEMENTS | _reductions.R
 
 def function(name: str, stream: Stream) -> Callable[..., Any]:
     """Return the function `name`. One that takes no array creates its result on `stream`."""
-    native = _REPLACEMENTS.get(name) or operator.attrgetter(name)(dpnp)
+    native = _slabs.of_any_size(name, _REPLACEMENTS.get(name) or operator.attrgetter(name)(dpnp))
     creates = name in _CREATION
 
     @np.errstate(all="ignore")  # dpnp converts scalars with NumPy.
@@ -31,6 +34,21 @@ def function(name: str, stream: Stream) -> Callable[..., Any]:
             kwargs["sycl_queue"] = queue
         note_step("dpnp", name)
         stream.announce_launches()
+        return _run(name, stream, native, *args, **kwargs)
+
+    return call
+
+
+def assign(stream: Stream, buffer: Buffer, key: Any, value: Any) -> None:
+    """Do `Backend.assign`."""
+    stream.queue  # noqa: B018 (refuses a forked child)
+    _run("assignment", stream, _slabs.assign, buffer, key, value)
+
+
+def _run(
+    name: str, stream: Stream, native: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
+    with stream.dpnp_turn:
         try:
             return native(*args, **kwargs)
         except USMAllocationError:
@@ -43,5 +61,3 @@ def function(name: str, stream: Stream) -> Callable[..., Any]:
             raise MemoryError(
                 f"{stream.device.name} is out of memory for {name} of {size:,} bytes of operands"
             ) from error
-
-    return call
