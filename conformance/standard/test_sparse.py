@@ -117,7 +117,8 @@ def _stored(rng, call, storage):
             for axes in range(1, array.ndim + 1):  # So that whole rows and blocks are absent too.
                 kept &= rng.random(array.shape[:axes] + (1,) * (array.ndim - axes)) < 0.75
         # A sparse array does not keep the sign of zero, and adding zero drops it.
-        values = np.where(kept, array, fill) + array.dtype.type(0)
+        with np.errstate(invalid="ignore"):  # With AVX-512, a float16 sort gives signalling NaNs.
+            values = np.where(kept, array, fill) + array.dtype.type(0)
         arrays.append(values)
         operands.append(sparse_from(values.copy(), _layout(array, format, fill), fill))
     return call.holding(arrays), operands
