@@ -60,6 +60,12 @@ def _expm1(x):
     )
 
 
+def _nextafter(x1, x2):
+    """The standard gives `x2` for equal operands. NumPy's float16 gives `x1`."""
+    result = np.nextafter(x1, x2)
+    return np.where(x1 == x2, np.asarray(x2, result.dtype), result)
+
+
 def _complex(values):
     return values.astype(np.promote_types(values.dtype, np.complex64))
 
@@ -77,6 +83,7 @@ _DEPARTURES = {
     "argsort": _argsort,
     "sort": _sort,
     "expm1": _expm1,
+    "nextafter": _nextafter,
     "floor_divide": _floor_divide,
     "round": lambda x: x if x.dtype.kind == "b" else np.round(x),
     "unique_all": _unique(np.unique_all),

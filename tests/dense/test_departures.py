@@ -121,3 +121,17 @@ def test_long_lines_of_integers_go_through_the_primitives(device, dtype, limit):
     assert "cumulative_sum" not in calls[0].implementation
     for actual, expected in zip(xs.unique_all(x), np.unique_all(host), strict=True):
         assert_equal(actual, expected)
+
+
+def test_a_complex_zero_to_a_negative_power(device):
+    zero, powers = xs.zeros(3, dtype=xs.complex64), xs.asarray([-1, 0, 2], dtype=xs.complex64)
+    for found in (zero**powers, 0**powers):
+        assert str(xs.to_numpy(found).tolist()) == "[(nan+nanj), (1+0j), 0j]"
+    for found in (zero**-2, xs.reciprocal(zero)):
+        assert str(complex(found[0])) == "(nan+nanj)"
+
+
+def test_nextafter_steps_between_float16_zeros(device):
+    zeros = xs.asarray([0.0, -0.0], dtype=xs.float16)
+    assert xs.to_numpy(xs.signbit(xs.nextafter(zeros, -zeros))).tolist() == [True, False]
+    assert xs.to_numpy(xs.signbit(xs.nextafter(zeros, 0.0))).tolist() == [False, False]

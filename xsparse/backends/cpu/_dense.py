@@ -94,6 +94,12 @@ def _expm1(x: Any) -> Any:
     return result + complex(0.0, -0.0)  # The standard wants no negative zero in the real part.
 
 
+def _nextafter(x1: Any, x2: Any) -> Any:
+    """Step from one zero to the other, which NumPy's float16 does not."""
+    result = np.nextafter(x1, x2)
+    return np.where(x1 == x2, np.float16(x2), result) if result.dtype == np.float16 else result
+
+
 def _tanh(x: Any) -> Any:
     """Where the real part is infinite, give the zero imaginary part the operand's sign."""
     result = np.asarray(np.tanh(x))
@@ -154,6 +160,7 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "linalg.eigvals": lambda x: _as_complex(np.linalg.eigvals(x), x),
     "expm1": _expm1,
     "floor_divide": _floor_divide,
+    "nextafter": _nextafter,
     "sort": _sort,
     "tanh": _tanh,
     # NumPy returns the operand, or a view of it, where every other function gives a new array.

@@ -11,6 +11,8 @@ import dpnp
 
 from .._stream import Buffer
 
+_UNDEFINED = complex(math.nan, math.nan)  # What NumPy makes of a complex zero to a negative power.
+
 
 def _where(*operands: Any) -> Buffer:
     """Copy reversed operands first. Beside a broadcast one, dpnp reads outside their memory."""
@@ -41,9 +43,17 @@ def _pow(x1: Any, x2: Any) -> Buffer:
     kind, is_array = result.dtype.kind, isinstance(x2, dpnp.ndarray)
     if kind == "i" and result.size and (x2.min() if is_array else x2) < 0:
         raise ValueError("Integers to negative integer powers are not allowed.")
-    if kind == "c" and is_array:
+    if kind != "c":
+        return result
+    result = _where((x1 == 0) & (x2.real < 0), _UNDEFINED, result)
+    if is_array:
         return _where(x2 == 0, 1, result)
-    return dpnp.ones_like(result) if kind == "c" and x2 == 0 else result
+    return dpnp.ones_like(result) if x2 == 0 else result
+
+
+def _reciprocal(x: Buffer) -> Buffer:
+    result = dpnp.reciprocal(x)
+    return _where(x == 0, _UNDEFINED, result) if x.dtype.kind == "c" else result
 
 
 def _right_shift(x1: Any, x2: Any) -> Buffer:
@@ -104,6 +114,7 @@ REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "expm1": _expm1,
     "floor_divide": _floor_divide,
     "pow": _pow,
+    "reciprocal": _reciprocal,
     "tan": _tan,
     "tanh": _tanh,
     "where": _where,
