@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import gc
 import os
 import platform
 import re
+import time
 import timeit
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import xsparse as xs
+from array_api._device import resolve_device
 
 
 class Limits(NamedTuple):
@@ -40,14 +43,22 @@ def describe() -> str:
 
 def measure_limits(device: xs.Device) -> Limits:
     """Time a 64 MB copy into warm memory and a large matrix product, on the host unless a GPU."""
-    where = device if device.is_gpu else "cpu"
+    return _limits(device if device.is_gpu else resolve_device("cpu"))
+
+
+@functools.cache
+def _limits(where: xs.Device) -> Limits:
     source, target = (xs.ones(2**24, dtype=xs.float32, device=where) for _ in range(2))
     matrix = xs.ones((1536, 1536), dtype=xs.float32, device=where)
-    parts = 1 if device.is_gpu else threads()
+    parts = 1 if where.is_gpu else threads()
     cuts = [slice(part * 2**24 // parts, (part + 1) * 2**24 // parts) for part in range(parts)]
 
     def best(call: Callable[[], object]) -> float:
-        return min(timings(call, where, 7))
+        # For seconds, since a shared machine can be slow for longer than a few calls take.
+        times, deadline = list[float](), time.monotonic() + 4
+        while time.monotonic() < deadline:
+            times += timings(call, where, 7)
+        return min(times)
 
     with ThreadPoolExecutor(parts) as pool:
         copy = best(lambda: list(pool.map(lambda cut: target.__setitem__(cut, source[cut]), cuts)))
