@@ -92,13 +92,13 @@ def voxelize(
     if min(size) <= 0:
         raise ValueError(f"voxel_size must be positive, got {voxel_size!r}")
     clouds, channels = _read_batch(points, features)
-    grid, dropped = _fit_grid(clouds, size, bounds)
-    total = sum(cloud.shape[0] for cloud in clouds)
-    if dropped:
-        message = f"dropped {dropped} of {total} points because they are not finite"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    grid = _fit_grid(clouds, size, bounds)
     shape = check_grid((len(clouds), *reversed(grid.extents)))
     voxels = _group_points(clouds, grid)
+    total = sum(cloud.shape[0] for cloud in clouds)
+    if voxels.order.size < total and (lost := total - sum(finite_bounds(c)[0] for c in clouds)):
+        message = f"dropped {lost} of {total} points because they are not finite"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
     values = _combine(channels, voxels, reduce, clouds[0].dtype)
     x = cast("CooArray", assemble(CooPattern(voxels.keys, shape), values, values.dtype.type(0)))
     if not return_inverse:
@@ -160,15 +160,14 @@ def _floats(name: str, items: list[Any], device: Device, for_integers: Any) -> l
     return [xp.astype(array, dtype, copy=False) for array in arrays]
 
 
-def _fit_grid(clouds: list[Array], size: tuple[float, ...], bounds: Any) -> tuple[VoxelGrid, int]:
-    """Return the grid, and the number of points that are not finite."""
+def _fit_grid(clouds: list[Array], size: tuple[float, ...], bounds: Any) -> VoxelGrid:
     dtype = clouds[0].dtype
-    grid = None if bounds is None else grid_within(bounds, size, dtype)
-    finite, least, greatest = zip(*map(finite_bounds, clouds), strict=True)
-    dropped = sum(cloud.shape[0] for cloud in clouds) - sum(finite)
+    if bounds is not None:
+        return grid_within(bounds, size, dtype)
+    _, least, greatest = zip(*map(finite_bounds, clouds), strict=True)
     lower = tuple(map(min, zip(*least, strict=True)))
     upper = tuple(map(max, zip(*greatest, strict=True)))
-    return grid or grid_around(lower, upper, size, dtype), dropped
+    return grid_around(lower, upper, size, dtype)
 
 
 def _group_points(clouds: list[Array], grid: VoxelGrid) -> Groups:
@@ -206,7 +205,7 @@ def _gradient(
     clouds, table = _read_batch(points, features)
     if table is None:
         return []
-    grid, _ = _fit_grid(clouds, as_triple("voxel_size", options["voxel_size"]), options["bounds"])
+    grid = _fit_grid(clouds, as_triple("voxel_size", options["voxel_size"]), options["bounds"])
     _, order, offsets = _group_points(clouds, grid)
     rows = take_rows(table, order)
     shares = unpool_segments(stored_like(upstream, result), rows, offsets, options["reduce"])

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeGuard, get_args
 
+import numpy as np
+
 import array_api as xp
 from array_api import Array
 from array_api._kernels import primitives
@@ -88,12 +90,22 @@ def _background(x: Any) -> Any:
 
 def _fill(function: Function, operands: Sequence[Any]) -> Any:
     """Apply `function` to the fill values. They are host scalars, so no device does this."""
+    if all(isinstance(x, SparseArray) for x in operands):
+        return _fill_of_sparse(function, *((x.dtype, x._fill.tobytes()) for x in operands))
     scalars = [_background(x) for x in operands]
     with unrecorded():
         given = [
             xp.asarray(scalar, device="cpu") if isinstance(x, Array) else x
             for x, scalar in zip(operands, scalars, strict=True)
         ]
+        return xp.to_numpy(function(*given))[()]
+
+
+@functools.lru_cache(maxsize=256)
+def _fill_of_sparse(function: Function, *fills: tuple[np.dtype[Any], bytes]) -> Any:
+    """Remember the answer, which costs as much as merging tens of thousands of entries."""
+    with unrecorded():
+        given = (xp.asarray(np.frombuffer(bits, dtype)[0], device="cpu") for dtype, bits in fills)
         return xp.to_numpy(function(*given))[()]
 
 
