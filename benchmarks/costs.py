@@ -84,10 +84,11 @@ def _import_time() -> float:
 def _overhead(call: str) -> float:
     def seconds(xp: Any) -> float:
         names = {"xp": xp, "x": xp.ones(8), "mask": xp.ones(8) > 0, "index": xp.arange(4)}
-        return min(timeit.repeat(call, number=2000, repeat=15, globals=names)) / 2000
+        return timeit.timeit(call, number=2000, globals=names) / 2000
 
     with xs.default_device("cpu"):
-        return (seconds(xs) - seconds(np)) * 1e6
+        ours, theirs = zip(*((seconds(xs), seconds(np)) for _ in range(60)), strict=True)
+    return (min(ours) - min(theirs)) * 1e6
 
 
 def _add(device: xs.Device, entries: int, side: int) -> Callable[[], Any]:
