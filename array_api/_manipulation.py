@@ -11,6 +11,7 @@ from ._array import Array, wrap
 from ._profile import recorded
 from ._router import all_dense, delegate, route, route_alike
 from ._shapes import (
+    LARGE,
     Axes,
     Shape,
     as_axes,
@@ -242,6 +243,8 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     Array([1, 2, 3], dtype=int64)
     """
     given = _to_join(arrays, "concat")
+    if type(axis) is int and axis == 0 and (buffers := _small_rows(given)):
+        return wrap(given[0]._device._functions["concat"](buffers, axis=0), given[0]._device)
     if axis is None:
         given, axis = [reshape(x, -1) for x in given], 0
     first = given[0].shape
@@ -249,11 +252,7 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     before, after, total = first[:axis], first[axis + 1 :], 0
     for x in given:
         shape = x.shape
-        if shape != first and (len(shape), shape[:axis], shape[axis + 1 :]) != (
-            len(first),
-            before,
-            after,
-        ):
+        if len(shape) != len(first) or shape[:axis] != before or shape[axis + 1 :] != after:
             raise ValueError(f"the shapes {first} and {shape} may differ only along axis {axis}")
         total += shape[axis]
     return _join("concat", given, axis, (*before, total, *after))
@@ -276,6 +275,17 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
         if x.shape != shape:
             raise ValueError(f"stack needs arrays of one shape, got {shape} and {x.shape}")
     return _join("stack", given, axis, (*shape[:axis], len(given), *shape[axis:]))
+
+
+def _small_rows(arrays: list[Array]) -> list[Any]:
+    """Return the buffers of small dense arrays that join along their first axis, or else none."""
+    buffers, row, size = [], None, 0
+    for x in arrays:
+        if type(x) is not Array or not (shape := x._data.shape) or row not in (None, shape[1:]):
+            return []
+        row, size = shape[1:], size + x._data.size
+        buffers.append(x._data)
+    return buffers if size < LARGE else []
 
 
 def _to_join(arrays: Any, name: str) -> list[Array]:
