@@ -88,7 +88,7 @@ def _overhead(call: str) -> float:
 
     with xs.default_device("cpu"):
         ours, theirs = zip(*((seconds(xs), seconds(np)) for _ in range(60)), strict=True)
-    return (min(ours) - min(theirs)) * 1e6
+    return float(min(ours) - min(theirs)) * 1e6
 
 
 def _add(device: xs.Device, entries: int, side: int) -> Callable[[], Any]:
