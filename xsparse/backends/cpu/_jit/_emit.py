@@ -60,20 +60,19 @@ def lane_bits(builder: Builder, truths: Value) -> Value:
     return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), INT)
 
 
-def first_lanes(builder: Builder, count: Value, vector: Value, others: Value) -> Value:
-    """Keep the first `count` lanes of a vector, and take the rest from `others`."""
-    lanes = vector.type.count
-    numbers = ir.Constant(ir.VectorType(INT32, lanes), list(range(lanes)))
-    limit = splat(builder, builder.trunc(count, INT32), lanes)
-    return builder.select(builder.icmp_signed("<", numbers, limit), vector, others)
+def take_lanes(builder: Builder, vector: Value, count: int, first: int = 0) -> Value:
+    """Make a vector of `count` lanes from lane `first` on, starting over at the end."""
+    return builder.shuffle_vector(vector, vector, _lane_numbers(count, first))
+
+
+def _lane_numbers(count: int, first: int = 0) -> Value:
+    return ir.Constant(ir.VectorType(INT32, count), list(range(first, first + count)))
 
 
 def fold_lanes(builder: Builder, vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
     """Combine the halves of a vector until one item is left."""
     while half := vector.type.count // 2:
-        picks = (list(range(first, first + half)) for first in (0, half))
-        masks = (ir.Constant(ir.VectorType(INT32, half), each) for each in picks)
-        vector = combine(*(builder.shuffle_vector(vector, vector, mask) for mask in masks))
+        vector = combine(take_lanes(builder, vector, half), take_lanes(builder, vector, half, half))
     return builder.extract_element(vector, integer(0))
 
 
@@ -106,6 +105,31 @@ def repeat(
     builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
     builder.position_at_end(after)
     return values
+
+
+def fold_run(
+    builder: Builder,
+    first: Value,
+    count: Value,
+    initial: Value,
+    step: Callable[[Value, Value], Value],
+) -> Value:
+    """Do ``total = step(place, total)`` a vector at a time over `count` items from `first`.
+
+    `step` runs at least once and reads whole vectors, but lanes past the end keep their totals.
+    That spares a short run the mispredicted branch of a scalar tail.
+    """
+    lanes = initial.type.count
+
+    def masked_step(number: Value, totals: list[Value]) -> list[Value]:
+        done = builder.mul(number, integer(lanes))
+        stepped = step(builder.add(first, done), totals[0])
+        left = splat(builder, builder.trunc(builder.sub(count, done), INT32), lanes)
+        is_inside = builder.icmp_signed("<", _lane_numbers(lanes), left)
+        return [builder.select(is_inside, stepped, totals[0])]
+
+    vectors = builder.udiv(builder.add(count, integer(lanes - 1)), integer(lanes))
+    return repeat(builder, integer(0), vectors, [initial], masked_step)[0]
 
 
 def hidden(builder: Builder, value: Value) -> Value:

@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from .._jit import Loop, Pointer, Split, _target, chunk_count, intrinsic
-from .._jit._emit import BYTE, INT32, Builder, Items, Value, call, integer, lane_bits
+from .._jit._emit import BYTE, INT32, Builder, Items, Value, call, integer, lane_bits, take_lanes
 from .._memory import empty
 from .._plain import Buffer
 from ._machine import (
@@ -89,9 +89,9 @@ def _compress(
         if size >= 4:
             kept = call(builder, "llvm.x86.avx2.permd", kind, rows, builder.zext(order, kind))
         else:
-            rows, order = (_resize(builder, vector, 16) for vector in (rows, order))
+            rows, order = (take_lanes(builder, vector, 16) for vector in (rows, order))
             shuffled = call(builder, "llvm.x86.ssse3.pshuf.b.128", rows.type, rows, order)
-            kept = _resize(builder, shuffled, parts)
+            kept = take_lanes(builder, shuffled, parts)
         builder.store(kept, builder.inttoptr(to, kind.as_pointer()), align=1)
         return
     for lane in range(lanes):
@@ -100,11 +100,6 @@ def _compress(
         builder.store(builder.load(place, align=1), builder.inttoptr(to, pointer), align=1)
         is_kept = builder.and_(builder.lshr(bits, integer(lane)), integer(1))
         to = builder.add(to, builder.mul(is_kept, integer(size)))
-
-
-def _resize(builder: Builder, vector: Value, lanes: int) -> Value:
-    first = ir.Constant(ir.VectorType(INT32, lanes), list(range(lanes)))
-    return builder.shuffle_vector(vector, vector, first)
 
 
 @Loop

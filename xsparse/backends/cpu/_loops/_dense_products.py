@@ -16,8 +16,8 @@ from .._jit._emit import (
     Builder,
     Items,
     Value,
-    first_lanes,
     fold_lanes,
+    fold_run,
     integer,
     multiply_add,
     repeat,
@@ -137,15 +137,11 @@ def _add_picked_dot(
     out: Items,
     place: Value,
 ) -> None:
-    """Add the product of `count` entries with a vector to ``out[place]``. It reads whole vectors.
-
-    Masking the lanes past the end spares a short row the mispredicted branch of a scalar tail.
-    """
+    """Add the product of `count` entries with a vector to ``out[place]``, as `fold_run` reads."""
     zero = ir.Constant(ir.VectorType(dense.element, _DOT_LANES), None)
 
-    def add_vector(number: Value, sums: list[Value]) -> list[Value]:
-        done = builder.mul(number, integer(_DOT_LANES))
-        entry, picked = builder.add(first, done), zero
+    def add_vector(entry: Value, sums: Value) -> Value:
+        picked = zero
         for items in (columns, values):
             later = builder.add(entry, integer(STREAM_AHEAD // items.size))
             emit_prefetch(builder, items.at(builder, later))
@@ -153,11 +149,9 @@ def _add_picked_dot(
         for lane in map(integer, range(_DOT_LANES)):
             column = builder.sext(builder.load(columns.at(builder, builder.add(entry, lane))), INT)
             picked = builder.insert_element(picked, builder.load(dense.at(builder, column)), lane)
-        added = multiply_add(builder, values.load(builder, entry, _DOT_LANES), picked, sums[0])
-        return [first_lanes(builder, builder.sub(count, done), added, sums[0])]
+        return multiply_add(builder, values.load(builder, entry, _DOT_LANES), picked, sums)
 
-    vectors = builder.udiv(builder.add(count, integer(_DOT_LANES - 1)), integer(_DOT_LANES))
-    _add_lanes(builder, repeat(builder, integer(0), vectors, [zero], add_vector)[0], out, place)
+    _add_lanes(builder, fold_run(builder, first, count, zero, add_vector), out, place)
 
 
 def _add_lanes(builder: Builder, sums: Value, out: Items, place: Value) -> None:

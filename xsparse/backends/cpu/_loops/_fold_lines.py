@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._jit import Loop, Pointer, Split, intrinsic
-from .._jit._emit import INT, Builder, Items, Value, first_lanes, fold_lanes, integer, repeat, splat
+from .._jit._emit import INT, Builder, Items, Value, fold_lanes, fold_run, splat
 from .._memory import empty
 from .._plain import Buffer
 from ._machine import opaque
@@ -51,14 +51,11 @@ def _fold_vectors(
         wins = builder.or_(builder.fcmp_ordered(beyond, value, total), is_nan)
         return builder.select(wins, value, total)
 
-    def take(number: Value, totals: list[Value]) -> list[Value]:
-        done = builder.mul(number, integer(_LANES))
-        folded = combine(totals[0], values.load(builder, builder.add(first, done), _LANES))
-        return [first_lanes(builder, builder.sub(count, done), folded, totals[0])]
+    def take(place: Value, totals: Value) -> Value:
+        return combine(totals, values.load(builder, place, _LANES))
 
     nothing = splat(builder, builder.load(out.at(builder, at)), _LANES)
-    vectors = builder.udiv(builder.add(count, integer(_LANES - 1)), integer(_LANES))
-    (lanes,) = repeat(builder, integer(0), vectors, [nothing], take)
+    lanes = fold_run(builder, first, count, nothing, take)
     builder.store(fold_lanes(builder, lanes, combine), out.at(builder, at))
 
 
@@ -78,7 +75,7 @@ def _fold_lines(
     for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         i, end = offsets[run], offsets[run + 1]
         out[run] = initial[0]
-        if i <= min(end, readable):
+        if i <= readable:
             count = min(end, readable) - i
             _fold_vectors(values, i, count, out, run, fold)
             i += count
