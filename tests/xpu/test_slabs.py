@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import xsparse as xs
+from conformance.checks import assert_equal
 
 DATA = np.random.default_rng(0).integers(-9, 10, (3, 5, 41)).astype(np.float32)
 
@@ -17,10 +18,6 @@ def x(backend, monkeypatch):
     monkeypatch.setattr("array_api._shapes.LARGE", 100)
     with xs.default_device("xpu"):
         yield xs.asarray(DATA)
-
-
-def assert_equal(found, expected):
-    np.testing.assert_array_equal(xs.to_numpy(found), expected, strict=True)
 
 
 @pytest.mark.parametrize(

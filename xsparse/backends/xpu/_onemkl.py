@@ -20,7 +20,8 @@ def prevent_deadlocks(queue: Any) -> None:
     """Change how dpnp uses oneMKL, for this queue alone."""
     waiting = [(dpnp_utils_fft, "_commit_descriptor")]
     for module in (_fft_impl, _lapack_impl):
-        waiting += [(module, name) for name in dir(module) if name[0] == "_" != name[1]]
+        routines = (n for n in dir(module) if n.startswith("_") and not n.startswith("__"))
+        waiting += [(module, name) for name in routines]
     for module, name in waiting:
         setattr(module, name, functools.partial(_when_idle, queue, getattr(module, name)))
     if queue.sycl_device.is_cpu:

@@ -14,6 +14,7 @@ from typing import Any
 import dpnp
 import numpy as np
 from dpnp.dpnp_algo.dpnp_elementwise_common import DPNPBinaryFunc, DPNPUnaryFunc
+from dpnp.tensor._tensor_impl import _array_overlap
 
 from .._stream import Buffer
 from . import _elementwise
@@ -25,11 +26,8 @@ SLAB = 2**28
 
 _VIEWS = ("broadcast_to", "from_dlpack", "permute_dims")
 _FILLS = ("full", "ones", "zeros")
-_LOOKUPS = (
-    "linalg.diagonal",
-    "searchsorted",
-    "take_along_axis",
-)  # No launch covers the first array.
+# No launch of these covers their first array.
+_LOOKUPS = ("linalg.diagonal", "searchsorted", "take_along_axis")
 _COMBINERS = {
     "all": dpnp.logical_and,
     "any": dpnp.logical_or,
@@ -64,7 +62,7 @@ def assign(buffer: Buffer, key: Any, value: Any) -> None:
     if key is not Ellipsis or buffer.size < TOO_MANY:
         buffer[key] = value
         return
-    if isinstance(value, dpnp.ndarray) and _may_overlap(buffer, value):
+    if isinstance(value, dpnp.ndarray) and _array_overlap(buffer.get_array(), value.get_array()):
         value = _map(dpnp.copy, value)
     for slab in _slabs(buffer.shape):
         buffer[slab] = _part(value, buffer.shape, slab)
@@ -89,11 +87,6 @@ def _slabs(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
 
 def _part(operand: Any, shape: tuple[int, ...], slab: tuple[slice, ...]) -> Any:
     return dpnp.broadcast_to(operand, shape)[slab] if isinstance(operand, dpnp.ndarray) else operand
-
-
-def _may_overlap(*buffers: Buffer) -> bool:
-    memories = [each.get_array().usm_data for each in buffers]
-    return bool(max(m._pointer for m in memories) < min(m._pointer + m.nbytes for m in memories))
 
 
 def _empty(shape: tuple[int, ...], like: Buffer) -> Buffer:
@@ -159,7 +152,7 @@ def _reshape(x: Buffer, shape: tuple[int, ...], copy: bool | None) -> Buffer:
 
 
 def _limited(name: str, native: Function, *args: Any, **options: Any) -> Any:
-    for each in args[name in _LOOKUPS :]:
+    for each in args[1:] if name in _LOOKUPS else args:
         if isinstance(each, dpnp.ndarray):
             check_size(name, each.size)
     return native(*args, **options)
