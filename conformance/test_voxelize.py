@@ -91,6 +91,12 @@ def test_points_that_are_not_finite_are_dropped_and_counted(device):
     assert_equal(found, [-1, 0, -1, 1, -1])
 
 
+def test_points_outside_the_bounds_are_not_counted_with_those(device):
+    points = np.float32([[np.nan, 0, 0], [0, 0, 0], [9, 0, 0]])
+    with pytest.warns(RuntimeWarning, match="dropped 1 of 3 points"):
+        assert xs.nn.voxelize(points, voxel_size=1, bounds=(0, 4)).nnz == 1
+
+
 def test_no_points(device):
     nothing = np.zeros((0, 3), np.float32)
     x, found = xs.nn.voxelize(nothing, nothing, voxel_size=1, return_inverse=True)

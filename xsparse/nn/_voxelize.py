@@ -96,7 +96,10 @@ def voxelize(
     shape = check_grid((len(clouds), *reversed(grid.extents)))
     voxels = _group_points(clouds, grid)
     total = sum(cloud.shape[0] for cloud in clouds)
-    if voxels.order.size < total and (lost := total - sum(finite_bounds(c)[0] for c in clouds)):
+    lost = total - voxels.order.size
+    if lost and bounds is not None:  # Those that are merely outside deserve no warning.
+        lost = total - sum(finite_bounds(cloud)[0] for cloud in clouds)
+    if lost:
         message = f"dropped {lost} of {total} points because they are not finite"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
     values = _combine(channels, voxels, reduce, clouds[0].dtype)
