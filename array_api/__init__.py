@@ -2,11 +2,9 @@
 
 from math import e, inf, nan, pi
 
-# First, because it imports the modules that depend on each other in an order that works.
+# The private ones are for the methods of `Array`.
+from . import _display, _exchange, _footprint, _indexing, _numpy_dispatch, fft, linalg  # noqa: F401
 from ._array import Array
-
-# isort: split
-from . import fft, linalg
 from ._conversion import asarray, from_dlpack
 from ._creation import (
     arange,

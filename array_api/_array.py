@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-import array_api
-
 from . import _operators
 from ._device import Device, DeviceLike, default_device, resolve_device
+from ._late import namespace
 from ._numpy_methods import NumpyMethods
 from ._profile import recorded
 
@@ -72,22 +71,22 @@ class Array(NumpyMethods):
     @property
     def T(self) -> Array:
         """The transpose of a matrix. As in NumPy, the axes of any other array are reversed."""
-        return array_api.permute_dims(self, range(self.ndim)[::-1])
+        return namespace.permute_dims(self, range(self.ndim)[::-1])
 
     @property
     def mT(self) -> Array:
         """The array with its last two axes swapped."""
-        return array_api.matrix_transpose(self)
+        return namespace.matrix_transpose(self)
 
     @property
     def real(self) -> Array:
         """The real parts of its elements, as a new array."""
-        return array_api.real(self)
+        return namespace.real(self)
 
     @property
     def imag(self) -> Array:
         """The imaginary parts of its elements, as a new array."""
-        return array_api.imag(self)
+        return namespace.imag(self)
 
     @recorded
     def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Array:
@@ -100,7 +99,7 @@ class Array(NumpyMethods):
         """
         if stream is not None:
             raise ValueError(f"each device has one queue, so stream must be None, got {stream!r}")
-        return _transfer.moved(self, resolve_device(device))
+        return namespace._transfer.moved(self, resolve_device(device))
 
     @recorded
     def item(self) -> Any:
@@ -113,7 +112,7 @@ class Array(NumpyMethods):
         """
         if self.size != 1:
             raise ValueError(f"item needs an array of one element, got shape {self.shape}")
-        return _transfer.on_host(self).item()
+        return namespace._transfer.on_host(self).item()
 
     def _scalar(self, kind: str) -> Any:
         if self.shape:
@@ -149,42 +148,45 @@ class Array(NumpyMethods):
 
     @recorded
     def __getitem__(self, key: Any, /) -> Array:
-        return _indexing.getitem(self, key)
+        return namespace._indexing.getitem(self, key)
 
     @recorded
     def __setitem__(self, key: Any, value: Any, /) -> None:
-        _indexing.setitem(self, key, value)
+        namespace._indexing.setitem(self, key, value)
 
     def __repr__(self) -> str:
-        return _display.describe(self)
+        return namespace._display.describe(self)
 
     def __format__(self, spec: str) -> str:
         return format(self._scalar("a formatted number"), spec) if spec else str(self)
 
     def __sizeof__(self) -> int:
-        return object.__sizeof__(self) + _footprint.bytes_held(self)
+        return object.__sizeof__(self) + namespace._footprint.bytes_held(self)
 
     def __copy__(self) -> Array:
-        return _transfer.copied(self)
+        return namespace._transfer.copied(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Array:
-        return _transfer.copied(self)
+        return namespace._transfer.copied(self)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         if self.format != "dense":
             return super().__reduce_ex__(protocol)
-        return _exchange.unpickled, (_transfer.to_numpy(self), str(self._device))
+        return namespace._exchange.unpickled, (
+            namespace._transfer.to_numpy(self),
+            str(self._device),
+        )
 
     @recorded
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return _exchange.as_numpy(self, dtype, copy)  # type: ignore[no-any-return]
+        return namespace._exchange.as_numpy(self, dtype, copy)  # type: ignore[no-any-return]
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        return _numpy_dispatch.call_ufunc(ufunc, method, inputs, options)
+        return namespace._numpy_dispatch.call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         with default_device(self._device):  # For the creation functions, called with `like`.
-            return _numpy_dispatch.call_function(function, types, args, options)
+            return namespace._numpy_dispatch.call_function(function, types, args, options)
 
     @recorded
     def __dlpack__(
@@ -196,16 +198,18 @@ class Array(NumpyMethods):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        return _exchange.as_dlpack(self, dl_device, copy, stream=stream, max_version=max_version)
+        return namespace._exchange.as_dlpack(
+            self, dl_device, copy, stream=stream, max_version=max_version
+        )
 
     def __dlpack_device__(self, /) -> tuple[int, int]:
-        return _exchange.dlpack_device(self)
+        return namespace._exchange.dlpack_device(self)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         versions = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
         if api_version is not None and api_version not in versions:
             raise ValueError(f"api_version must be one of {versions}, got {api_version!r}")
-        return array_api
+        return namespace
 
     __abs__ = _operators.unary("abs")
     __invert__ = _operators.unary("bitwise_invert")
@@ -271,5 +275,18 @@ def wrap(buffer: Any, device: Device) -> Array:
     return array
 
 
-# Last, because these need `Array` and `wrap`, and the methods above need them only when called.
-from . import _display, _exchange, _footprint, _indexing, _numpy_dispatch, _transfer  # noqa: E402
+def reshaped(x: Array, *shape: int) -> Array:
+    """View dense `x` in a shape of the same size, copying it first unless it is contiguous."""
+    backend = x._device._backend
+    buffer = backend.contiguous(x._data)
+    return wrap(buffer if buffer.shape == shape else backend.reshape(buffer, shape), x._device)
+
+
+def read_only(x: Array) -> Array:
+    """Return a view of dense `x` that refuses assignment."""
+    return wrap(x._device._backend.read_only(x._data), x._device)
+
+
+def strides(x: Array) -> tuple[int, ...]:
+    """Return the step along each axis of dense `x`, in elements."""
+    return x._device._backend.strides(x._data)

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _manipulation, _transfer, _type_functions
 from ._array import Array, wrap
-from ._device import Device, DeviceLike, devices, resolve_device
+from ._device import Device, DeviceLike, devices, host_device, resolve_device
 from ._dtypes import DType, DTypeLike, as_dtype, narrowed
 from ._profile import recorded
 from ._shapes import check_fits
@@ -62,7 +62,7 @@ def asarray(
             return obj
     elif isinstance(obj, _PYTHON):
         return _from_python(obj, dtype, device, copy)
-    elif type(obj) is np.ndarray or (foreign := _from_foreign(obj, copy)) is None:
+    elif type(obj) is np.ndarray or (foreign := from_foreign(obj, copy)) is None:
         return _from_host(obj, dtype, resolve_device(device), copy)
     else:
         obj = foreign
@@ -92,11 +92,15 @@ def from_dlpack(
         return asarray(x, device=device, copy=copy)
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"a {type(x).__name__} has no __dlpack__ method; use asarray")
-    shared = asarray(_host_view(x), device="cpu") if _is_in_host_memory(x) else _device_view(x)
+    is_on_host = is_in_host_memory(x)
+    shared = _from_host(_host_view(x), None, host_device(), None) if is_on_host else _device_view(x)
+    if not copy and device in (None, shared._device):
+        return shared
     return asarray(shared, device=device, copy=copy)
 
 
-def _is_in_host_memory(obj: Any) -> bool:
+def is_in_host_memory(obj: Any) -> bool:
+    """Tell whether an object that exports DLPack keeps its data in ordinary memory."""
     return bool(obj.__dlpack_device__()[0] == _transfer.DLPACK_HOST)
 
 
@@ -126,12 +130,12 @@ def _device_view(obj: Any) -> Array:
     )
 
 
-def _from_foreign(obj: Any, copy: bool | None) -> Array | None:
+def from_foreign(obj: Any, copy: bool | None) -> Array | None:
     """Convert what a registered converter or an accelerator's backend knows."""
     for converter in _converters:
         if (converted := converter(obj, copy)) is not None:
             return converted
-    if hasattr(obj, "__dlpack_device__") and not _is_in_host_memory(obj):
+    if hasattr(obj, "__dlpack_device__") and not is_in_host_memory(obj):
         return _device_view(obj)
     return None
 

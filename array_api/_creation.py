@@ -102,7 +102,7 @@ def zeros(
     shape, device = as_shape(shape), resolve_device(device)
     dtype = default_float(device) if dtype is None else as_dtype(dtype, device)
     if format != "dense":
-        return delegate("zeros", shape, dtype=dtype, device=device, format=format)  # type: ignore[no-any-return]
+        return delegate("zeros", shape, dtype=dtype, device=device, format=format)
     check_fits(shape, dtype, device)
     return wrap(device._functions["zeros"](shape, dtype=dtype), device)
 
@@ -216,7 +216,7 @@ def _like(
     dtype, device = _placement_like(x, dtype, device)
     if x.format != "dense":
         values = (python_scalar(value, dtype) for value in fill)
-        return delegate(f"{make.__name__}_like", x, *values, dtype=dtype, device=device)  # type: ignore[no-any-return]
+        return delegate(f"{make.__name__}_like", x, *values, dtype=dtype, device=device)
     return make(x.shape, *fill, dtype=dtype, device=device)  # type: ignore[no-any-return]
 
 
@@ -243,7 +243,7 @@ def eye(
     k = max(-rows, min(as_integer(k, "k"), columns))
     dtype, device = _placement(dtype, device)
     if format != "dense":
-        return delegate("eye", rows, columns, k=k, dtype=dtype, device=device, format=format)  # type: ignore[no-any-return]
+        return delegate("eye", rows, columns, k=k, dtype=dtype, device=device, format=format)
     return _make("eye", shape, dtype, device, rows, columns, k=k)
 
 

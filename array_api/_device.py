@@ -10,10 +10,14 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .backend import Backend, DeviceUnavailableError
-
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
+
+    from .backend import Backend
+
+
+class DeviceUnavailableError(RuntimeError):
+    """A backend found no device. The message says what was looked for and how to install it."""
 
 
 class _Functions(dict[str, Callable[..., Any]]):
@@ -27,12 +31,12 @@ class _Functions(dict[str, Callable[..., Any]]):
 
 
 class Device:
-    """A place where arrays live. It equals its string, such as ``"cpu"`` or ``"xpu:1"``.
+    """A place where arrays live. It equals its string, such as ``cpu`` or ``xpu:1``.
 
     Attributes
     ----------
     kind
-        ``"cpu"``, ``"xpu"``, or the name of another installed backend.
+        The name of its backend: ``cpu``, ``xpu``, or another that is installed.
     name
         The hardware.
     is_gpu, has_float64
@@ -79,6 +83,7 @@ class Device:
 DeviceLike: TypeAlias = Device | str
 
 _found: dict[str, tuple[Device, ...]] = {}
+_host_kind = ""
 _discovery_lock = threading.RLock()
 _default: ContextVar[Device | None] = ContextVar("xsparse_default_device", default=None)
 
@@ -90,13 +95,35 @@ def _entry_points() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group="xsparse.backends")}
 
 
+def register_host(kind: str) -> None:
+    """Name the backend that keeps arrays in NumPy's memory. It is listed first, and the default."""
+    global _host_kind
+    _host_kind = kind
+
+
+def host_kind() -> str:
+    """Name the host's backend. A program that imported only this package loads the rest here."""
+    if not _host_kind:
+        from importlib.metadata import entry_points
+
+        for entry in entry_points(group="xsparse.extensions"):
+            entry.load()
+    return _host_kind
+
+
+def host_device() -> Device:
+    """Return the device that keeps arrays in NumPy's memory."""
+    return _named(host_kind())
+
+
 def device_kinds() -> list[str]:
-    """Name the installed backends, ``cpu`` first, without loading any."""
-    return sorted(_entry_points(), key=lambda kind: (kind != "cpu", kind))
+    """Name the installed backends, the host's first, without loading any."""
+    return sorted(_entry_points(), key=lambda kind: (kind != host_kind(), kind))
 
 
 def devices_of_kind(kind: str) -> tuple[Device, ...]:
     """Load a backend once and return its devices, or say why it has none."""
+    host_kind()  # No array exists before its device, so every function is ready by then.
     with _discovery_lock:
         if kind not in _found:
             backends = _discover(kind)
@@ -141,7 +168,7 @@ def resolve_device(device: DeviceLike | None) -> Device:
 
 @functools.cache
 def _from_environment() -> Device:
-    return _named(os.environ.get("XSPARSE_DEVICE") or "cpu")
+    return _named(os.environ.get("XSPARSE_DEVICE") or host_kind())
 
 
 @functools.cache

@@ -6,11 +6,12 @@ import numpy as np
 
 from . import _manipulation, _transfer
 from ._array import Array
+from ._device import host_kind
 
 
 def describe(x: Array) -> str:
     """Return the ``repr`` of `x`. Of a large array, only the corners that it shows are read."""
-    details = f"dtype={x.dtype}" if x.device == "cpu" else f"dtype={x.dtype}, device='{x.device}'"
+    details = f"dtype={x.dtype}" + f", device='{x.device}'" * (x.device != host_kind())
     if x.format != "dense":
         return f"Array(format={x.format!r}, shape={x.shape}, {details})"
     options = np.get_printoptions()

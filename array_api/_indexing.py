@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _creation, _dtypes, _fancy_indexing, _operands, _selection
+from . import _creation, _dtypes, _operands, _selection
 from ._array import Array, wrap
-from ._router import check_same_device, delegate
+from ._router import check_same_device, compose, delegate
 from ._shapes import check_broadcasts_to, check_rank
 
 _WHOLE = slice(None)
@@ -26,10 +27,10 @@ def getitem(x: Array, key: Any) -> Array:
             return small
     items, fancy = _checked(x, key)
     if x.format != "dense" or (fancy and _holds_sparse(items)):
-        return delegate("getitem", x, items)  # type: ignore[no-any-return]
+        return delegate("getitem", x, items)
     if not fancy:
         return wrap(x._data[items], x._device)
-    return _fancy_indexing.read(x, items)
+    return compose("getitem", x, items)
 
 
 def setitem(x: Array, key: Any, value: Any) -> None:
@@ -42,16 +43,20 @@ def setitem(x: Array, key: Any, value: Any) -> None:
         items = tuple(
             delegate("to_dense", each) if _holds_sparse((each,)) else each for each in items
         )
-        _fancy_indexing.write(x, items, value)
+        compose("setitem", x, items, value)
     else:
         assign(wrap(x._data[items], x._device), value)
 
 
-def assign(x: Array, value: Any) -> None:
-    """Fill dense `x` with a Python number or a dense array that suits its dtype."""
+def assign(x: Array, value: Array | complex, indices: Sequence[Array] = ()) -> None:
+    """Fill dense `x` with a number or a dense array that suits its dtype.
+
+    With `indices`, one for each leading axis, store only there a row of `value` for each.
+    """
+    key = tuple(index._data for index in indices) if indices else ...
     if isinstance(value, Array):
-        value = fitted(value, x.shape)._data
-    x._device._backend.assign(x._data, ..., value)
+        value = (value if indices else fitted(value, x.shape))._data
+    x._device._backend.assign(x._data, key, value)
 
 
 def fitted(value: Array, shape: tuple[int, ...]) -> Array:
@@ -91,6 +96,7 @@ def axes_used(item: Any) -> int:
 
 
 def expanded(items: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
+    """Replace the Ellipsis of a checked key by whole slices."""
     place = next(place for place, item in enumerate(items) if item is Ellipsis)
     return (*items[:place], *[_WHOLE] * (ndim - sum(map(axes_used, items))), *items[place + 1 :])
 

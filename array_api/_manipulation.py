@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _operands, _transfer
-from ._array import Array, wrap
+from ._array import Array, read_only, wrap
 from ._profile import recorded
 from ._router import all_dense, delegate, route, route_alike
 from ._shapes import (
     LARGE,
     Axes,
     Shape,
+    allocation_error,
     as_axes,
     as_axis,
     as_integers,
@@ -23,7 +24,6 @@ from ._shapes import (
     check_fits,
     check_rank,
 )
-from .backend import allocation_error
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
@@ -50,13 +50,11 @@ def broadcast_to(x: Array, /, shape: Sequence[int]) -> Array:
     x, shape = _operands.as_array(x), as_shape(shape)
     check_broadcasts_to(x.shape, shape)
     if x.format != "dense":
-        return delegate("broadcast_to", x, shape=shape)  # type: ignore[no-any-return]
+        return delegate("broadcast_to", x, shape=shape)
     if math.prod(shape) * x.dtype.itemsize >= 2**63:
         raise allocation_error(shape, x.dtype, "even a view's size must fit in 64 bits")
     device = x._device
-    return wrap(
-        device._backend.read_only(device._functions["broadcast_to"](x._data, shape)), device
-    )
+    return read_only(wrap(device._functions["broadcast_to"](x._data, shape), device))
 
 
 @recorded
@@ -99,7 +97,7 @@ def reshape(x: Array, /, shape: int | Sequence[int], *, copy: bool | None = None
         raise ValueError(f"cannot reshape the {size} elements of shape {x.shape} into {given}")
     check_rank(len(extents))
     if x.format != "dense":
-        result: Array = delegate("reshape", x, shape=extents)
+        result = delegate("reshape", x, shape=extents)
         return _transfer.copied(result) if copy else result
     buffer = (_transfer.copied(x) if copy else x)._data
     function = x._device._functions["reshape"]
@@ -186,7 +184,7 @@ def flip(x: Array, /, *, axis: Axes | None = None) -> Array:
     x = _operands.as_array(x)
     axes = tuple(sorted(as_axes(axis, x.ndim)))
     if x.format != "dense":
-        return delegate("flip", x, axis=axes)  # type: ignore[no-any-return]
+        return delegate("flip", x, axis=axes)
     key = [slice(None, None, -1 if place in axes else 1) for place in range(x.ndim)]
     return wrap(x._data[(*key, ...)], x._device)
 
@@ -227,7 +225,7 @@ def tile(x: Array, repetitions: Sequence[int], /) -> Array:
     counts = (1,) * (x.ndim - len(counts)) + counts
     x = reshape(x, (1,) * (len(counts) - x.ndim) + x.shape)
     if x.format != "dense":
-        return delegate("tile", x, repetitions=counts)  # type: ignore[no-any-return]
+        return delegate("tile", x, repetitions=counts)
     shape = tuple(count * extent for count, extent in zip(counts, x.shape, strict=True))
     check_fits(shape, x.dtype, x._device, "tile")
     return wrap(x._device._functions["tile"](x._data, counts), x._device)
@@ -296,7 +294,7 @@ def _to_join(arrays: Any, name: str) -> list[Array]:
 
 def _join(name: str, arrays: list[Array], axis: int, shape: Shape) -> Array:
     if not all_dense(*arrays):
-        return delegate(name, arrays, axis=axis)  # type: ignore[no-any-return]
+        return delegate(name, arrays, axis=axis)
     device = arrays[0]._device
     check_fits(shape, arrays[0].dtype, device)
     return wrap(device._functions[name]([x._data for x in arrays], axis=axis), device)

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-import array_api as xp
-
 from . import _operands, _transfer
 from ._array import Array
+from ._late import namespace as xp
+from ._router import delegate
+from ._shapes import as_shape
 
 _KNOWN = (Array, np.ndarray, list, tuple, *_operands.SCALARS)
 
@@ -107,8 +108,10 @@ def _like(name: str) -> Callable[..., Any]:
     def call(x: Array, *args: Any, **options: Any) -> Any:
         options.update(zip((*leading, "dtype", "order", "subok", "shape"), args, strict=False))
         if (shape := options.get("shape")) is not None:
-            format = "coo" if x.format == "csr" and np.size(shape) not in (2, 3) else x.format
-            x = xp.zeros(shape, dtype=x.dtype, device=x.device, format=format)
+            if x.format == "dense":
+                x = xp.empty(shape, dtype=x.dtype, device=x.device)
+            else:
+                x = delegate("zeros_of_shape", x, as_shape(shape))
         wanted = options.keys() - {"order", "subok", "shape"}
         return _ours(name)(x, **{key: options[key] for key in wanted})
 

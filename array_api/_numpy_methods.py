@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-import array_api
+from ._late import namespace
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -30,7 +30,7 @@ class NumpyMethods:
         >>> xs.arange(3).astype(xs.int8).dtype
         dtype('int8')
         """
-        return array_api.astype(cast("Array", self), dtype, copy=copy)
+        return namespace.astype(cast("Array", self), dtype, copy=copy)
 
     def copy(self) -> Array:
         """Return a copy on the same device.
@@ -40,7 +40,7 @@ class NumpyMethods:
         >>> xs.eye(3, format="csr").copy().nnz
         3
         """
-        return array_api.asarray(self, copy=True)
+        return namespace.asarray(self, copy=True)
 
     def ravel(self) -> Array:
         """Do `reshape` to one axis.
@@ -60,7 +60,7 @@ class NumpyMethods:
         >>> xs.arange(6).reshape(2, 3).shape
         (2, 3)
         """
-        return array_api.reshape(cast("Array", self), shape[0] if len(shape) == 1 else shape)
+        return namespace.reshape(cast("Array", self), shape[0] if len(shape) == 1 else shape)
 
     def squeeze(self, axis: int | tuple[int, ...] | None = None) -> Array:
         """Do `squeeze`, by default along every axis of length one.
@@ -86,4 +86,4 @@ class NumpyMethods:
         >>> int(xs.arange(4).sum())
         6
         """
-        return array_api.sum(cast("Array", self), axis=axis, dtype=dtype, keepdims=keepdims)
+        return namespace.sum(cast("Array", self), axis=axis, dtype=dtype, keepdims=keepdims)

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import array_api
-
+from ._late import namespace
 from ._profile import open_profiles, recorded_as
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ def unary(name: str) -> Callable[[Array], Array]:
     """Make the method for ``op x``."""
 
     def method(self: Array, /) -> Any:
-        function = getattr(array_api, name)
+        function = getattr(namespace, name)
         return (function if open_profiles() else function.__wrapped__)(self)
 
     return method
@@ -38,11 +37,11 @@ def binary(name: str, *, reflected: bool = False) -> Method:
 
     def method(self: Array, other: Any, /) -> Any:
         is_common = type(other) is type(self) or isinstance(other, _OPERANDS)
-        if not is_common and not isinstance(other, array_api.Array):
+        if not is_common and not isinstance(other, namespace.Array):
             other = _adopted(other, self)
             if other is None:
                 return NotImplemented
-        function = getattr(array_api, name)
+        function = getattr(namespace, name)
         function = function if open_profiles() else function.__wrapped__
         return function(other, self) if reflected else function(self, other)
 
@@ -51,10 +50,12 @@ def binary(name: str, *, reflected: bool = False) -> Method:
 
 def _adopted(other: Any, beside: Array) -> Array | None:
     """Convert another library's plain array, sparse or dense, as the functions would."""
-    from ._conversion import _from_foreign  # That module needs the class that this one helps build.
-
-    known = other if hasattr(type(other), "__dlpack__") else _from_foreign(other, None)
-    return None if known is None else array_api.asarray(known, device=beside._device)
+    known = (
+        other
+        if hasattr(type(other), "__dlpack__")
+        else namespace._conversion.from_foreign(other, None)
+    )
+    return None if known is None else namespace.asarray(known, device=beside._device)
 
 
 def in_place(name: str) -> Method:

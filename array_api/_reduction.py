@@ -28,7 +28,7 @@ def check_not_empty(name: str, x: Array, axes: tuple[int, ...]) -> None:
 def reduce(name: str, x: Array, axis: Any, keepdims: bool, **options: Any) -> Array:
     """Run the reduction `name` over checked axes."""
     if x.format != "dense":
-        return delegate(name, x, axis=axis, keepdims=bool(keepdims), **options)  # type: ignore[no-any-return]
+        return delegate(name, x, axis=axis, keepdims=bool(keepdims), **options)
     device = x._device
     return wrap(
         device._functions[name](x._data, axis=axis, keepdims=bool(keepdims), **options), device

@@ -12,26 +12,41 @@ from ._shapes import check_fits
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_implementations: dict[str, Callable[..., Any]] = {}
+_handlers: dict[tuple[str, bool], Callable[..., Any]] = {}
 
 
-def implements(name: str) -> Callable[[_Function], _Function]:
-    """Register what the function `name` does when an operand is not dense."""
+def handles(name: str, *, dense: bool = False) -> Callable[[_Function], _Function]:
+    """Register what the function `name` does when an operand is not dense.
 
-    def register(implementation: _Function) -> _Function:
-        _implementations[name] = implementation
-        return implementation
+    With `dense`, register instead the dense form of a function that no backend supplies whole.
+    """
+
+    def register(handler: _Function) -> _Function:
+        _handlers[name, dense] = handler
+        return handler
 
     return register
 
 
-def delegate(name: str, /, *args: Any, **options: Any) -> Any:
-    """Run the registered form of `name`, on arguments that have been checked and normalised."""
-    if name not in _implementations:
+def handler(name: str, dense: bool = False) -> Callable[..., Any]:
+    """Return a registered form of `name`. It takes arguments that are checked and normalised."""
+    if (found := _handlers.get((name, dense))) is None:
         raise TypeError(
             f"{name} has no sparse form; call xs.to_dense on the array first if it fits in memory"
         )
-    return _implementations[name](*args, **options)
+    return found
+
+
+def delegate(name: str, /, *args: object, **options: object) -> Array:
+    """Run the form of `name` for operands that are not all dense."""
+    result: Array = handler(name)(*args, **options)
+    return result
+
+
+def compose(name: str, x: Array, /, *args: object) -> Array:
+    """Run the form of `name` for the format of `x`, dense or not."""
+    result: Array = handler(name, x.format == "dense")(x, *args)
+    return result
 
 
 def all_dense(*arrays: Array) -> bool:
@@ -67,7 +82,7 @@ def route(name: str, /, *operands: Array, **options: Any) -> Array:
     for x in operands:
         if x.format != "dense" or x._device is not device:
             common_device(operands)
-            return delegate(name, *operands, **options)  # type: ignore[no-any-return]
+            return delegate(name, *operands, **options)
         buffers.append(x._data)
     return wrap(device._functions[name](*buffers, **options), device)
 
@@ -82,6 +97,6 @@ def route_alike(name: str, x: Array, result_dtype: DType, /, **options: Any) -> 
 def route_many(name: str, x: Array, /, **options: Any) -> list[Array]:
     """Do `route` for a function of one array that returns several."""
     if x.format != "dense":
-        return list(delegate(name, x, **options))
+        return list(handler(name)(x, **options))
     buffers = x._device._functions[name](x._data, **options)
     return [wrap(buffer, x._device) for buffer in buffers]

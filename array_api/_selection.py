@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -10,13 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from . import _creation, _manipulation, _transfer, _type_functions
-from ._array import Array, wrap
+from . import _conversion, _creation, _manipulation, _transfer, _type_functions
+from ._array import Array, reshaped, wrap
 from ._device import Device, resolve_device
-from ._kernels import primitives, reshaped
-from ._keys import keep_rows, rows_differ, unravel
 from ._profile import note_step, recorded
-from ._router import all_dense, check_same_device, common_device, delegate
+from ._router import all_dense, check_same_device, common_device, compose, delegate, handler
 from .backend import InvalidCountsError
 
 _INT64_MAX = 2**63 - 1
@@ -78,9 +75,7 @@ def small_subscript(x: Array, key: Array, kinds: str) -> Array | None:
 
 def select_leading(x: Array, mask: Array) -> Array:
     """Do ``x[mask]`` for a boolean mask on `x`'s device that has the shape of its leading axes."""
-    if not all_dense(x, mask):
-        return delegate("select_leading", x, mask)  # type: ignore[no-any-return]
-    return keep_rows(reshaped(x, mask.size, *x.shape[mask.ndim :]), reshaped(mask, mask.size))
+    return (compose if all_dense(mask) else delegate)("select_leading", x, mask)
 
 
 @recorded
@@ -95,14 +90,7 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     x = operand(x, None)
     if x.ndim == 0:
         raise ValueError("nonzero needs at least one axis, got shape (); reshape it to (1,)")
-    if not all_dense(x):
-        return delegate("nonzero", x)  # type: ignore[no-any-return]
-    mask = x if x.dtype == np.bool else rows_differ(reshaped(x, x.size, 1), x.dtype.type(0))
-    keys = primitives(x).positions(reshaped(mask, x.size))
-    if x.ndim == 1:
-        return (keys,)
-    coordinates = unravel(keys, x.shape)
-    return tuple(coordinates[axis, :] for axis in range(x.ndim))
+    return tuple(handler("nonzero", all_dense(x))(x))
 
 
 @recorded
@@ -139,9 +127,7 @@ def index_select(x: Array, index: Array, axis: int = 0) -> Array:
     if index.ndim != 1:
         raise ValueError(f"index must be 1-D, got shape {index.shape}")
     check_index(index, x.shape[axis], axis)
-    if not all_dense(x):
-        return delegate("index_select", x, index, axis)  # type: ignore[no-any-return]
-    return _from_blocks(primitives(x).gather(_to_blocks(x, axis), index), x.shape, axis)
+    return compose("index_select", x, index, axis)
 
 
 @recorded
@@ -161,7 +147,7 @@ def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
 
 def check_index(index: Array, length: int, axis: int) -> None:
     """Raise unless every entry of an int32 or int64 `index` is in ``[-length, length)``."""
-    for value in primitives(index).extrema(reshaped(index, index.size)) if index.size else ():
+    for value in _extrema(index) if index.size else ():
         if not -length <= value < length:
             raise IndexError(f"index {value} is out of range for axis {axis} of size {length}")
 
@@ -190,12 +176,10 @@ def repeat_interleave(x: Array, repeats: int | Array, axis: int | None = None) -
     axis = normalize_axis_index(axis, x.ndim)
     counts = _counts(repeats, x.shape[axis], x._device)
     try:
-        if not all_dense(x):
-            return delegate("repeat_interleave", x, counts, axis)  # type: ignore[no-any-return]
-        return _from_blocks(primitives(x).expand(_to_blocks(x, axis), counts), x.shape, axis)
+        return compose("repeat_interleave", x, counts, axis)
     except InvalidCountsError:
         assert isinstance(counts, Array)
-        least, greatest = primitives(counts).extrema(counts)
+        least, greatest = _extrema(counts)
         raise (_negative(least) if least < 0 else _overflow(greatest, counts.size)) from None
 
 
@@ -257,9 +241,7 @@ def home_of(objects: Iterable[Any]) -> Device:
         first = obj[0] if isinstance(obj, list | tuple) and obj else obj
         if isinstance(first, Array):
             arrays.append(first)
-        elif (place := getattr(first, "__dlpack_device__", None)) and place()[
-            0
-        ] != _transfer.DLPACK_HOST:
+        elif hasattr(first, "__dlpack_device__") and not _conversion.is_in_host_memory(first):
             arrays.append(_creation.asarray(first))
     return common_device(arrays) if arrays else resolve_device(None)
 
@@ -279,15 +261,11 @@ def integers(obj: Any, device: Device, name: str, too_large: type[Exception]) ->
         return array
     wide = _type_functions.astype(array, np.int64)
     if array.dtype == np.uint64 and array.size:
-        least, _ = primitives(wide).extrema(reshaped(wide, wide.size))
+        least, _ = _extrema(wide)
         if least < 0:
             raise too_large(f"{name} holds {least + 2**64}, which is out of range for int64")
     return wide
 
 
-def _to_blocks(x: Array, axis: int) -> Array:
-    return reshaped(x, math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
-
-
-def _from_blocks(blocks: Array, shape: tuple[int, ...], axis: int) -> Array:
-    return reshaped(blocks, *shape[:axis], blocks.shape[1], *shape[axis + 1 :])
+def _extrema(index: Array) -> tuple[int, ...]:
+    return tuple(handler("extrema", True)(reshaped(index, index.size)))

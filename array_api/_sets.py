@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _creation, _dtypes, _operands, _sorting, _statistics
+from . import _dtypes, _operands
 from ._array import Array
 from ._dtypes import Scalar
-from ._kernels import primitives, reshaped
-from ._keys import keep_rows, take_rows
 from ._profile import recorded
-from ._router import delegate, route
+from ._router import all_dense, compose, handler, route
 
 
 class UniqueAll(NamedTuple):
@@ -47,11 +45,7 @@ def unique_values(x: Array, /) -> Array:
     >>> xs.unique_values(xs.asarray([7, 5, 7]))
     Array([5, 7], dtype=int64)
     """
-    x = _operands.as_array(x)
-    if x.format != "dense":
-        return delegate("unique_values", x)  # type: ignore[no-any-return]
-    ordered = _sorting.sort(reshaped(x, x.size), stable=False)
-    return keep_rows(ordered, _edges(ordered)[:-1])
+    return compose("unique_values", _operands.as_array(x))
 
 
 @recorded
@@ -64,11 +58,7 @@ def unique_counts(x: Array, /) -> UniqueCounts:
     Array([1, 2], dtype=int64)
     """
     x = _operands.as_array(x)
-    if x.format != "dense":
-        return UniqueCounts(*delegate("unique_counts", x))
-    ordered = _sorting.sort(reshaped(x, x.size), stable=False)
-    offsets = primitives(x).positions(_edges(ordered))
-    return UniqueCounts(take_rows(ordered, offsets[:-1]), offsets[1:] - offsets[:-1])
+    return UniqueCounts(*handler("unique_counts", all_dense(x))(x))
 
 
 @recorded
@@ -81,11 +71,7 @@ def unique_inverse(x: Array, /) -> UniqueInverse:
     Array([1, 0, 1], dtype=int64)
     """
     x = _operands.as_array(x)
-    if x.format != "dense":
-        return UniqueInverse(*delegate("unique_inverse", x))
-    ordered, places = _sorted_with_places(x, stable=x.dtype.kind in "fc")  # To order the NaNs.
-    edges = _edges(ordered)[:-1]
-    return UniqueInverse(keep_rows(ordered, edges), _inverse(edges, places, x))
+    return UniqueInverse(*handler("unique_inverse", all_dense(x))(x))
 
 
 @recorded
@@ -98,37 +84,7 @@ def unique_all(x: Array, /) -> UniqueAll:
     Array([1, 0], dtype=int64)
     """
     x = _operands.as_array(x)
-    if x.format != "dense":
-        return UniqueAll(*delegate("unique_all", x))
-    ordered, places = _sorted_with_places(x, stable=True)
-    edges = _edges(ordered)
-    offsets = primitives(x).positions(edges)
-    starts = offsets[:-1]
-    inverse = _inverse(edges[:-1], places, x)
-    return UniqueAll(
-        take_rows(ordered, starts), take_rows(places, starts), inverse, offsets[1:] - starts
-    )
-
-
-def _sorted_with_places(x: Array, stable: bool) -> tuple[Array, Array]:
-    flat = reshaped(x, x.size)
-    places = _sorting.argsort(flat, stable=stable)
-    return take_rows(flat, places), places
-
-
-def _edges(ordered: Array) -> Array:
-    """Mark where each run of equal values starts, and the place after the last."""
-    edges = _creation.ones(ordered.size + 1, dtype=_dtypes.bool_, device=ordered._device)
-    edges[1:-1] = ordered[1:] != ordered[:-1]
-    return edges
-
-
-def _inverse(starts: Array, places: Array, x: Array) -> Array:
-    runs = _statistics.cumulative_sum(starts) - 1
-    zero = _dtypes.int64.type(0)
-    return reshaped(
-        primitives(x).scatter(reshaped(runs, x.size, 1), places, x.size, zero), *x.shape
-    )
+    return UniqueAll(*handler("unique_all", all_dense(x))(x))
 
 
 @recorded
@@ -157,6 +113,5 @@ def _those_that_fit(x: Array, dtype: _dtypes.DType) -> Array:
     """Keep the integers that `dtype` holds. Promotion would round int64 and uint64 to floats."""
     if np.can_cast(x.dtype, dtype):
         return x
-    flat, limits = reshaped(x, x.size), np.iinfo(dtype)
-    kept = keep_rows(flat, (flat >= limits.min) & (flat <= limits.max))
-    return _operands.with_dtype(kept, dtype, x._device)
+    least, greatest = _dtypes.INTEGER_RANGE[dtype]
+    return _operands.with_dtype(x[(x >= least) & (x <= greatest)], dtype, x._device)

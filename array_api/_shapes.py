@@ -12,7 +12,7 @@ from numpy.exceptions import AxisError
 
 if TYPE_CHECKING:
     from ._device import Device
-    from ._dtypes import DType
+    from ._dtypes import DType, DTypeLike
 
 Shape: TypeAlias = tuple[int, ...]
 Axes: TypeAlias = int | Sequence[int]
@@ -127,3 +127,20 @@ def check_matrices(name: str, shape: Shape) -> tuple[int, int]:
     if len(shape) < 2:
         raise ValueError(f"{name} needs a matrix or a stack of them, got shape {shape}")
     return shape[-2], shape[-1]
+
+
+def allocation_error(shape: tuple[int, ...], dtype: DTypeLike, reason: str) -> MemoryError:
+    """Make the error for an array that cannot be allocated."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    return MemoryError(
+        f"cannot allocate {size:,} bytes ({size / 2**30:,.1f} GiB) for an array of shape {shape} "
+        f"and dtype {np.dtype(dtype)}: {reason}"
+    )
+
+
+def check_allocation(shape: tuple[int, ...], dtype: DTypeLike, limit: int) -> int:
+    """Return an array's size in bytes, or raise `MemoryError` if that is over `limit`."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size > limit:
+        raise allocation_error(shape, dtype, f"the device's limit is {limit / 2**30:,.1f} GiB")
+    return size

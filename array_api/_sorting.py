@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from . import _operands
-from ._array import Array
-from ._dtypes import int64, uint64
-from ._kernels import primitives, reshaped
+from ._array import Array, reshaped
+from ._dtypes import int64
 from ._profile import recorded
-from ._router import route_alike
+from ._router import handler, route_alike
 from ._shapes import as_axis
 
 _RADIX_FROM = 2**16
-# A radix sort takes a pass for each digit and always carries the places, which `sort` throws away.
-_WIDEST_PLAIN_SORT = 2**24
 
 
 @recorded
@@ -43,7 +40,7 @@ def _sorted(name: str, x: Array, axis: int, descending: bool, stable: bool) -> A
     x = _operands.as_array(x)
     axis = as_axis(axis, x.ndim)
     if x.format == "dense" and x.dtype.kind in "iu" and x.shape[axis] == x.size >= _RADIX_FROM:
-        result = _by_radix(name, reshaped(x, x.size), bool(descending))
+        result = handler("sort_integers", True)(reshaped(x, x.size), name, bool(descending))
         if result is not None:
             return reshaped(result, *x.shape)
     return route_alike(
@@ -54,19 +51,3 @@ def _sorted(name: str, x: Array, axis: int, descending: bool, stable: bool) -> A
         descending=bool(descending),
         stable=bool(stable),
     )
-
-
-def _by_radix(name: str, x: Array, descending: bool) -> Array | None:
-    """Sort a line of integers as keys, unless the backend's own sort is likely to be faster."""
-    if x.dtype.itemsize < 4 or x.dtype == uint64:
-        return None
-    keys = _operands.with_dtype(x, int64, x._device)
-    least, greatest = primitives(keys).extrema(keys)
-    if greatest - least >= (2**63 - 1 if name == "argsort" else _WIDEST_PLAIN_SORT):
-        return None
-    keys, places = primitives(keys).sort_keys(
-        greatest - keys if descending else keys - least, greatest - least + 1
-    )
-    if name == "argsort":
-        return places
-    return _operands.with_dtype(greatest - keys if descending else keys + least, x.dtype, x._device)

@@ -7,10 +7,9 @@ import math
 from . import _dtypes, _elementwise, _operands, _type_functions
 from ._array import Array
 from ._dtypes import DType, DTypeLike
-from ._kernels import primitives
 from ._profile import recorded
 from ._reduction import check_not_empty, reduce, reduced_axes
-from ._router import route_alike
+from ._router import compose, route_alike
 from ._shapes import Axes, as_axis
 
 _SCAN_FROM = 2**16
@@ -203,6 +202,5 @@ def _running(
     axis = as_axis(axis or 0, x.ndim)
     is_long_line = x.format == "dense" and x.ndim == 1 and x.size >= _SCAN_FROM
     if is_long_line and name == "cumulative_sum" and dtype == _dtypes.int64:
-        counts = _operands.with_dtype(x, _dtypes.promote(True, x.dtype, _dtypes.int32), x._device)
-        return primitives(x).prefix_sum(counts)[0 if initial else 1 :]
+        return compose("sum_integers", x)[0 if initial else 1 :]
     return route_alike(name, x, dtype, axis=axis, dtype=dtype, include_initial=bool(initial))

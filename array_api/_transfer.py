@@ -46,7 +46,7 @@ def moved(x: Array, device: Device) -> Array:
         return x
     as_dtype(x.dtype, device)
     if x.format != "dense":
-        return delegate("to_device", x, device)  # type: ignore[no-any-return]
+        return delegate("to_device", x, device)
     check_fits(x.shape, x.dtype, device)
     host = x._device._backend.to_host(x._data)
     buffer = device._backend.from_host(host)
@@ -57,7 +57,7 @@ def moved(x: Array, device: Device) -> Array:
 def copied(x: Array) -> Array:
     """Return a copy of `x` that can be written to. A dense one is contiguous."""
     if x.format != "dense":
-        return delegate("copy", x)  # type: ignore[no-any-return]
+        return delegate("copy", x)
     buffer = x._device._backend.empty(x.shape, x.dtype)
     x._device._backend.assign(buffer, ..., x._data)
     return wrap(buffer, x._device)

@@ -80,7 +80,7 @@ def astype(
             return _transfer.moved(astype(x, dtype), target)
         return astype(_transfer.moved(x, target), dtype)
     if x.format != "dense":
-        return delegate("astype", x, dtype)  # type: ignore[no-any-return]
+        return delegate("astype", x, dtype)
     check_fits(x._data.shape, dtype, source)
     return wrap(source._functions["astype"](x._data, dtype), source)
 

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import xsparse as xs
-from array_api._device import resolve_device
+from array_api.extend import resolve_device
 
 from . import convolution, machine, matrices, networks, report, selection
 from .costs import costs

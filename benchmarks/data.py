@@ -12,7 +12,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 import xsparse as xs
-from xsparse.nn._scene import street_scene
+from xsparse.nn import street_scene
 
 
 class Voxels(NamedTuple):

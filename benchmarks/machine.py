@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import xsparse as xs
-from array_api._device import resolve_device
+from array_api.extend import resolve_device
 
 
 class Limits(NamedTuple):

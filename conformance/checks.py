@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import xsparse as xs
-from array_api._device import resolve_device
+from array_api.extend import resolve_device
 
 
 def assert_equal(actual, expected, *, rtol=0.0, atol=0.0):

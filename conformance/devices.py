@@ -12,7 +12,7 @@ import os
 import pytest
 
 import xsparse as xs
-from array_api._device import device_kinds, resolve_device
+from array_api.extend import device_kinds, resolve_device
 
 
 def pytest_addoption(parser):

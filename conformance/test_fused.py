@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import xsparse as xs
-from array_api import _keys
 from array_api.backend import Pairs, Segments
-from xsparse.nn._quantize import VoxelGrid, finite_bounds, quantize
-from xsparse.sparse._merge import merge_values
-from xsparse.sparse._pattern import join_keys, split_keys
+from xsparse.ops.comparison import rows_differ
+from xsparse.ops.keys import join_keys, ravel, regrid, row_major, split_keys, unravel
+from xsparse.ops.merging import merge_values
+from xsparse.ops.points import VoxelGrid, finite_bounds, quantize
+from xsparse.ops.scans import is_increasing, run_offsets
 
 from .checks import assert_equal
 from .inputs import DTYPES, EDGE_SIZES, FEW_SIZES, random_keys, small_values, supported
@@ -57,30 +58,30 @@ def check(function, device, *args):
 )
 def test_key_arithmetic(device, shape):
     rng, bound = np.random.default_rng(0), math.prod(shape)
-    weights = tuple(w * (axis != 2) for axis, w in enumerate(_keys.row_major(shape[::-1])[::-1]))
+    weights = tuple(w * (axis != 2) for axis, w in enumerate(row_major(shape[::-1])[::-1]))
     for size in FEW_SIZES:
         keys = rng.integers(0, bound, size)
         keys[:1] = bound - 1
         for each in (keys, np.sort(keys)):
-            check(_keys.unravel, device, each, shape)
-            check(_keys.regrid, device, each, shape, weights)
+            check(unravel, device, each, shape)
+            check(regrid, device, each, shape, weights)
         where = np.array(np.unravel_index(keys, shape) if shape else [], np.int64)
         for dtype in ("int32", "int64")[max(shape, default=0) >= 2**31 :]:
-            check(_keys.ravel, device, where.reshape(len(shape), size).astype(dtype), weights)
+            check(ravel, device, where.reshape(len(shape), size).astype(dtype), weights)
 
 
 def test_order_and_runs(device):
     rng = np.random.default_rng(0)
     for size in EDGE_SIZES:
         keys = random_keys(rng, size, 2**62)
-        check(_keys.is_increasing, device, keys)
+        check(is_increasing, device, keys)
         if size:
-            check(_keys.run_offsets, device, keys)
-            check(_keys.run_offsets, device, np.sort(rng.choice(keys, size)))
+            check(run_offsets, device, keys)
+            check(run_offsets, device, np.sort(rng.choice(keys, size)))
         for spot in {1, size // 2, size - 1} if size > 3 else ():
             broken = keys.copy()
             broken[spot] = broken[spot - 1]
-            check(_keys.is_increasing, device, broken)
+            check(is_increasing, device, broken)
 
 
 def test_rows_differ(device):
@@ -96,7 +97,7 @@ def test_rows_differ(device):
             rows = small_values(rng, (1025, width), dtype, 0.5 / max(width, 1), fill)
             if kind in "fc":
                 rows[:3] = np.array([-0.0, -np.nan, -np.inf])[:, None]
-            check(_keys.rows_differ, device, rows, np.dtype(dtype).type(fill))
+            check(rows_differ, device, rows, np.dtype(dtype).type(fill))
 
 
 @pytest.mark.parametrize(

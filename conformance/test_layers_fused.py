@@ -7,8 +7,10 @@ import pytest
 
 import xsparse as xs
 from array_api.backend import Pairs
-from xsparse.nn._channel_loops import activate, channel_sums, convert_halves, scale_channels
-from xsparse.nn._pair_loops import convolve_activated, pool_pairs, unpool_pairs, weight_gradient
+from xsparse.ops.channels import activate, channel_sums, convert_halves, scale_channels
+from xsparse.ops.convolution import convolve_activated
+from xsparse.ops.gradients import weight_gradient
+from xsparse.ops.pooling import pool_pairs, unpool_pairs
 
 from .inputs import random_keys, small_values, supported
 from .test_fused import check

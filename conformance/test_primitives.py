@@ -1,13 +1,14 @@
 """Each primitive of the backend contract, against NumPy or plain Python."""
 
 import itertools
+import types
 
 import numpy as np
 import pytest
 
 import xsparse as xs
-from array_api._kernels import primitives
 from array_api.backend import InvalidCountsError, Pairs, Segments
+from xsparse.ops import registry
 
 from .checks import assert_equal
 from .inputs import (
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.every_mode
 
 @pytest.fixture
 def run(device):
-    return primitives(xs.asarray([0]))
+    return types.SimpleNamespace(**registry())
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import pytest
 import scipy.sparse
 
 import xsparse as xs
-from xsparse.sparse import _row_products, _sparse_product
+from xsparse.ops import products
+from xsparse.sparse import _sparse_product
 
 from .checks import assert_equal, assert_pruned, coordinates
 from .inputs import DTYPES, layouts, small_values, sparse_from, supported, views
@@ -90,7 +91,7 @@ def test_absent_entries_meet_nan_and_infinity(device, fills):
 @pytest.mark.every_mode
 @pytest.mark.parametrize("columns", [1, 3, 16, 70])
 def test_skewed_rows_against_scipy(device, columns, monkeypatch):
-    monkeypatch.setattr(_row_products, "_SLAB", 2**14)
+    monkeypatch.setattr(products, "_SLAB", 2**14)
     rng = np.random.default_rng(3)
     where = rng.zipf(1.3, 9000) % 1025, rng.integers(0, 1025, 9000)
     for dtype in supported(["float32", "float64"], device):

@@ -6,10 +6,11 @@ import scipy.sparse
 
 import xsparse as xs
 from array_api.backend import Segments
-from xsparse.sparse import _segments
-from xsparse.sparse._dense_product import all_finite
-from xsparse.sparse._grouping import count_index, scatter_reduce
-from xsparse.sparse._row_products import paired_dots, rows_times_dense, rows_times_rows
+from xsparse.ops.comparison import all_finite
+from xsparse.ops.products import paired_dots, rows_times_dense
+from xsparse.ops.reductions import count_index, reduce_segments, scatter_reduce
+from xsparse.ops.segments import count_up, lengths, ranges, segment_numbers
+from xsparse.ops.sparse_products import rows_times_rows
 
 from .checks import assert_equal
 from .inputs import supported
@@ -47,7 +48,7 @@ def test_sums_of_runs(device, width):
             expected = scipy.sparse.csr_array((values, keys, offsets), (runs, 50)) @ dense
             assert_equal(rows_times_dense(rows, xs.asarray(values), xs.asarray(dense)), expected)
             terms = xs.asarray(dense[keys] * values[:, None])
-            assert_equal(_segments.reduce_segments(terms, rows.offsets, "sum"), expected)
+            assert_equal(reduce_segments(terms, rows.offsets, "sum"), expected)
 
 
 @pytest.mark.parametrize(("entries", "size"), [(0, 4), (1, 1), (300, 2000), (9000, 37)])
@@ -103,7 +104,7 @@ def test_long_float32_sums_stay_accurate(device):
     for total in [
         rows_times_dense(rows, tenths[:, 0], ones[:, :1]),
         rows_times_dense(rows, tenths[:, 0], ones[:, :16]),
-        _segments.reduce_segments(tenths, rows.offsets, "sum"),
+        reduce_segments(tenths, rows.offsets, "sum"),
         scatter_reduce(tenths, zeros, size, "sum")[0, :],
         paired_dots(tenths.T, ones, zeros[:1], zeros[:1]),
     ]:
@@ -115,11 +116,11 @@ def test_segment_arithmetic(device):
     for offsets in skewed_offsets(rng):
         counts, placed = np.diff(offsets), xs.asarray(offsets)
         numbers = np.repeat(np.arange(counts.size), counts)
-        assert_equal(_segments.lengths(placed), counts)
-        assert_equal(_segments.count_up(counts.size, placed), np.arange(counts.size))
-        assert_equal(_segments.segment_numbers(placed), numbers)
+        assert_equal(lengths(placed), counts)
+        assert_equal(count_up(counts.size, placed), np.arange(counts.size))
+        assert_equal(segment_numbers(placed), numbers)
         starts = rng.integers(0, 2**40, counts.size)
-        chained, begins = _segments.ranges(xs.asarray(starts), xs.asarray(counts), 3)
+        chained, begins = ranges(xs.asarray(starts), xs.asarray(counts), 3)
         assert_equal(chained, starts[numbers] + 3 * (np.arange(numbers.size) - offsets[numbers]))
         assert_equal(begins, offsets)
 

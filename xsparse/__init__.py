@@ -6,7 +6,7 @@ Every name of the standard is here, with sparse arrays, selection and `nn` besid
 import array_api as _standard
 
 try:
-    import array_api._kernels  # Only our array_api has it.
+    from array_api.extend import register_host  # Only our array_api has it.
 except ImportError as _error:
     raise ImportError(
         f"the package 'array_api' at {_standard.__file__} is not xsparse's own: the PyPI project "
@@ -16,6 +16,7 @@ except ImportError as _error:
 
 from array_api import *  # noqa: F403
 
+from . import dense as _dense  # noqa: F401 (it registers with the router)
 from . import io, nn
 from .interop import to_scipy, to_torch
 from .sparse import (
@@ -33,6 +34,8 @@ from .sparse import (
 )
 
 __version__ = "0.1.0"
+
+register_host("cpu")
 
 __all__ = [
     "CooArray",

@@ -137,7 +137,7 @@ def apply(function: _Function, *operands: Operand) -> Array:
     arrays = [each for each in given if isinstance(each, Array)]
     shape = broadcast(*(array.shape for array in arrays))
     if any(array.format != "dense" for array in arrays):
-        return delegate("elementwise", function, *_without_numpy_scalars(given, plan, device))  # type: ignore[no-any-return]
+        return delegate("elementwise", function, *_without_numpy_scalars(given, plan, device))
     check_fits(shape, plan.output, device)
     if name in _COMPARISONS and (answer := _foregone(name, given, plan)) is not None:
         return _creation.full(shape, answer, device=device)

@@ -53,7 +53,7 @@ def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) ->
     shape = broadcast(*(array.shape for array in arrays))
     limits = [each.item() if isinstance(each, np.generic) else each for each in limits]
     if any(array.format != "dense" for array in arrays):
-        return delegate("elementwise", clip, x, *limits)  # type: ignore[no-any-return]
+        return delegate("elementwise", clip, x, *limits)
     if min is None and max is None:
         return _transfer.copied(x)
     check_fits(shape, dtype, device)

@@ -1,19 +1,31 @@
-"""What a device must provide. A backend imports from this package and from nothing else of ours."""
+"""What a device must provide. A backend imports only this package and `xsparse.ops`."""
 
+from .._device import DeviceUnavailableError
 from .._profile import note_step, note_transfer
-from ._contract import Backend, DeviceUnavailableError, allocation_error, check_allocation
-from ._primitives import InvalidCountsError, Pairs, Primitives, Segments, Window
+from .._shapes import allocation_error, check_allocation
+from ._contract import Backend
+from ._operation import OPERATIONS, Operation, Override, implements, operation, primitive
+from ._overrides import Overrides
+from ._primitives import Primitives
+from ._structures import InvalidCountsError, Pairs, Segments, Window
 
 __all__ = [
+    "OPERATIONS",
     "Backend",
     "DeviceUnavailableError",
     "InvalidCountsError",
+    "Operation",
+    "Override",
+    "Overrides",
     "Pairs",
     "Primitives",
     "Segments",
     "Window",
     "allocation_error",
     "check_allocation",
+    "implements",
     "note_step",
     "note_transfer",
+    "operation",
+    "primitive",
 ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,14 +9,12 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 
 import numpy as np
 
-from ._primitives import Buffer, Primitives
+from ._overrides import Overrides
+from ._primitives import Primitives
+from ._structures import Buffer
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike, NDArray
-
-
-class DeviceUnavailableError(RuntimeError):
-    """A backend found no device. The message says what was looked for and how to install it."""
+    from numpy.typing import NDArray
 
 
 class Backend(ABC, Generic[Buffer]):
@@ -37,7 +34,9 @@ class Backend(ABC, Generic[Buffer]):
     library: str
     """The dense library, as ``profile`` reports it."""
 
-    primitives: Primitives[Buffer]
+    primitives: Overrides | Primitives[Buffer]
+    """Its versions of the operations in `xsparse.ops`."""
+
     is_gpu: bool = False
     has_float64: bool = True
 
@@ -121,20 +120,3 @@ class Backend(ABC, Generic[Buffer]):
             yield
         finally:
             self.mode = previous
-
-
-def allocation_error(shape: tuple[int, ...], dtype: DTypeLike, reason: str) -> MemoryError:
-    """Make the error for an array that cannot be allocated."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    return MemoryError(
-        f"cannot allocate {size:,} bytes ({size / 2**30:,.1f} GiB) for an array of shape {shape} "
-        f"and dtype {np.dtype(dtype)}: {reason}"
-    )
-
-
-def check_allocation(shape: tuple[int, ...], dtype: DTypeLike, limit: int) -> int:
-    """Return an array's size in bytes, or raise `MemoryError` if that is over `limit`."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size > limit:
-        raise allocation_error(shape, dtype, f"the device's limit is {limit / 2**30:,.1f} GiB")
-    return size

@@ -7,8 +7,8 @@ import pytest
 
 import array_api
 import xsparse as xs
-from array_api._profile import recorded
 from array_api.backend import note_transfer
+from array_api.extend import recorded
 from conformance.inputs import DTYPES
 
 from . import names

@@ -78,7 +78,7 @@ def test_a_read_only_install_uses_the_users_cache_and_notices_an_edited_intrinsi
     where = {"folder": tmp_path, "NUMBA_CACHE_DIR": None, "XDG_CACHE_HOME": tmp_path / "user"}
     assert [run_script(COMPILED, **where) for _ in range(2)] == ["True", "False"]
     assert list((tmp_path / "user").rglob("*.loop"))
-    with (package / "_loops" / "_machine.py").open("a") as source:
+    with (package / "_instructions.py").open("a") as source:
         source.write("# Edited.\n")
     assert run_script(COMPILED, **where) == "True"
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import xsparse as xs
-from array_api.backend._returning import receipt
+from array_api.extend import receipt
 from xsparse.backends.cpu._recycling import Recycler
 
 EXPORTS = {

@@ -88,7 +88,7 @@ def test_loops_run_while_python_exits():
 @pytest.mark.parametrize("expression", ["a + b", "a * b", "b * a"])
 def test_a_merge_is_right_when_its_threads_lose_their_core(expression):
     code = f"""
-from xsparse.backends.cpu._loops import _merge
+from xsparse.backends.cpu.ops import merging as _merge
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 close_gaps, breaks = _merge._close_gaps, []
 def watch(totals, *rest):
@@ -111,7 +111,7 @@ while sum(breaks) < 3:
 def test_ctrl_c_stops_a_long_loop_part_of_the_way():
     code = """
 import signal
-from xsparse.backends.cpu._loops._dense_products import _dots
+from xsparse.backends.cpu.ops.products import _dots
 row, pairs = np.ones(2**18, np.float32), np.zeros(2**21, np.int64)  # A minute's work.
 out = np.zeros(len(pairs), np.float32)
 _dots(1, 1, row, row, len(row), pairs, pairs, out)

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 import xsparse as xs
-from array_api import _kernels
-from array_api.backend._returning import receipt
+from array_api.backend import _operation
+from array_api.extend import receipt
 from xsparse.backends.cpu import _memory
 
 PAGE = mmap.PAGESIZE
@@ -64,7 +64,7 @@ class UsmFences:
     def lend(self, size):
         from dpctl.memory import MemoryUSMDevice
 
-        from xsparse.backends.xpu._pool import Lease
+        from xsparse.backends.xpu._runtime.pool import Lease
 
         self.clear()
         size = max(size, 16 * (size == 0))
@@ -93,12 +93,12 @@ def fence(patch, side, device):
     elif not isinstance((stream := device._backend._stream).pool, UsmFences):
         # For good: blocks that outlive the test must find their way back to be unprotected.
         stream.pool = UsmFences(side, stream.queue)
-    plain = _kernels._to_buffers
+    plain = _operation.to_buffers
 
     def to_buffers(value, owner):
         return plain(xs.asarray(value, copy=True) if isinstance(value, xs.Array) else value, owner)
 
-    patch.setattr(_kernels, "_to_buffers", to_buffers)
+    patch.setattr(_operation, "to_buffers", to_buffers)
 
 
 @pytest.fixture(autouse=True)

@@ -15,14 +15,14 @@ ROOT = Path(__file__).parents[2]
 STRAY_READ = """
 import pytest
 import xsparse as xs
-from array_api._kernels import primitives
+from xsparse.ops.gathering import gather
 from tests.steadiness.guard_pages import fence
 
 with xs.default_device("{device}") as device, device._backend.forcing(device._backend.modes[1]):
     fence(pytest.MonkeyPatch(), "{side}", device)
     x = xs.zeros((1, 5, 1), dtype=xs.int32)
     for index in (4, -5, {index}):
-        xs.to_numpy(primitives(x).gather(x, xs.asarray([index])))
+        xs.to_numpy(gather(x, xs.asarray([index])))
         print(index, flush=True)
 """
 

@@ -34,7 +34,7 @@ def test_memory_is_shared_both_ways():
 
 
 def test_the_device_setting_runs_kernels_on_xpu_for_cpu_tensors(xpu, monkeypatch):
-    kind, calls = type(xpu._backend.primitives), []
+    kind, calls = xpu._backend.primitives, []
     original = kind.gather_multiply_add
     monkeypatch.setattr(kind, "gather_multiply_add", lambda *a: calls.append(1) or original(*a))
     y = summing(sp.SubMConv3d, 2, 1, 3)(tensor(device="xpu"))

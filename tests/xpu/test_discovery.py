@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from xsparse.backends.xpu import _discovery
+from xsparse.backends.xpu._runtime import discovery as _discovery
 
 EXPLAIN = """
 from xsparse.backends.xpu import XpuBackend

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 import xsparse as xs
-from xsparse.backends.xpu._plans import FORCED_PLANS, groups_plan, natural_plan
+from xsparse.backends.xpu._runtime.plans import FORCED_PLANS, groups_plan, natural_plan
 
 GPU = SimpleNamespace(is_gpu=True, max_work_group_size=1024)
 CPU = SimpleNamespace(is_gpu=False, max_work_group_size=8192)
 
 
 def test_the_device_chooses_the_plan():
-    assert natural_plan(GPU)[:2] == ("groups", 256)
-    assert natural_plan(CPU)[:2] == ("chunks", 1)
+    assert (natural_plan(GPU).name, natural_plan(GPU).lanes) == ("groups", 256)
+    assert (natural_plan(CPU).name, natural_plan(CPU).lanes) == ("chunks", 1)
     assert groups_plan(SimpleNamespace(max_work_group_size=192)).lanes == 128
 
 
@@ -25,12 +25,12 @@ def test_tiles_cover_any_size_within_the_range_of_a_launch(plan):
         tiling = plan.tile(size)
         assert (tiling.tiles - 1) * tiling.span < size <= tiling.tiles * tiling.span
         assert tiling.span.bit_count() == 1
-        assert tiling.tiles <= plan.most_tiles
+        assert tiling.tiles <= plan.max_tiles
 
 
 def test_the_full_size_gpu_plan_agrees_with_the_host(backend, monkeypatch):
     """The forced mode has smaller work-groups, so run the very sizes that a GPU gets."""
-    from xsparse.backends.xpu._launch import Launcher
+    from xsparse.backends.xpu._runtime.launch import Launcher
 
     natural = backend._launchers[None]
     plan = groups_plan(backend._stream.device)
@@ -106,9 +106,9 @@ def test_without_float64_nothing_of_ours_uses_it(xpu, fresh_process):
 def test_cpu_binaries_are_reused_and_damaged_ones_replaced(backend, monkeypatch, tmp_path):
     if backend.is_gpu:
         pytest.skip("a GPU's driver keeps its own cache")
-    from xsparse.backends.xpu._launch import Launcher
-    from xsparse.backends.xpu._modules import Modules
-    from xsparse.backends.xpu._words import full
+    from xsparse.backends.xpu._runtime.launch import Launcher
+    from xsparse.backends.xpu._runtime.modules import Modules
+    from xsparse.backends.xpu._runtime.words import full
 
     def fill_afresh():
         run = Launcher(backend._stream, Modules(backend._stream), FORCED_PLANS["chunks"])

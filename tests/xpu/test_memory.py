@@ -12,7 +12,7 @@ MIB = 1 << 20
 
 @pytest.fixture
 def pool(backend):
-    from xsparse.backends.xpu._pool import Pool
+    from xsparse.backends.xpu._runtime.pool import Pool
 
     return Pool(backend._stream.queue, idle_limit=8 * MIB)
 
@@ -37,7 +37,7 @@ def test_idle_memory_is_bounded_and_can_be_freed(pool):
 
 
 def test_the_pool_gives_way_before_an_allocation_fails(pool, monkeypatch):
-    from xsparse.backends.xpu import _pool
+    from xsparse.backends.xpu._runtime import pool as _pool
 
     allocate = _pool.MemoryUSMDevice
 
@@ -53,7 +53,7 @@ def test_the_pool_gives_way_before_an_allocation_fails(pool, monkeypatch):
 
 
 def test_a_full_device_is_a_memory_error_and_works_afterwards(backend, monkeypatch):
-    from xsparse.backends.xpu import _pool
+    from xsparse.backends.xpu._runtime import pool as _pool
 
     def full(size, queue):
         raise _pool.USMAllocationError

@@ -11,9 +11,7 @@ import typer
 
 import xsparse as xs
 
-from ..io._cloud import Cloud
-from ..io._formats import format_to_write
-from ..io._source import naming
+from ..io.internal import Cloud, format_to_write, naming
 from ._info import describe
 from ._load import ColumnsOption, load
 from ._output import JsonFlag, print_json

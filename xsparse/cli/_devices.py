@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from array_api import Device
-from array_api._device import device_kinds, devices_of_kind
 from array_api.backend import DeviceUnavailableError
+from array_api.extend import device_kinds, devices_of_kind
 
 from ._output import JsonFlag, print_json, print_table
 

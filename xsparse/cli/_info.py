@@ -12,7 +12,7 @@ from rich.filesize import decimal
 
 import xsparse as xs
 
-from ..io._cloud import Cloud
+from ..io.internal import Cloud
 from ._figure import new_figure
 from ._load import ColumnsOption, load
 from ._output import JsonFlag, print_json

@@ -9,11 +9,7 @@ import typer
 
 import xsparse as xs
 
-from ..io._cloud import Cloud
-from ..io._formats import identify
-from ..io._npy import holds_records
-from ..io._points import read_cloud
-from ..io._source import opened
+from ..io.internal import Cloud, holds_records, identify, opened, read_cloud
 
 ColumnsOption: TypeAlias = Annotated[
     int | None, typer.Option(help="Floats per point in a raw .bin file. Default: 4.")

@@ -15,8 +15,7 @@ import array_api as xp
 from array_api import Array
 
 from .. import nn
-from ..nn._floats import Activation
-from ..nn._geometry import PerAxis, centred, make_window, output_grid
+from ..nn.internal import Activation, PerAxis, centred, make_window, output_grid
 from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box, Position

@@ -15,10 +15,10 @@ from dask.tokenize import tokenize
 
 import array_api as xp
 from array_api import Array
-from array_api._device import DeviceLike
+from array_api.extend import DeviceLike
 
 from .. import io
-from ..io._source import naming
+from ..io.internal import naming
 from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box

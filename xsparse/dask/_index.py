@@ -7,8 +7,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..io._atomic import replacing
-from ..io._source import naming
+from ..io.internal import naming, replacing
 from ._boxes import Box, Position, overlap, tile_box
 
 VERSION = 1

@@ -14,14 +14,15 @@ from typing import cast
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives
-from array_api._keys import keep_rows, ravel, regrid, row_major, take_rows, unravel
 
+from ..ops.gathering import take_rows
+from ..ops.keys import ravel, regrid, row_major, unravel
+from ..ops.ordering import Groups, group_keys
+from ..ops.reductions import reduce_segments
+from ..ops.scans import extrema
+from ..ops.selection import keep_rows
 from ..sparse import CooArray, to_coo
-from ..sparse._arrays import assemble
-from ..sparse._layout import reordered, same_fill
-from ..sparse._pattern import CooPattern
-from ..sparse._segments import Groups, group_keys, reduce_segments
+from ..sparse.internal import CooPattern, assemble, reordered, same_fill
 from ._boxes import Box, Position, describe, overlap, tile_counts
 
 
@@ -107,7 +108,7 @@ def check_like(x: object, empty: CooArray) -> CooArray:
 def check_within(x: CooArray, box: Box) -> CooArray:
     """Return `x`, or raise if it has a site outside `box`."""
     if x.nnz:
-        found = tuple(range(a, b + 1) for a, b in map(primitives(x).extrema, _coordinates(x)))
+        found = tuple(range(a, b + 1) for a, b in map(extrema, _coordinates(x)))
         if overlap(found, box) != found:
             raise ValueError(
                 f"a tile has sites across {describe(found)}; expected them within {describe(box)}"

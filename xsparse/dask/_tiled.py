@@ -17,7 +17,7 @@ from dask.tokenize import tokenize
 
 from array_api import Array, Device
 
-from ..nn._mixing import site_by_site
+from ..nn.internal import site_by_site
 from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box, Position, hull, tile_box, tile_counts

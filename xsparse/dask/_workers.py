@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from array_api._device import devices_of_kind
+from array_api.extend import devices_of_kind
 
 _MASK = "ZE_AFFINITY_MASK"
 

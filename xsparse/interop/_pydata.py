@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from array_api import Array
-from array_api._conversion import register_converter
+from array_api.extend import register_converter
 
 from ._sharing import adopt_coo, check_may_copy, is_instance, on_host
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api._conversion import register_converter
+from array_api.extend import register_converter
 
 from ..sparse import CsrArray, SparseArray, to_coo
 from ._sharing import adopt_coo, adopt_csr, check_may_copy, check_zero_fill, on_host

@@ -7,8 +7,9 @@ from typing import Any
 
 import array_api as xp
 from array_api import Array
-from array_api._keys import is_increasing, ravel, row_major
 
+from ..ops.keys import ravel, row_major
+from ..ops.scans import is_increasing
 from ..sparse import SparseArray, coo, csr
 
 

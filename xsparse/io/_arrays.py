@@ -9,8 +9,7 @@ from typing import BinaryIO, cast
 
 import array_api as xp
 from array_api import Array
-from array_api._device import DeviceLike, resolve_device
-from array_api._dtypes import DTypeLike, narrowed
+from array_api.extend import DeviceLike, DTypeLike, narrowed, resolve_device
 
 from ._atomic import replacing
 from ._formats import format_to_write, identify, is_named_gzip

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
-from array_api._dtypes import ALL
+from array_api.extend import ALL
 
 from ..sparse import CooArray, SparseArray, to_coo
 

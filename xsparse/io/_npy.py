@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
-from array_api._dtypes import ALL
+from array_api.extend import ALL
 
 from ._cloud import Cloud, from_fields, from_table
 from ._source import Source, blaming

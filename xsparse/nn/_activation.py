@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from array_api import Array
-from array_api._profile import recorded
+from array_api.extend import recorded
 
+from ..ops.channels import activate
 from ..sparse import CooArray
-from ._channel_loops import activate
 from ._floats import check_input, not_negative, on_sites, widened
 from ._vjp import gradient_for, gradient_of, stored_like
 

@@ -9,13 +9,14 @@ from typing import Any
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives, reshaped
-from array_api._selection import operand
+from array_api.extend import operand, reshaped
 
+from ..ops.gathering import scatter
+from ..ops.reductions import scatter_reduce
+from ..ops.segments import count_up
+from ..ops.selection import positions
 from ..sparse import SparseArray, sparse_mask, to_dense
-from ..sparse._arrays import assemble
-from ..sparse._grouping import scatter_reduce
-from ..sparse._segments import count_up
+from ..sparse.internal import assemble
 from ._floats import widened
 from ._vjp import gradient_for, gradient_of, stored_like
 
@@ -64,8 +65,8 @@ def _mask(upstream: Array, result: Array, x: Array, mask: Array) -> list[Array]:
     x, mask = operand(x, result.device), operand(mask, result.device, xp.bool)
     if x.shape != mask.shape or x.format != "dense" or mask.format != "dense":
         return [_traced(upstream, x, lambda numbers: xp.masked_select(numbers, mask))]
-    run, rows = primitives(x), to_dense(upstream)[:, None]
-    placed = run.scatter(rows, run.positions(reshaped(mask, x.size)), x.size, x.dtype.type(0))
+    rows = to_dense(upstream)[:, None]
+    placed = scatter(rows, positions(reshaped(mask, x.size)), x.size, x.dtype.type(0))
     return [reshaped(placed, *x.shape)]
 
 

@@ -4,36 +4,35 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives, reshaped
-from array_api._profile import recorded
-from array_api._selection import operand
 from array_api.backend import Pairs
+from array_api.extend import operand, recorded, reshaped
 
-from ._channel_loops import activate
+from ..ops.channels import activate
+from ..ops.convolution import convolve_activated, gather_multiply_add
+from ..ops.gradients import weight_gradient
+from ..ops.rulebooks import swapped
 from ._floats import LINEAR, as_float, parameter, per_channel
 from ._layouts import Layout, axis_names, check_layout, permutation, resemblance
 from ._normalization import total_per_channel
-from ._pair_loops import convolve_activated, weight_gradient
-from ._search import swapped
 
 
 class Filters(NamedTuple):
-    """Weights in our layout, a bias, and the activation's slope. Rows set the precision."""
+    """Weights as ``(taps, C_in / groups, C_out)``, a bias, and the activation's slope."""
 
-    weight: Array
+    weights: Array
     bias: Array | None
     slope: float
 
     def apply(self, features: Array, pairs: Pairs[Array], sites: int) -> Array:
-        """Return the output's rows."""
+        """Return the output's rows, in the precision of the features."""
         bias = None if self.bias is None else as_float(self.bias, features.dtype)
-        arguments = features, self._by_tap(features), bias, pairs, sites
+        arguments = features, as_float(self.weights, features.dtype), bias, pairs, sites
         if self.slope == LINEAR:
-            return primitives(features).gather_multiply_add(*arguments)
+            return gather_multiply_add(*arguments)
         return convolve_activated(*arguments, self.slope)
 
     def gradients(
@@ -44,35 +43,25 @@ class Filters(NamedTuple):
         pairs: Pairs[Array],
         wanted: tuple[bool, ...] = (True, True, True),
     ) -> tuple[Array | None, Array | None, Array | None]:
-        """Return the `wanted` gradients of features, weight and bias. Activation needs `output`."""
+        """Return the `wanted` gradients of features, weights and bias. A slope needs `output`."""
         if output is not None and self.slope != LINEAR:
             upstream = activate(upstream, as_float(output, upstream.dtype), self.slope)
-        (sites, inputs), (depth, outputs) = features.shape, self.weight.shape[-2:]
+        (sites, inputs), (taps, depth, outputs) = features.shape, self.weights.shape
         groups = inputs // depth
-        for_features = for_weight = for_bias = None
+        for_features = None
         if wanted[0]:
-            weights = self._by_tap(features)
-            taps, width = weights.shape[0], outputs // groups
-            turned = xp.permute_dims(reshaped(weights, taps, depth, groups, width), (0, 3, 2, 1))
-            for_features = primitives(upstream).gather_multiply_add(
-                upstream, reshaped(turned, taps, width, inputs), None, swapped(pairs), sites
-            )
-        if wanted[1]:
-            sums = weight_gradient(features, upstream, pairs, groups)
-            for_weight = reshaped(sums, *self.weight.shape)
-        if wanted[2] and self.bias is not None:
-            for_bias = total_per_channel(upstream)
-        return for_features, for_weight, for_bias
-
-    def _by_tap(self, like: Array) -> Array:
-        *size, depth, outputs = self.weight.shape
-        return as_float(reshaped(self.weight, math.prod(size), depth, outputs), like.dtype)
+            grouped = xp.reshape(as_float(self.weights, features.dtype), (taps, depth, groups, -1))
+            turned = xp.permute_dims(grouped, (0, 3, 2, 1))
+            turned = reshaped(turned, taps, outputs // groups, inputs)
+            for_features = gather_multiply_add(upstream, turned, None, swapped(pairs), sites)
+        for_weights = weight_gradient(features, upstream, pairs, groups) if wanted[1] else None
+        has_bias = wanted[2] and self.bias is not None
+        return for_features, for_weights, total_per_channel(upstream) if has_bias else None
 
 
-def check_filters(x: Array, weight: Any, bias: Any, groups: int, slope: float) -> Filters:
-    """Check a layer's parameters against its input."""
-    weight, groups = parameter("weight", weight, x), operator.index(groups)
-    shape, inputs = weight.shape, x.shape[-1]
+def check_filters(x: Array, weight: Array, bias: object, groups: int, slope: float) -> Filters:
+    """Check a layer's parameters against its input, and lay the weight out by tap."""
+    shape, inputs, groups = weight.shape, x.shape[-1], operator.index(groups)
     layout = f"({', '.join(axis_names('xsparse', x.ndim - 2)[:-2])}, C_in / groups, C_out)"
     if len(shape) != x.ndim or 0 in shape:
         raise ValueError(f"weight has shape {shape}; expected {layout}, with no axis empty")
@@ -89,7 +78,8 @@ def check_filters(x: Array, weight: Any, bias: Any, groups: int, slope: float) -
         )
     if isinstance(bias, list | tuple):
         bias = parameter("bias", bias, x)
-    return Filters(weight, per_channel("bias", bias, weight), slope)
+    by_tap = reshaped(weight, math.prod(shape[:-2]), *shape[-2:])
+    return Filters(by_tap, per_channel("bias", bias, weight), slope)
 
 
 @recorded

@@ -10,14 +10,12 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api._router import check_same_device
-from array_api._selection import operand
+from array_api.extend import check_same_device, operand
 
+from ..ops.channels import convert_halves
+from ..ops.reductions import accumulator
 from ..sparse import CooArray
-from ..sparse._arrays import assemble
-from ..sparse._pattern import CooPattern
-from ..sparse._segments import accumulator
-from ._channel_loops import convert_halves
+from ..sparse.internal import CooPattern, assemble
 from ._geometry import check_sites
 
 Activation: TypeAlias = Literal["relu", "leaky_relu"] | None

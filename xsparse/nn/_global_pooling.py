@@ -8,12 +8,14 @@ from typing import Literal
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives
-from array_api._profile import recorded
+from array_api.extend import recorded
 
+from ..ops.gathering import repeat_rows
+from ..ops.ordering import search_sorted
+from ..ops.reductions import reduce_segments
+from ..ops.segments import count_up, lengths
 from ..sparse import CooArray, to_dense
-from ..sparse._pattern import CooPattern
-from ..sparse._segments import count_up, lengths, reduce_segments, repeat_rows
+from ..sparse.internal import CooPattern
 from ._floats import as_float, check_input, widened
 from ._mixing import check_may_mix
 from ._vjp import gradient_for, gradient_of
@@ -51,7 +53,7 @@ def item_offsets(sites: CooPattern) -> Array:
     """Return the site at which each batch item starts, and then their number."""
     check_may_mix("a global pool")
     keys, (items, *extents) = sites.keys(), sites.grid
-    return primitives(keys).search_sorted(keys, count_up(items + 1, keys) * math.prod(extents))
+    return search_sorted(keys, count_up(items + 1, keys) * math.prod(extents))
 
 
 def pool_segments(rows: Array, offsets: Array, how: Literal["mean", "max"]) -> Array:

@@ -6,13 +6,13 @@ import math
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives, reshaped
-from array_api._keys import regrid, take_rows
-from array_api._profile import recorded
-from array_api._selection import integers
+from array_api.extend import integers, recorded, reshaped
 
+from ..ops.gathering import scatter, take_rows
+from ..ops.keys import regrid
+from ..ops.reductions import scatter_reduce
+from ..ops.scans import extrema
 from ..sparse import CooArray, to_dense
-from ..sparse._grouping import scatter_reduce
 from ._floats import widened
 from ._geometry import check_sites
 from ._vjp import gradient_for, gradient_of
@@ -32,7 +32,7 @@ def birds_eye_view(x: CooArray) -> Array:
     """
     items, depth, height, width, channels = check_sites(x, 3).shape
     cells = items * height * width
-    columns = primitives(x).scatter(x.values, _column_keys(x), cells * depth, x.fill_value)
+    columns = scatter(x.values, _column_keys(x), cells * depth, x.fill_value)
     turned = xp.permute_dims(reshaped(columns, cells, depth, channels), (0, 2, 1))
     return reshaped(turned, items, height, width, channels * depth)
 
@@ -58,7 +58,7 @@ def devoxelize(x: CooArray, sites: Array) -> Array:
     sites = integers(sites, check_sites(x).device, "sites", IndexError)
     if sites.ndim != 1:
         raise ValueError(f"sites must be 1-D, with an entry per point, got shape {sites.shape}")
-    for site in primitives(sites).extrema(sites) if sites.size else ():
+    for site in extrema(sites) if sites.size else ():
         if not -1 <= site < x.nnz:
             raise IndexError(
                 f"site {site} is out of range for x, which has {x.nnz}; x must be on the sites "

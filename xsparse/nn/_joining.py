@@ -8,12 +8,10 @@ from collections.abc import Sequence
 
 import array_api as xp
 from array_api import Array
-from array_api._profile import recorded
-from array_api._router import common_device
+from array_api.extend import common_device, recorded
 
 from ..sparse import CooArray
-from ..sparse._lookup import blocks_at
-from ..sparse._pattern import CooPattern, unite
+from ..sparse.internal import CooPattern, blocks_at, unite
 from ._floats import check_input, on_sites
 from ._rulebook import same_sites
 from ._vjp import gradient_for, gradient_of, stored_like

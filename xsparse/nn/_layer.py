@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import array_api as xp
 from array_api import Array
+from array_api.extend import reshaped
 
+from ..ops.reductions import accumulator
 from ..sparse import CooArray
-from ..sparse._segments import accumulator
 from ._filters import Filters, check_filters
-from ._floats import Activation, as_float, check_input, on_sites, slope_of, widened
+from ._floats import Activation, as_float, check_input, on_sites, parameter, slope_of, widened
 from ._geometry import Geometry, PerAxis, centred, make_window, transposed
 from ._rulebook import Link, find_link, find_way_back
 from ._vjp import gradient_for, gradient_of, stored_like
@@ -25,19 +26,23 @@ class Layer(NamedTuple):
     x: CooArray
     filters: Filters
     link: Link
+    size: tuple[int, ...]
 
     def forward(self) -> CooArray:
         """Return the result."""
-        x, filters, (pairs, outputs) = self
+        x, filters, (pairs, outputs), _ = self
         dtype = xp.result_type(*(part.dtype for part in (x, *filters[:2]) if part is not None))
         features = as_float(x.values, accumulator(dtype))
         return on_sites(outputs, filters.apply(features, pairs, outputs.nnz), dtype)
 
     def backward(self, upstream: Array, result: CooArray) -> list[Array | None]:
         """Return the gradients of the input, the weight and the bias."""
-        x, filters, link = self
+        x, filters, link, size = self
         rows = widened(stored_like(upstream, result))
-        found = filters.gradients(rows, as_float(x.values, rows.dtype), result.values, link.pairs)
+        features = as_float(x.values, rows.dtype)
+        for_x, by_tap, for_bias = filters.gradients(rows, features, result.values, link.pairs)
+        assert by_tap is not None
+        found = for_x, reshaped(by_tap, *size, *by_tap.shape[1:]), for_bias
         return [
             None if part is None or values is None else gradient_for(part, values)
             for part, values in zip((x, *filters[:2]), found, strict=True)
@@ -61,15 +66,16 @@ def prepare(
 ) -> Layer:
     """Check the arguments of a public convolution, and find its pairs."""
     sites = check_input(x, rank)._pattern
+    weight = parameter("weight", weight, x)
     filters = check_filters(x, weight, bias, groups, slope_of(activation, negative_slope))
-    window = make_window(rank, filters.weight.shape[:rank], stride, padding, dilation)
+    window = make_window(rank, weight.shape[:rank], stride, padding, dilation)
     if kind == "inverse":
-        return Layer(x, filters, find_way_back(sites, window.size, rulebook))
+        return Layer(x, filters, find_way_back(sites, window.size, rulebook), window.size)
     if kind == "transposed":
         geometry = transposed(window, output_padding)
     else:
         geometry = centred(window) if kind == "submanifold" else Geometry(window)
-    return Layer(x, filters, find_link(sites, geometry, rulebook))
+    return Layer(x, filters, find_link(sites, geometry, rulebook), window.size)
 
 
 def convolution(kind: str, rank: int) -> Callable[[_Function], _Function]:

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import array_api as xp
 from array_api import Array
-from array_api._profile import recorded
-from array_api._selection import operand
+from array_api.extend import operand, recorded
 
+from ..ops.channels import activate, channel_sums, scale_channels
 from ..sparse import CooArray
-from ._channel_loops import activate, channel_sums, scale_channels
 from ._floats import (
     LINEAR,
     Activation,
@@ -118,8 +117,7 @@ def fold_batch_norm(
     if mean is None:
         raise ValueError("only running statistics can be folded; pass both mean and variance")
     norm = Norm.of(wide, scale, shift, mean, variance, eps)
-    offset = _channels("bias", bias, wide, 0) - norm.mean
-    folded = wide * norm.gain, offset * norm.gain + norm.shift
+    folded = norm.fold(wide, bias)
     return as_float(folded[0], weight.dtype), as_float(folded[1], weight.dtype)
 
 
@@ -144,6 +142,11 @@ class Norm(NamedTuple):
         reciprocal = 1 / xp.sqrt(variance + not_negative("eps", eps))
         gain, shift = _channels("weight", weight, rows, 1), _channels("bias", bias, rows, 0)
         return cls(mean, variance, reciprocal, gain * reciprocal, shift, follows_batch)
+
+    def fold(self, weight: Array, bias: Array | None) -> tuple[Array, Array]:
+        """Return the weight and bias of a convolution that normalises its output too."""
+        offset = _channels("bias", bias, weight, 0) - self.mean
+        return weight * self.gain, offset * self.gain + self.shift
 
     def apply(self, rows: Array, slope: float) -> Array:
         """Normalise and activate rows."""

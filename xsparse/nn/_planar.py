@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array_api import Array
-from array_api._profile import recorded
+from array_api.extend import recorded
 
 from ..sparse import CooArray
 from ._floats import Activation

@@ -6,14 +6,14 @@ import functools
 from typing import Any
 
 from array_api import Array
-from array_api._profile import recorded
+from array_api.extend import recorded
 
+from ..ops.pooling import pool_pairs, unpool_pairs
+from ..ops.rulebooks import swapped
 from ..sparse import CooArray
 from ._floats import check_input, on_sites, widened
 from ._geometry import Geometry, PerAxis, make_window
-from ._pair_loops import pool_pairs, unpool_pairs
 from ._rulebook import find_link
-from ._search import swapped
 from ._vjp import gradient_for, gradient_of, stored_like
 
 

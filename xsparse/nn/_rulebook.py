@@ -9,13 +9,14 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api._profile import recorded
-from array_api._router import check_same_device
 from array_api.backend import Pairs
+from array_api.extend import check_same_device, recorded
 
+from ..ops.gathering import repeat_rows
+from ..ops.rulebooks import swapped
+from ..ops.segments import count_up
 from ..sparse import CooArray
-from ..sparse._pattern import CooPattern
-from ..sparse._segments import count_up, repeat_rows
+from ..sparse.internal import CooPattern
 from . import _search
 from ._geometry import Geometry, PerAxis, centred, check_sites, make_window
 from ._mixing import check_may_mix
@@ -182,7 +183,7 @@ def find_way_back(sites: CooPattern, size: tuple[int, ...], given: object = None
         )
     inputs = origin.sites()
     book = book or _kept_rulebook(inputs, origin.geometry)
-    return Link(_search.swapped(book._pairs), inputs)
+    return Link(swapped(book._pairs), inputs)
 
 
 def same_sites(first: CooPattern, second: CooPattern) -> bool:

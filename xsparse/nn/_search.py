@@ -10,12 +10,13 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives
-from array_api._keys import ravel, regrid, row_major, take_rows
 from array_api.backend import Pairs, Window
 
-from ..sparse._pattern import CooPattern, check_grid
-from ..sparse._segments import ranges
+from ..ops.gathering import take_rows
+from ..ops.keys import ravel, regrid, row_major
+from ..ops.rulebooks import neighbour_pairs, window_pairs
+from ..ops.segments import ranges
+from ..sparse.internal import CooPattern, check_grid
 from ._geometry import Geometry, check_site_count, output_grid, transposed_grid
 
 
@@ -36,7 +37,7 @@ def neighbours(sites: CooPattern, window: Window) -> Pairs[Array]:
         for reach, gap, weight in zip(window.padding, window.dilation, weights[1:], strict=True)
     )
     keys = regrid(sites.keys(), sites.grid, weights)
-    return primitives(keys).neighbour_pairs(keys, tuple(map(sum, itertools.product(*steps))))
+    return neighbour_pairs(keys, tuple(map(sum, itertools.product(*steps))))
 
 
 def windows(sites: CooPattern, window: Window) -> tuple[Pairs[Array], CooPattern]:
@@ -84,11 +85,6 @@ def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Arr
     return _with_taps_reversed(pairs), outputs
 
 
-def swapped(pairs: Pairs[Array]) -> Pairs[Array]:
-    """Return the pairs that lead from a layer's outputs back to its inputs."""
-    return Pairs(pairs.targets, pairs.sources, pairs.starts)
-
-
 def _nowhere(
     sites: CooPattern, window: Window, out_grid: tuple[int, ...]
 ) -> tuple[Pairs[Array], CooPattern]:
@@ -107,7 +103,7 @@ def _reach(
     window = Window(
         *((fill,) * flat + part for fill, part in zip((1, 1, 0, 1), window, strict=True))
     )
-    pairs, reached = primitives(keys).window_pairs(keys, volumes[0], window, volumes[1])
+    pairs, reached = window_pairs(keys, volumes[0], window, volumes[1])
     check_site_count(reached.size)
     return pairs, CooPattern(reached, out_grid)
 

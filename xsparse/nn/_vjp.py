@@ -8,13 +8,10 @@ from typing import Any, TypeVar
 
 import array_api as xp
 from array_api import Array
-from array_api._profile import recorded_as
-from array_api._router import check_same_device
-from array_api._selection import operand
+from array_api.extend import check_same_device, operand, recorded_as
 
 from ..sparse import SparseArray, to_dense
-from ..sparse._arrays import assemble
-from ..sparse._lookup import blocks_at
+from ..sparse.internal import assemble, blocks_at
 from ._floats import as_float
 
 _Result = TypeVar("_Result")

@@ -12,18 +12,19 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array, Device
-from array_api._kernels import primitives, reshaped
-from array_api._keys import take_rows
-from array_api._profile import recorded
-from array_api._selection import home_of, operand
+from array_api.extend import home_of, operand, recorded, reshaped
 
+from ..ops.comparison import places_unlike
+from ..ops.gathering import scatter, take_rows
+from ..ops.ordering import Groups, group_keys
+from ..ops.points import VoxelGrid, finite_bounds, quantize
+from ..ops.reductions import reduce_segments
+from ..ops.scans import extrema
+from ..ops.segments import lengths, segment_numbers
 from ..sparse import CooArray
-from ..sparse._arrays import assemble
-from ..sparse._convert import places_unlike
-from ..sparse._pattern import CooPattern, check_grid
-from ..sparse._segments import Groups, group_keys, lengths, reduce_segments, segment_numbers
+from ..sparse.internal import CooPattern, assemble, check_grid
 from ._global_pooling import Pooling, unpool_segments
-from ._quantize import VoxelGrid, as_triple, finite_bounds, grid_around, grid_within, quantize
+from ._quantize import as_triple, grid_around, grid_within
 from ._vjp import gradient_for, gradient_of, stored_like
 
 _DROPPED = np.int64(-1)
@@ -107,7 +108,7 @@ def voxelize(
     if not return_inverse:
         return x
     sites = reshaped(segment_numbers(voxels.offsets), voxels.order.size, 1)
-    return x, reshaped(primitives(x).scatter(sites, voxels.order, total, _DROPPED), total)
+    return x, reshaped(scatter(sites, voxels.order, total, _DROPPED), total)
 
 
 def _read_batch(points: Any, features: Any) -> tuple[list[Array], Array | None]:
@@ -177,7 +178,7 @@ def _group_points(clouds: list[Array], grid: VoxelGrid) -> Groups:
     volume = math.prod(grid.extents)
     keys = _joined([quantize(cloud, grid, item * volume) for item, cloud in enumerate(clouds)])
     bound = len(clouds) * volume
-    if keys.size == 0 or primitives(keys).extrema(keys)[0] != _DROPPED:
+    if keys.size == 0 or extrema(keys)[0] != _DROPPED:
         return group_keys(keys, bound)
     kept = places_unlike(keys, _DROPPED)
     voxels = group_keys(take_rows(keys, kept), bound)
@@ -212,7 +213,7 @@ def _gradient(
     _, order, offsets = _group_points(clouds, grid)
     rows = take_rows(table, order)
     shares = unpool_segments(stored_like(upstream, result), rows, offsets, options["reduce"])
-    whole = primitives(table).scatter(shares, order, table.shape[0], table.dtype.type(0))
+    whole = scatter(shares, order, table.shape[0], table.dtype.type(0))
     edges = itertools.accumulate((cloud.shape[0] for cloud in clouds), initial=0)
     items = features if _is_batch(points) else [features]
     gradients = []

@@ -1,4 +1,4 @@
-"""COO and CSR arrays, and their algorithms, written once against the backend primitives."""
+"""COO and CSR arrays, and their algorithms, written once on the operations."""
 
 # Importing these registers their functions with the router.
 from . import (  # noqa: F401

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
-from array_api._router import check_same_device
-from array_api._selection import operand
+from array_api.extend import check_same_device, operand, read_only
 
-from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, read_only
+from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 
 
 class SparseArray(Array):

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from array_api import Array
-from array_api._kernels import primitives
-from array_api._keys import regrid, row_major, take_rows
-from array_api._router import implements
+from array_api.extend import handles
 
+from ..ops.gathering import take_rows
+from ..ops.keys import regrid, row_major
+from ..ops.selection import positions
 from ._arrays import SparseArray, assemble
 from ._convert import convert
 from ._layout import coordinate, rebuilt, refilled, sparse_axes, widened
 
 
-@implements("tril")
+@handles("tril")
 def _tril(x: SparseArray, *, k: int) -> SparseArray:
     return _triangle(x, k, lower=True)
 
 
-@implements("triu")
+@handles("triu")
 def _triu(x: SparseArray, *, k: int) -> SparseArray:
     return _triangle(x, k, lower=False)
 
@@ -26,18 +27,18 @@ def _triangle(x: SparseArray, k: int, lower: bool) -> SparseArray:
     # The other triangle is zero, so a fill value that is not has to be stored.
     flat = refilled(x, x.ndim, x.dtype.type(0))
     bands = _bands(flat._pattern.keys(), x.shape)
-    places = primitives(x).positions(bands <= k if lower else bands >= k)
+    places = positions(bands <= k if lower else bands >= k)
     kept = assemble(flat._pattern.keep(places), take_rows(flat._values, places), flat._fill)
     return convert(kept, type(x._pattern), sparse_axes(x))
 
 
-@implements("linalg.diagonal")
+@handles("linalg.diagonal")
 def _diagonal(x: SparseArray, *, offset: int) -> SparseArray:
     x = widened(x, x.ndim)
     *batch, rows, columns = x.shape
     grid = (*batch, min(rows + min(offset, 0), columns - max(offset, 0)))
     keys = x._pattern.keys()
-    places = primitives(x).positions(_bands(keys, x.shape) == offset)
+    places = positions(_bands(keys, x.shape) == offset)
     # Along the diagonal, the smaller of row and column counts from zero.
     weights = (*row_major(grid)[:-1], *((1, 0) if offset >= 0 else (0, 1)))
     keys = regrid(take_rows(keys, places), x.shape, weights)

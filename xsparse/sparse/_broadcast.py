@@ -6,12 +6,15 @@ import math
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives, reshaped
-from array_api._keys import is_increasing, regrid, row_major, take_rows
+from array_api.extend import reshaped
 
+from ..ops.gathering import repeat_rows, take_rows
+from ..ops.keys import regrid, row_major
+from ..ops.ordering import search_sorted, sort_keys
+from ..ops.scans import is_increasing
+from ..ops.segments import count_up, ranges
 from ._arrays import SparseArray, assemble
 from ._pattern import CooPattern, Pattern
-from ._segments import count_up, ranges, repeat_rows
 
 
 def broadcast_weights(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -58,13 +61,13 @@ def meeting_keys(left: Pattern, right: Pattern, grid: tuple[int, ...]) -> Array:
 
 def join(left: Array, right: Array, bound: int) -> tuple[Array, Array]:
     """Return every ``(i, j)`` with ``left[i] == right[j]``, in order, for keys below `bound`."""
-    ordered, order = primitives(right).sort_keys(right, bound)
-    starts = primitives(right).search_sorted(ordered, left)
-    counts = primitives(right).search_sorted(ordered, left + 1) - starts
+    ordered, order = sort_keys(right, bound)
+    starts = search_sorted(ordered, left)
+    counts = search_sorted(ordered, left + 1) - starts
     places, _ = ranges(starts, counts)
     return repeat_rows(count_up(left.size, left), counts), take_rows(order, places)
 
 
 def in_order(keys: Array, grid: tuple[int, ...]) -> Array:
     """Sort distinct keys, unless they are sorted."""
-    return keys if is_increasing(keys) else primitives(keys).sort_keys(keys, math.prod(grid))[0]
+    return keys if is_increasing(keys) else sort_keys(keys, math.prod(grid))[0]

@@ -10,17 +10,25 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array, Device
-from array_api._device import DeviceLike, resolve_device
-from array_api._kernels import primitives, reshaped
-from array_api._keys import is_increasing, ravel, row_major, take_rows
-from array_api._profile import recorded
-from array_api._selection import home_of, integers
-from array_api._shapes import as_shape
 from array_api.backend import Segments
+from array_api.extend import (
+    DeviceLike,
+    as_shape,
+    home_of,
+    integers,
+    recorded,
+    reshaped,
+    resolve_device,
+)
 
+from ..ops.gathering import take_rows
+from ..ops.keys import join_keys, ravel, row_major
+from ..ops.ordering import group_keys
+from ..ops.reductions import reduce_segments
+from ..ops.scans import extrema, is_increasing, prefix_sum
+from ..ops.selection import positions
 from ._arrays import CooArray, CsrArray, SparseArray, as_fill, assemble
-from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, column_dtype, join_keys
-from ._segments import group_keys, reduce_segments
+from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, column_dtype
 
 
 @recorded
@@ -168,7 +176,7 @@ def _value_array(obj: Any, device: Device, shape: tuple[int, ...]) -> Array:
 def _first_outside(index: Array, extent: int) -> int | None:
     if index.size == 0:
         return None
-    least, greatest = primitives(index).extrema(index)
+    least, greatest = extrema(index)
     if least >= 0 and greatest < extent:
         return None
     wide = xp.astype(index, xp.int64)
@@ -176,7 +184,7 @@ def _first_outside(index: Array, extent: int) -> int | None:
 
 
 def _first(mask: Array) -> int:
-    return int(primitives(mask).positions(mask)[0])
+    return int(positions(mask)[0])
 
 
 def _check_coordinates(indices: Array, grid: tuple[int, ...], shape: tuple[int, ...]) -> None:
@@ -211,7 +219,7 @@ def _row_offsets(indptr: Array, grid: tuple[int, ...], nnz: int) -> Array:
     if (row := _first_outside(counts, nnz + 1)) is not None:
         place = row + row // (span - 1) + 1
         raise bad(place, f"pointers must not decrease and the one before is {int(flat[place - 1])}")
-    offsets = primitives(counts).prefix_sum(counts)
+    offsets = prefix_sum(counts)
     if (total := int(offsets[-1])) != nnz:
         raise ValueError(f"indptr accounts for {total} entries, but there are {nnz}")
     return offsets

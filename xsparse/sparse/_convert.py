@@ -10,20 +10,18 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array, Device
-from array_api._kernels import primitives, reshaped
-from array_api._keys import rows_differ, run_offsets, take_rows
-from array_api._profile import recorded
-from array_api._router import implements
-from array_api._selection import operand
-from array_api._shapes import check_fits
+from array_api.extend import check_fits, handles, operand, recorded, reshaped
 
+from ..ops.comparison import places_unlike
+from ..ops.gathering import as_rows, scatter, take_rows
+from ..ops.scans import run_offsets
+from ..ops.segments import count_up, segment_numbers
 from ._arrays import CooArray, CsrArray, SparseArray, assemble, cast_fill
 from ._construct import check_csr_shape
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
-from ._segments import count_up, segment_numbers
 
 
-@implements("to_dense")
+@handles("to_dense")
 @recorded
 def to_dense(x: Array) -> Array:
     """Return `x` as a dense array on its device. One that is dense already is returned as it is.
@@ -38,7 +36,7 @@ def to_dense(x: Array) -> Array:
         return x
     check_fits(x.shape, x.dtype, x.device)
     size = math.prod(x._pattern.grid)
-    dense = primitives(x).scatter(as_rows(x._values), x._pattern.keys(), size, x._fill)
+    dense = scatter(as_rows(x._values), x._pattern.keys(), size, x._fill)
     return reshaped(dense, *x.shape)
 
 
@@ -117,36 +115,26 @@ def prune(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
     return assemble(pattern, values, fill)
 
 
-def places_unlike(values: Array, fill: np.generic) -> Array:
-    """Return the places along the first axis that hold anything but `fill`."""
-    return primitives(values).positions(rows_differ(as_rows(values), fill))
-
-
-def as_rows(values: Array) -> Array:
-    """Flatten every axis but the first."""
-    return reshaped(values, values.shape[0], math.prod(values.shape[1:]))
-
-
 def _gather_blocks(keys: Array, values: Array, span: int, fill: np.generic) -> tuple[Array, Array]:
     """Make a dense block of each `span` positions that hold an entry."""
     blocks = keys // span
     offsets = run_offsets(blocks)
     slots = segment_numbers(offsets) * span + keys % span
-    filled = primitives(keys).scatter(as_rows(values), slots, (offsets.size - 1) * span, fill)
+    filled = scatter(as_rows(values), slots, (offsets.size - 1) * span, fill)
     return take_rows(blocks, offsets[:-1]), filled
 
 
-@implements("astype")
+@handles("astype")
 def _astype(x: SparseArray, dtype: np.dtype[Any]) -> SparseArray:
     return assemble(x._pattern, xp.astype(x._values, dtype), cast_fill(x._fill, dtype))
 
 
-@implements("copy")
+@handles("copy")
 def _copy(x: SparseArray) -> SparseArray:
     return _astype(x, x.dtype)
 
 
-@implements("to_device")
+@handles("to_device")
 def _to_device(x: SparseArray, device: Device) -> SparseArray:
     if device is x.device:
         return x

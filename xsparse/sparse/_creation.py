@@ -11,11 +11,15 @@ import numpy as np
 
 import array_api as xp
 from array_api import Device
-from array_api._device import DeviceLike
-from array_api._dtypes import DTypeLike
-from array_api._profile import recorded
-from array_api._router import implements
-from array_api._shapes import as_integer, as_shape, check_choice
+from array_api.extend import (
+    DeviceLike,
+    DTypeLike,
+    as_integer,
+    as_shape,
+    check_choice,
+    handles,
+    recorded,
+)
 
 from ._arrays import SparseArray, assemble, cast_fill
 from ._construct import check_csr_shape
@@ -83,14 +87,20 @@ def _draw(rng: np.random.Generator, count: int, dtype: np.dtype[Any]) -> Any:
     return (real + 1j * rng.random(count) if dtype.kind == "c" else real).astype(dtype)
 
 
-@implements("zeros")
+@handles("zeros")
 def _zeros(
     shape: tuple[int, ...], *, dtype: np.dtype[Any], device: Device, format: str
 ) -> SparseArray:
     return _constant(_kind(format, shape), shape, len(shape), cast_fill(0, dtype), device)
 
 
-@implements("eye")
+@handles("zeros_of_shape")
+def _zeros_of_shape(x: SparseArray, shape: tuple[int, ...]) -> SparseArray:
+    format = x.format if len(shape) in (2, 3) else "coo"
+    return _zeros(shape, dtype=x.dtype, device=x.device, format=format)
+
+
+@handles("eye")
 def _eye(
     rows: int, columns: int, *, k: int, dtype: np.dtype[Any], device: Device, format: str
 ) -> SparseArray:
@@ -102,7 +112,7 @@ def _eye(
     return assemble(kind.from_keys(keys, grid), ones, dtype.type(0))
 
 
-@implements("full_like")
+@handles("full_like")
 def _full_like(
     x: SparseArray, fill: complex, *, dtype: np.dtype[Any], device: Device
 ) -> SparseArray:
@@ -110,7 +120,7 @@ def _full_like(
 
 
 for _name, _fill in (("empty_like", 0), ("zeros_like", 0), ("ones_like", 1)):
-    implements(_name)(functools.partial(_full_like, fill=_fill))
+    handles(_name)(functools.partial(_full_like, fill=_fill))
 
 
 def _constant(

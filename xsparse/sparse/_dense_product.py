@@ -7,15 +7,17 @@ from typing import Any, cast
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import fusable, reshaped
-from array_api._keys import take_rows
 from array_api.backend import Segments
+from array_api.extend import reshaped
 
+from ..ops.comparison import all_finite
+from ..ops.gathering import repeat_rows, take_rows
+from ..ops.products import columns_times_dense, rows_times_dense
+from ..ops.reductions import accumulator
+from ..ops.segments import count_up, lengths, segment_numbers
 from ._arrays import CsrArray, SparseArray
 from ._convert import convert
 from ._pattern import CsrPattern
-from ._row_products import columns_times_dense, rows_times_dense
-from ._segments import accumulator, count_up, lengths, repeat_rows, segment_numbers
 
 
 def plain_product(x1: Array, x2: Array) -> Array | None:
@@ -62,12 +64,6 @@ def block_diagonal(rows: Segments[Array], batch: int, width: int) -> Segments[Ar
         return rows
     counts = lengths(rows.offsets[:: (rows.offsets.size - 1) // batch])
     return Segments(rows.offsets, repeat_rows(count_up(batch, counts) * width, counts) + rows.keys)
-
-
-@fusable
-def all_finite(x: Array) -> bool:
-    """Tell whether zero times every element of dense `x` is zero."""
-    return x.dtype.kind not in "fc" or bool(xp.all(xp.isfinite(x)))
 
 
 def _gaps(rows: Segments[Array], firsts: Array, width: int) -> tuple[Array, Array, Array]:

@@ -10,23 +10,22 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives
-from array_api._keys import take_rows
-from array_api._profile import unrecorded
-from array_api._router import implements
+from array_api.extend import handles, unrecorded
 
+from ..ops.comparison import places_unlike
+from ..ops.gathering import take_rows
+from ..ops.merging import Arithmetic, merge, merge_values
 from ._arrays import SparseArray, assemble, cast_fill
 from ._broadcast import meeting_keys, spread_keys, with_rank
-from ._convert import convert, places_unlike, prune, sparsify, to_dense
+from ._convert import convert, prune, sparsify, to_dense
 from ._layout import same_fill
 from ._lookup import blocks_at, unbroadcast
-from ._merge import Arithmetic, merge_values
 from ._pattern import CooPattern, CsrPattern, Pattern, unite
 
 Function = Callable[..., Array]
 
 
-@implements("elementwise")
+@handles("elementwise")
 def _elementwise(function: Function, *operands: Any) -> Array:
     """Each operand is an array, a scalar or None. A 0-d dense array counts as a scalar."""
     name = function.__name__
@@ -132,7 +131,7 @@ def _merge(function: Function, left: SparseArray, right: SparseArray, fill: Any)
             fills = (dtype.type(left._fill), dtype.type(right._fill), fill)
             union, values = merge_values(*patterns, first, second, name, fills)
             return assemble(left._pattern.from_segments(union), values, fill)
-    union, from_left, from_right = primitives(left).merge(*patterns)
+    union, from_left, from_right = merge(*patterns)
     values = function(
         take_rows(left._values, from_left, left._fill),
         take_rows(right._values, from_right, right._fill),

@@ -7,14 +7,16 @@ from abc import ABC, abstractmethod
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import fusable, primitives, reshaped
-from array_api._keys import regrid, row_major, run_offsets, take_rows
-from array_api.backend._primitives import Reduction
+from array_api.extend import reshaped
 
+from ..ops.gathering import as_rows, repeat_rows, scatter, take_rows
+from ..ops.keys import regrid, row_major
+from ..ops.ordering import group_keys, search_sorted
+from ..ops.reductions import Reduction, count_index, reduce_segments, scatter_reduce
+from ..ops.scans import run_offsets
+from ..ops.segments import count_up, lengths
 from ._arrays import SparseArray
-from ._convert import as_rows
 from ._layout import affordable
-from ._segments import count_up, group_keys, lengths, reduce_segments, repeat_rows
 
 
 class Grouping(ABC):
@@ -54,7 +56,7 @@ class Runs(Grouping):
         if self._order is None:
             return spread
         size, zero = self._order.size, rows.dtype.type(0)
-        placed = primitives(rows).scatter(as_rows(spread), self._order, size, zero)
+        placed = scatter(as_rows(spread), self._order, size, zero)
         return reshaped(placed, *spread.shape)
 
     def counts(self) -> Array:
@@ -107,32 +109,9 @@ def leading_runs(x: SparseArray, axes: int) -> Runs:
         return Runs(grid, None, x._pattern.segments().offsets[::step])
     keys, size = x._pattern.keys(), math.prod(grid)
     if size <= x.nnz or size == 1:
-        return Runs(grid, None, primitives(x).search_sorted(keys, count_up(size + 1, x) * span))
+        return Runs(grid, None, search_sorted(keys, count_up(size + 1, x) * span))
     if x.nnz == 0:
         return Runs(grid, keys, count_up(1, x))
     outer = keys // span
     offsets = run_offsets(outer)
     return Runs(grid, take_rows(outer, offsets[:-1]), offsets)
-
-
-@fusable
-def scatter_reduce(rows: Array, index: Array, size: int, reduction: Reduction) -> Array:
-    """Reduce each of the ``(n, width)`` rows into row ``index[i]`` of a ``(size, width)`` table.
-
-    The table has the rows' dtype, and holds the reduction's identity where nothing lands.
-    """
-    order, offsets = sorted_runs(index, size)
-    return reduce_segments(take_rows(rows, order), offsets, reduction)
-
-
-@fusable
-def count_index(index: Array, size: int) -> Array:
-    """Count, as int64, how often each number below `size` occurs in `index`."""
-    return lengths(sorted_runs(index, size)[1])
-
-
-def sorted_runs(index: Array, size: int) -> tuple[Array, Array]:
-    """Return the order that sorts `index`, and where each number below `size` then starts."""
-    run = primitives(index)
-    ordered, order = run.sort_keys(xp.astype(index, xp.int64, copy=False), size)
-    return order, run.search_sorted(ordered, count_up(size + 1, index))

@@ -6,16 +6,16 @@ import functools
 
 import array_api as xp
 from array_api import Array
-from array_api._keys import regrid, row_major
-from array_api._router import implements
+from array_api.extend import handles
 
+from ..ops.keys import regrid, row_major
 from ._arrays import SparseArray, assemble
 from ._layout import refilled, reordered, resized, sparse_axes
 from ._lookup import blocks_at
 from ._pattern import CooPattern, unite
 
 
-@implements("concat")
+@handles("concat")
 def _concat(arrays: list[Array], *, axis: int) -> SparseArray:
     first = next(x for x in arrays if isinstance(x, SparseArray))
     parts = [refilled(x, sparse_axes(first), first._fill) for x in arrays]
@@ -31,7 +31,7 @@ def _concat(arrays: list[Array], *, axis: int) -> SparseArray:
     return reordered(largest, xp.concat(keys), grid, xp.concat([x._values for x in parts]))
 
 
-@implements("stack")
+@handles("stack")
 def _stack(arrays: list[Array], *, axis: int) -> Array:
     return xp.concat([xp.expand_dims(x, axis) for x in arrays], axis=axis)
 

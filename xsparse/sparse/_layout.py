@@ -7,9 +7,11 @@ import math
 import numpy as np
 
 from array_api import Array
-from array_api._kernels import primitives
-from array_api._keys import is_increasing, regrid, take_rows
 
+from ..ops.gathering import take_rows
+from ..ops.keys import regrid
+from ..ops.ordering import sort_keys
+from ..ops.scans import is_increasing
 from ._arrays import SparseArray, assemble
 from ._convert import convert, sparsify, to_dense
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
@@ -35,7 +37,7 @@ def rebuilt(x: SparseArray, keys: Array, grid: tuple[int, ...], values: Array) -
 def reordered(x: SparseArray, keys: Array, grid: tuple[int, ...], values: Array) -> SparseArray:
     """Do `rebuilt` for distinct keys in any order."""
     if not is_increasing(keys):
-        keys, order = primitives(keys).sort_keys(keys, math.prod(check_grid(grid)))
+        keys, order = sort_keys(keys, math.prod(check_grid(grid)))
         values = take_rows(values, order)
     return rebuilt(x, keys, grid, values)
 

@@ -6,12 +6,11 @@ import math
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives, reshaped
-from array_api._keys import regrid, take_rows
-from array_api._profile import recorded
-from array_api._router import check_same_device
-from array_api._selection import operand
+from array_api.extend import check_same_device, operand, recorded, reshaped, strides
 
+from ..ops.gathering import take_rows
+from ..ops.keys import regrid
+from ..ops.ordering import search_sorted
 from ._arrays import SparseArray, assemble
 from ._broadcast import broadcast_weights, with_rank
 from ._convert import convert
@@ -77,24 +76,24 @@ def find_keys(keys: Array, queries: Array) -> Array:
     """Return the place of each query among increasing `keys`, or -1."""
     if keys.size == 0:
         return xp.full_like(queries, -1)
-    places = xp.minimum(primitives(keys).search_sorted(keys, queries), keys.size - 1)
+    places = xp.minimum(search_sorted(keys, queries), keys.size - 1)
     return xp.where(take_rows(keys, places) == queries, places, -1)
 
 
 def unbroadcast(x: Array, ndim: int) -> Array:
     """View dense `x` with `ndim` axes, cutting each axis that only repeats to length one."""
-    strides = x.device._backend.strides(x._data)
-    if x.ndim == ndim and all(strides):
+    steps = strides(x)
+    if x.ndim == ndim and all(steps):
         return x
-    cuts = (slice(None if stride else 1) for stride in strides)
+    cuts = (slice(None if step else 1) for step in steps)
     return x[(*(None,) * (ndim - x.ndim), *cuts)]
 
 
 def _dense_blocks(x: Array, pattern: Pattern) -> Array:
     sparse_dim = len(pattern.grid)
     # Read the sparse axes in their memory order, so that a transposed view is not copied.
-    strides = x.device._backend.strides(x._data)
-    axes = sorted(range(sparse_dim), key=lambda axis: -abs(strides[axis]))
+    steps = strides(x)
+    axes = sorted(range(sparse_dim), key=lambda axis: -abs(steps[axis]))
     if axes != sorted(axes):
         x = xp.permute_dims(x, (*axes, *range(sparse_dim, x.ndim)))
     stored = x.shape[:sparse_dim]

@@ -8,19 +8,20 @@ from collections.abc import Callable
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives, reshaped
-from array_api._keys import regrid, row_major, take_rows
-from array_api._router import implements
+from array_api.extend import handles, reshaped
 
+from ..ops.gathering import take_rows
+from ..ops.keys import regrid, row_major
+from ..ops.ordering import sort_keys
+from ..ops.segments import count_up
 from ._arrays import SparseArray, assemble
 from ._broadcast import spread_keys, with_rank
 from ._layout import coordinate, kind_like, rebuilt, reordered, sparse_axes, widened
 from ._lookup import blocks_at
 from ._pattern import CsrPattern, check_grid
-from ._segments import count_up
 
 
-@implements("reshape")
+@handles("reshape")
 def _reshape(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
     if shape == x.shape:
         return x
@@ -41,7 +42,7 @@ def _reshape(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
     return rebuilt(x, x._pattern.keys(), shape[:new], values)
 
 
-@implements("permute_dims")
+@handles("permute_dims")
 def _permute_dims(x: SparseArray, *, axes: tuple[int, ...]) -> SparseArray:
     split = next(n for n in range(sparse_axes(x), x.ndim + 1) if max(axes[:n], default=-1) < n)
     x = widened(x, split)
@@ -57,12 +58,12 @@ def _permute_dims(x: SparseArray, *, axes: tuple[int, ...]) -> SparseArray:
     # The sort is stable, so trailing axes that keep their order need no sorting.
     moved = leading[: max(n for n in range(1, split) if leading[n - 1] > leading[n])]
     keys = x._pattern.keys()
-    _, order = primitives(x).sort_keys(keys_over(moved, keys), math.prod(old[a] for a in moved))
+    _, order = sort_keys(keys_over(moved, keys), math.prod(old[a] for a in moved))
     grid = tuple(old[axis] for axis in leading)
     return rebuilt(x, keys_over(leading, take_rows(keys, order)), grid, take_rows(values, order))
 
 
-@implements("broadcast_to")
+@handles("broadcast_to")
 def _broadcast_to(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
     if shape == x.shape:
         return x
@@ -73,7 +74,7 @@ def _broadcast_to(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
     return assemble(pattern, xp.broadcast_to(values, (pattern.nnz, *shape[len(grid) :])), x._fill)
 
 
-@implements("tile")
+@handles("tile")
 def _tile(x: SparseArray, *, repetitions: tuple[int, ...]) -> Array:
     spaced = xp.reshape(x, [each for extent in x.shape for each in (1, extent)])
     pairs = list(zip(repetitions, x.shape, strict=True))
@@ -81,13 +82,13 @@ def _tile(x: SparseArray, *, repetitions: tuple[int, ...]) -> Array:
     return xp.reshape(tiled, [count * extent for count, extent in pairs], copy=True)
 
 
-@implements("flip")
+@handles("flip")
 def _flip(x: SparseArray, *, axis: tuple[int, ...]) -> SparseArray:
     values = xp.flip(x._values, axis=_block_axes(x, axis))
     return _moved(x, values, axis, lambda at, each: (x.shape[each] - 1) - at)
 
 
-@implements("roll")
+@handles("roll")
 def _roll(x: SparseArray, *, shift: tuple[int, ...], axis: tuple[int, ...]) -> SparseArray:
     dense = _block_axes(x, axis)
     values = xp.roll(x._values, shift[len(axis) - len(dense) :], axis=dense)

@@ -11,12 +11,13 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array, Device
-from array_api._array import wrap
-from array_api._kernels import fusable, primitives
-from array_api._keys import take_rows, unravel
 from array_api.backend import Segments
+from array_api.extend import read_only
 
-from ._segments import count_up, lengths, repeat_rows
+from ..ops.gathering import take_rows
+from ..ops.keys import join_keys, split_keys, unravel
+from ..ops.merging import merge
+from ..ops.ordering import keep_keys
 
 
 class Pattern(ABC):
@@ -146,11 +147,6 @@ def column_dtype(columns: int) -> np.dtype[Any]:
     return np.dtype(np.int32 if columns < 2**31 else np.int64)
 
 
-def read_only(x: Array) -> Array:
-    """Return a view of `x` that refuses assignment."""
-    return wrap(x.device._backend.read_only(x._data), x.device)
-
-
 def one_run(keys: Array) -> Segments[Array]:
     """Present increasing keys as a single run."""
     return Segments(xp.asarray([0, keys.size], dtype=xp.int64, device=keys.device), keys)
@@ -158,25 +154,4 @@ def one_run(keys: Array) -> Segments[Array]:
 
 def unite(left: Array, right: Array) -> Array:
     """Return the union of two sets of increasing keys."""
-    return primitives(left).merge(one_run(left), one_run(right))[0].keys
-
-
-def keep_keys(runs: Segments[Array], places: Array) -> Segments[Array]:
-    """Return the runs with only the keys at `places`, which increase strictly."""
-    offsets = primitives(places).search_sorted(places, runs.offsets)
-    return Segments(offsets, take_rows(runs.keys, places))
-
-
-@fusable
-def join_keys(rows: Segments[Array], width: int) -> Array:
-    """Return ``run * width + key``, as int64, for every key. A run's keys may be in any order."""
-    offsets, columns = rows
-    return repeat_rows(count_up(offsets.size - 1, offsets) * width, lengths(offsets)) + columns
-
-
-@fusable
-def split_keys(keys: Array, count: int, width: int, dtype: np.dtype[Any]) -> Segments[Array]:
-    """Undo `join_keys`: cut increasing keys into `count` runs, with keys of `dtype`."""
-    starts = count_up(count + 1, keys) * width
-    columns = xp.astype(keys % max(width, 1), dtype, copy=False)
-    return Segments(primitives(keys).search_sorted(keys, starts), columns)
+    return merge(one_run(left), one_run(right))[0].keys

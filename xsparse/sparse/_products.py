@@ -7,26 +7,31 @@ from collections.abc import Hashable, Sequence
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import reshaped
-from array_api._keys import regrid
-from array_api._operands import as_array, promoted
-from array_api._profile import recorded
-from array_api._router import all_dense, check_same_device, implements
+from array_api.extend import (
+    all_dense,
+    as_array,
+    check_same_device,
+    handles,
+    promoted,
+    recorded,
+    reshaped,
+)
 
+from ..ops.keys import regrid
+from ..ops.products import paired_dots
+from ..ops.reductions import accumulator
 from ._arrays import SparseArray, assemble
 from ._broadcast import broadcast_weights
 from ._convert import prune, to_dense
 from ._dense_product import plain_product, times_dense
 from ._layout import widened
 from ._lookup import check_mask
-from ._row_products import paired_dots
-from ._segments import accumulator
 from ._sparse_product import times_sparse
 
 Labels = Sequence[Hashable]
 
 
-@implements("matmul")
+@handles("matmul")
 def _matmul(x1: Array, x2: Array) -> Array:
     if (product := plain_product(x1, x2)) is not None:
         return product
@@ -37,7 +42,7 @@ def _matmul(x1: Array, x2: Array) -> Array:
     return _contract(x1, left, x2, right, [*batch, *free])
 
 
-@implements("tensordot")
+@handles("tensordot")
 def _tensordot(x1: Array, x2: Array, *, axes: tuple[tuple[int, ...], tuple[int, ...]]) -> Array:
     left = list(range(x1.ndim))
     partners = dict(zip(axes[1], axes[0], strict=True))
@@ -45,7 +50,7 @@ def _tensordot(x1: Array, x2: Array, *, axes: tuple[tuple[int, ...], tuple[int, 
     return _contract(x1, left, x2, right, [a for a in left + right if a not in axes[0]])
 
 
-@implements("vecdot")
+@handles("vecdot")
 def _vecdot(x1: Array, x2: Array, *, axis: int) -> Array:
     first = xp.conj(x1) if x1.dtype.kind == "c" else x1
     kept = range(-max(x1.ndim, x2.ndim), axis)

@@ -11,15 +11,15 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import reshaped
-from array_api._router import implements
-from array_api.backend._primitives import Reduction
+from array_api.extend import handles, reshaped
 
+from ..ops.gathering import repeat_rows
+from ..ops.reductions import Reduction, identity
+from ..ops.segments import count_up
 from ._arrays import SparseArray, cast_fill
 from ._convert import prune, to_dense
 from ._grouping import Grouping, group_entries, leading_runs
 from ._layout import affordable, coordinate, kind_like, sparse_axes, widened
-from ._segments import count_up, identity, repeat_rows
 
 Axes = tuple[int, ...]
 
@@ -28,7 +28,7 @@ def _keeping_dims(name: str) -> Callable[[Callable[..., Array]], Callable[..., A
     """Register a reduction, and put its axes back with length one where that is asked."""
 
     def register(reduction: Callable[..., Array]) -> Callable[..., Array]:
-        @implements(name)
+        @handles(name)
         def call(x: SparseArray, *, axis: Any, keepdims: bool, **options: Any) -> Array:
             result = reduction(x, axis, **options)
             if not keepdims:

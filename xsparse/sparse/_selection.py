@@ -6,22 +6,25 @@ import math
 
 import array_api as xp
 from array_api import Array
-from array_api._kernels import primitives, reshaped
-from array_api._keys import keep_rows, regrid, row_major, take_rows, unravel
-from array_api._router import implements
-from array_api._selection import select_leading
 from array_api.backend import Segments
+from array_api.extend import handles, reshaped, select_leading
 
+from ..ops.comparison import places_unlike
+from ..ops.gathering import repeat_rows, take_rows
+from ..ops.keys import regrid, row_major, unravel
+from ..ops.ordering import search_sorted
+from ..ops.scans import prefix_sum
+from ..ops.segments import lengths, ranges
+from ..ops.selection import keep_rows, positions
 from ._arrays import SparseArray, assemble
 from ._broadcast import join
-from ._convert import places_unlike, to_dense
+from ._convert import to_dense
 from ._layout import coordinate, rebuilt, reordered, resized, sparse_axes, widened
 from ._lookup import blocks_at, find_keys
 from ._pattern import CooPattern, CsrPattern
-from ._segments import lengths, ranges, repeat_rows
 
 
-@implements("select_leading")
+@handles("select_leading")
 def _select_leading(x: Array, mask: Array) -> Array:
     mostly_true = isinstance(mask, SparseArray) and bool(mask._fill)
     if not isinstance(x, SparseArray):
@@ -37,7 +40,7 @@ def _select_leading(x: Array, mask: Array) -> Array:
     outer = keys // span
     if mostly_true:
         count, chosen = mask.size - marked.size, find_keys(marked, outer) < 0
-        ranks = outer - primitives(x).search_sorted(marked, outer)
+        ranks = outer - search_sorted(marked, outer)
     else:
         ranks = find_keys(marked, outer)
         count, chosen = marked.size, ranks >= 0
@@ -48,19 +51,19 @@ def _select_leading(x: Array, mask: Array) -> Array:
 def _unusual_keys(x: Array) -> Array:
     """Return the keys of the elements that differ from the fill value, or if dense, from zero."""
     if not isinstance(x, SparseArray):
-        return primitives(x).positions(reshaped(x, x.size))
+        return positions(reshaped(x, x.size))
     x = widened(x, x.ndim)
     return take_rows(x._pattern.keys(), places_unlike(x._values, x._fill))
 
 
-@implements("nonzero")
+@handles("nonzero")
 def _nonzero(x: SparseArray) -> tuple[Array, ...]:
     if x._fill != 0:
         return xp.nonzero(to_dense(x != 0))  # The result has about as many elements as `x`.
     return xp.unstack(unravel(_unusual_keys(x), x.shape))
 
 
-@implements("index_select")
+@handles("index_select")
 def _index_select(x: SparseArray, index: Array, axis: int) -> SparseArray:
     if axis >= sparse_axes(x):
         values = xp.index_select(x._values, index, axis - sparse_axes(x) + 1)
@@ -85,7 +88,7 @@ def _index_select(x: SparseArray, index: Array, axis: int) -> SparseArray:
     return reordered(x, keys, grid, take_rows(x._values, entries))
 
 
-@implements("repeat_interleave")
+@handles("repeat_interleave")
 def _repeat_interleave(x: SparseArray, counts: Array | int, axis: int) -> SparseArray:
     if axis >= sparse_axes(x):
         values = xp.repeat_interleave(x._values, counts, axis - sparse_axes(x) + 1)
@@ -98,7 +101,7 @@ def _repeat_interleave(x: SparseArray, counts: Array | int, axis: int) -> Sparse
     if isinstance(counts, int):
         starts, copies = along * counts, xp.full_like(along, counts)
     else:
-        offsets = primitives(x).prefix_sum(counts)
+        offsets = prefix_sum(counts)
         starts, copies = take_rows(offsets, along), take_rows(lengths(offsets), along)
     keys = _placed(repeat_rows(keys, copies), old, grid, axis, ranges(starts, copies)[0])
     return reordered(x, keys, grid, repeat_rows(x._values, copies))

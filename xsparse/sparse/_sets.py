@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import array_api as xp
 from array_api import Array
-from array_api._router import implements
+from array_api.extend import handles
 
 from ._arrays import SparseArray
 
 
-@implements("unique_values")
+@handles("unique_values")
 def _unique_values(x: SparseArray) -> Array:
     return xp.unique_values(_with_fill(x)[0])
 
 
-@implements("unique_counts")
+@handles("unique_counts")
 def _unique_counts(x: SparseArray) -> tuple[Array, Array]:
     elements, uncounted = _with_fill(x)
     values, counts = xp.unique_counts(elements)

@@ -6,21 +6,21 @@ import math
 from typing import Any
 
 import array_api as xp
-from array_api import Array, _fancy_indexing
-from array_api._indexing import expanded
-from array_api._kernels import primitives
-from array_api._keys import keep_rows, row_major
-from array_api._router import implements
-from array_api._selection import select_leading
+from array_api import Array
 from array_api.backend import Segments
+from array_api.extend import expanded, handles, select_leading
 
+from ..dense import linear_keys, select
+from ..ops.keys import row_major
+from ..ops.ordering import search_sorted
+from ..ops.selection import keep_rows
 from ._arrays import SparseArray, assemble
 from ._convert import to_dense
 from ._layout import coordinate, reordered, sparse_axes
 from ._pattern import CooPattern, CsrPattern
 
 
-@implements("getitem")
+@handles("getitem")
 def _getitem(x: Array, key: tuple[Any, ...]) -> Array:
     if not any(isinstance(item, Array) for item in key):
         assert isinstance(x, SparseArray)
@@ -29,9 +29,9 @@ def _getitem(x: Array, key: tuple[Any, ...]) -> Array:
     picked = [at for at, item in enumerate(items) if not (item is None or isinstance(item, slice))]
     if len(picked) == 1 and (selected := _by_one_mask(x, items, picked[0])) is not None:
         return selected
-    picks = _fancy_indexing.select(x, key)
+    picks = select(x, key)
     merged = xp.reshape(picks.view, (*picks.before, math.prod(picks.grid), *picks.after))
-    index = xp.reshape(_fancy_indexing.linear(picks), -1)
+    index = xp.reshape(linear_keys(picks), -1)
     return xp.reshape(xp.index_select(merged, index, picks.first), picks.shape)
 
 
@@ -87,7 +87,7 @@ def _leading_range(x: SparseArray, start: int, stop: int) -> SparseArray:
         return assemble(pattern, x._values[first:last], x._fill)
     keys, weight = x._pattern.keys(), row_major(grid)[0]
     edges = xp.asarray([start * weight, stop * weight], dtype=xp.int64, device=x.device)
-    first, last = xp.to_numpy(primitives(x).search_sorted(keys, edges)).tolist()
+    first, last = xp.to_numpy(search_sorted(keys, edges)).tolist()
     kept = CooPattern(keys[first:last] - start * weight, grid)
     return assemble(kept, x._values[first:last], x._fill)
 

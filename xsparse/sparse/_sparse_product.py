@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import array_api as xp
 from array_api import Array
-from array_api._keys import keep_rows, regrid, row_major, take_rows
 from array_api.backend import Segments
 
+from ..ops.comparison import all_finite
+from ..ops.gathering import take_rows
+from ..ops.keys import join_keys, regrid, row_major
+from ..ops.ordering import group_keys, keep_keys
+from ..ops.segments import count_up
+from ..ops.selection import keep_rows
+from ..ops.sparse_products import rows_times_rows
 from ._arrays import SparseArray, assemble
 from ._broadcast import spread_keys
 from ._convert import convert
-from ._dense_product import all_finite, block_diagonal
+from ._dense_product import block_diagonal
 from ._grouping import leading_runs
 from ._layout import affordable, coordinate, kind_like, rebuilt, widened
 from ._lookup import blocks_at, find_keys
-from ._pattern import CooPattern, CsrPattern, check_grid, join_keys, keep_keys, unite
-from ._row_products import rows_times_rows
-from ._segments import count_up, group_keys
+from ._pattern import CooPattern, CsrPattern, check_grid, unite
 
 
 def times_sparse(left: SparseArray, right: SparseArray) -> SparseArray:

@@ -11,13 +11,10 @@ from torch.autograd.function import Function, once_differentiable
 from array_api import Array, Device
 from array_api.backend import Pairs
 
-from ..nn._channel_loops import activate
-from ..nn._filters import Filters, convert_weight
-from ..nn._floats import LINEAR
-from ..nn._global_pooling import item_offsets, pool_segments, unpool_segments
-from ..nn._normalization import Norm
-from ..nn._pair_loops import pool_pairs, unpool_pairs
-from ..nn._search import swapped
+from ..nn.internal import LINEAR, Filters, Norm, item_offsets, pool_segments, unpool_segments
+from ..ops.channels import activate
+from ..ops.pooling import pool_pairs, unpool_pairs
+from ..ops.rulebooks import swapped
 from ._bridge import as_array, as_tensor, as_tensor_like, maybe_array, read_rows, write_rows
 from ._sites import Sites
 
@@ -43,7 +40,7 @@ class Step(NamedTuple):
 
 
 class Convolve(_Function):
-    """A convolution with its bias and activation. The weight is in spconv's layout."""
+    """A convolution with its bias and activation. The weight is ``(taps, in / groups, out)``."""
 
     @staticmethod
     def forward(
@@ -65,16 +62,9 @@ class Convolve(_Function):
             pairs,
             ctx.needs_input_grad,
         )
-        if kernel is not None:
-            kernel = convert_weight(kernel, "xsparse", "spconv2")
         for_features = None if rows is None else inputs.write(rows, features)
-        return (
-            for_features,
-            as_tensor_like(kernel, weight),
-            as_tensor_like(offset, bias),
-            None,
-            None,
-        )
+        parameters = as_tensor_like(kernel, weight), as_tensor_like(offset, bias)
+        return for_features, *parameters, None, None
 
 
 class Pool(_Function):
@@ -165,5 +155,4 @@ def _track(module: Any, norm: Norm, count: int) -> None:
 
 
 def _filters(weight: Tensor, bias: Tensor | None, slope: float, device: Device) -> Filters:
-    ours = convert_weight(as_array(weight), "spconv2").to_device(device)
-    return Filters(ours, maybe_array(bias, device), slope)
+    return Filters(as_array(weight, device), maybe_array(bias, device), slope)

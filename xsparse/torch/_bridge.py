@@ -10,7 +10,7 @@ from torch.utils.dlpack import from_dlpack
 import array_api as xp
 from array_api import Array, Device
 
-from ..nn._floats import as_float, widened
+from ..nn.internal import as_float, widened
 
 
 def as_array(tensor: Tensor, device: Device | None = None) -> Array:

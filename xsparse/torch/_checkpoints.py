@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..nn._layouts import Layout, axis_names, check_layout, permutation, resemblance
+from ..nn.internal import Layout, axis_names, check_layout, permutation, resemblance
 from ._convolution import SparseConvolution
 
 _PADDLE_NAMES = {"_mean": "running_mean", "_variance": "running_var"}

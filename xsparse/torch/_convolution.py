@@ -10,13 +10,23 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from ..nn._filters import Filters, convert_weight
-from ..nn._floats import LINEAR, widened
-from ..nn._geometry import Geometry, PerAxis, centred, make_window, transposed
-from ..nn._layouts import axis_names, resemblance
-from ..nn._normalization import fold_batch_norm
-from ..nn._rulebook import same_sites
-from ..nn._search import swapped
+from array_api import Device
+
+from ..nn.internal import (
+    LINEAR,
+    Filters,
+    Geometry,
+    Norm,
+    PerAxis,
+    axis_names,
+    centred,
+    make_window,
+    resemblance,
+    same_sites,
+    transposed,
+    widened,
+)
+from ..ops.rulebooks import swapped
 from ._autograd import Convolve, Step
 from ._bridge import as_array, maybe_array
 from ._module import WindowModule, sites_of
@@ -93,10 +103,9 @@ class SparseConvolution(WindowModule):
             step = self._way_back(x) if self.inverse else self._way_forward(x)
             self._check(x.features)
             if norm is None:
-                features = Convolve.apply(x.features, self._kernel(), self.bias, step, slope)
+                features = Convolve.apply(x.features, self._by_tap(), self.bias, step, slope)
             else:
-                parts = (part.to_device(step.inputs.device) for part in self._folded(norm))
-                features = step.convolve(x.features, Filters(next(parts), next(parts), slope))
+                features = step.convolve(x.features, self._folded(norm, step.inputs.device, slope))
         return self._output(
             x, features, step, None if self.subm or self.inverse else self._geometry
         )
@@ -142,16 +151,13 @@ class SparseConvolution(WindowModule):
                 "the features are {} but the weight is {}; convert one with .to()".format(*dtypes)
             )
 
-    def _folded(self, norm: Any) -> tuple[Any, Any]:
-        return fold_batch_norm(
-            widened(convert_weight(as_array(self._kernel()), "spconv2")),
-            maybe_array(self.bias),
-            mean=as_array(norm.running_mean),
-            variance=as_array(norm.running_var),
-            scale=maybe_array(norm.weight),
-            shift=maybe_array(norm.bias),
-            eps=norm.eps,
-        )
+    def _folded(self, norm: torch.nn.BatchNorm1d, device: Device, slope: float) -> Filters:
+        weights = widened(as_array(self._by_tap()))
+        parts = norm.weight, norm.bias, norm.running_mean, norm.running_var
+        scale, shift, mean, variance = map(maybe_array, parts)
+        folding = Norm.of(weights, scale, shift, mean, variance, norm.eps)
+        weights, bias = folding.fold(weights, maybe_array(self.bias))
+        return Filters(weights.to_device(device), bias.to_device(device), slope)
 
     def _weight_mismatch(self, weight: Tensor) -> str:
         """Explain a weight of the wrong shape, or return nothing."""
@@ -166,15 +172,14 @@ class SparseConvolution(WindowModule):
 
     # spconv multiplies by a pointwise weight's memory as if it were (in, out), whatever its shape
     # says. The parameter keeps that order, so that it is the very tensor of a checkpoint.
-    def _kernel(self) -> Tensor:
-        """Return a view of the weight that means what its shape says."""
-        weight = self.weight
-        if not self._is_pointwise:
-            return weight
-        return weight.reshape(self.in_channels, self.out_channels).T.reshape(weight.shape)
+    def _by_tap(self) -> Tensor:
+        """View the weight as the kernels take it: ``(taps, in / groups, out)``."""
+        if self._is_pointwise:
+            return self.weight.reshape(1, self.in_channels, self.out_channels)
+        return self.weight.flatten(1, -2).permute(1, 2, 0)
 
     def _stored(self, kernel: Tensor) -> Tensor:
-        """Undo `_kernel`."""
+        """Put a weight that means what its shape says in the order that `_by_tap` reads."""
         if not self._is_pointwise:
             return kernel
         return kernel.reshape(self.out_channels, self.in_channels).T.reshape(kernel.shape)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from ..nn._geometry import PerAxis
+from ..nn.internal import PerAxis
 from ._convolution import SparseConvolution
 
 

@@ -9,8 +9,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from ..nn._geometry import Geometry
-from ..nn._rulebook import find_link
+from ..nn.internal import Geometry, find_link
 from ._autograd import Step
 from ._sites import Sites
 from ._tensor import SparseConvTensor

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..nn._floats import LINEAR
+from ..nn.internal import LINEAR
 from ._autograd import Normalize
 from ._module import SparseModule, sites_of
 from ._naming import blaming

@@ -7,8 +7,7 @@ from typing import ClassVar, Literal
 
 from torch import Tensor
 
-from ..nn._geometry import PerAxis
-from ..nn._pooling import pool_geometry
+from ..nn.internal import PerAxis, pool_geometry
 from ._autograd import Pool, PoolItems
 from ._module import SparseModule, WindowModule, sites_of
 from ._naming import blaming

@@ -8,7 +8,7 @@ from typing import Any, Self
 import torch
 from torch.nn import BatchNorm1d, LeakyReLU, Module, ReLU
 
-from ..nn._floats import LINEAR
+from ..nn.internal import LINEAR
 from ._convolution import SparseConvolution
 from ._module import SparseModule
 from ._pointwise import SparseBatchNorm, SparseReLU, normalize

@@ -10,12 +10,15 @@ from torch import Tensor
 
 import array_api as xp
 from array_api import Array, Device
-from array_api._kernels import primitives, reshaped
-from array_api._keys import is_increasing, ravel, row_major, take_rows, unravel
+from array_api.extend import reshaped
 
-from ..nn._geometry import check_site_count
-from ..sparse._pattern import CooPattern, check_grid
-from ..sparse._segments import count_up
+from ..nn.internal import check_site_count
+from ..ops.gathering import scatter, take_rows
+from ..ops.keys import ravel, row_major, unravel
+from ..ops.ordering import sort_keys
+from ..ops.scans import extrema, is_increasing
+from ..ops.segments import count_up
+from ..sparse.internal import CooPattern, check_grid
 from ._bridge import as_array, as_tensor, read_rows, write_rows
 
 
@@ -27,7 +30,7 @@ class Sites:
         self._order = self._places = order
         if order is not None:
             sorted_places = count_up(order.size, order)[:, None]
-            places = primitives(order).scatter(sorted_places, order, order.size, np.int64(0))
+            places = scatter(sorted_places, order, order.size, np.int64(0))
             self._places = reshaped(places, order.size)
         # The tensor that users hold, and what it held when the pattern was made.
         self._indices: tuple[Tensor, Tensor] | None = None
@@ -40,7 +43,7 @@ class Sites:
         _check_range(columns, indices, grid)
         keys, order = ravel(columns, row_major(grid)), None
         if not is_increasing(keys):
-            keys, order = primitives(keys).sort_keys(keys, math.prod(grid))
+            keys, order = sort_keys(keys, math.prod(grid))
             if not is_increasing(keys):
                 place = int(xp.nonzero(keys[1:] == keys[:-1])[0][0])
                 first, second = int(order[place]), int(order[place + 1])
@@ -110,7 +113,7 @@ def _check_form(indices: Tensor, grid: tuple[int, ...]) -> None:
 
 def _check_range(columns: Array, indices: Tensor, grid: tuple[int, ...]) -> None:
     for axis, extent in enumerate(grid if columns.size else ()):
-        least, greatest = primitives(columns).extrema(columns[axis, :])
+        least, greatest = extrema(columns[axis, :])
         if least < 0 or greatest >= extent:
             row = int(indices[:, axis].argmin() if least < 0 else indices[:, axis].argmax())
             raise ValueError(

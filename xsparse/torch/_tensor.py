@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from array_api._device import DeviceLike, resolve_device
+from array_api.extend import DeviceLike, resolve_device
 
-from ..nn._floats import check_input, on_sites
+from ..nn.internal import check_input, on_sites
 from ..sparse import CooArray
 from ._bridge import as_array, as_tensor
 from ._naming import blaming

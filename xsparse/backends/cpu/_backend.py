@@ -8,11 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from array_api.backend import Backend
+from array_api.backend import Backend, Override, Overrides, note_step
 
 from . import _dense, _memory
-from ._plain import Buffer
-from ._primitives import CpuPrimitives
+from ._jit import MIN_WORK, Split
+from ._memory import Buffer
+
+# Forced chunks are tiny, so that small tests cross their edges.
+_SPLIT, _FORCED_SPLIT = Split(budget=2**18), Split(budget=2**10)
 
 
 class CpuBackend(Backend[Buffer]):
@@ -24,7 +27,15 @@ class CpuBackend(Backend[Buffer]):
 
     def __init__(self) -> None:
         self.name = f"host CPU ({platform.machine()})"
-        self.primitives = CpuPrimitives(self)
+        self.primitives = Overrides(f"{__package__}.ops", self._split_for)
+
+    def _split_for(self, override: Override, arguments: tuple[object, ...]) -> Split | None:
+        """Pass over compiled loops where the work is small, unless a mode is forced."""
+        work, mode = override.work, self.mode
+        if work and (mode == "numpy" or (mode is None and work(*arguments) < MIN_WORK)):
+            return None
+        note_step("numba" if work else "numpy", override.name)
+        return _FORCED_SPLIT if mode else _SPLIT
 
     @classmethod
     def discover(cls) -> Sequence[Self]:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from array_api.backend import allocation_error, check_allocation
+from array_api.extend import DTypeLike
 
 from ._recycling import Recycler
 
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike, NDArray
+Buffer: TypeAlias = NDArray[Any]
 
 
 def _physical_memory() -> int:
@@ -27,7 +28,7 @@ _RECYCLED_FROM = 2**17  # Below this the C library reuses memory itself.
 _RECYCLER = Recycler(min(2**28, _LIMIT // 32))
 
 
-def empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+def empty(shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
     """Allocate a result."""
     size = check_allocation(shape, dtype, _LIMIT)
     try:

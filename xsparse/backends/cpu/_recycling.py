@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from array_api.backend._returning import receipt
+from array_api.extend import receipt
 
 Bytes: TypeAlias = NDArray[np.uint8]
 

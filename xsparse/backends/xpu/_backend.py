@@ -6,51 +6,48 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from array_api.backend import Backend
+from array_api.backend import Backend, Overrides
+from array_api.extend import DType
 
-from ._discovery import find_devices
-from ._plans import FORCED_PLANS, natural_plan
+from ._runtime.discovery import find_devices
+from ._runtime.plans import FORCED_PLANS, natural_plan
 
 if TYPE_CHECKING:
-    import numpy as np
+    from dpctl import SyclDevice
     from numpy.typing import NDArray
 
-    from ._stream import Buffer
+    from ._runtime.buffers import Buffer
 
 
-class XpuBackend(Backend[Any]):
+class XpuBackend(Backend["Buffer"]):
     """dpnp arrays in the memory of one SYCL device, on one in-order queue."""
 
     library = "dpnp"
     modes = ("chunks", "groups")
 
-    def __init__(self, device: Any) -> None:
+    def __init__(self, device: SyclDevice) -> None:
         # These import dpctl, which may be absent and must wait until `find_devices` has run.
-        from . import _dense, _words
-        from ._binary_cache import cache_dpnp_kernels
-        from ._fused import XpuPrimitives
-        from ._launch import Launcher
-        from ._modules import Modules
-        from ._stream import Stream, view
+        from . import _dense
+        from ._runtime import binary_cache, buffers, launch, modules, stream, words
 
-        cache_dpnp_kernels(device)
+        binary_cache.cache_dpnp_kernels(device)
         self.is_gpu = device.is_gpu
         self.name = device.name.strip() + ("" if self.is_gpu else " (SYCL CPU device, not a GPU)")
         self.has_float64 = device.has_aspect_fp64 and os.environ.get("XSPARSE_XPU_FLOAT64") != "0"
-        self._stream = Stream(device, self.has_float64)
-        self._dense = _dense
-        self._contiguous = _words.contiguous
-        self._view = view
-        modules = Modules(self._stream)
+        self._stream = stream.Stream(device, self.has_float64)
+        self._dense, self._contiguous, self._view = _dense, words.contiguous, buffers.view
+        loaded = modules.Modules(self._stream)
         plans = [(None, natural_plan(device)), *FORCED_PLANS.items()]
-        self._launchers = {mode: Launcher(self._stream, modules, plan) for mode, plan in plans}
-        self.primitives = XpuPrimitives(lambda: self._launchers[self.mode])
+        self._launchers = {
+            mode: launch.Launcher(self._stream, loaded, plan) for mode, plan in plans
+        }
+        self.primitives = Overrides(f"{__package__}.ops", lambda *_: self._launchers[self.mode])
 
     @classmethod
     def discover(cls) -> Sequence[Self]:
         return [cls(device) for device in find_devices()]
 
-    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> Buffer:
         return self._stream.empty(shape, dtype)
 
     def from_host(self, array: NDArray[Any]) -> Buffer:
@@ -62,6 +59,8 @@ class XpuBackend(Backend[Any]):
     def adopt(self, obj: object) -> Buffer | None:
         import dpnp
 
+        from ._runtime.buffers import wrap
+
         if not isinstance(obj, dpnp.ndarray | dpnp.tensor.usm_ndarray):
             return None
         array, queue = dpnp.get_usm_ndarray(obj), self._stream.queue
@@ -70,7 +69,7 @@ class XpuBackend(Backend[Any]):
         if array.sycl_queue != queue:
             array.sycl_queue.wait()  # Our queue knows nothing of the work that fills it.
             array = array.to_device(queue)
-        return dpnp.ndarray._create_from_usm_ndarray(array[...])
+        return wrap(array[...])
 
     def contiguous(self, buffer: Buffer) -> Buffer:
         return self._contiguous(self._launchers[self.mode], buffer)
@@ -90,7 +89,7 @@ class XpuBackend(Backend[Any]):
     def function(self, name: str) -> Callable[..., Any]:
         return self._dense.function(name, self._stream)
 
-    def assign(self, buffer: Buffer, key: Any, value: Any) -> None:
+    def assign(self, buffer: Buffer, key: object, value: object) -> None:
         self._dense.assign(self._stream, buffer, key, value)
 
     def check_result(self, name: str, size: int) -> None:

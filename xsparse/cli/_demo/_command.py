@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from rich.console import Console
 
 import xsparse as xs
-from array_api._device import resolve_device
+from array_api.extend import resolve_device
 
-from ...nn._scene import street_scene
+from ...nn import street_scene
 from .._devices import print_missing, survey
 from .._figure import new_figure
 from .._output import JsonFlag, print_json, print_table

@@ -5,7 +5,19 @@ needs both. So a loop is compiled to an object file that stands alone, and a lat
 that with llvmlite. Nothing but `_compiler` imports Numba, and it runs in a child process.
 """
 
-from ._launch import Loop, Scratch, Split, chunk_count
+from ._deferred import ir, target
+from ._launch import MIN_WORK, Loop, Scratch, Split, chunk_count
 from ._source import Pointer, helper, intrinsic
 
-__all__ = ["Loop", "Pointer", "Scratch", "Split", "chunk_count", "helper", "intrinsic"]
+__all__ = [
+    "MIN_WORK",
+    "Loop",
+    "Pointer",
+    "Scratch",
+    "Split",
+    "chunk_count",
+    "helper",
+    "intrinsic",
+    "ir",
+    "target",
+]

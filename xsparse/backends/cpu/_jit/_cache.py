@@ -21,9 +21,8 @@ _SEAL_BYTES = hashlib.sha256().digest_size
 
 # Read now, so that they describe the code that was imported even if the files change later.
 DIGESTS = {
-    (folder, source.stem): hashlib.sha256(source.read_bytes()).digest()
-    for folder in (_HERE.name, "_loops")
-    for source in sorted((_HERE.parent / folder).glob("*.py"))
+    (source.parent.name, source.stem): hashlib.sha256(source.read_bytes()).digest()
+    for source in sorted(_HERE.parent.rglob("*.py"))
 }
 
 

@@ -12,10 +12,10 @@ import numba
 from numba import extending, types
 
 from . import _target
-from ._emit import Items, integer
 from ._job import Variant
 from ._sharing import entry_points
 from ._source import Intrinsic, callees
+from .emit import Items, integer
 
 # Without exceptions or reference counts, the code calls nothing in Numba or Python.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}

@@ -9,24 +9,23 @@ import time
 from array import array
 from collections.abc import Callable
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
-import llvmlite.binding as llvm
 import numpy as np
 
+from array_api.extend import DTypeLike
+
 from .._memory import empty
-from . import _target
-from ._cache import cached
 from ._job import CHUNKS, LEAD, NEXT, SERVE, Variant
 from ._threads import POOL
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
 
 # Calls of these types release the GIL.
 _Lead = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _Serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _CACHE_LINE = 64
+# Work is counted in items that NumPy streams through, at a nanosecond or two each. Below this much
+# a call takes a fraction of a millisecond, and a script of such calls should not load a compiler.
+MIN_WORK = 2**17
 # A long loop runs in rounds, between which Python can see Ctrl-C.
 _FIRST_ROUND, _ROUND_SECONDS = 32, 0.1  # The first is counted in chunks per thread.
 
@@ -112,6 +111,11 @@ class Loop:
             count = max(int(count * _ROUND_SECONDS / (time.perf_counter() - began + 1e-6)), threads)
 
     def _link(self, variant: Variant) -> _Linked:
+        import llvmlite.binding as llvm
+
+        from . import _target
+        from ._cache import cached
+
         def build() -> bytes:
             from ._server import SERVER
 

@@ -12,8 +12,9 @@ from typing import Any
 from llvmlite import ir
 
 from . import _job
-from ._emit import INT, INT32, Builder, Value, call, integer, spin_for
+from .emit import Builder, Value, call, integer, spin_for
 
+INT, INT32 = ir.IntType(64), ir.IntType(32)
 _FIELDS = INT.as_pointer()
 _RUN_CHUNK = ir.FunctionType(ir.IntType(1), [_FIELDS, INT])
 _PATIENCE = 2**10  # Yields of the core, which take a few tenths of a millisecond in all.

@@ -12,7 +12,7 @@ from dpctl.memory import USMAllocationError
 
 from array_api.backend import note_step
 
-from .._stream import Buffer, Stream
+from .._runtime.stream import Stream
 from . import _elementwise, _linalg, _reductions, _slabs
 from ._slabs import check_size
 
@@ -39,7 +39,7 @@ def function(name: str, stream: Stream) -> Callable[..., Any]:
     return call
 
 
-def assign(stream: Stream, buffer: Buffer, key: Any, value: Any) -> None:
+def assign(stream: Stream, buffer: dpnp.ndarray, key: Any, value: Any) -> None:
     """Do `Backend.assign`."""
     stream.queue  # noqa: B018 (refuses a forked child)
     _run("assignment", stream, _slabs.assign, buffer, key, value)

@@ -9,12 +9,10 @@ from typing import Any
 
 import dpnp
 
-from .._stream import Buffer
-
 _UNDEFINED = complex(math.nan, math.nan)  # What NumPy makes of a complex zero to a negative power.
 
 
-def _where(*operands: Any) -> Buffer:
+def _where(*operands: Any) -> dpnp.ndarray:
     """Copy reversed operands first. Beside a broadcast one, dpnp reads outside their memory."""
     return dpnp.where(*(x.copy(order="C") if _is_reversed(x) else x for x in operands))
 
@@ -23,7 +21,7 @@ def _is_reversed(x: Any) -> bool:
     return isinstance(x, dpnp.ndarray) and min(x.get_array().strides, default=0) < 0
 
 
-def _floor_divide(x1: Any, x2: Any) -> Buffer:
+def _floor_divide(x1: Any, x2: Any) -> dpnp.ndarray:
     """Agree with `remainder`, where dpnp floors a rounded quotient: ``1.0 // 0.1`` is 9."""
     floored = dpnp.floor_divide(x1, x2)
     if floored.dtype.kind != "f":
@@ -38,7 +36,7 @@ def _floor_divide(x1: Any, x2: Any) -> Buffer:
     return _where(dpnp.isfinite(exact), dpnp.copysign(exact, floored), floored)
 
 
-def _pow(x1: Any, x2: Any) -> Buffer:
+def _pow(x1: Any, x2: Any) -> dpnp.ndarray:
     result = dpnp.pow(x1, x2)
     kind, is_array = result.dtype.kind, isinstance(x2, dpnp.ndarray)
     if kind == "i" and result.size and (x2.min() if is_array else x2) < 0:
@@ -51,26 +49,26 @@ def _pow(x1: Any, x2: Any) -> Buffer:
     return dpnp.ones_like(result) if x2 == 0 else result
 
 
-def _reciprocal(x: Buffer) -> Buffer:
+def _reciprocal(x: dpnp.ndarray) -> dpnp.ndarray:
     result = dpnp.reciprocal(x)
     return _where(x == 0, _UNDEFINED, result) if x.dtype.kind == "c" else result
 
 
-def _right_shift(x1: Any, x2: Any) -> Buffer:
+def _right_shift(x1: Any, x2: Any) -> dpnp.ndarray:
     """Keep the sign, as NumPy does, when the count is negative."""
     if dpnp.result_type(x1, x2).kind == "i":
         x2 = (127 if x2 < 0 else x2) if isinstance(x2, int) else _where(x2 < 0, 127, x2)
     return dpnp.bitwise_right_shift(x1, x2)
 
 
-def _acosh(x: Buffer) -> Buffer:
+def _acosh(x: dpnp.ndarray) -> dpnp.ndarray:
     result = dpnp.acosh(x)
     if x.dtype.kind != "c":
         return result
     return _where((x.real == 0) & dpnp.isnan(x.imag), complex(math.nan, math.pi / 2), result)
 
 
-def _odd_inverse(name: str, sign: int, x: Buffer) -> Buffer:
+def _odd_inverse(name: str, sign: int, x: dpnp.ndarray) -> dpnp.ndarray:
     """Take a step of Newton's method near zero, where dpnp's complex logarithms lose digits."""
     result = getattr(dpnp, f"a{name}")(x)
     if x.dtype.kind != "c":
@@ -83,13 +81,13 @@ def _odd_inverse(name: str, sign: int, x: Buffer) -> Buffer:
     return _where(dpnp.abs(x) < 0.5, refined, result)
 
 
-def _expm1(x: Buffer) -> Buffer:
+def _expm1(x: dpnp.ndarray) -> dpnp.ndarray:
     result = dpnp.expm1(x)
     # The standard wants no negative zero in the real part.
     return result + complex(0.0, -0.0) if x.dtype.kind == "c" else result
 
 
-def _tanh(x: Buffer) -> Buffer:
+def _tanh(x: dpnp.ndarray) -> dpnp.ndarray:
     result = dpnp.tanh(x)
     if x.dtype.kind == "c":
         result.real[...] = _where(x.real == 0, x.real, result.real)
@@ -97,7 +95,7 @@ def _tanh(x: Buffer) -> Buffer:
     return result
 
 
-def _tan(x: Buffer) -> Buffer:
+def _tan(x: dpnp.ndarray) -> dpnp.ndarray:
     result = dpnp.tan(x)
     if x.dtype.kind == "c":
         result.imag[...] = _where(x.imag == 0, x.imag, result.imag)

@@ -12,10 +12,10 @@ import numpy as np
 
 from array_api.backend import note_step, note_transfer
 
-from .._stream import Buffer, wrap
+from .._runtime.buffers import wrap
 
 
-def _product(name: str, x1: Buffer, x2: Buffer, **options: Any) -> Buffer:
+def _product(name: str, x1: dpnp.ndarray, x2: dpnp.ndarray, **options: Any) -> dpnp.ndarray:
     """Multiply in the operands' dtype. oneMKL saturates integers and lacks most of float16."""
     if x1.dtype.kind in "biu":
         return wrap(getattr(dpnp.tensor, name)(x1.get_array(), x2.get_array(), **options))
@@ -34,14 +34,14 @@ def _with_numpy_error(name: str, *args: Any, **options: Any) -> Any:
         raise np.linalg.LinAlgError(str(error)) from None
 
 
-def _solve(x1: Buffer, x2: Buffer) -> Buffer:
+def _solve(x1: dpnp.ndarray, x2: dpnp.ndarray) -> dpnp.ndarray:
     """Report a singular matrix in a stack, which dpnp passes over or calls a runtime error."""
     if x1.ndim > 2 and not dpnp.all(dpnp.linalg.slogdet(x1).sign):
         raise np.linalg.LinAlgError("Singular matrix")
     return _with_numpy_error("solve", x1, x2)
 
 
-def _on_host(name: str, x: Buffer) -> Any:
+def _on_host(name: str, x: dpnp.ndarray) -> Any:
     """Find the eigenvalues of general matrices with NumPy, as dpnp itself does."""
     note_step("numpy", f"linalg.{name}")
     found = getattr(np.linalg, name)(dpnp.asnumpy(x))
@@ -52,7 +52,7 @@ def _on_host(name: str, x: Buffer) -> Any:
     return results if name == "eig" else results[0]
 
 
-def _to_real(name: str, x: Buffer, **options: Any) -> Buffer:
+def _to_real(name: str, x: dpnp.ndarray, **options: Any) -> dpnp.ndarray:
     """Transform a copy, because dpnp overwrites an operand that it has had to shorten."""
     return getattr(dpnp.fft, name)(x.copy(), **options)
 

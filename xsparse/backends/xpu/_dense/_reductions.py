@@ -8,10 +8,10 @@ from typing import Any
 
 import dpnp
 
-from .._stream import Buffer
 
-
-def _place_of_extreme(find: Callable[..., Buffer], x: Buffer, **options: Any) -> Buffer:
+def _place_of_extreme(
+    find: Callable[..., dpnp.ndarray], x: dpnp.ndarray, **options: Any
+) -> dpnp.ndarray:
     """Return the first NaN, where dpnp returns any of them."""
     place = find(x, **options)
     if x.dtype.kind != "f":
@@ -20,7 +20,9 @@ def _place_of_extreme(find: Callable[..., Buffer], x: Buffer, **options: Any) ->
     return dpnp.where(missing.any(**options), missing.argmax(**options), place)
 
 
-def _search(find: Callable[..., Buffer], x1: Buffer, x2: Buffer, **options: Any) -> Buffer:
+def _search(
+    find: Callable[..., dpnp.ndarray], x1: dpnp.ndarray, x2: dpnp.ndarray, **options: Any
+) -> dpnp.ndarray:
     """Search booleans as bytes. On the SYCL CPU device, dpnp's search of them goes wrong."""
     if x1.dtype.kind == "b":
         x1, x2 = x1.astype(dpnp.uint8), x2.astype(dpnp.uint8)

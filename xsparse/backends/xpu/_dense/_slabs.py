@@ -16,7 +16,6 @@ import numpy as np
 from dpnp.dpnp_algo.dpnp_elementwise_common import DPNPBinaryFunc, DPNPUnaryFunc
 from dpnp.tensor._tensor_impl import _array_overlap
 
-from .._stream import Buffer
 from . import _elementwise
 
 Function = Callable[..., Any]
@@ -55,7 +54,7 @@ def of_any_size(name: str, native: Function) -> Function:
     return native if name in _VIEWS else functools.partial(_limited, name, native)
 
 
-def assign(buffer: Buffer, key: Any, value: Any) -> None:
+def assign(buffer: dpnp.ndarray, key: Any, value: Any) -> None:
     """Do ``buffer[key] = value``, for an Ellipsis or a tuple of index arrays."""
     if key is not Ellipsis:
         check_size("assignment by index", value.size)
@@ -89,11 +88,11 @@ def _part(operand: Any, shape: tuple[int, ...], slab: tuple[slice, ...]) -> Any:
     return dpnp.broadcast_to(operand, shape)[slab] if isinstance(operand, dpnp.ndarray) else operand
 
 
-def _empty(shape: tuple[int, ...], like: Buffer) -> Buffer:
+def _empty(shape: tuple[int, ...], like: dpnp.ndarray) -> dpnp.ndarray:
     return dpnp.empty(shape, dtype=like.dtype, sycl_queue=like.sycl_queue)
 
 
-def _map(native: Function, *operands: Any) -> Buffer:
+def _map(native: Function, *operands: Any) -> dpnp.ndarray:
     shapes = {each.shape for each in operands if isinstance(each, dpnp.ndarray)}
     shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
     if math.prod(shape) < TOO_MANY:
@@ -108,8 +107,14 @@ def _map(native: Function, *operands: Any) -> Buffer:
 
 
 def _reduce(
-    native: Function, combine: Function, x: Buffer, *, axis: Any, keepdims: bool, **options: Any
-) -> Buffer:
+    native: Function,
+    combine: Function,
+    x: dpnp.ndarray,
+    *,
+    axis: Any,
+    keepdims: bool,
+    **options: Any,
+) -> dpnp.ndarray:
     if x.size < TOO_MANY:
         return native(x, axis=axis, keepdims=keepdims, **options)
     cut = x.shape.index(max(x.shape))
@@ -121,7 +126,7 @@ def _reduce(
     return whole if keepdims else whole.squeeze(axis)
 
 
-def _create(native: Function, shape: tuple[int, ...], *args: Any, **options: Any) -> Buffer:
+def _create(native: Function, shape: tuple[int, ...], *args: Any, **options: Any) -> dpnp.ndarray:
     if math.prod(shape) < TOO_MANY:
         return native(shape, *args, **options)
     value = native((), *args, **options)
@@ -130,7 +135,7 @@ def _create(native: Function, shape: tuple[int, ...], *args: Any, **options: Any
     return out
 
 
-def _join(native: Function, arrays: list[Buffer], *, axis: int) -> Buffer:
+def _join(native: Function, arrays: list[dpnp.ndarray], *, axis: int) -> dpnp.ndarray:
     if sum(each.size for each in arrays) < TOO_MANY:
         return native(arrays, axis=axis)
     if native is dpnp.stack:
@@ -142,7 +147,7 @@ def _join(native: Function, arrays: list[Buffer], *, axis: int) -> Buffer:
     return out
 
 
-def _reshape(x: Buffer, shape: tuple[int, ...], copy: bool | None) -> Buffer:
+def _reshape(x: dpnp.ndarray, shape: tuple[int, ...], copy: bool | None) -> dpnp.ndarray:
     if x.size < TOO_MANY or copy is False:
         return dpnp.reshape(x, shape, copy=copy)
     try:

@@ -1,0 +1,183 @@
+"""Operations: declared once on arrays, and overridden by backends on their own buffers."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
+
+from .._array import Array, wrap
+from .._device import Device
+from .._dtypes import DType, DTypeLike, as_dtype
+from ._signatures import annotations_of, check_signature
+from ._structures import Pairs, Segments
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R", covariant=True)
+_Function = TypeVar("_Function", bound=Callable[..., object])
+_PLAIN = (int, float, np.generic, type(NotImplemented))
+
+OPERATIONS: dict[str, Operation[..., object]] = {}
+"""Those that have been declared so far, by name."""
+
+
+@dataclass(eq=False)
+class Override:
+    """A backend's version of an operation, with what `implements` declared of it."""
+
+    name: str
+    function: Callable[..., object]
+    dtypes: tuple[DType, ...] | None
+    when: Callable[..., object] | None
+    work: Callable[..., int] | None
+
+
+class Operation(Generic[_P, _R]):
+    """A step of an algorithm that a backend may do in its own way. Call it with arrays.
+
+    Arguments are passed by position. The first is an array, a `Segments` or a device, and says
+    where it runs. They are checked already, dense, and of any strides.
+
+    Attributes
+    ----------
+    name, family
+        The function's name, and that of the module which declares it.
+    declaration
+        The function. Its docstring is the contract and, unless required, its body is the composed
+        form.
+    is_required
+        Whether it is a primitive, which has no composed form.
+    overrides
+        Those of every backend that is loaded.
+    """
+
+    def __init__(self, declaration: Callable[_P, _R], is_required: bool) -> None:
+        functools.update_wrapper(self, declaration)
+        self.name, self.family = declaration.__name__, declaration.__module__.rpartition(".")[2]
+        self.declaration, self.is_required = declaration, is_required
+        self.overrides: list[Override] = []
+        first = OPERATIONS.setdefault(self.name, self).declaration
+        if first.__module__ != declaration.__module__:
+            raise TypeError(f"{first.__module__} already declares the operation {self.name}")
+
+    @property
+    def typed(self) -> int:
+        """The place of the argument whose dtype an override accepts or not: the first array."""
+        hints = list(annotations_of(self.declaration).values())
+        return hints.index(Array) if Array in hints else 0
+
+    def __call__(self, *arguments: _P.args, **_: _P.kwargs) -> _R:
+        first: Any = arguments[0].keys if type(arguments[0]) is Segments else arguments[0]
+        device = first if type(first) is Device else first._device
+        if (own := getattr(device._backend.primitives, self.name, None)) is not None:
+            result = own(*[to_buffers(each, device) for each in arguments])
+            if result is not NotImplemented:
+                return _to_arrays(result, device)  # type: ignore[no-any-return]
+        if self.is_required:
+            raise NotImplementedError(f"{device} lacks the primitive {self.name} for these inputs")
+        return self.declaration(*arguments, **_)
+
+
+def operation(composed: Callable[_P, _R]) -> Operation[_P, _R]:
+    """Declare an optional operation. The body, written on other operations, serves any backend.
+
+    Parameters
+    ----------
+    composed
+        A function with annotations, and its contract as its docstring.
+
+    Returns
+    -------
+    Operation
+        What algorithms call, and what `implements` takes.
+
+    Raises
+    ------
+    TypeError
+        If another module has declared an operation of that name.
+    """
+    return Operation(composed, is_required=False)
+
+
+def primitive(contract: Callable[_P, _R]) -> Operation[_P, _R]:
+    """Declare an operation that every backend must implement."""
+    return Operation(contract, is_required=True)
+
+
+def implements(
+    declared: Operation[..., object],
+    *,
+    dtypes: Collection[DTypeLike] | None = None,
+    when: Callable[..., object] | None = None,
+    work: Callable[..., int] | None = None,
+) -> Callable[[_Function], _Function]:
+    """Mark a function in a backend's package of `Overrides` as its version of an operation.
+
+    The function takes the context that `Overrides` is given, and then the operation's parameters
+    with a buffer for each array. Buffers are contiguous, may start anywhere in their allocation,
+    may be read-only or empty, and are never changed. Results are new and contiguous, and their
+    bits do not depend on the thread count.
+
+    A call goes to the first version that accepts it, those with `work` first, and else to the
+    composed form. A version that can only tell midway declines by returning ``NotImplemented``.
+
+    Parameters
+    ----------
+    declared
+        The operation. The function has its name, after a prefix if there are several versions.
+    dtypes
+        What it accepts as the dtype of the operation's first array. By default all.
+    when
+        Given the operation's arguments, tells whether it accepts them.
+    work
+        Given those, estimates how many items the call moves. It is for a
+        version that the context passes over when that is small.
+
+    Returns
+    -------
+    Callable
+        A decorator that leaves the function as it is.
+
+    Raises
+    ------
+    TypeError
+        If the function's name, file, parameters or annotations are not the operation's.
+    """
+    if not isinstance(declared, Operation):
+        raise TypeError(f"implements takes an operation of xsparse.ops, got {declared!r}")
+
+    def register(function: _Function) -> _Function:
+        check_signature(declared.declaration, declared.family, function)
+        for test in filter(None, (when, work)):  # Each must be able to take the arguments.
+            inspect.signature(test).bind(*inspect.signature(declared.declaration).parameters)
+        accepted = None if dtypes is None else tuple(map(as_dtype, dtypes))
+        declared.overrides.append(Override(declared.name, function, accepted, when, work))
+        return function
+
+    return register
+
+
+def to_buffers(value: object, device: Device) -> Any:
+    """Replace the arrays in an argument by contiguous buffers."""
+    if isinstance(value, Array):
+        return device._backend.contiguous(value._data)
+    if type(value) is Segments:
+        return Segments(to_buffers(value.offsets, device), to_buffers(value.keys, device))
+    if type(value) is Pairs:
+        sources, targets, starts = value
+        return Pairs(to_buffers(sources, device), to_buffers(targets, device), starts)
+    return value
+
+
+def _to_arrays(value: object, device: Device) -> Any:
+    if not isinstance(value, tuple):
+        return value if isinstance(value, _PLAIN) else wrap(value, device)
+    if isinstance(value, Pairs):
+        return Pairs(wrap(value.sources, device), wrap(value.targets, device), value.starts)
+    if isinstance(value, Segments):
+        return Segments(wrap(value.offsets, device), wrap(value.keys, device))
+    return tuple([_to_arrays(item, device) for item in value])

@@ -1,0 +1,299 @@
+"""Compressed rows times a dense matrix or vector, and dot products of chosen rows.
+
+A chunk has the rows that start in its share of the entries and row ends. A long row is summed in
+pieces, which keeps a float32 sum accurate.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from array_api.backend import Segments, implements
+from xsparse.ops import products
+
+from .._instructions import LINE, STREAM_AHEAD, address, emit_prefetch, opaque, prefetch
+from .._jit import Loop, Pointer, Scratch, Split, chunk_count, intrinsic, ir, target
+from .._jit.emit import (
+    Builder,
+    Items,
+    Value,
+    fold_lanes,
+    fold_run,
+    integer,
+    multiply_add,
+    repeat,
+    splat,
+)
+from .._memory import Buffer, empty
+from .._rows import SUMMED, first_run, signed, wide_sum
+from .reductions import table_step
+
+_PIECE = 256
+_DOT_LANES = 8
+_AHEAD = 8  # Entries.
+
+
+@implements(
+    products.rows_times_dense,
+    dtypes=SUMMED,
+    work=lambda _, values, dense: values.size * (dense.shape[1] + 3),
+)
+def rows_times_dense(split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Buffer:
+    runs, width = len(rows.offsets) - 1, dense.shape[1]
+    out = empty((runs, width), dense.dtype)
+    length, step = len(values) + runs, split.step(8 + width * dense.itemsize // 4)
+    values, dense, sums = signed(values), signed(dense), signed(out)
+    if width == 1:
+        _times_vector(length, step, *rows, runs, values, dense, sums)
+    elif width:
+        # A last panel overlaps the one before, so an uneven width gets narrower ones.
+        lanes = min(1 << (width.bit_length() - 1), 8 * target.VECTOR_BYTES // dense.itemsize)
+        lanes = max(2, lanes // 2 if width % lanes else lanes)
+        piece = Scratch(width, dense.dtype)
+        _times_matrix(length, step, *rows, runs, values, dense, width, piece, sums, lanes=lanes)
+    return out
+
+
+@implements(
+    products.paired_dots,
+    dtypes=SUMMED,
+    work=lambda left, _, rows, __: rows.size * (left.shape[1] + 3),
+)
+def paired_dots(
+    split: Split, left: Buffer, right: Buffer, left_rows: Buffer, right_rows: Buffer
+) -> Buffer:
+    out, width = empty((left_rows.size,), left.dtype), left.shape[1]
+    tables = signed(left), signed(right), width, left_rows, right_rows
+    _dots(len(out), split.step(16 + width * left.itemsize), *tables, signed(out))
+    return out
+
+
+def _add_lanes(builder: Builder, sums: Value, out: Items, place: Value) -> None:
+    add, total = (
+        builder.add if out.element == ir.IntType(64) else builder.fadd,
+        out.at(builder, place),
+    )
+    builder.store(add(builder.load(total), fold_lanes(builder, sums, add)), total)
+
+
+@implements(
+    products.columns_times_dense,
+    dtypes=SUMMED,
+    work=lambda _, values, dense, __: values.size * (dense.shape[1] + 7),
+)
+def columns_times_dense(
+    split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer, width: int
+) -> Buffer:
+    runs, count = dense.shape
+    length = len(values) + runs
+    step = table_step(split, length, width, count)
+    # A table of one column is small enough to be kept in the wider type.
+    dtype = wide_sum(dense.dtype) if count == 1 else signed(dense).dtype
+    tables = empty((chunk_count(length, step), width, count), dtype)
+    _add_products(length, step, *rows, runs, signed(values), signed(dense), count, width, tables)
+    with np.errstate(all="ignore"):
+        return np.asarray(tables.sum(axis=0), dense.dtype)
+
+
+@intrinsic
+def _sum_panel(
+    builder: Builder,
+    columns: Items,
+    values: Items,
+    first: Value,
+    last: Value,
+    final: Value,
+    dense: Items,
+    width: Value,
+    column: Value,
+    to: Value,
+    lanes: Value,
+) -> None:
+    """Write, at an address, one panel of the sum of the entries in ``[first, last)``."""
+    count = lanes.constant
+
+    def panel_of(entry: Value) -> Value:
+        row = builder.sext(builder.load(columns.at(builder, entry)), ir.IntType(64))
+        return builder.add(builder.mul(row, width), column)
+
+    def add_entry(entry: Value, sums: list[Value]) -> list[Value]:
+        later = builder.add(entry, integer(_AHEAD))
+        later = panel_of(builder.select(builder.icmp_signed("<", later, final), later, final))
+        for lane in {*range(0, count, LINE // dense.size), count - 1}:
+            emit_prefetch(builder, dense.at(builder, builder.add(later, integer(lane))))
+        value = splat(builder, builder.load(values.at(builder, entry)), count)
+        return [multiply_add(builder, value, dense.load(builder, panel_of(entry), count), sums[0])]
+
+    zero = ir.Constant(ir.VectorType(dense.element, count), None)
+    (total,) = repeat(builder, first, last, [zero], add_entry)
+    builder.store(total, builder.inttoptr(to, total.type.as_pointer()), align=1)
+
+
+@Loop
+def _times_matrix(
+    chunk: int,
+    start: int,
+    stop: int,
+    offsets: Pointer,
+    columns: Pointer,
+    runs: int,
+    values: Pointer,
+    dense: Pointer,
+    width: int,
+    piece: Pointer,
+    out: Pointer,
+    lanes: int,
+) -> None:
+    final = offsets[runs] - 1
+    for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
+        begin, end = offsets[run], offsets[run + 1]
+        if begin == end:
+            for column in range(width):
+                out[run * width + column] = 0
+        for first in range(begin, end, _PIECE):
+            last = min(first + _PIECE, end)
+            for panel in range(0, width, lanes):
+                column = min(panel, width - lanes)
+                to = (
+                    address(out, run * width + column) if first == begin else address(piece, column)
+                )
+                _sum_panel(columns, values, first, last, final, dense, width, column, to, lanes)
+            if first != begin:
+                for column in range(width):
+                    out[run * width + column] += piece[column]
+
+
+@intrinsic
+def _add_picked_dot(
+    builder: Builder,
+    columns: Items,
+    values: Items,
+    first: Value,
+    count: Value,
+    dense: Items,
+    out: Items,
+    place: Value,
+) -> None:
+    """Add the product of `count` entries with a vector to ``out[place]``, as `fold_run` reads."""
+    zero = ir.Constant(ir.VectorType(dense.element, _DOT_LANES), None)
+
+    def add_vector(entry: Value, sums: Value) -> Value:
+        picked = zero
+        for items in (columns, values):
+            later = builder.add(entry, integer(STREAM_AHEAD // items.size))
+            emit_prefetch(builder, items.at(builder, later))
+        # The gather instruction is slower than this on most processors that have it.
+        for lane in map(integer, range(_DOT_LANES)):
+            column = builder.sext(
+                builder.load(columns.at(builder, builder.add(entry, lane))), ir.IntType(64)
+            )
+            picked = builder.insert_element(picked, builder.load(dense.at(builder, column)), lane)
+        return multiply_add(builder, values.load(builder, entry, _DOT_LANES), picked, sums)
+
+    _add_lanes(builder, fold_run(builder, first, count, zero, add_vector), out, place)
+
+
+@Loop
+def _times_vector(
+    chunk: int,
+    start: int,
+    stop: int,
+    offsets: Pointer,
+    columns: Pointer,
+    runs: int,
+    values: Pointer,
+    dense: Pointer,
+    out: Pointer,
+) -> None:
+    readable = offsets[runs] - _DOT_LANES
+    for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
+        i, end = offsets[run], offsets[run + 1]
+        out[run] = 0
+        if end <= min(readable, i + _DOT_LANES * _PIECE):  # Nearly every row.
+            _add_picked_dot(columns, values, i, end - i, dense, out, run)
+            continue
+        while i < min(end, readable):
+            count = min(min(end, readable) - i, _DOT_LANES * _PIECE)
+            _add_picked_dot(columns, values, i, count, dense, out, run)
+            i += count
+        while i < end:
+            out[run] += values[i] * dense[columns[i]]
+            i = opaque(i + 1)
+
+
+@intrinsic
+def _add_dot(
+    builder: Builder,
+    left: Items,
+    i: Value,
+    right: Items,
+    j: Value,
+    vectors: Value,
+    out: Items,
+    place: Value,
+) -> None:
+    """Add the dot product of one or more vectors of `_DOT_LANES` items to ``out[place]``."""
+
+    def add_vector(number: Value, sums: list[Value]) -> list[Value]:
+        offset = builder.mul(number, integer(_DOT_LANES))
+        a = left.load(builder, builder.add(i, offset), _DOT_LANES)
+        b = right.load(builder, builder.add(j, offset), _DOT_LANES)
+        return [multiply_add(builder, a, b, sums[0])]
+
+    zero = ir.Constant(ir.VectorType(left.element, _DOT_LANES), None)
+    _add_lanes(builder, repeat(builder, integer(0), vectors, [zero], add_vector)[0], out, place)
+
+
+@Loop
+def _dots(
+    chunk: int,
+    start: int,
+    stop: int,
+    left: Pointer,
+    right: Pointer,
+    width: int,
+    left_rows: Pointer,
+    right_rows: Pointer,
+    out: Pointer,
+) -> None:
+    whole = width - width % _DOT_LANES
+    for pair in range(start, stop):
+        later = right_rows[min(pair + _AHEAD, stop - 1)] * width
+        for line in range(address(right, later), address(right, later + min(width, 128)), LINE):
+            prefetch(line)
+        i, j = left_rows[pair] * width, right_rows[pair] * width
+        out[pair] = 0
+        for first in range(0, whole, _DOT_LANES * _PIECE):
+            vectors = min((whole - first) // _DOT_LANES, _PIECE)
+            _add_dot(left, i + first, right, j + first, vectors, out, pair)
+        for column in range(whole, width):
+            out[pair] += left[i + column] * right[j + column]
+
+
+@Loop
+def _add_products(
+    chunk: int,
+    start: int,
+    stop: int,
+    offsets: Pointer,
+    columns: Pointer,
+    runs: int,
+    values: Pointer,
+    dense: Pointer,
+    width: int,
+    size: int,
+    tables: Pointer,
+) -> None:
+    table = chunk * size * width
+    for place in range(size * width):
+        tables[table + place] = 0
+    for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
+        if width == 1:
+            factor = dense[run]
+            for i in range(offsets[run], offsets[run + 1]):
+                tables[table + columns[i]] += values[i] * factor
+            continue
+        for i in range(offsets[run], offsets[run + 1]):
+            first, value = table + columns[i] * width, values[i]
+            for column in range(width):
+                tables[first + column] += value * dense[run * width + column]

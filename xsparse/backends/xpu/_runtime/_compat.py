@@ -1,0 +1,90 @@
+"""Every patch of dpctl and dpnp. Each acts on our own queue alone, from when its device is opened.
+
+They replace private names, so both libraries have an upper bound, and `tests/xpu/test_compat.py`
+fails when a patch no longer takes effect.
+"""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from dpctl import SyclQueue
+from dpctl.utils import SequentialOrderManager
+from dpnp.backend.extensions.fft import _fft_impl
+from dpnp.backend.extensions.lapack import _lapack_impl
+from dpnp.backend.extensions.vm import _vm_impl
+from dpnp.fft import dpnp_utils_fft
+
+
+def lock_order_manager(queue: SyclQueue) -> Any:
+    """Return dpctl's record of the events that dpnp waits for, made safe for several threads.
+
+    It deadlocks if two enter it: one holds its mutex and waits for the GIL, while the other holds
+    the GIL and waits for the mutex. Waiting for a Python lock instead gives the GIL up.
+    """
+    manager = SequentialOrderManager[queue]
+    manager._state = _Locked(manager._state)
+    return manager
+
+
+def wait_around_onemkl(queue: SyclQueue) -> None:
+    """Empty the queue before and after each of dpnp's calls of oneMKL's LAPACK and FFT.
+
+    Some of them wait for the whole in-order queue while they hold the GIL, and the queue may hold
+    a task that needs the GIL to let go of an array, such as one that came through DLPack.
+    """
+    waiting = [(dpnp_utils_fft, "_commit_descriptor")]
+    for module in (_fft_impl, _lapack_impl):
+        routines = (n for n in dir(module) if n.startswith("_") and not n.startswith("__"))
+        waiting += [(module, name) for name in routines]
+    for module, name in waiting:
+        setattr(module, name, functools.partial(_when_idle, queue, getattr(module, name)))
+
+
+def avoid_vector_maths(queue: SyclQueue) -> None:
+    """On the CPU device, have dpnp use its own kernels in place of oneMKL's vector maths.
+
+    That can deadlock there as LAPACK does, and is too common to wait for.
+    """
+    for name in dir(_vm_impl) if queue.sycl_device.is_cpu else ():
+        if name.endswith("_to_call"):
+            setattr(_vm_impl, name, functools.partial(_unless, queue, getattr(_vm_impl, name)))
+
+
+class _Locked:
+    """Lets one thread at a time call an object's methods."""
+
+    def __init__(self, record: object) -> None:
+        self._record = record
+        self._lock = threading.RLock()
+
+    def __getattr__(self, name: str) -> Callable[..., object]:
+        method = getattr(self._record, name)
+
+        def call(*args: object) -> object:
+            with self._lock:
+                return method(*args)
+
+        setattr(self, name, call)
+        return call
+
+
+def _when_idle(
+    queue: SyclQueue, function: Callable[..., object], *args: object, **options: object
+) -> object:
+    """Wait without the GIL first, and again after: freeing a transform's descriptor waits too."""
+    if not any(getattr(each, "sycl_queue", None) == queue for each in args):
+        return function(*args, **options)
+    queue.wait()
+    result = function(*args, **options)
+    queue.wait()
+    return result
+
+
+def _unless(
+    declined: SyclQueue, test: Callable[..., bool], queue: SyclQueue, *arrays: object
+) -> bool:
+    return queue != declined and test(queue, *arrays)

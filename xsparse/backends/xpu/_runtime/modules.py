@@ -1,0 +1,79 @@
+"""The built SPIR-V modules, each compiled for the device when it is first launched."""
+
+from __future__ import annotations
+
+import functools
+import json
+import threading
+from importlib import resources
+from typing import Any, NamedTuple
+
+import dpctl.program
+
+from .binary_cache import BinaryCache
+from .stream import Stream
+
+_FOLDER = resources.files(__package__.rpartition(".")[0]) / "spirv"
+# A GPU's float32 division is otherwise inexact.
+_EXACT_DIVISION = {
+    "opencl": "-cl-fp32-correctly-rounded-divide-sqrt",
+    "level_zero": "-ze-fp32-correctly-rounded-divide-sqrt",
+}
+
+
+class Module(NamedTuple):
+    """A kernel that is ready to launch, with the names and kinds of its arguments."""
+
+    kernel: Any
+    arguments: tuple[tuple[str, ...], ...]
+    scratch: tuple[int, int]
+
+
+@functools.cache
+def manifest() -> dict[str, Any]:
+    """Describe each module, by name."""
+    modules: dict[str, Any] = json.loads((_FOLDER / "manifest.json").read_bytes())["modules"]
+    return modules
+
+
+class Modules:
+    """One device's compiled modules."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._loaded: dict[str, Module] = {}
+        self._lock = threading.Lock()
+
+    def load(self, name: str) -> Module:
+        """Return a module, compiling it at most once."""
+        with self._lock:
+            if name not in self._loaded:
+                self._loaded[name] = self._compile(name)
+            return self._loaded[name]
+
+    def _compile(self, name: str) -> Module:
+        entry, device = manifest()[name], self._stream.device
+        if entry["float64"] and not self._stream.has_float64:
+            raise TypeError(f"{device.name} has no float64, which {name} needs: use float32")
+        options = _EXACT_DIVISION[device.backend.name] if entry["divides_floats"] else ""
+        spirv = (_FOLDER / f"{name}.spv").read_bytes()
+        kernel = self._cache.kernel(name, spirv, options) if self._cache else None
+        if kernel is None:
+            kernel = self._compile_with_dpctl(name, spirv, options)
+        arguments = tuple(tuple(argument.split(": ")) for argument in entry["arguments"])
+        return Module(kernel, arguments, tuple(entry["scratch"]))
+
+    @functools.cached_property
+    def _cache(self) -> BinaryCache | None:
+        return BinaryCache.open(self._stream.queue)
+
+    def _compile_with_dpctl(self, name: str, spirv: bytes, options: str) -> Any:
+        try:
+            program = dpctl.program.create_program_from_spirv(self._stream.queue, spirv, options)
+        except dpctl.program.SyclProgramCompilationError as error:
+            device = self._stream.device
+            raise RuntimeError(
+                f"driver {device.driver_version} of {device.name} could not compile the kernel "
+                f"{name}. Update the driver, or use the cpu device"
+            ) from error
+        return program.get_sycl_kernel(name)

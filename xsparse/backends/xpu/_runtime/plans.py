@@ -1,0 +1,88 @@
+"""How work is cut into work-groups. Every choice that depends on the device is made here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from dpctl import SyclDevice
+
+
+class Tiling(NamedTuple):
+    """``[0, size)`` cut into `tiles` tiles of `span`, once per layer. A work-group gets a tile."""
+
+    size: int
+    span: int
+    tiles: int
+    layers: int = 1
+
+    @property
+    def groups(self) -> int:
+        return self.tiles * self.layers
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchPlan:
+    """The sizes for one kind of device. All are powers of two."""
+
+    name: str
+    lanes: int  # Work-items in a work-group.
+    min_tile_size: int
+    max_tiles: int  # Beyond this, tiles grow, so one work-group can always scan their totals.
+    groups_per_launch: int = 1 << 20  # Keeps a launch's range below 2**31.
+    digit_bits: int  # The most that one pass of the sort takes.
+    convolution_tile_size: int
+
+    def tile(self, size: int, layers: int = 1, cost: int = 1) -> Tiling:
+        """Cut up `size` items. `cost`, a power of two, is how much heavier than a copy each is."""
+        tiles = max(self.max_tiles >> (layers.bit_length() - 1), 1)
+        needed = 1 << max(-(-size // tiles) - 1, 0).bit_length()
+        # Kernels count within a tile in 32 bits.
+        span = min(max(needed, self.min_tile_size // cost, self.lanes), 1 << 30)
+        return Tiling(size, span, -(-size // span), layers)
+
+    def whole(self, size: int) -> Tiling:
+        """Give all of `size` items, or none, to one work-group."""
+        return Tiling(size, size, 1)
+
+
+def natural_plan(device: SyclDevice) -> LaunchPlan:
+    """Choose the plan that suits a dpctl device."""
+    return groups_plan(device) if device.is_gpu else _CHUNKS
+
+
+def groups_plan(device: SyclDevice) -> LaunchPlan:
+    """Make the plan for GPUs: many work-groups, whose lanes read adjacent items."""
+    lanes = 1 << (min(256, device.max_work_group_size).bit_length() - 1)
+    return replace(_GROUPS, lanes=lanes, min_tile_size=8 * lanes)
+
+
+_GROUPS = LaunchPlan(
+    name="groups",
+    lanes=256,
+    min_tile_size=2048,
+    max_tiles=1 << 16,
+    digit_bits=4,
+    convolution_tile_size=128,
+)
+# For CPUs: long chunks, each walked by one work-item. Where they are cut decides how a sum rounds,
+# so their number does not follow the cores.
+_CHUNKS = LaunchPlan(
+    name="chunks",
+    lanes=1,
+    min_tile_size=1 << 15,
+    max_tiles=128,
+    digit_bits=11,
+    convolution_tile_size=512,
+)
+
+
+# A forced mode is for tests. Its sizes are so small that 2**17 items cross every boundary: tiles
+# that grow, several rounds within a tile and within the scan of tiles, and split launches.
+FORCED_PLANS = {
+    "chunks": replace(
+        _CHUNKS, min_tile_size=256, max_tiles=64, groups_per_launch=256, convolution_tile_size=64
+    ),
+    "groups": replace(_GROUPS, lanes=64, min_tile_size=64, max_tiles=128, groups_per_launch=256),
+}

@@ -1,0 +1,147 @@
+"""A bounded cache of USM allocations, because fresh ones cost a driver call and page faults."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import mmap
+import os
+import sys
+import threading
+from collections import deque
+from typing import Any
+
+from dpctl.memory import MemoryUSMDevice, USMAllocationError
+
+from array_api.extend import receipt
+
+_SMALLEST_BLOCK = 512
+_HUGE_PAGE = 2 << 20
+_ALWAYS_KEPT = 16 << 20
+_MOST_IDLE_BLOCKS = 256
+
+
+class Lease(MemoryUSMDevice):  # type: ignore[misc]
+    """A block on loan. It goes back to its pool when the last array that views it dies."""
+
+    __slots__ = ("receipt",)
+    receipt: object
+
+
+class Pool:
+    """Lends blocks for use on one in-order queue.
+
+    A block may be lent again while kernels that use it are queued, since the borrower's work runs
+    after them. Only freeing one must wait for the queue.
+    """
+
+    def __init__(self, queue: Any, idle_limit: int) -> None:
+        self._queue = queue
+        self._idle_limit = idle_limit
+        self._wants_huge_pages = queue.sycl_device.is_cpu and sys.platform == "linux"
+        self._process = os.getpid()
+        self._lock = threading.Lock()
+        # Finalizers run at any moment, even while this thread holds the lock, so they only append.
+        self._returned: deque[Any] = deque()
+        self._idle: list[Any] = []  # Oldest first.
+        self._idle_bytes = 0
+        self._lent_bytes = 0
+        self._peak_bytes = 0
+
+    @property
+    def idle_bytes(self) -> int:
+        """The memory that is held and not in use."""
+        with self._lock:
+            self._shelve_returned()
+            return self._idle_bytes
+
+    def lend(self, nbytes: int) -> Lease:
+        """Return at least `nbytes` of device memory, or raise `USMAllocationError`."""
+        size = _size_class(nbytes)
+        with self._lock:
+            self._shelve_returned()
+            block = self._take_idle(size)
+            if block is None:
+                block = self._allocate(size, nbytes)
+            self._lent_bytes += block.nbytes
+            self._peak_bytes = max(self._peak_bytes, self._lent_bytes)
+        lease = Lease(block)
+        lease.receipt = receipt(block, self._returned, self._keep_to_limit)
+        return lease
+
+    def _keep_to_limit(self) -> None:
+        """Any thread may call this, the driver's included, once it has returned a block."""
+        # Freeing waits for the queue, which a driver thread or a forked child must never do.
+        may_wait = (
+            self._idle_bytes + self._lent_bytes > self._idle_limit
+            and threading.get_ident() == threading.main_thread().ident
+            and os.getpid() == self._process
+            and not sys.is_finalizing()
+        )
+        if may_wait and not self._lock.locked():
+            with self._lock:
+                self._shelve_returned()
+
+    def clear(self) -> None:
+        """Free every block that is not in use."""
+        with self._lock:
+            self._free_all()
+
+    def _free_all(self) -> None:
+        self._queue.wait()
+        self._shelve_returned()
+        self._trim(0)
+        self._peak_bytes = self._lent_bytes
+
+    def _shelve_returned(self) -> None:
+        while self._returned:
+            block = self._returned.popleft()
+            self._lent_bytes -= block.nbytes
+            self._idle_bytes += block.nbytes
+            self._idle.append(block)
+        self._trim(self._idle_limit)
+
+    def _take_idle(self, size: int) -> Any:
+        best, best_size = None, 2 * size
+        for place in range(len(self._idle) - 1, -1, -1):  # The newest is likeliest to be cached.
+            found = self._idle[place].nbytes
+            if size <= found < best_size:
+                best, best_size = place, found
+                if found == size:
+                    break
+        if best is None:
+            return None
+        self._idle_bytes -= best_size
+        return self._idle.pop(best)
+
+    def _trim(self, limit: int) -> None:
+        if self._idle_bytes > limit or len(self._idle) > _MOST_IDLE_BLOCKS:
+            self._queue.wait()
+            while self._idle_bytes > limit or len(self._idle) > _MOST_IDLE_BLOCKS * 3 // 4:
+                self._idle_bytes -= self._idle.pop(0).nbytes
+
+    def _allocate(self, size: int, needed: int) -> Any:
+        # Caching may add a quarter to the most that the program has had in use at once.
+        in_use = self._lent_bytes + size
+        self._trim(max(self._peak_bytes, in_use) * 5 // 4 + _ALWAYS_KEPT - in_use)
+        try:
+            block = MemoryUSMDevice(size, queue=self._queue)
+        except USMAllocationError:
+            gc.collect()
+            self._free_all()
+            block = MemoryUSMDevice(max(needed, 1), queue=self._queue)
+        if self._wants_huge_pages and block.nbytes >= 2 * _HUGE_PAGE:
+            _advise_huge_pages(block._pointer, block.nbytes)
+        return block
+
+
+def _size_class(nbytes: int) -> int:
+    """Round up by at most an eighth, so that similar sizes share blocks."""
+    step = max(_SMALLEST_BLOCK, 1 << max(nbytes.bit_length() - 4, 0))
+    return max(-(-nbytes // step), 1) * step
+
+
+def _advise_huge_pages(address: int, nbytes: int) -> None:
+    skipped = -address % mmap.PAGESIZE
+    start, length = ctypes.c_void_p(address + skipped), ctypes.c_size_t(nbytes - skipped)
+    ctypes.CDLL(None).madvise(start, length, mmap.MADV_HUGEPAGE)  # Advice: failure is harmless.

@@ -1,0 +1,131 @@
+"""One device's in-order queue: its memory, its transfers, and the lifetime of what is queued."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from typing import Any
+
+import dpctl
+import dpnp
+import numpy as np
+from dpctl.memory import USMAllocationError
+from dpnp.tensor import usm_ndarray
+from numpy.typing import DTypeLike, NDArray
+
+from array_api.backend import allocation_error, check_allocation, note_transfer
+
+from . import _compat
+from .buffers import Buffer, memory_of, wrap
+from .pool import Pool
+
+_MOST_IDLE_BYTES = 1 << 30
+_COMPLETE = dpctl.event_status_type.complete
+
+
+class Stream:
+    """Everything that is sent to a device goes through its one stream, and runs in that order."""
+
+    def __init__(self, device: dpctl.SyclDevice, has_float64: bool) -> None:
+        self.device = device
+        self.has_float64 = has_float64
+        self._queue = dpctl.SyclQueue(device, property="in_order")
+        self._process = os.getpid()
+        self._largest = device.max_mem_alloc_size
+        self.pool = Pool(self._queue, min(_MOST_IDLE_BYTES, device.global_mem_size // 8))
+        self._in_flight: deque[tuple[dpctl.SyclEvent, object]] = deque()
+        self._in_flight_lock = threading.Lock()
+        self.last_launch: object = None
+        self._announced: object = None
+        self._order = _compat.lock_order_manager(self._queue)
+        _compat.wait_around_onemkl(self._queue)
+        _compat.avoid_vector_maths(self._queue)
+        # One thread at a time, so that a queue emptied for oneMKL stays free of dpnp's tasks.
+        self.dpnp_turn = threading.RLock()
+
+    @property
+    def queue(self) -> dpctl.SyclQueue:
+        """The SYCL queue. A forked child lacks the driver's threads, and would wait for ever."""
+        if os.getpid() != self._process:
+            raise RuntimeError(
+                "an xpu device cannot be used in a process forked after the device was opened. "
+                "Start workers with multiprocessing's 'spawn' or 'forkserver' method, or use the "
+                "cpu device in them"
+            )
+        return self._queue
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:
+        """Allocate a contiguous array from the pool."""
+        self.queue  # noqa: B018 (refuses a forked child)
+        dtype = np.dtype(dtype)
+        if not self.has_float64 and dtype.char in "dD":
+            raise TypeError(
+                f"{self.device.name} has no float64, so it cannot hold {dtype}: "
+                "use float32 or complex64"
+            )
+        nbytes = check_allocation(shape, dtype, self._largest)
+        try:
+            lease = self.pool.lend(nbytes)
+        except USMAllocationError as error:
+            raise allocation_error(shape, dtype, "the device is out of memory") from error
+        return wrap(usm_ndarray(shape, dtype, buffer=lease, array_namespace=dpnp))
+
+    def upload(self, array: NDArray[Any]) -> Buffer:
+        """Copy a host array to the device. The caller may change it as soon as this returns."""
+        buffer = self.empty(array.shape, array.dtype.newbyteorder("="))
+        if array.size:
+            source = np.ascontiguousarray(array, buffer.dtype).reshape(-1).view(np.uint8)
+            self._copy(memory_of(buffer), source, source.size)
+        note_transfer(array.nbytes)
+        return buffer
+
+    def table(self, values: object, dtype: DTypeLike = np.int64) -> Buffer:
+        """Send a few parameters to the device without waiting for it."""
+        source = np.array(values, dtype).reshape(-1)
+        buffer = self.empty(source.shape, source.dtype)
+        if source.size:
+            event = self.queue.memcpy_async(memory_of(buffer), source, source.nbytes)
+            self.keep_until(event, source)
+        note_transfer(source.nbytes)
+        return buffer
+
+    def download(self, buffer: Buffer) -> NDArray[Any]:
+        """Wait for a contiguous array and copy it to the host."""
+        array = np.empty(buffer.shape, buffer.dtype)
+        if array.size:
+            self._copy(array.reshape(-1).view(np.uint8), memory_of(buffer), array.nbytes)
+        note_transfer(array.nbytes)
+        return array
+
+    def _copy(self, target: object, source: object, nbytes: int) -> None:
+        # On the CPU device a thread that waits for the queue works on it; one in a copy only waits.
+        self.wait()
+        self.queue.memcpy(target, source, nbytes)
+
+    def wait(self) -> None:
+        """Wait for everything that is queued."""
+        self.queue.wait()
+        self._release_finished()
+
+    def announce_launches(self) -> None:
+        """Make dpnp's next call wait for our kernels.
+
+        The queue's order is not enough: on the CPU device oneMKL computes at once, on the host,
+        after only the events that dpnp hands it.
+        """
+        if (launch := self.last_launch) is not self._announced:
+            barrier = self.queue.submit_barrier()
+            self._order.add_event_pair(barrier, barrier)
+            self._announced = launch
+
+    def keep_until(self, event: dpctl.SyclEvent, needed: object) -> None:
+        """Keep `needed` alive until `event` has happened. The pool sees to its own blocks."""
+        self._release_finished()
+        self._in_flight.append((event, needed))
+
+    def _release_finished(self) -> None:
+        if self._in_flight and not self._in_flight_lock.locked():
+            with self._in_flight_lock:
+                while self._in_flight and self._in_flight[0][0].execution_status == _COMPLETE:
+                    self._in_flight.popleft()

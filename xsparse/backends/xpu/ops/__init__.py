@@ -1,0 +1,1 @@
+"""The operations as launches of our kernels, in files named as in `xsparse.ops`."""

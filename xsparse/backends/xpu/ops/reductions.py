@@ -1,0 +1,115 @@
+"""The launches that reduce rows by segment or by index."""
+
+from __future__ import annotations
+
+import math
+from typing import get_args
+
+import numpy as np
+
+from array_api.backend import implements
+from xsparse.ops import reductions
+from xsparse.ops.reductions import Reduction
+
+from .._runtime.buffers import Buffer, view
+from .._runtime.launch import FLOATS, Launcher, bits, build_of
+from .._runtime.plans import Tiling
+from .ordering import sorted_runs
+
+_MOST_COLUMNS = 32  # Of a layer of `sum_rows_groups`.
+_ENTRIES_PER_CELL = 8  # At least, so that clearing and adding up a chunk's table costs little.
+
+
+@implements(reductions.segment_reduce)
+def segment_reduce(
+    run: Launcher, rows: Buffer, offsets: Buffer, reduction: Reduction, initial: np.generic
+) -> Buffer:
+    width = rows.shape[1]
+    out = run.empty((offsets.size - 1, width), rows.dtype)
+    tiling, code = run.tile(out.size, cost=8), get_args(Reduction).index(reduction)
+    start = np.asarray(initial, rows.dtype)
+    if rows.dtype.kind != "c":
+        kernel = ("segment_reduce", build_of(rows))
+        run(kernel, tiling, rows, width, offsets, code, bits(start, rows.dtype), out)
+        return out
+    real = start.real.dtype
+    parts, out_parts = (view(each, (2 * each.size,), real) for each in (rows, out))
+    kernel = ("segment_reduce_complex", build_of(parts))
+    first = bits(start.real, real), bits(start.imag, real)
+    run(kernel, tiling, parts, width, offsets, code, *first, out_parts)
+    return out
+
+
+@implements(reductions.reduce_segments, dtypes=FLOATS, when=lambda *given: given[-1] == "sum")
+def reduce_segments(run: Launcher, rows: Buffer, offsets: Buffer, reduction: Reduction) -> Buffer:
+    return sum_rows(run, offsets, rows, None, None)
+
+
+@implements(
+    reductions.scatter_reduce,
+    dtypes=FLOATS,
+    when=lambda rows, _, __, reduction: rows.size and reduction == "sum",
+)
+def scatter_reduce(
+    run: Launcher, rows: Buffer, index: Buffer, size: int, reduction: Reduction
+) -> Buffer:
+    width = rows.shape[1]
+    if run.plan.lanes > 1 or not run.stream.has_float64:
+        order, offsets = sorted_runs(run, index, size)
+        return sum_rows(run, offsets, rows, order, None)
+    tiling, out = table_tiling(run, index.size, size), run.empty((size, width), rows.dtype)
+    tables, build = run.empty((tiling.tiles, out.size), np.float64), build_of(rows)
+    run(("tally_rows", build, "f8"), tiling, rows, width, index, out.size, tables)
+    run(("add_tallies", build, "f8"), run.tile(out.size, cost=4), tables, tiling.tiles, out)
+    return out
+
+
+@implements(reductions.count_index, when=lambda index, _: index.size)
+def count_index(run: Launcher, index: Buffer, size: int) -> Buffer:
+    out = run.empty((size,), np.int64)
+    if run.plan.lanes > 1:
+        run("lengths", run.tile(size), sorted_runs(run, index, size)[1], out)
+        return out
+    tiling = table_tiling(run, index.size, size)
+    tables = run.empty((tiling.tiles, size), np.int64)
+    run("tally_index", tiling, index, size, tables)
+    run("add_counts", run.tile(size, cost=4), tables, tiling.tiles, out)
+    return out
+
+
+def power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
+def sum_rows(
+    run: Launcher, offsets: Buffer, rows: Buffer, picks: Buffer | None, weights: Buffer | None
+) -> Buffer:
+    """Sum ``weights[e] * rows[picks[e]]`` over each run of entries. The runs cover them all."""
+    runs, width, build = offsets.size - 1, math.prod(rows.shape[1:]), build_of(rows)
+    out = run.empty((runs, *rows.shape[1:]), rows.dtype)
+    if not out.size:
+        return out
+    steps = runs + (rows.shape[0] if picks is None else picks.size)
+    columns = min(power_of_two(width), _MOST_COLUMNS, run.plan.lanes)
+    tiling = run.tile(steps, cost=1 if run.plan.lanes > 1 else power_of_two(width // 4))
+    layered = tiling._replace(layers=-(-width // columns) if run.plan.lanes > 1 else 1)
+    carries = run.empty((tiling.tiles, width), rows.dtype)
+    terms = rows, width, picks, picks is not None, weights, weights is not None, bits(1, rows.dtype)
+    run(("sum_rows", build), layered, offsets, runs, *terms, columns, carries, out)
+    if tiling.tiles > 1:
+        run(
+            ("add_carries", build), tiling, offsets, runs, tiling.span, width, columns, carries, out
+        )
+    return out
+
+
+def table_tiling(run: Launcher, entries: int, size: int) -> Tiling:
+    """Cut the entries into equal chunks, a power of two of them, that are each worth a table."""
+    worth = min(entries // (_ENTRIES_PER_CELL * size), run.tile(entries).tiles)
+    span = -(-entries >> max(worth.bit_length() - 1, 0))
+    return Tiling(entries, span, -(-entries // span))
+
+
+def add_up(run: Launcher, rows: Buffer, offsets: list[int]) -> Buffer:
+    """Sum the segments of partial sums, in order."""
+    return segment_reduce(run, rows, run.stream.table(offsets), "sum", rows.dtype.type(0))

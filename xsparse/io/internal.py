@@ -1,0 +1,8 @@
+"""What the other packages of xsparse use of this one. It may change in any release."""
+
+from ._atomic import replacing
+from ._cloud import Cloud
+from ._formats import format_to_write, identify
+from ._npy import holds_records
+from ._points import read_cloud
+from ._source import naming, opened

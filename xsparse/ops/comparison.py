@@ -1,0 +1,38 @@
+"""Comparing values with a fill value, or with the finite numbers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array
+from array_api.backend import operation
+from array_api.extend import reshaped
+
+from .gathering import as_rows
+from .selection import positions
+
+
+@operation
+def rows_differ(rows: Array, fill: np.generic) -> Array:
+    """Mark the rows of ``(n, width)`` that hold anything but `fill`, a scalar of their dtype.
+
+    The zeros are equal and so are all NaNs. Complex numbers are compared part by part.
+    """
+    if isinstance(fill, np.complexfloating):
+        real, imag = xp.real(rows), xp.imag(rows)
+        return rows_differ(real, fill.real) | rows_differ(imag, fill.imag)
+    differs = rows == rows if fill != fill else rows != fill.item()
+    count, width = rows.shape
+    return reshaped(differs, count) if width == 1 else xp.any(differs, axis=1)
+
+
+@operation
+def all_finite(x: Array) -> bool:
+    """Tell whether zero times every element of dense `x` is zero."""
+    return x.dtype.kind not in "fc" or bool(xp.all(xp.isfinite(x)))
+
+
+def places_unlike(values: Array, fill: np.generic) -> Array:
+    """Return the places along the first axis that hold anything but `fill`."""
+    return positions(rows_differ(as_rows(values), fill))

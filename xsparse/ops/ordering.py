@@ -1,0 +1,54 @@
+"""Sorting and searching keys, which are non-negative int64 unless said otherwise."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import array_api as xp
+from array_api import Array
+from array_api.backend import Segments, primitive
+
+from .gathering import take_rows
+from .scans import run_offsets
+from .segments import count_up
+
+
+class Groups(NamedTuple):
+    """Equal keys brought together: group ``i`` is ``order[offsets[i]:offsets[i + 1]]``."""
+
+    keys: Array
+    order: Array
+    offsets: Array
+
+
+@primitive
+def sort_keys(keys: Array, bound: int) -> tuple[Array, Array]:
+    """Sort keys that are below `bound`, stably. Return them, and the int64 place of each."""
+
+
+@primitive
+def search_sorted(keys: Array, queries: Array) -> Array:
+    """Count, as int64, the keys below each query. Both are any int64; `keys` is sorted."""
+
+
+def group_keys(keys: Array, bound: int) -> Groups:
+    """Sort keys that are below `bound` and find the distinct ones."""
+    if keys.size == 0:
+        return Groups(keys, keys, xp.zeros(1, dtype=xp.int64, device=keys.device))
+    ordered, order = sort_keys(keys, bound)
+    offsets = run_offsets(ordered)
+    if offsets.size <= keys.size:
+        ordered = take_rows(ordered, offsets[:-1])
+    return Groups(ordered, order, offsets)
+
+
+def sorted_runs(index: Array, size: int) -> tuple[Array, Array]:
+    """Return the order that sorts `index`, and where each number below `size` then starts."""
+    ordered, order = sort_keys(xp.astype(index, xp.int64, copy=False), size)
+    return order, search_sorted(ordered, count_up(size + 1, index))
+
+
+def keep_keys(runs: Segments[Array], places: Array) -> Segments[Array]:
+    """Return the runs with only the keys at `places`, which increase strictly."""
+    offsets = search_sorted(places, runs.offsets)
+    return Segments(offsets, take_rows(runs.keys, places))

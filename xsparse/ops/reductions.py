@@ -1,0 +1,83 @@
+"""Reducing rows by segment or by index."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array
+from array_api.backend import operation, primitive
+from array_api.extend import DType, reshaped
+
+from .gathering import take_rows
+from .ordering import sorted_runs
+from .scans import extrema
+from .segments import lengths, ranges
+
+Reduction = Literal["sum", "prod", "min", "max"]
+
+# Longer segments are folded in pieces. That keeps the work even, and a float sum accurate.
+_PIECE = 256
+
+
+@primitive
+def segment_reduce(rows: Array, offsets: Array, reduction: Reduction, initial: np.generic) -> Array:
+    """Fold ``rows[offsets[i]:offsets[i + 1]]`` of ``(n, width)`` into `initial`, for each `i`.
+
+    The int64 `offsets` run from 0 to `n`, and callers keep segments short, so one may be
+    folded serially. Rows are int64, uint64, float32 or float64, or complex for sum and prod.
+    Integers wrap, and min and max propagate NaN.
+    """
+
+
+@operation
+def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
+    """Reduce ``rows[offsets[i]:offsets[i + 1]]`` along the first axis, in `rows`' own dtype."""
+    wide = accumulator(rows.dtype)
+    flat = reshaped(xp.astype(rows, wide, copy=False), rows.shape[0], math.prod(rows.shape[1:]))
+    initial = wide.type(identity(reduction, rows.dtype))
+    while flat.shape[0] > _PIECE and extrema(lengths(offsets))[1] > _PIECE:
+        starts, offsets = ranges(offsets[:-1], (lengths(offsets) + (_PIECE - 1)) // _PIECE, _PIECE)
+        end = xp.full(1, flat.shape[0], dtype=xp.int64, device=rows.device)
+        flat = segment_reduce(flat, xp.concat([starts, end]), reduction, initial)
+    reduced = xp.astype(segment_reduce(flat, offsets, reduction, initial), rows.dtype, copy=False)
+    return reshaped(reduced, offsets.size - 1, *rows.shape[1:])
+
+
+@operation
+def scatter_reduce(rows: Array, index: Array, size: int, reduction: Reduction) -> Array:
+    """Reduce each of the ``(n, width)`` rows into row ``index[i]`` of a ``(size, width)`` table.
+
+    The table has the rows' dtype, and holds the reduction's identity where nothing lands.
+    """
+    order, offsets = sorted_runs(index, size)
+    return reduce_segments(take_rows(rows, order), offsets, reduction)
+
+
+@operation
+def count_index(index: Array, size: int) -> Array:
+    """Count, as int64, how often each number below `size` occurs in `index`."""
+    return lengths(sorted_runs(index, size)[1])
+
+
+def accumulator(dtype: DType) -> DType:
+    """Return the dtype that sums and products of `dtype` are formed in."""
+    if dtype.kind in "fc":
+        return np.promote_types(dtype, np.float32)
+    return np.dtype(np.uint64 if dtype == np.uint64 else np.int64)
+
+
+def identity(reduction: Reduction, dtype: DType) -> np.generic:
+    """Return the result of reducing nothing."""
+    if reduction in ("sum", "prod"):
+        value: float = reduction == "prod"
+    elif dtype.kind == "b":
+        value = reduction == "min"
+    elif dtype.kind == "f":
+        value = math.inf if reduction == "min" else -math.inf
+    else:
+        value = np.iinfo(dtype).max if reduction == "min" else np.iinfo(dtype).min
+    return dtype.type(value)  # type: ignore[no-any-return]

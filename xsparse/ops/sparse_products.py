@@ -1,0 +1,45 @@
+"""Compressed rows times compressed rows. Values are as for the other products."""
+
+from __future__ import annotations
+
+import array_api as xp
+from array_api import Array
+from array_api.backend import Segments, operation
+
+from .comparison import places_unlike
+from .gathering import repeat_rows, take_rows
+from .keys import split_keys
+from .ordering import group_keys
+from .products import slabs
+from .reductions import reduce_segments
+from .scans import prefix_sum
+from .segments import count_up, lengths, ranges
+
+
+@operation
+def rows_times_rows(
+    left: Segments[Array],
+    left_values: Array,
+    right: Segments[Array],
+    right_values: Array,
+    width: int,
+) -> tuple[Segments[Array], Array]:
+    """Multiply two sets of compressed rows, the right of `width` columns, and drop the zeros.
+
+    The result's keys have the dtype of the right's, and ``runs * width`` fits in 64 bits.
+    """
+    counts = take_rows(lengths(right.offsets), left.keys)
+    work = take_rows(prefix_sum(counts), left.offsets)
+    keys, values = [count_up(0, counts)], [left_values[:0]]
+    for start, stop, first, last in slabs(left.offsets, work):
+        terms, _ = ranges(take_rows(right.offsets, left.keys[first:last]), counts[first:last])
+        bases = repeat_rows(count_up(stop - start, work) * width, lengths(work[start : stop + 1]))
+        groups = group_keys(bases + take_rows(right.keys, terms), (stop - start) * width)
+        products = repeat_rows(left_values[first:last], counts[first:last])
+        products *= take_rows(right_values, terms)
+        sums = reduce_segments(take_rows(products, groups.order), groups.offsets, "sum")
+        kept = places_unlike(sums, sums.dtype.type(0))
+        keys.append(take_rows(groups.keys, kept) + start * width)
+        values.append(take_rows(sums, kept))
+    product = split_keys(xp.concat(keys), left.offsets.size - 1, width, right.keys.dtype)
+    return product, xp.concat(values)

@@ -1,0 +1,6 @@
+"""What the other packages of xsparse use of this one. It may change in any release."""
+
+from ._arrays import assemble
+from ._layout import reordered, same_fill
+from ._lookup import blocks_at
+from ._pattern import CooPattern, check_grid, unite
