@@ -9,9 +9,18 @@ from pathlib import Path
 
 import typer
 
+from xsparse.ops import registry
+
 RECORD = Path(__file__).with_name("public_interface.txt")
 MODULES = ["array_api", "array_api.backend", "array_api.fft", "array_api.linalg", "xsparse"]
-MODULES += ["xsparse.dask", "xsparse.io", "xsparse.nn", "xsparse.sparse", "xsparse.torch"]
+MODULES += [
+    "xsparse.dask",
+    "xsparse.io",
+    "xsparse.nn",
+    "xsparse.ops",
+    "xsparse.sparse",
+    "xsparse.torch",
+]
 
 
 def signature(function):
@@ -44,6 +53,8 @@ def interface():
             value, full = getattr(module, name), f"{module.__name__}.{name}"
             first = seen.setdefault(id(value), full) if callable(value) else full
             yield from describe(full, value) if first == full else [f"{full} is {first}"]
+    for name, operation in registry().items():
+        yield f"xsparse.ops.{operation.family}.{name}{signature(operation.declaration)}"
     app = typer.main.get_command(importlib.import_module("xsparse.cli._app").app)
     for name, command in sorted(app.commands.items()):
         yield from (f"xsparse {name} {parameter.opts[0]}" for parameter in command.params)

@@ -67,7 +67,7 @@ class Operation(Generic[_P, _R]):
     @property
     def typed(self) -> int:
         """The place of the argument whose dtype an override accepts or not: the first array."""
-        hints = list(annotations_of(self.declaration).values())
+        *hints, _result = annotations_of(self.declaration).values()
         return hints.index(Array) if Array in hints else 0
 
     def __call__(self, *arguments: _P.args, **_: _P.kwargs) -> _R:

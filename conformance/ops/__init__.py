@@ -1,0 +1,1 @@
+"""Tests of every operation in `xsparse.ops`, and of each backend's overrides."""

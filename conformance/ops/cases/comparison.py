@@ -1,0 +1,38 @@
+"""Cases for `xsparse.ops.comparison`."""
+
+import itertools
+
+import numpy as np
+
+import xsparse as xs
+from xsparse.ops.comparison import all_finite, rows_differ
+
+from ...inputs import DTYPES, small_values, supported
+from ..operands import check
+from ..table import case
+
+
+@case(rows_differ)
+def every_dtype_and_fill(device, rng):
+    for dtype, width in itertools.product(supported(DTYPES, device), [0, 1, 3, 16]):
+        kind = np.dtype(dtype).kind
+        for fill in [
+            0,
+            1,
+            *[np.nan, np.inf] * (kind in "fc"),
+            *[complex(1, np.nan)] * (kind == "c"),
+        ]:
+            rows = small_values(rng, (1025, width), dtype, 0.5 / max(width, 1), fill)
+            if kind in "fc":
+                rows[:3] = np.array([-0.0, -np.nan, -np.inf])[:, None]
+            check(rows_differ, device, rows, np.dtype(dtype).type(fill))
+
+
+@case(all_finite)
+def one_special_value_anywhere(device, rng):
+    for dtype in supported(["float32", "float64"], device):
+        values = np.full(1003, np.finfo(dtype).max, dtype)
+        assert all_finite(xs.asarray(values))
+        assert all_finite(xs.asarray(values[:0]))
+        for place, special in [(0, np.nan), (269, np.inf), (1002, -np.inf)]:
+            assert not all_finite(xs.asarray(np.where(np.arange(1003) == place, special, values)))

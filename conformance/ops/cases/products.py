@@ -1,0 +1,40 @@
+"""Cases for `xsparse.ops.products`."""
+
+import itertools
+
+import numpy as np
+import scipy.sparse
+
+import xsparse as xs
+from array_api.backend import Segments
+from xsparse.ops.products import columns_times_dense, paired_dots, rows_times_dense
+
+from ...checks import assert_equal
+from ..operands import put, skewed_offsets, summed, whole
+from ..table import case, varying
+
+WIDTHS = [1, 3, 8, 29, 91]
+
+
+@case(rows_times_dense, columns_times_dense)
+@varying("width", over=WIDTHS)
+def skewed_rows(device, rng, width):
+    for offsets in skewed_offsets(rng):
+        entries, runs = offsets[-1], offsets.size - 1
+        for dtype, index in zip(summed(device), itertools.cycle(["int32", "int64"])):
+            keys, values = rng.integers(0, 50, entries).astype(index), whole(rng, entries, dtype)
+            matrix = scipy.sparse.csr_array((values, keys, offsets), (runs, 50))
+            given = Segments(put(offsets), put(keys)), put(values)
+            right, left = whole(rng, (50, width), dtype), whole(rng, (runs, width), dtype)
+            assert_equal(rows_times_dense(*given, put(right)), matrix @ right)
+            assert_equal(columns_times_dense(*given, put(left), 50), matrix.T @ left)
+
+
+@case(paired_dots)
+@varying("width", over=[0, *WIDTHS, 2500])
+def dots_of_any_width(device, rng, width):
+    for dtype in summed(device):
+        left, right = whole(rng, (2, 20, width), dtype)
+        i, j = rng.integers(0, 20, (2, 301))
+        dots = paired_dots(*map(xs.asarray, (left, right, i, j)))
+        assert_equal(dots, np.sum(left[i] * right[j], axis=1))

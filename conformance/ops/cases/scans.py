@@ -1,0 +1,36 @@
+"""Cases for `xsparse.ops.scans`."""
+
+import numpy as np
+
+from xsparse.ops.scans import extrema, is_increasing, prefix_sum, run_offsets
+
+from ...checks import assert_equal
+from ...inputs import EDGE_SIZES, random_keys, random_values
+from ..operands import check, put
+from ..table import case, varying
+
+
+@case(extrema, prefix_sum)
+@varying("dtype", over=["int32", "int64"])
+def extrema_and_prefix_sum(device, rng, dtype):
+    for size in EDGE_SIZES:
+        counts = rng.integers(-(2**31), 2**31, size).astype(dtype)
+        expected = np.cumulative_sum(counts, dtype=np.int64, include_initial=True)
+        assert_equal(prefix_sum(put(counts)), expected)
+        if size:
+            index = random_values(rng, size, dtype)
+            assert extrema(put(index)) == (index.min(), index.max())
+
+
+@case(is_increasing, run_offsets)
+def order_and_runs(device, rng):
+    for size in EDGE_SIZES:
+        keys = random_keys(rng, size, 2**62)
+        check(is_increasing, device, keys)
+        if size:
+            check(run_offsets, device, keys)
+            check(run_offsets, device, np.sort(rng.choice(keys, size)))
+        for spot in {1, size // 2, size - 1} if size > 3 else ():
+            broken = keys.copy()
+            broken[spot] = broken[spot - 1]
+            check(is_increasing, device, broken)

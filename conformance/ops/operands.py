@@ -1,0 +1,77 @@
+"""What the cases of operations share: inputs, and the comparison with the composed form."""
+
+import itertools
+
+import numpy as np
+
+import xsparse as xs
+from array_api.backend import Pairs, Segments
+
+from ..checks import assert_equal
+from ..inputs import random_keys, small_values, supported
+
+# Values are small whole numbers, so every sum is exact in any order and maxima often tie.
+SHAPES = [(0, 3), (1, 1), (129, 5), (1100, 16), (70, 300)]
+
+
+def put(array):
+    """Place an array one row into its allocation, as a slice would be."""
+    padded = np.concat([np.zeros((1, *array.shape[1:]), array.dtype), array])
+    return xs.asarray(padded)[1:, ...]
+
+
+def _place(value, device):
+    if isinstance(value, Segments | Pairs):
+        return type(value)(*(_place(part, device) for part in value))
+    return xs.asarray(value, device=device) if isinstance(value, np.ndarray) else value
+
+
+def _assert_same(actual, expected):
+    if isinstance(expected, xs.Array):
+        assert_equal(actual, xs.to_numpy(expected))
+    elif isinstance(expected, tuple):
+        for parts in zip(actual, expected, strict=True):
+            _assert_same(*parts)
+    else:
+        assert actual == expected
+
+
+def check(function, device, *args):
+    """Compare with the composed form, run on the host in NumPy."""
+    with xs.default_device("cpu") as host, host._backend.forcing("numpy"):
+        expected = function.declaration(*(_place(arg, host) for arg in args))
+    _assert_same(function(*(_place(arg, device) for arg in args)), expected)
+    return expected
+
+
+def summed(device):
+    """The real dtypes that sums and products are formed in."""
+    return supported(["float32", "float64", "int64", "uint64"], device)
+
+
+def whole(rng, shape, dtype):
+    """Small integers, whose sums are exact in any order."""
+    return rng.integers(-3, 4, shape).astype(dtype)
+
+
+def skewed_offsets(rng):
+    """Short runs, stretches of empty ones, and runs that cross many tiles, at both ends too."""
+    mixed = [[0, 0, 700], rng.integers(0, 9, 300), [0] * 600, [5000, 256, 257, 1], [0] * 70]
+    for counts in ([], [0], [1], [3000], np.concatenate(mixed)):
+        yield np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+
+
+def random_pairs(rng, inputs, outputs):
+    """Five taps, of which one is empty and one has every output."""
+    counts = [outputs // 3, 0, outputs, min(outputs, 1), outputs // 2]
+    sides = (
+        np.concat([random_keys(rng, count, max(bound, 1)) for count in counts]).astype(np.int32)
+        for bound in (inputs, outputs)
+    )
+    return Pairs(*sides, tuple(itertools.accumulate(counts, initial=0)))
+
+
+def with_special_values(rng, shape, dtype):
+    values = small_values(rng, shape, dtype)
+    values.flat[::7], values.flat[1::31], values.flat[2::43] = -np.inf, np.nan, np.inf
+    return values
