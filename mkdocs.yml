@@ -10,7 +10,7 @@ nav:
       - Networks: networks.md
       - From spconv and Paddle: migration.md
       - Files: files.md
-      - SciPy, PyTorch and pydata/sparse: neighbours.md
+      - Conversions: conversions.md
       - Other libraries: ecosystem.md
       - Dask: dask.md
       - Command line: cli.md
@@ -19,8 +19,10 @@ nav:
       - Support table: support.md
       - Performance: performance.md
       - Limits: limits.md
+      - Glossary: glossary.md
   - Extending it:
       - Architecture: architecture.md
+      - Operations: operations.md
       - Writing a kernel: kernels.md
       - Writing a backend: backends.md
 theme: readthedocs

@@ -8,13 +8,14 @@ import pytest
 import scipy.sparse.linalg
 
 import xsparse as xs
+from tools import manual
 
 ROOT = Path(__file__).parent.parent
 # A fence marked `py` instead shows a fragment, such as a kernel or a call to a real cluster.
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [
     p
-    for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for p in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
     if EXAMPLE.search(p.read_text())
 ]
 
@@ -33,6 +34,11 @@ def test_examples(page, xpu, tmp_path, monkeypatch, request):
         request.getfixturevalue("torch")
     monkeypatch.chdir(tmp_path)
     run(page)
+
+
+@pytest.mark.parametrize("name", manual.PAGES)
+def test_generated_pages_are_current(name, xpu):
+    assert (manual.DOCS / name).read_text() == manual.PAGES[name](), "run python -m tools.manual"
 
 
 def test_generic_algorithms_give_the_direct_solutions(device):
