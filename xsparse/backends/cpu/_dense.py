@@ -12,6 +12,8 @@ import numpy as np
 
 from array_api.backend import Backend, note_step
 
+from . import _sums
+
 _FEW_ITEMS = 2**7
 _MANY_QUERIES = 2**16
 
@@ -29,7 +31,7 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "mean": np.ndarray.mean,
     "min": np.minimum.reduce,
     "prod": np.multiply.reduce,
-    "sum": np.add.reduce,
+    "sum": _sums.total,
 }
 
 
@@ -163,6 +165,7 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "nextafter": _nextafter,
     "sort": _sort,
     "tanh": _tanh,
+    "vecdot": _sums.vecdot,
     # NumPy returns the operand, or a view of it, where every other function gives a new array.
     "imag": lambda x: x.imag.copy(),
     "linalg.diagonal": lambda x, offset: x.diagonal(offset, -2, -1).copy(),

@@ -87,7 +87,7 @@ class XpuBackend(Backend["Buffer"]):
         return view
 
     def function(self, name: str) -> Callable[..., Any]:
-        return self._dense.function(name, self._stream)
+        return self._dense.function(name, lambda: self._launchers[self.mode])
 
     def assign(self, buffer: Buffer, key: object, value: object) -> None:
         self._dense.assign(self._stream, buffer, key, value)

@@ -24,7 +24,8 @@ from .reductions import segment_reduce
 
 _ROWS = 4  # Channel counts are multiples of this, and with two vectors it hides the latency.
 _BATCH = 48  # Pairs whose rows stay in the first cache.
-_MOST_BLOCKS = 64  # Beyond one per tap. This bounds the memory for their sums.
+_MOST_BLOCKS = 64  # Beyond one per tap, unless they would be too long. This bounds their memory.
+_LONGEST_RUN = 256  # Numbers that are added one after another, so that float32 stays accurate.
 
 
 @implements(
@@ -36,7 +37,8 @@ def weight_gradient(
 ) -> Buffer:
     inputs, outputs, dtype = features.shape[1], upstream.shape[1], features.dtype
     depth, width, total = inputs // groups, outputs // groups, pairs.starts[-1]
-    length = max(split.step(128), chunk_count(total, _MOST_BLOCKS))
+    longest = _LONGEST_RUN * (1 if inputs == outputs == groups else _BATCH)
+    length = min(max(split.step(128), chunk_count(total, _MOST_BLOCKS)), longest)
     by_tap = [range(*bounds, length) for bounds in itertools.pairwise(pairs.starts)]
     edges = np.array([*itertools.chain(*by_tap), total], np.int64)
     blocks, sides = len(edges) - 1, (features, inputs, upstream, outputs, *pairs[:2], edges)
@@ -53,9 +55,11 @@ def weight_gradient(
         layout = groups, levels, padded
         _sum(blocks, 1, *sides, *layout, *scratch, sums, lanes=lanes, size=dtype.itemsize)
     offsets = np.cumsum([0, *map(len, by_tap)], dtype=np.int64)
-    folded = segment_reduce(split, sums, offsets, "sum", dtype.type(0))
+    if max(map(len, by_tap), default=0) > _MOST_BLOCKS + 1:
+        sums = sums.astype(np.float64)
+    folded = segment_reduce(split, sums, offsets, "sum", sums.dtype.type(0))
     unpadded = folded.reshape(-1, levels, groups, padded)[:, :depth, :, :width]
-    return np.ascontiguousarray(unpadded).reshape(-1, depth, outputs)
+    return np.ascontiguousarray(unpadded, dtype).reshape(-1, depth, outputs)
 
 
 @intrinsic

@@ -1,7 +1,7 @@
 """Compressed rows times a dense matrix or vector, and dot products of chosen rows.
 
 A chunk has the rows that start in its share of the entries and row ends. A long row is summed in
-pieces, which keeps a float32 sum accurate.
+pieces whose totals are added in 64 bits, which keeps a float32 sum accurate.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from .._memory import Buffer, empty
 from .._rows import SUMMED, first_run, signed, wide_sum
 from .reductions import table_step
 
-_PIECE = 256
+_PIECE = 128
 _DOT_LANES = 8
 _AHEAD = 8  # Entries.
 
@@ -44,13 +44,13 @@ def rows_times_dense(split: Split, rows: Segments[Buffer], values: Buffer, dense
     length, step = len(values) + runs, split.step(8 + width * dense.itemsize // 4)
     values, dense, sums = signed(values), signed(dense), signed(out)
     if width == 1:
-        _times_vector(length, step, *rows, runs, values, dense, sums)
+        _times_vector(length, step, *rows, runs, values, dense, _wide(1, out), sums)
     elif width:
         # A last panel overlaps the one before, so an uneven width gets narrower ones.
         lanes = min(1 << (width.bit_length() - 1), 8 * target.VECTOR_BYTES // dense.itemsize)
         lanes = max(2, lanes // 2 if width % lanes else lanes)
-        piece = Scratch(width, dense.dtype)
-        _times_matrix(length, step, *rows, runs, values, dense, width, piece, sums, lanes=lanes)
+        totals = _wide(width, out)
+        _times_matrix(length, step, *rows, runs, values, dense, width, totals, sums, lanes=lanes)
     return out
 
 
@@ -87,12 +87,14 @@ def columns_times_dense(
     runs, count = dense.shape
     length = len(values) + runs
     step = table_step(split, length, width, count)
-    # A table of one column is small enough to be kept in the wider type.
-    dtype = wide_sum(dense.dtype) if count == 1 else signed(dense).dtype
-    tables = empty((chunk_count(length, step), width, count), dtype)
+    tables = empty((chunk_count(length, step), width, count), wide_sum(dense.dtype))
     _add_products(length, step, *rows, runs, signed(values), signed(dense), count, width, tables)
     with np.errstate(all="ignore"):
         return np.asarray(tables.sum(axis=0), dense.dtype)
+
+
+def _wide(length: int, like: Buffer) -> Scratch:
+    return Scratch(length, wide_sum(like.dtype))
 
 
 @intrinsic
@@ -140,7 +142,7 @@ def _times_matrix(
     values: Pointer,
     dense: Pointer,
     width: int,
-    piece: Pointer,
+    totals: Pointer,
     out: Pointer,
     lanes: int,
 ) -> None:
@@ -154,13 +156,12 @@ def _times_matrix(
             last = min(first + _PIECE, end)
             for panel in range(0, width, lanes):
                 column = min(panel, width - lanes)
-                to = (
-                    address(out, run * width + column) if first == begin else address(piece, column)
-                )
+                to = address(out, run * width + column)
                 _sum_panel(columns, values, first, last, final, dense, width, column, to, lanes)
-            if first != begin:
+            if end - begin > _PIECE:
                 for column in range(width):
-                    out[run * width + column] += piece[column]
+                    before = totals[column] if first != begin else 0
+                    totals[column] = out[run * width + column] = before + out[run * width + column]
 
 
 @intrinsic
@@ -203,6 +204,7 @@ def _times_vector(
     runs: int,
     values: Pointer,
     dense: Pointer,
+    total: Pointer,
     out: Pointer,
 ) -> None:
     readable = offsets[runs] - _DOT_LANES
@@ -212,13 +214,15 @@ def _times_vector(
         if end <= min(readable, i + _DOT_LANES * _PIECE):  # Nearly every row.
             _add_picked_dot(columns, values, i, end - i, dense, out, run)
             continue
+        total[0] = 0
         while i < min(end, readable):
             count = min(min(end, readable) - i, _DOT_LANES * _PIECE)
             _add_picked_dot(columns, values, i, count, dense, out, run)
-            i += count
+            total[0], out[run], i = total[0] + out[run], 0, i + count
         while i < end:
-            out[run] += values[i] * dense[columns[i]]
+            total[0] += values[i] * dense[columns[i]]
             i = opaque(i + 1)
+        out[run] = total[0]
 
 
 @intrinsic

@@ -26,7 +26,7 @@ SUM, PROD, MIN, MAX = range(4)
 FOLDS = {"sum": SUM, "prod": PROD, "min": MIN, "max": MAX}
 _UFUNCS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
 _LANES = 16
-_LONGEST = 2**13
+_LONGEST = 2**11
 _BATCH = 16
 
 

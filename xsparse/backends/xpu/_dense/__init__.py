@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +13,11 @@ from dpctl.memory import USMAllocationError
 
 from array_api.backend import note_step
 
+from .._runtime.launch import Launcher
 from .._runtime.stream import Stream
 from . import _elementwise, _linalg, _reductions, _slabs
 from ._slabs import check_size
+from ._sums import SUMS
 
 __all__ = ["assign", "check_size", "function"]
 
@@ -22,8 +25,15 @@ _CREATION = frozenset({"arange", "eye", "full", "linspace", "ones", "zeros"})
 _REPLACEMENTS = _elementwise.REPLACEMENTS | _linalg.REPLACEMENTS | _reductions.REPLACEMENTS
 
 
-def function(name: str, stream: Stream) -> Callable[..., Any]:
-    """Return the function `name`. One that takes no array creates its result on `stream`."""
+def function(name: str, launcher: Callable[[], Launcher]) -> Callable[..., Any]:
+    """Return the function `name`, on the device that `launcher` gives the current launcher of."""
+    from_dpnp = functools.cache(functools.partial(_from_dpnp, launcher().stream))
+    if name not in SUMS:
+        return from_dpnp(name)
+    return lambda *args, **options: SUMS[name](launcher(), from_dpnp, *args, **options)
+
+
+def _from_dpnp(stream: Stream, name: str) -> Callable[..., Any]:
     native = _slabs.of_any_size(name, _REPLACEMENTS.get(name) or operator.attrgetter(name)(dpnp))
     creates = name in _CREATION
 

@@ -34,12 +34,15 @@ class LaunchPlan:
     digit_bits: int  # The most that one pass of the sort takes.
     convolution_tile_size: int
 
-    def tile(self, size: int, layers: int = 1, cost: int = 1) -> Tiling:
-        """Cut up `size` items. `cost`, a power of two, is how much heavier than a copy each is."""
+    def tile(self, size: int, layers: int = 1, cost: int = 1, max_size: int = 1 << 30) -> Tiling:
+        """Cut up `size` items. `cost`, a power of two, is how much heavier than a copy each is.
+
+        Kernels count within a tile in 32 bits. One whose totals are not scanned may ask for a lower
+        `max_size`, and so for more than `max_tiles` tiles.
+        """
         tiles = max(self.max_tiles >> (layers.bit_length() - 1), 1)
         needed = 1 << max(-(-size // tiles) - 1, 0).bit_length()
-        # Kernels count within a tile in 32 bits.
-        span = min(max(needed, self.min_tile_size // cost, self.lanes), 1 << 30)
+        span = min(max(needed, self.min_tile_size // cost, self.lanes), max_size)
         return Tiling(size, span, -(-size // span), layers)
 
     def whole(self, size: int) -> Tiling:

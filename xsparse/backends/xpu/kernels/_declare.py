@@ -37,6 +37,7 @@ Indices: TypeAlias = Array  # int32 or int64, told apart at run time to save a b
 Words: TypeAlias = Array  # Any dtype, as unsigned integers of the build's width.
 Keys: TypeAlias = Array  # The build's integer dtype.
 Values: TypeAlias = Array  # The build's dtype.
+Sums: TypeAlias = Array  # float64, named in the build so that the manifest knows of it.
 
 BOTH_PLANS = ("chunks", "groups")
 EVERY_WIDTH = ("u1", "u2", "u4", "u8")

@@ -81,6 +81,12 @@ def splat(_: Any, value: Any) -> Any:
 
 
 @builtin
+def add_vectors(_: Any, left: Any, right: Any) -> Any:
+    """Return ``left + right`` for vectors of floats."""
+    return left(left, left), lambda context, builder, signature, args: builder.fadd(*args)
+
+
+@builtin
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """Return ``left * right + addend`` with one rounding, for floats or vectors of them."""
     is_vector = isinstance(left, _Vector)

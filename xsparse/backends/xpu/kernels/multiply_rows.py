@@ -2,7 +2,8 @@
 
 A chunk has the rows that start in its share of the terms, which `work` totals per left entry. It
 has a table of `width` cells of its own. One launch counts each row's columns, and after a scan
-another sums into the table and reads it out in order, by way of two levels of bits.
+another sums into the table and reads it out in order, by way of two levels of bits. The sums are
+float64, since one cell may get every term.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from llvmlite import ir
 from numba import types
 
 from ._arithmetic import steps
-from ._declare import FLOATS, Array, Indices, Int64s, NdItem, Plan, Values, inline, kernel
+from ._declare import FLOATS, Array, Indices, Int64s, NdItem, Plan, Sums, Values, inline, kernel
 from ._pointers import builtin, from_bits
 from ._team import join
 
@@ -71,7 +72,7 @@ def count_product_chunks(
         counts[run] = count
 
 
-@kernel(Values=FLOATS)
+@kernel(Values=FLOATS, Sums=("f8",))
 def fill_product_chunks(
     item: NdItem,
     plan: Plan,
@@ -84,7 +85,7 @@ def fill_product_chunks(
     width: int,
     values: Values,
     right_values: Values,
-    tables: Values,
+    tables: Sums,
     bitmaps: Int64s,
     out_offsets: Int64s,
     out_keys: Indices,
@@ -93,7 +94,7 @@ def fill_product_chunks(
 ) -> None:
     """Write each row, and set a cleared flag if a sum is zero. A bitmap has 65 words per block."""
     team = join(item, plan)
-    blocks, zero = (width + 4095) >> 12, from_bits(out, 0)
+    blocks, zero = (width + 4095) >> 12, from_bits(tables, 0)
     sums, coarse = tables + team.tile * width, bitmaps + team.tile * 65 * blocks
     fine, cancelled = coarse + blocks, False
     for column in steps(0, width, 1):
@@ -118,7 +119,7 @@ def fill_product_chunks(
                 while columns:
                     column = word << 6 | _lowest_bit(columns)
                     out_keys[slot], out[slot] = column, sums[column]
-                    cancelled |= sums[column] == zero
+                    cancelled |= out[slot] == zero
                     sums[column], slot, columns = zero, slot + 1, columns & (columns - 1)
                 words &= words - 1
     if cancelled:

@@ -28,7 +28,9 @@ from ._pointers import from_bits, retype
 from ._team import Team, barrier, join
 from ._vectors import load_vector, multiply_add, splat, store_vector, vector_length
 
-_PIECE = 256  # Terms that are added up apart, which keeps a long float32 sum accurate.
+# Terms that are added up apart, which keeps a long float32 sum accurate: in four totals for one
+# column, and half as many in one total for a panel. The host bounds the pieces in a tile.
+_PIECE = 256
 _GRAIN = 4  # Terms per lane per round, on the "groups" plan.
 
 
@@ -147,8 +149,8 @@ def _walk_runs(tile: Any, terms: _Terms) -> None:
         sums = out + run * terms.width if run < last else carries + team.tile * terms.width
         for column in steps(0, whole, vector_length(out)):
             store_vector(sums, column, splat(from_bits(out, 0)))
-        for piece in steps(start, stop if whole else start, _PIECE):
-            _sum_panels(terms, piece, min(piece + _PIECE, stop), unit, sums)
+        for piece in steps(start, stop if whole else start, _PIECE // 2):
+            _sum_panels(terms, piece, min(piece + _PIECE // 2, stop), unit, sums)
         for column in steps(whole, terms.width, 1):
             sums[column] = _sum_column(terms, start, stop, column)
         start = stop

@@ -6,13 +6,9 @@ so nothing is atomic. Floats are added as float64, since one cell may get every 
 
 from __future__ import annotations
 
-from typing import TypeAlias
-
 from ._arithmetic import steps
-from ._declare import FLOATS, Array, Indices, Int64s, NdItem, Plan, Values, kernel
+from ._declare import FLOATS, Indices, Int64s, NdItem, Plan, Sums, Values, kernel
 from ._team import join
-
-Sums: TypeAlias = Array  # float64, named in the build so that the manifest knows of it.
 
 
 @kernel(Values=FLOATS, Sums=("f8",))

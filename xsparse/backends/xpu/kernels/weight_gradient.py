@@ -3,7 +3,8 @@
 The host cuts each tap's pairs into blocks, at `edges`. A block's outer products are summed into its
 own ``(depth, outputs)`` of `out`, and the host folds a tap's blocks in order: there are no atomics.
 Output ``c`` reads the `depth` inputs of group ``c // group_outputs``. Both plans keep the sums of
-four inputs in registers. Past `depth` they repeat the last input, and store its sum again.
+four inputs in registers, from zero for each batch of pairs so that a long float32 sum stays
+accurate. Past `depth` they repeat the last input, and store its sum again.
 """
 
 from __future__ import annotations
@@ -14,9 +15,9 @@ from ._arithmetic import divide, steps
 from ._declare import FLOATS, Array, Divisor, Int32s, Int64s, NdItem, Plan, Values, inline, kernel
 from ._pointers import from_bits
 from ._team import join
-from ._vectors import load_vector, multiply_add, splat, store_vector, vector_length
+from ._vectors import add_vectors, load_vector, multiply_add, splat, store_vector, vector_length
 
-_BATCH = 64  # Pairs whose rows stay in the first cache, on the "chunks" plan.
+_BATCH = 64  # On the "chunks" plan, the rows of so many pairs stay in the first cache.
 
 
 class _Pairs(NamedTuple):
@@ -50,45 +51,43 @@ def _accumulate(inputs: Any, gradient: Any, sums: Any) -> Any:
 @inline
 def _add_column(run: _Pairs, first: int, k: Any, column: int, out: Array) -> None:
     cells, pitch = out + column, run.outputs
-    sums = cells[k[0] * pitch], cells[k[1] * pitch], cells[k[2] * pitch], cells[k[3] * pitch]
+    zero = from_bits(out, 0)
+    sums = zero, zero, zero, zero
     for pair in steps(run.start, run.stop, 1):
         x = run.features + (run.sources[pair] * run.inputs + first)
         gradient = run.upstream[run.targets[pair] * pitch + column]
         sums = _accumulate((x[k[0]], x[k[1]], x[k[2]], x[k[3]]), gradient, sums)
-    cells[k[0] * pitch], cells[k[1] * pitch], cells[k[2] * pitch], cells[k[3] * pitch] = sums
+    a, b, c, d = k[0] * pitch, k[1] * pitch, k[2] * pitch, k[3] * pitch
+    sums = cells[a] + sums[0], cells[b] + sums[1], cells[c] + sums[2], cells[d] + sums[3]
+    cells[a], cells[b], cells[c], cells[d] = sums
 
 
 @inline
-def _load(cells: Array, k: Any, pitch: int) -> Any:
-    return (
-        load_vector(cells, k[0] * pitch),
-        load_vector(cells, k[1] * pitch),
-        load_vector(cells, k[2] * pitch),
-        load_vector(cells, k[3] * pitch),
-    )
-
-
-@inline
-def _store(cells: Array, k: Any, pitch: int, sums: Any) -> None:
-    store_vector(cells, k[0] * pitch, sums[0])
-    store_vector(cells, k[1] * pitch, sums[1])
-    store_vector(cells, k[2] * pitch, sums[2])
-    store_vector(cells, k[3] * pitch, sums[3])
+def _add_to(cells: Array, k: Any, pitch: int, sums: Any) -> None:
+    a = add_vectors(load_vector(cells, k[0] * pitch), sums[0])
+    b = add_vectors(load_vector(cells, k[1] * pitch), sums[1])
+    c = add_vectors(load_vector(cells, k[2] * pitch), sums[2])
+    d = add_vectors(load_vector(cells, k[3] * pitch), sums[3])
+    store_vector(cells, k[0] * pitch, a)
+    store_vector(cells, k[1] * pitch, b)
+    store_vector(cells, k[2] * pitch, c)
+    store_vector(cells, k[3] * pitch, d)
 
 
 @inline
 def _add_panel(run: _Pairs, first: int, k: Any, column: int, out: Array) -> None:
     """Do `_add_column` for two vectors of columns."""
     width, pitch = vector_length(out), run.outputs
-    low, high = _load(out + column, k, pitch), _load(out + (column + width), k, pitch)
+    zero = splat(from_bits(out, 0))
+    low = high = zero, zero, zero, zero
     for pair in steps(run.start, run.stop, 1):
         x = run.features + (run.sources[pair] * run.inputs + first)
         inputs = splat(x[k[0]]), splat(x[k[1]]), splat(x[k[2]]), splat(x[k[3]])
         row = run.targets[pair] * pitch + column
         low = _accumulate(inputs, load_vector(run.upstream, row), low)
         high = _accumulate(inputs, load_vector(run.upstream, row + width), high)
-    _store(out + column, k, pitch, low)
-    _store(out + (column + width), k, pitch, high)
+    _add_to(out + column, k, pitch, low)
+    _add_to(out + (column + width), k, pitch, high)
 
 
 @kernel(Values=FLOATS)
@@ -145,10 +144,12 @@ def weight_gradient_groups(
     team = join(item, plan)
     pitch, start, stop = outputs.value, edges[team.layer], edges[team.layer + 1]
     own = out + team.layer * depth * pitch
-    run = _Pairs(features, inputs, sources, upstream, pitch, targets, start, stop)
     for slot in steps(team.start + team.lane, team.stop, team.lanes):
         quarter, column = divide(slot, outputs)
         for level in steps(4 * quarter, min(4 * quarter + 4, depth), 1):
             own[level * pitch + column] = from_bits(out, 0)
         first = divide(column, group_outputs)[0] * depth
-        _add_column(run, first, _four(4 * quarter, depth), column, own)
+        for batch in steps(start, stop, _BATCH):
+            end = min(batch + _BATCH, stop)
+            run = _Pairs(features, inputs, sources, upstream, pitch, targets, batch, end)
+            _add_column(run, first, _four(4 * quarter, depth), column, own)

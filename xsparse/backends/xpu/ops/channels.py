@@ -27,9 +27,7 @@ def channel_sums(run: Launcher, left: Buffer, right: Buffer, centres: Buffer) ->
     sums = run.empty((max(-(-sites // _RUN), 1), 2 * width), left.dtype)
     kernel, tiling = ("channel_sums", build_of(left)), run.tile(sums.size // 2, cost=_RUN)
     run(kernel, tiling, left, right, centres, width, sites, _RUN, sums)
-    while (runs := sums.shape[0]) > 1:
-        sums = add_up(run, sums, [*range(0, runs, _RUN), runs])
-    return sums.reshape(centres.shape)
+    return (add_up(run, sums, [0, sums.shape[0]]) if sites > _RUN else sums).reshape(centres.shape)
 
 
 @implements(channels.scale_channels)

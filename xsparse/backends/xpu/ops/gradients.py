@@ -12,6 +12,7 @@ from .._runtime.launch import Launcher, build_of
 from .reductions import add_up
 
 _PARTIAL_SUMS = 2**22  # Blocks of pairs grow once their sums would be more numbers than this.
+_LONGEST_BLOCK = 2**14  # Its batches are added one after another, so it must not have too many.
 
 
 @implements(gradients.weight_gradient)
@@ -21,6 +22,7 @@ def weight_gradient(
     inputs, outputs = features.shape[1], upstream.shape[1]
     depth, total = inputs // groups, pairs.starts[-1]
     length = max(4 * run.plan.convolution_tile_size, total * depth * outputs // _PARTIAL_SUMS)
+    length = min(length, _LONGEST_BLOCK)
     by_tap = [range(*bounds, length) for bounds in itertools.pairwise(pairs.starts)]
     edges = [*itertools.chain(*by_tap), total]
     sums = run.empty((len(edges) - 1, depth * outputs), features.dtype)

@@ -17,6 +17,7 @@ from .._runtime.plans import Tiling
 from .ordering import sorted_runs
 
 _MOST_COLUMNS = 32  # Of a layer of `sum_rows_groups`.
+_MOST_PIECES = 128  # In a tile of `sum_rows`, which adds their sums one after another.
 _ENTRIES_PER_CELL = 8  # At least, so that clearing and adding up a chunk's table costs little.
 
 
@@ -91,7 +92,11 @@ def sum_rows(
         return out
     steps = runs + (rows.shape[0] if picks is None else picks.size)
     columns = min(power_of_two(width), _MOST_COLUMNS, run.plan.lanes)
-    tiling = run.tile(steps, cost=1 if run.plan.lanes > 1 else power_of_two(width // 4))
+    if run.plan.lanes > 1:
+        tiling = run.tile(steps, max_size=_MOST_PIECES * 4 * run.plan.lanes // columns)
+    else:
+        longest = _MOST_PIECES * (256 if width * rows.itemsize < 32 else 128)
+        tiling = run.tile(steps, cost=power_of_two(width // 4), max_size=longest)
     layered = tiling._replace(layers=-(-width // columns) if run.plan.lanes > 1 else 1)
     carries = run.empty((tiling.tiles, width), rows.dtype)
     terms = rows, width, picks, picks is not None, weights, weights is not None, bits(1, rows.dtype)
@@ -110,6 +115,16 @@ def table_tiling(run: Launcher, entries: int, size: int) -> Tiling:
     return Tiling(entries, span, -(-entries // span))
 
 
+def sum_blocks(run: Launcher, rows: Buffer, count: int) -> Buffer:
+    """Sum each of `count` equal segments."""
+    length = rows.shape[0] // count
+    if count == 1:
+        return add_up(run, rows, [0, length])
+    offsets, bounds = run.empty((count + 1,), np.int64), run.stream.table([0, count + 1])
+    run("ranges", run.tile(count + 1), bounds, 1, bounds, length, offsets)
+    return sum_rows(run, offsets, rows, None, None)
+
+
 def add_up(run: Launcher, rows: Buffer, offsets: list[int]) -> Buffer:
     """Sum the segments of partial sums, in order."""
-    return segment_reduce(run, rows, run.stream.table(offsets), "sum", rows.dtype.type(0))
+    return sum_rows(run, run.stream.table(offsets), rows, None, None)

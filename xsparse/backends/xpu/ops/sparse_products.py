@@ -31,7 +31,7 @@ def rows_times_rows(
     width: int,
 ) -> tuple[Segments[Buffer], Buffer]:
     runs, dtype = left.offsets.size - 1, left_values.dtype
-    if run.plan.lanes > 1 or not (runs and width):
+    if run.plan.lanes > 1 or not (runs and width and run.stream.has_float64):
         return NotImplemented  # type: ignore[no-any-return]
     counts = take(run, lengths(run, right.offsets), left.keys)
     work = prefix_sum(run, counts)
@@ -65,8 +65,8 @@ def _multiply_rows(
     offsets = run.running_totals(counts, run.empty((runs + 1,), np.int64))
     keys = run.empty((run.last(offsets),), right_rows.keys.dtype)
     out, has_zero = run.empty(keys.shape, values.dtype), run.stream.table([0])
-    tables = run.empty((tiling.tiles, width), values.dtype)
+    tables = run.empty((tiling.tiles, width), np.float64)
     bitmaps = run.empty((tiling.tiles, -(-width // _BLOCK), 65), np.int64)
     given = *patterns, values, right_values, tables, bitmaps
-    run(("fill_product", build_of(values)), tiling, *given, offsets, keys, out, has_zero)
+    run(("fill_product", build_of(values), "f8"), tiling, *given, offsets, keys, out, has_zero)
     return Segments(offsets, keys), out, bool(run.last(has_zero))

@@ -1,0 +1,59 @@
+"""Sums of single precision whose error does not grow with their length.
+
+NumPy adds pairwise only along a contiguous axis, and else keeps a running sum, which in float32 is
+out by a tenth at ten million terms. So it is given short blocks, whose totals are added in 64 bits.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from array_api.extend import DType
+
+from ._memory import Buffer
+
+_RUNNING = 128  # The terms that a running sum may have.
+_PAIRWISE = 8192  # NumPy's buffer. It adds up the totals of several as a running sum.
+_DOT = 1024  # BLAS keeps at least eight running sums.
+_WIDE = {"f": np.float64, "F": np.complex128}
+
+_add: Callable[..., Buffer] = np.add.reduce
+_dot: Callable[..., Buffer] = np.vecdot
+
+
+def total(x: Buffer, axis: tuple[int, ...], dtype: DType, out: None, keepdims: bool) -> Buffer:
+    """Do ``numpy.add.reduce``, with its positional arguments."""
+    wide = _WIDE.get(dtype.char)
+    if wide is None or x.size <= _RUNNING or not axis:
+        return _add(x, axis, dtype, out, keepdims)
+    longest = max(axis, key=x.shape.__getitem__)
+    steps = [abs(step) for step, extent in zip(x.strides, x.shape, strict=True) if extent > 1]
+    is_inner = x.strides[longest] == x.itemsize == min(steps, default=0)
+    block = _PAIRWISE if is_inner and steps.count(x.itemsize) == 1 else _RUNNING
+    count = math.prod([x.shape[each] for each in axis])
+    if count <= _RUNNING or count == x.shape[longest] <= block:
+        return _add(x, axis, dtype, out, keepdims)
+    blocks, rest = _split(x, longest, min(block, x.shape[longest]))
+    whole = _add(_add(blocks, longest + 1, dtype), axis, wide, out, keepdims)
+    return np.asarray(whole + _add(rest, axis, wide, out, keepdims), dtype)
+
+
+def vecdot(x1: Buffer, x2: Buffer, axis: int) -> Buffer:
+    """Do ``numpy.vecdot`` along the last axis."""
+    if (wide := _WIDE.get(x1.dtype.char)) is None or x1.shape[-1] <= _RUNNING:
+        return _dot(x1, x2)
+    is_vector = x1.strides[-1] == x2.strides[-1] == x1.itemsize
+    if x1.shape[-1] <= (block := _DOT if is_vector else _RUNNING):
+        return _dot(x1, x2)
+    (left, left_rest), (right, right_rest) = (_split(x, x.ndim - 1, block) for x in (x1, x2))
+    return np.asarray(_add(_dot(left, right), -1, wide) + _dot(left_rest, right_rest), x1.dtype)
+
+
+def _split(x: Buffer, axis: int, block: int) -> tuple[Buffer, Buffer]:
+    """View the whole blocks along an axis, with an axis for a block after it, and then the rest."""
+    count, lead = x.shape[axis] // block, (slice(None),) * axis
+    shape = (*x.shape[:axis], count, block, *x.shape[axis + 1 :])
+    return x[*lead, : count * block].reshape(shape), x[*lead, count * block :]
