@@ -3,7 +3,7 @@
 from math import e, inf, nan, pi
 
 # The private ones are for the methods of `Array`.
-from . import _display, _exchange, _footprint, _indexing, _numpy_dispatch, fft, linalg  # noqa: F401
+from . import _display, _exchange, _indexing, _numpy_dispatch, fft, linalg  # noqa: F401
 from ._array import Array
 from ._conversion import asarray, from_dlpack
 from ._creation import (
@@ -14,8 +14,11 @@ from ._creation import (
     full,
     full_like,
     linspace,
+    meshgrid,
     ones,
     ones_like,
+    tril,
+    triu,
     zeros,
     zeros_like,
 )
@@ -106,7 +109,6 @@ from ._elementwise import (
     trunc,
     where,
 )
-from ._grids import meshgrid, tril, triu
 from ._info import __array_namespace_info__
 from ._manipulation import (
     broadcast_arrays,

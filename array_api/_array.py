@@ -12,15 +12,16 @@ import numpy as np
 
 from . import _operators
 from ._device import Device, DeviceLike, default_device, resolve_device
+from ._dtypes import DTypeLike
 from ._late import namespace
-from ._numpy_methods import NumpyMethods
 from ._profile import recorded
+from ._shapes import Axes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class Array(NumpyMethods):
+class Array:
     """An array on a device. Make one with `asarray` or another creation function.
 
     Other storage formats subclass it, set `format`, and register what they implement with the
@@ -29,7 +30,12 @@ class Array(NumpyMethods):
 
     __slots__ = ("__weakref__", "_data", "_device")
 
+    __array_priority__ = 1.0
+
     format: str = "dense"
+    base = None
+    """Always None: a view does not tell which array owns its memory."""
+
     _data: Any
     _device: Device
 
@@ -114,6 +120,70 @@ class Array(NumpyMethods):
             raise ValueError(f"item needs an array of one element, got shape {self.shape}")
         return namespace._transfer.on_host(self).item()
 
+    # Beyond the standard: the few methods of NumPy's arrays that Dask calls on a chunk.
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
+        """Do `astype`.
+
+        Examples
+        --------
+        >>> xs.arange(3).astype(xs.int8).dtype
+        dtype('int8')
+        """
+        return namespace.astype(self, dtype, copy=copy)
+
+    def copy(self) -> Array:
+        """Return a copy on the same device.
+
+        Examples
+        --------
+        >>> xs.eye(3, format="csr").copy().nnz
+        3
+        """
+        return namespace.asarray(self, copy=True)
+
+    def ravel(self) -> Array:
+        """Do `reshape` to one axis.
+
+        Examples
+        --------
+        >>> xs.eye(3).ravel().shape
+        (9,)
+        """
+        return self.reshape(-1)
+
+    def reshape(self, *shape: Any) -> Array:
+        """Do `reshape`, with the extents as one argument or several.
+
+        Examples
+        --------
+        >>> xs.arange(6).reshape(2, 3).shape
+        (2, 3)
+        """
+        return namespace.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def squeeze(self, axis: Axes | None = None) -> Array:
+        """Do `squeeze`, by default along every axis of length one.
+
+        Examples
+        --------
+        >>> xs.zeros((1, 3)).squeeze().shape
+        (3,)
+        """
+        return namespace._numpy_dispatch.squeeze(self, axis)
+
+    def sum(
+        self, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    ) -> Array:
+        """Do `sum`.
+
+        Examples
+        --------
+        >>> int(xs.arange(4).sum())
+        6
+        """
+        return namespace.sum(self, axis=axis, dtype=dtype, keepdims=keepdims)
+
     def _scalar(self, kind: str) -> Any:
         if self.shape:
             raise TypeError(f"only a 0-d array converts to {kind}, got shape {self.shape}")
@@ -161,7 +231,7 @@ class Array(NumpyMethods):
         return format(self._scalar("a formatted number"), spec) if spec else str(self)
 
     def __sizeof__(self) -> int:
-        return object.__sizeof__(self) + namespace._footprint.bytes_held(self)
+        return object.__sizeof__(self) + namespace._display.bytes_held(self)
 
     def __copy__(self) -> Array:
         return namespace._transfer.copied(self)
@@ -224,47 +294,19 @@ class Array(NumpyMethods):
     __ge__ = _operators.binary("greater_equal")
     __hash__ = None  # type: ignore[assignment]
 
-    __add__ = _operators.binary("add")
-    __sub__ = _operators.binary("subtract")
-    __mul__ = _operators.binary("multiply")
-    __truediv__ = _operators.binary("divide")
-    __floordiv__ = _operators.binary("floor_divide")
-    __mod__ = _operators.binary("remainder")
-    __pow__ = _operators.binary("pow")
-    __matmul__ = _operators.binary("matmul")
-    __and__ = _operators.binary("bitwise_and")
-    __or__ = _operators.binary("bitwise_or")
-    __xor__ = _operators.binary("bitwise_xor")
-    __lshift__ = _operators.binary("bitwise_left_shift")
-    __rshift__ = _operators.binary("bitwise_right_shift")
-
-    __radd__ = _operators.binary("add", reflected=True)
-    __rsub__ = _operators.binary("subtract", reflected=True)
-    __rmul__ = _operators.binary("multiply", reflected=True)
-    __rtruediv__ = _operators.binary("divide", reflected=True)
-    __rfloordiv__ = _operators.binary("floor_divide", reflected=True)
-    __rmod__ = _operators.binary("remainder", reflected=True)
-    __rpow__ = _operators.binary("pow", reflected=True)
-    __rmatmul__ = _operators.binary("matmul", reflected=True)
-    __rand__ = _operators.binary("bitwise_and", reflected=True)
-    __ror__ = _operators.binary("bitwise_or", reflected=True)
-    __rxor__ = _operators.binary("bitwise_xor", reflected=True)
-    __rlshift__ = _operators.binary("bitwise_left_shift", reflected=True)
-    __rrshift__ = _operators.binary("bitwise_right_shift", reflected=True)
-
-    __iadd__ = _operators.in_place("add")
-    __isub__ = _operators.in_place("subtract")
-    __imul__ = _operators.in_place("multiply")
-    __itruediv__ = _operators.in_place("divide")
-    __ifloordiv__ = _operators.in_place("floor_divide")
-    __imod__ = _operators.in_place("remainder")
-    __ipow__ = _operators.in_place("pow")
-    __imatmul__ = _operators.in_place("matmul")
-    __iand__ = _operators.in_place("bitwise_and")
-    __ior__ = _operators.in_place("bitwise_or")
-    __ixor__ = _operators.in_place("bitwise_xor")
-    __ilshift__ = _operators.in_place("bitwise_left_shift")
-    __irshift__ = _operators.in_place("bitwise_right_shift")
+    __add__, __radd__, __iadd__ = _operators.arithmetic("add")
+    __sub__, __rsub__, __isub__ = _operators.arithmetic("subtract")
+    __mul__, __rmul__, __imul__ = _operators.arithmetic("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _operators.arithmetic("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators.arithmetic("floor_divide")
+    __mod__, __rmod__, __imod__ = _operators.arithmetic("remainder")
+    __pow__, __rpow__, __ipow__ = _operators.arithmetic("pow")
+    __matmul__, __rmatmul__, __imatmul__ = _operators.arithmetic("matmul")
+    __and__, __rand__, __iand__ = _operators.arithmetic("bitwise_and")
+    __or__, __ror__, __ior__ = _operators.arithmetic("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _operators.arithmetic("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators.arithmetic("bitwise_left_shift")
+    __rshift__, __rrshift__, __irshift__ = _operators.arithmetic("bitwise_right_shift")
 
 
 def wrap(buffer: Any, device: Device) -> Array:

@@ -190,17 +190,14 @@ def _from_python(
     host = np.array(obj)
     if host.dtype.kind not in "biufc":
         _check_numbers(host, floats_allowed=dtype is not None and as_dtype(dtype).kind in "fc")
-    wanted = (
-        narrowed(as_dtype(host.dtype), target.has_float64)
-        if dtype is None
-        else as_dtype(dtype, target)
-    )
+    if dtype is None:
+        wanted = narrowed(as_dtype(host.dtype), target.has_float64)
+    else:
+        wanted = as_dtype(dtype, target)
     if wanted != host.dtype:
         _type_functions.check_cast(host.dtype, wanted)
         with np.errstate(all="ignore"):
-            host = np.array(
-                obj, dtype=wanted
-            )  # From the numbers, so that NumPy checks their range.
+            host = np.array(obj, dtype=wanted)  # Not a cast, so that NumPy checks the range.
     elif wanted.kind == "f" and dtype is None and isinstance(first, int):
         _check_integers_fit(obj, host)
     return wrap(target._backend.from_host(host.view(wanted)), target)
@@ -213,9 +210,7 @@ def _check_numbers(host: Any, floats_allowed: bool) -> None:
         if not isinstance(item, int | float | complex | np.number):
             raise TypeError(f"an array holds numbers or booleans, got {item!r}")
     if not floats_allowed:
-        huge = next(
-            item for item in items if isinstance(item, int) and not -(2**63) <= item < 2**64
-        )
+        huge = next(n for n in items if isinstance(n, int) and not -(2**63) <= n < 2**64)
         raise OverflowError(f"{huge} does not fit in 64 bits; ask for a floating dtype")
 
 

@@ -1,14 +1,13 @@
-"""Functions that make an array from nothing but numbers and shapes."""
+"""Functions that make an array from numbers and shapes, and grids and triangles from arrays."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-from . import _operands
+from . import _manipulation, _operands, _transfer
 from ._array import Array, wrap
-from ._conversion import asarray, register_converter
 from ._device import Device, DeviceLike, resolve_device
 from ._dtypes import (
     DType,
@@ -22,35 +21,13 @@ from ._dtypes import (
     python_scalar,
 )
 from ._profile import recorded
-from ._router import delegate
-from ._shapes import Shape, as_integer, as_shape, check_fits
-
-__all__ = [
-    "arange",
-    "asarray",
-    "empty",
-    "empty_like",
-    "eye",
-    "full",
-    "full_like",
-    "linspace",
-    "ones",
-    "ones_like",
-    "register_converter",
-    "zeros",
-    "zeros_like",
-]
+from ._router import delegate, route_alike
+from ._shapes import Shape, as_integer, as_shape, check_choice, check_fits, check_matrices
 
 
 def _placement(dtype: DTypeLike | None, device: DeviceLike | None) -> tuple[DType, Device]:
     target = resolve_device(device)
     return default_float(target) if dtype is None else as_dtype(dtype, target), target
-
-
-def _placement_like(
-    x: Array, dtype: DTypeLike | None, device: DeviceLike | None
-) -> tuple[DType, Device]:
-    return _placement(x.dtype if dtype is None else dtype, x._device if device is None else device)
 
 
 def _make(
@@ -137,11 +114,8 @@ def full(
     >>> xs.full(3, 7)
     Array([7, 7, 7], dtype=int64)
     """
-    shape, device, value = (
-        as_shape(shape),
-        resolve_device(device),
-        _number(fill_value, "fill_value"),
-    )
+    shape, device = as_shape(shape), resolve_device(device)
+    value = _number(fill_value, "fill_value")
     dtype = (
         promote(device.has_float64, promotable(value)) if dtype is None else as_dtype(dtype, device)
     )
@@ -213,7 +187,8 @@ def _like(
     make: Any, x: Array, dtype: DTypeLike | None, device: DeviceLike | None, *fill: Scalar
 ) -> Array:
     x = _operands.as_array(x)
-    dtype, device = _placement_like(x, dtype, device)
+    device = x._device if device is None else device
+    dtype, device = _placement(x.dtype if dtype is None else dtype, device)
     if x.format != "dense":
         values = (python_scalar(value, dtype) for value in fill)
         return delegate(f"{make.__name__}_like", x, *values, dtype=dtype, device=device)
@@ -272,11 +247,8 @@ def arange(
         raise ValueError("step must not be zero")
     integral = type(start) is type(stop) is type(step) is int
     device = resolve_device(device)
-    dtype = (
-        promote(device.has_float64, int if integral else float)
-        if dtype is None
-        else as_dtype(dtype, device)
-    )
+    kind = int if integral else float
+    dtype = promote(device.has_float64, kind) if dtype is None else as_dtype(dtype, device)
     _operands.check_kind("arange", dtype, "iufc", "a numeric dtype")
     length = -((start - stop) // step) if integral else (stop - start) / step
     if not (integral or math.isfinite(length)):
@@ -327,3 +299,58 @@ def linspace(
     )
     first, last = (python_scalar(end, natural) for end in ends)
     return _make("linspace", (count,), dtype, device, first, last, count, endpoint=bool(endpoint))
+
+
+@recorded
+def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
+    """Spread each 1-D array along its own axis of a grid. ``"xy"`` swaps the first two axes.
+
+    Examples
+    --------
+    >>> xs.meshgrid(xs.arange(2), xs.arange(3), indexing="ij")[1]
+    Array([[0, 1, 2],
+           [0, 1, 2]], dtype=int64)
+    """
+    check_choice(indexing, "indexing", "xy", "ij")
+    given, device = _operands.gathered(arrays)
+    lines = [_operands.as_array(each, device) for each in given]
+    axes = list(range(len(lines)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    spread = [
+        _manipulation.reshape(line, [line.size if place == axis else 1 for place in sorted(axes)])
+        for line, axis in zip(lines, axes, strict=True)
+    ]
+    return tuple(map(_transfer.copied, _manipulation.broadcast_arrays(*spread)))
+
+
+@recorded
+def tril(x: Array, /, *, k: int = 0) -> Array:
+    """Zero what lies above the diagonal `k` of each matrix, counted upwards from the main one.
+
+    Examples
+    --------
+    >>> xs.tril(xs.asarray([[1, 2], [3, 4]]))
+    Array([[1, 0],
+           [3, 4]], dtype=int64)
+    """
+    return _triangle("tril", x, k)
+
+
+@recorded
+def triu(x: Array, /, *, k: int = 0) -> Array:
+    """Zero what lies below the diagonal `k` of each matrix, counted upwards from the main one.
+
+    Examples
+    --------
+    >>> xs.triu(xs.asarray([[1, 2], [3, 4]]))
+    Array([[1, 2],
+           [0, 4]], dtype=int64)
+    """
+    return _triangle("triu", x, k)
+
+
+def _triangle(name: str, x: Array, k: int) -> Array:
+    x = _operands.as_array(x)
+    rows, columns = check_matrices(name, x.shape)
+    return route_alike(name, x, x.dtype, k=max(-rows, min(as_integer(k, "k"), columns)))

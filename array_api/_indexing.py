@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _creation, _dtypes, _operands, _selection
+from . import _conversion, _dtypes, _operands, _selection
 from ._array import Array, wrap
 from ._router import check_same_device, compose, delegate
 from ._shapes import check_broadcasts_to, check_rank
@@ -77,7 +77,7 @@ def _assignable(value: Any, x: Array) -> Any:
                 return dtype.type(number).item()
         return number
     if not isinstance(value, Array):
-        return _creation.asarray(value, dtype=dtype, device=x._device)
+        return _conversion.asarray(value, dtype=dtype, device=x._device)
     check_same_device(x._device, value._device)
     if value.format != "dense":
         value = delegate("to_dense", value)
@@ -161,7 +161,7 @@ def _converted(item: Any, x: Array) -> int | Array:
         return operator.index(item)
     if isinstance(item, Array | np.ndarray | np.bool | bool | list | tuple | range):
         try:
-            array = _selection.operand(item, x._device, empty_dtype=np.int64)
+            array = _operands.as_array(item, x._device, empty_dtype=np.int64)
         except (OverflowError, TypeError) as error:
             raise IndexError(f"the index is not valid: {error}") from None
         check_same_device(x._device, array._device)

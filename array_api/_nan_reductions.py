@@ -94,10 +94,10 @@ def nanmin(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> 
 
 
 def _extreme(
-    reduction: Callable[..., Array], loser: float, x: Array, axis: Axes | None, keepdims: bool
+    reduction: Callable[..., Array], identity: float, x: Array, axis: Axes | None, keepdims: bool
 ) -> Array:
     x = _operands.as_array(x)
-    result = reduction(_replaced(x, loser), axis=axis, keepdims=keepdims)
+    result = reduction(_replaced(x, identity), axis=axis, keepdims=keepdims)
     if x.dtype.kind != "f":
         return result
     return _elementwise.where(_utility.any(x == x, axis=axis, keepdims=keepdims), result, math.nan)
@@ -112,7 +112,7 @@ def nanargmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -
     >>> xs.nanargmax(xs.asarray([1.0, xs.nan, 3.0]))
     Array(2, dtype=int64)
     """
-    return _place_of(nanmax(x, axis=axis, keepdims=True), x, axis, keepdims)
+    return _arg_extreme(nanmax(x, axis=axis, keepdims=True), x, axis, keepdims)
 
 
 @recorded
@@ -124,10 +124,10 @@ def nanargmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -
     >>> xs.nanargmin(xs.asarray([xs.nan, 3.0, 1.0]))
     Array(2, dtype=int64)
     """
-    return _place_of(nanmin(x, axis=axis, keepdims=True), x, axis, keepdims)
+    return _arg_extreme(nanmin(x, axis=axis, keepdims=True), x, axis, keepdims)
 
 
-def _place_of(extreme: Array, x: Array, axis: int | None, keepdims: bool) -> Array:
+def _arg_extreme(extreme: Array, x: Array, axis: int | None, keepdims: bool) -> Array:
     if _utility.any(extreme != extreme):
         raise ValueError(f"a line along axis {axis} holds only NaN, so it has no extreme")
     return _searching.argmax(extreme == x, axis=axis, keepdims=keepdims)

@@ -55,11 +55,12 @@ def call_function(
     if not all(issubclass(each, Array | np.ndarray) for each in types):
         return NotImplemented
     name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-    if name not in _FUNCTIONS:
+    if name not in _FUNCTIONS and name not in _AS_THEY_ARE:
         raise _unsupported(name)
     if options.get("out") is not None:
         raise _unsupported(f"{name} with out")
-    return _FUNCTIONS[name](*args, **{key: options[key] for key in options if key != "out"})
+    ours = _FUNCTIONS.get(name) or _ours(name)
+    return ours(*args, **{key: options[key] for key in options if key != "out"})
 
 
 def _unsupported(name: str) -> TypeError:
@@ -148,13 +149,10 @@ def _check_within(index: Array, extent: int) -> None:
             raise ValueError(f"index {value} is out of range for size {extent}")
 
 
-def _squeeze(x: Array, axis: Any = None) -> Array:
+def squeeze(x: Array, axis: Any = None) -> Array:
+    """Do NumPy's ``squeeze``, which by default drops every axis of extent one."""
     ones = [place for place, extent in enumerate(x.shape) if extent == 1]
     return xp.squeeze(x, ones if axis is None else axis)
-
-
-def _transpose(x: Array, axes: Any = None) -> Array:
-    return x.T if axes is None else xp.permute_dims(x, axes)
 
 
 def _swapaxes(x: Array, axis1: int, axis2: int) -> Array:
@@ -190,13 +188,9 @@ def _array_equal(a: Any, b: Any, equal_nan: bool = False) -> bool:
     return bool(xp.all(same | (xp.not_equal(a, a) & xp.not_equal(b, b)) if equal_nan else same))
 
 
-def _same(name: str) -> Callable[..., Any]:
-    return lambda *args, **options: _ours(name)(*args, **options)
-
-
 _AS_THEY_ARE = """
     arange astype broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum expand_dims
-    imag isin matrix_transpose meshgrid moveaxis nonzero real result_type tile unique_all
+    imag isin matrix_transpose meshgrid moveaxis nonzero real reshape result_type tile unique_all
     unique_counts unique_inverse unique_values unstack where linalg.cholesky linalg.det linalg.eigh
     linalg.eigvalsh linalg.inv linalg.matrix_norm linalg.matrix_power linalg.qr linalg.slogdet
     linalg.solve linalg.svd linalg.svdvals linalg.vector_norm
@@ -205,17 +199,14 @@ _ALONG_AXIS = """
     all any argmax argmin count_nonzero flip max min nanargmax nanargmin nanmax nanmin stack
     sort argsort
 """.split()  # noqa: SIM905
+_BY_N_AND_AXIS = "diff", "fft.fft", "fft.ifft", "fft.rfft", "fft.irfft"
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: _same(name) for name in _AS_THEY_ARE},
     **{name: _adapted(name, "axis") for name in _ALONG_AXIS},
     **{name: _adapted(name, "axis", "dtype") for name in ("sum", "prod", "nansum", "nanprod")},
     **{name: _moment(name) for name in ("mean", "std", "var", "nanmean", "nanstd", "nanvar")},
     **{f"{name}_like": _like(f"{name}_like") for name in ("empty", "full", "ones", "zeros")},
-    **{
-        f"fft.{name}": _adapted(f"fft.{name}", "n", "axis")
-        for name in ("fft", "ifft", "rfft", "irfft")
-    },
+    **{name: _adapted(name, "n", "axis") for name in _BY_N_AND_AXIS},
     "allclose": _allclose,
     **{name: _adapted(name, "dtype") for name in ("asarray", "empty", "ones", "zeros")},
     "array": _array,
@@ -229,27 +220,25 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "copy": lambda x, order=None: _transfer.copied(x),
     "cumprod": _running("cumulative_prod"),
     "cumsum": _running("cumulative_sum"),
-    "diff": _adapted("diff", "n", "axis"),
     "isclose": _isclose,
     "iscomplexobj": lambda x: x.dtype.kind == "c",
     "nancumprod": _running("nancumprod"),
     "nancumsum": _running("nancumsum"),
     "ndim": lambda x: x.ndim,
-    "ravel": lambda x: _ours("reshape")(x, -1),
+    "ravel": lambda x: xp.reshape(x, -1),
     "ravel_multi_index": _ravel_multi_index,
     "repeat": _adapted("repeat", "axis", leading=2),
-    "reshape": _same("reshape"),
     "roll": _adapted("roll", "shift", "axis"),
     "round": _round,
     "searchsorted": _adapted("searchsorted", "side", "sorter", leading=2),
     "shape": lambda x: x.shape,
     "size": lambda x, axis=None: x.size if axis is None else x.shape[axis],
-    "squeeze": _squeeze,
+    "squeeze": squeeze,
     "swapaxes": _swapaxes,
     "take": _take,
     "take_along_axis": _adapted("take_along_axis", "axis", leading=2),
     "tensordot": _adapted("tensordot", "axes", leading=2),
-    "transpose": _transpose,
+    "transpose": lambda x, axes=None: x.T if axes is None else xp.permute_dims(x, axes),
     "tril": _adapted("tril", "k"),
     "triu": _adapted("triu", "k"),
     "unravel_index": _unravel_index,

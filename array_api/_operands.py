@@ -7,18 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from . import _creation, _type_functions
+from . import _conversion, _creation, _type_functions
 from ._array import Array
 from ._device import Device, resolve_device
-from ._dtypes import DType, Promotable, promotable, promote, python_scalar
+from ._dtypes import DType, DTypeLike, Promotable, promotable, promote, python_scalar
 from ._router import common_device
 
 SCALARS: tuple[type[Any], ...] = (int, float, complex, np.number, np.bool)
 
 
-def as_array(x: Any, device: Device | None = None) -> Array:
-    """Return `x` if it is an array, else what `asarray` makes of it on `device`."""
-    return x if isinstance(x, Array) else _creation.asarray(x, device=device)
+def as_array(
+    x: object, device: Device | None = None, empty_dtype: DTypeLike | None = None
+) -> Array:
+    """Return `x` if it is an array; else put it on `device`. ``[]`` gets `empty_dtype`."""
+    if isinstance(x, Array):
+        return x
+    array = _conversion.asarray(x, device=device)
+    if empty_dtype is not None and array.size == 0 and isinstance(x, list | tuple | range):
+        return _creation.empty(array.shape, dtype=empty_dtype, device=array.device)
+    return array
 
 
 def gathered(operands: Iterable[Any]) -> tuple[list[Any], Device]:
@@ -28,7 +35,7 @@ def gathered(operands: Iterable[Any]) -> tuple[list[Any], Device]:
     device = common_device(arrays) if arrays else None
     for place, each in enumerate(given):
         if not isinstance(each, Array) and not isinstance(each, SCALARS):
-            given[place] = _creation.asarray(each, device=device)
+            given[place] = _conversion.asarray(each, device=device)
             device = given[place]._device
     return given, device or resolve_device(None)
 

@@ -48,17 +48,19 @@ def binary(name: str, *, reflected: bool = False) -> Method:
     return method
 
 
+def arithmetic(name: str) -> tuple[Method, Method, Method]:
+    """Make the methods for ``x op other``, ``other op x`` and ``x op= other``."""
+    return binary(name), binary(name, reflected=True), _in_place(name)
+
+
 def _adopted(other: Any, beside: Array) -> Array | None:
     """Convert another library's plain array, sparse or dense, as the functions would."""
-    known = (
-        other
-        if hasattr(type(other), "__dlpack__")
-        else namespace._conversion.from_foreign(other, None)
-    )
-    return None if known is None else namespace.asarray(known, device=beside._device)
+    if not hasattr(type(other), "__dlpack__"):
+        other = namespace._conversion.from_foreign(other, None)
+    return None if other is None else namespace.asarray(other, device=beside._device)
 
 
-def in_place(name: str) -> Method:
+def _in_place(name: str) -> Method:
     """Make the method for ``x op= other``. A sparse `x` declines, so Python rebinds the name."""
     compute = binary(name)
 

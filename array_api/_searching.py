@@ -8,9 +8,9 @@ from . import _manipulation, _operands, _selection
 from ._array import Array
 from ._dtypes import Scalar
 from ._profile import recorded
-from ._reduction import check_not_empty, reduce, reduced_axes
 from ._router import route
 from ._shapes import Axes, as_axis, broadcast, check_choice, check_fits
+from ._statistics import check_has_extreme, reduce, reduced_axes
 
 
 @recorded
@@ -22,7 +22,7 @@ def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> A
     >>> xs.argmax(xs.asarray([3, 9, 9, 1]))
     Array(1, dtype=int64)
     """
-    return _place_of_extreme("argmax", x, axis, keepdims)
+    return _arg_extreme("argmax", x, axis, keepdims)
 
 
 @recorded
@@ -34,14 +34,13 @@ def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> A
     >>> xs.argmin(xs.asarray([3, 9, 9, 1]))
     Array(3, dtype=int64)
     """
-    return _place_of_extreme("argmin", x, axis, keepdims)
+    return _arg_extreme("argmin", x, axis, keepdims)
 
 
-def _place_of_extreme(name: str, x: Array, axis: int | None, keepdims: bool) -> Array:
+def _arg_extreme(name: str, x: Array, axis: int | None, keepdims: bool) -> Array:
     x = _operands.as_array(x)
     axis = None if axis is None else as_axis(axis, x.ndim)
-    _operands.check_kind(name, x.dtype, "biuf", "real numbers")
-    check_not_empty(name, x, reduced_axes(x, axis))
+    check_has_extreme(name, x, reduced_axes(x, axis))
     return reduce(name, x, axis, keepdims)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from . import _conversion, _creation, _manipulation, _transfer, _type_functions
+from . import _conversion, _manipulation, _operands, _transfer, _type_functions
 from ._array import Array, reshaped, wrap
 from ._device import Device, resolve_device
 from ._profile import note_step, recorded
@@ -39,8 +39,8 @@ def masked_select(x: Array, mask: Array) -> Array:
     small = small_subscript(x, mask, "b")
     if small is not None and x.shape == mask.shape:
         return small
-    x = operand(x, mask._device if isinstance(mask, Array) else None)
-    mask = operand(mask, x._device, empty_dtype=np.bool)
+    x = _operands.as_array(x, mask._device if isinstance(mask, Array) else None)
+    mask = _operands.as_array(mask, x._device, empty_dtype=np.bool)
     check_same_device(x._device, mask._device)
     if mask.dtype != np.bool:
         raise TypeError(f"mask must be boolean, got {mask.dtype}; compare it, as in mask != 0")
@@ -87,7 +87,7 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     >>> [xs.to_numpy(axis) for axis in xs.nonzero(xs.asarray([[0, 7], [8, 0]]))]
     [array([0, 1]), array([1, 0])]
     """
-    x = operand(x, None)
+    x = _operands.as_array(x)
     if x.ndim == 0:
         raise ValueError("nonzero needs at least one axis, got shape (); reshape it to (1,)")
     return tuple(handler("nonzero", all_dense(x))(x))
@@ -121,7 +121,7 @@ def index_select(x: Array, index: Array, axis: int = 0) -> Array:
     small = small_subscript(x, index, "i") if axis == 0 and type(axis) is int else None
     if small is not None and index.ndim == 1:
         return small
-    x = operand(x, index._device if isinstance(index, Array) else None)
+    x = _operands.as_array(x, index._device if isinstance(index, Array) else None)
     axis = normalize_axis_index(axis, x.ndim)
     index = integers(index, x._device, "index", IndexError)
     if index.ndim != 1:
@@ -139,7 +139,7 @@ def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
     >>> xs.to_numpy(xs.take(xs.asarray([10, 20, 30]), xs.asarray([2, 2, 0])))
     array([30, 30, 10])
     """
-    x = operand(x, indices._device if isinstance(indices, Array) else None)
+    x = _operands.as_array(x, indices._device if isinstance(indices, Array) else None)
     if axis is None and x.ndim != 1:
         raise ValueError(f"take needs an axis for an array of shape {x.shape}")
     return index_select(x, indices, 0 if axis is None else axis)
@@ -170,7 +170,7 @@ def repeat_interleave(x: Array, repeats: int | Array, axis: int | None = None) -
     >>> xs.to_numpy(xs.repeat_interleave(xs.asarray([7, 8, 9]), xs.asarray([2, 0, 1])))
     array([7, 7, 9])
     """
-    x = operand(x, repeats._device if isinstance(repeats, Array) else None)
+    x = _operands.as_array(x, repeats._device if isinstance(repeats, Array) else None)
     if axis is None:
         x, axis = reshaped(x, x.size) if all_dense(x) else _manipulation.reshape(x, -1), 0
     axis = normalize_axis_index(axis, x.ndim)
@@ -221,17 +221,7 @@ def _overflow(count: int, length: int) -> ValueError:
     return ValueError(f"the total of {length} repeats of up to {count} overflows a 64-bit size")
 
 
-def operand(obj: Any, device: Device | None, empty_dtype: Any = None) -> Array:
-    """Return `obj` if it is an array; else put it on `device`. ``[]`` gets `empty_dtype`."""
-    if isinstance(obj, Array):
-        return obj
-    array = _creation.asarray(obj, device=device)
-    if array.size == 0 and empty_dtype is not None and isinstance(obj, list | tuple | range):
-        return _creation.empty(array.shape, dtype=empty_dtype, device=array.device)
-    return array
-
-
-def home_of(objects: Iterable[Any]) -> Device:
+def infer_device(objects: Iterable[Any]) -> Device:
     """Return the one device that arrays among `objects`, or in lists among them, are on already.
 
     Another library's array counts unless it is on the host. Without any, it is the default device.
@@ -242,14 +232,14 @@ def home_of(objects: Iterable[Any]) -> Device:
         if isinstance(first, Array):
             arrays.append(first)
         elif hasattr(first, "__dlpack_device__") and not _conversion.is_in_host_memory(first):
-            arrays.append(_creation.asarray(first))
+            arrays.append(_conversion.asarray(first))
     return common_device(arrays) if arrays else resolve_device(None)
 
 
 def integers(obj: Any, device: Device, name: str, too_large: type[Exception]) -> Array:
     """Return integers of any width as a dense int32 or int64 array on `device`."""
     try:
-        array = operand(obj, device, empty_dtype=np.int64)
+        array = _operands.as_array(obj, device, empty_dtype=np.int64)
     except OverflowError as error:
         raise too_large(f"{name} holds a value that does not fit in 64 bits: {error}") from None
     check_same_device(device, array._device)
@@ -268,4 +258,4 @@ def integers(obj: Any, device: Device, name: str, too_large: type[Exception]) ->
 
 
 def _extrema(index: Array) -> tuple[int, ...]:
-    return tuple(handler("extrema", True)(reshaped(index, index.size)))
+    return tuple(handler("extrema", dense=True)(reshaped(index, index.size)))

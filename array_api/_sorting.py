@@ -9,7 +9,7 @@ from ._profile import recorded
 from ._router import handler, route_alike
 from ._shapes import as_axis
 
-_RADIX_FROM = 2**16
+_MIN_RADIX_SIZE = 2**16
 
 
 @recorded
@@ -39,15 +39,9 @@ def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bo
 def _sorted(name: str, x: Array, axis: int, descending: bool, stable: bool) -> Array:
     x = _operands.as_array(x)
     axis = as_axis(axis, x.ndim)
-    if x.format == "dense" and x.dtype.kind in "iu" and x.shape[axis] == x.size >= _RADIX_FROM:
-        result = handler("sort_integers", True)(reshaped(x, x.size), name, bool(descending))
+    if x.format == "dense" and x.dtype.kind in "iu" and x.shape[axis] == x.size >= _MIN_RADIX_SIZE:
+        result = handler("sort_integers", dense=True)(reshaped(x, x.size), name, bool(descending))
         if result is not None:
             return reshaped(result, *x.shape)
-    return route_alike(
-        name,
-        x,
-        x.dtype if name == "sort" else int64,
-        axis=axis,
-        descending=bool(descending),
-        stable=bool(stable),
-    )
+    dtype = x.dtype if name == "sort" else int64
+    return route_alike(name, x, dtype, axis=axis, descending=bool(descending), stable=bool(stable))

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from . import _dtypes, _elementwise, _operands, _type_functions
-from ._array import Array
+from ._array import Array, wrap
 from ._dtypes import DType, DTypeLike
 from ._profile import recorded
-from ._reduction import check_not_empty, reduce, reduced_axes
-from ._router import compose, route_alike
-from ._shapes import Axes, as_axis
+from ._router import compose, delegate, route_alike
+from ._shapes import MAX_DIMENSIONS, Axes, as_axes, as_axis
 
-_SCAN_FROM = 2**16
+_EVERY_AXIS = [tuple(range(ndim)) for ndim in range(MAX_DIMENSIONS + 1)]
+_MIN_SCAN_SIZE = 2**16
 _WIDENED = {"b": _dtypes.int64, "i": _dtypes.int64, "u": _dtypes.uint64}
 
 
@@ -93,8 +94,7 @@ def min(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Arr
 def _extreme(name: str, x: Array, axis: Axes | None, keepdims: bool) -> Array:
     x = _operands.as_array(x)
     axes = reduced_axes(x, axis)
-    _operands.check_kind(name, x.dtype, "biuf", "real numbers")
-    check_not_empty(name, x, axes)
+    check_has_extreme(name, x, axes)
     return reduce(name, x, axes, keepdims)
 
 
@@ -200,7 +200,32 @@ def _running(
     if axis is None and x.ndim != 1:
         raise ValueError(f"{name} needs an axis for an array of shape {x.shape}")
     axis = as_axis(axis or 0, x.ndim)
-    is_long_line = x.format == "dense" and x.ndim == 1 and x.size >= _SCAN_FROM
+    is_long_line = x.format == "dense" and x.ndim == 1 and x.size >= _MIN_SCAN_SIZE
     if is_long_line and name == "cumulative_sum" and dtype == _dtypes.int64:
         return compose("sum_integers", x)[0 if initial else 1 :]
     return route_alike(name, x, dtype, axis=axis, dtype=dtype, include_initial=bool(initial))
+
+
+def reduced_axes(x: Array, axis: Axes | None) -> tuple[int, ...]:
+    """Return the axes that a reduction removes, sorted."""
+    if axis is None:
+        return _EVERY_AXIS[len(x.shape)]
+    return tuple(sorted(as_axes(axis, len(x.shape))))
+
+
+def check_has_extreme(name: str, x: Array, axes: tuple[int, ...]) -> None:
+    """Raise unless the elements along `axes` are real, and there are some."""
+    _operands.check_kind(name, x.dtype, "biuf", "real numbers")
+    shape = x.shape
+    if 0 in shape and any(shape[axis] == 0 for axis in axes):
+        raise ValueError(f"{name} of no elements is undefined: shape {shape}, axes {axes}")
+
+
+def reduce(name: str, x: Array, axis: Any, keepdims: bool, **options: Any) -> Array:
+    """Run the reduction `name` over checked axes."""
+    if x.format != "dense":
+        return delegate(name, x, axis=axis, keepdims=bool(keepdims), **options)
+    device = x._device
+    return wrap(
+        device._functions[name](x._data, axis=axis, keepdims=bool(keepdims), **options), device
+    )

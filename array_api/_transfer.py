@@ -57,7 +57,7 @@ def moved(x: Array, device: Device) -> Array:
 def copied(x: Array) -> Array:
     """Return a copy of `x` that can be written to. A dense one is contiguous."""
     if x.format != "dense":
-        return delegate("copy", x)
+        return delegate("astype", x, x.dtype)
     buffer = x._device._backend.empty(x.shape, x.dtype)
     x._device._backend.assign(buffer, ..., x._data)
     return wrap(buffer, x._device)

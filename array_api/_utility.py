@@ -5,8 +5,8 @@ from __future__ import annotations
 from . import _elementwise, _manipulation, _operands, _transfer
 from ._array import Array
 from ._profile import recorded
-from ._reduction import reduce, reduced_axes
 from ._shapes import Axes, as_axis, as_integer
+from ._statistics import reduce, reduced_axes
 
 
 @recorded

@@ -13,5 +13,5 @@ from ._operands import as_array, promoted, with_dtype
 from ._profile import recorded, recorded_as, unrecorded
 from ._returning import receipt
 from ._router import all_dense, check_same_device, common_device, handles
-from ._selection import home_of, integers, operand, select_leading
+from ._selection import infer_device, integers, select_leading
 from ._shapes import Shape, as_integer, as_shape, check_choice, check_fits

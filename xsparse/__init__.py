@@ -18,40 +18,14 @@ from array_api import *  # noqa: F403
 
 from . import dense as _dense  # noqa: F401 (it registers with the router)
 from . import io, nn
+from . import sparse as _sparse
 from .interop import to_scipy, to_torch
-from .sparse import (
-    CooArray,
-    CsrArray,
-    SparseArray,
-    coo,
-    csr,
-    masked_matmul,
-    random_sparse,
-    sparse_mask,
-    to_coo,
-    to_csr,
-    to_dense,
-)
+from .sparse import *  # noqa: F403
 
 __version__ = "0.1.0"
 
 register_host("cpu")
 
-__all__ = [
-    "CooArray",
-    "CsrArray",
-    "SparseArray",
-    "coo",
-    "csr",
-    "io",
-    "masked_matmul",
-    "nn",
-    "random_sparse",
-    "sparse_mask",
-    "to_coo",
-    "to_csr",
-    "to_dense",
-    "to_scipy",
-    "to_torch",
-]
+__all__ = ["io", "nn", "to_scipy", "to_torch"]
+__all__ += _sparse.__all__
 __all__ += _standard.__all__

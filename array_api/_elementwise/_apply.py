@@ -139,7 +139,7 @@ def apply(function: _Function, *operands: Operand) -> Array:
     if any(array.format != "dense" for array in arrays):
         return delegate("elementwise", function, *_without_numpy_scalars(given, plan, device))
     check_fits(shape, plan.output, device)
-    if name in _COMPARISONS and (answer := _foregone(name, given, plan)) is not None:
+    if name in _COMPARISONS and (answer := _constant_comparison(name, given, plan)) is not None:
         return _creation.full(shape, answer, device=device)
     call = device._functions[name]
     if plan.direct and not any(each is complex for each in types):
@@ -168,7 +168,7 @@ def _without_numpy_scalars(given: Sequence[Any], plan: _Plan, device: Device) ->
     ]
 
 
-def _foregone(name: str, given: Sequence[Any], plan: _Plan) -> bool | None:
+def _constant_comparison(name: str, given: Sequence[Any], plan: _Plan) -> bool | None:
     """Answer a comparison with a Python int that is beyond the range of the other's dtype."""
     for place, (each, dtype) in enumerate(zip(given, plan.inputs, strict=True)):
         if isinstance(each, int) and dtype.kind in "iu":

@@ -46,9 +46,8 @@ def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) ->
     for each in types:
         _operands.check_kind("clip", np.dtype(each), "biuf", "real numbers")
     same_kind = all(np.dtype(each).kind in "biu" for each in types) and x.dtype.kind != "b"
-    dtype = (
-        x.dtype if same_kind or x.dtype.kind == "f" else _dtypes.promote(device.has_float64, *types)
-    )
+    keeps_dtype = same_kind or x.dtype.kind == "f"
+    dtype = x.dtype if keeps_dtype else _dtypes.promote(device.has_float64, *types)
     arrays = [each for each in given if isinstance(each, Array)]
     shape = broadcast(*(array.shape for array in arrays))
     limits = [each.item() if isinstance(each, np.generic) else each for each in limits]

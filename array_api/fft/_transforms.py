@@ -9,7 +9,7 @@ from .. import _creation, _dtypes, _operands
 from .._array import Array
 from .._profile import recorded
 from .._router import route
-from .._shapes import as_axes, as_axis, as_integer, as_integers, check_choice, check_fits
+from .._shapes import Axes, as_axes, as_axis, as_integer, as_integers, check_choice, check_fits
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 
@@ -94,12 +94,7 @@ def ihfft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "ba
 
 @recorded
 def fftn(
-    x: Array,
-    /,
-    *,
-    s: Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
-    norm: Norm = "backward",
+    x: Array, /, *, s: Axes | None = None, axes: Axes | None = None, norm: Norm = "backward"
 ) -> Array:
     """Do `fft` along each of `axes`, by default all, with the numbers of points `s`.
 
@@ -113,12 +108,7 @@ def fftn(
 
 @recorded
 def ifftn(
-    x: Array,
-    /,
-    *,
-    s: Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
-    norm: Norm = "backward",
+    x: Array, /, *, s: Axes | None = None, axes: Axes | None = None, norm: Norm = "backward"
 ) -> Array:
     """Undo `fftn`.
 
@@ -132,12 +122,7 @@ def ifftn(
 
 @recorded
 def rfftn(
-    x: Array,
-    /,
-    *,
-    s: Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
-    norm: Norm = "backward",
+    x: Array, /, *, s: Axes | None = None, axes: Axes | None = None, norm: Norm = "backward"
 ) -> Array:
     """Do `fftn` of real numbers, with `rfft` along the last of `axes`.
 
@@ -151,12 +136,7 @@ def rfftn(
 
 @recorded
 def irfftn(
-    x: Array,
-    /,
-    *,
-    s: Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
-    norm: Norm = "backward",
+    x: Array, /, *, s: Axes | None = None, axes: Axes | None = None, norm: Norm = "backward"
 ) -> Array:
     """Undo `rfftn`, giving real points.
 
@@ -175,9 +155,7 @@ def _along_one(name: str, x: Array, n: int | None, axis: int, norm: Norm) -> Arr
     return _transform(name, x, points, axes, n=points[0], axis=axes[0], norm=norm)
 
 
-def _along_many(
-    name: str, x: Array, s: Sequence[int] | None, axes: Sequence[int] | None, norm: Norm
-) -> Array:
+def _along_many(name: str, x: Array, s: Axes | None, axes: Axes | None, norm: Norm) -> Array:
     x = _operand(name, x, norm)
     if s is not None and axes is None:
         raise ValueError(f"s={s} needs the axes that it is for; pass axes too")

@@ -1,14 +1,16 @@
-"""Factorisations, eigenvalues and singular values."""
+"""Factorisations, eigenvalues and singular values, and the checks of their operands."""
 
 from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from numpy.linalg import LinAlgError
+
+from .. import _dtypes, _elementwise, _statistics, _utility
 from .._array import Array
 from .._profile import recorded
 from .._router import route, route_many
-from .._shapes import check_choice, check_fits
-from ._checks import finite, matrices, square
+from .._shapes import check_choice, check_fits, check_matrices
 
 
 class Eigen(NamedTuple):
@@ -45,7 +47,7 @@ def cholesky(x: Array, /, *, upper: bool = False) -> Array:
     Array([[2., 0.],
            [1., 3.]], dtype=float64)
     """
-    return route("linalg.cholesky", finite("cholesky", square("cholesky", x)), upper=bool(upper))
+    return route("linalg.cholesky", _finite("cholesky", square("cholesky", x)), upper=bool(upper))
 
 
 @recorded
@@ -75,7 +77,7 @@ def svd(x: Array, /, *, full_matrices: bool = True) -> SVD:
     >>> xs.linalg.svd(xs.asarray([[0.0, 2.0], [3.0, 0.0]])).S
     Array([3., 2.], dtype=float64)
     """
-    x = finite("svd", matrices("svd", x))
+    x = _finite("svd", matrices("svd", x))
     if full_matrices:
         _check_square_factor_fits("linalg.svd", x, max(x.shape[-2:]))
     return SVD(*route_many("linalg.svd", x, full_matrices=bool(full_matrices)))
@@ -95,7 +97,7 @@ def svdvals(x: Array, /) -> Array:
     >>> xs.linalg.svdvals(xs.asarray([[0.0, 2.0], [3.0, 0.0]]))
     Array([3., 2.], dtype=float64)
     """
-    return route("linalg.svdvals", finite("svdvals", matrices("svdvals", x)))
+    return route("linalg.svdvals", _finite("svdvals", matrices("svdvals", x)))
 
 
 @recorded
@@ -107,7 +109,7 @@ def eig(x: Array, /) -> Eigen:
     >>> xs.linalg.eig(xs.asarray([[2.0, 1.0], [0.0, 3.0]])).eigenvalues
     Array([2.+0.j, 3.+0.j], dtype=complex128)
     """
-    return Eigen(*route_many("linalg.eig", finite("eig", square("eig", x))))
+    return Eigen(*route_many("linalg.eig", _finite("eig", square("eig", x))))
 
 
 @recorded
@@ -119,7 +121,7 @@ def eigvals(x: Array, /) -> Array:
     >>> xs.linalg.eigvals(xs.asarray([[2.0, 1.0], [0.0, 3.0]]))
     Array([2.+0.j, 3.+0.j], dtype=complex128)
     """
-    return route("linalg.eigvals", finite("eigvals", square("eigvals", x)))
+    return route("linalg.eigvals", _finite("eigvals", square("eigvals", x)))
 
 
 @recorded
@@ -133,7 +135,7 @@ def eigh(x: Array, /) -> Eigen:
     >>> xs.linalg.eigh(xs.asarray([[2.0, 1.0], [1.0, 2.0]])).eigenvalues
     Array([1., 3.], dtype=float64)
     """
-    return Eigen(*route_many("linalg.eigh", finite("eigh", square("eigh", x))))
+    return Eigen(*route_many("linalg.eigh", _finite("eigh", square("eigh", x))))
 
 
 @recorded
@@ -145,4 +147,34 @@ def eigvalsh(x: Array, /) -> Array:
     >>> xs.linalg.eigvalsh(xs.asarray([[2.0, 1.0], [1.0, 2.0]]))
     Array([1., 3.], dtype=float64)
     """
-    return route("linalg.eigvalsh", finite("eigvalsh", square("eigvalsh", x)))
+    return route("linalg.eigvalsh", _finite("eigvalsh", square("eigvalsh", x)))
+
+
+def matrices(name: str, x: Array) -> Array:
+    """Return a stack of matrices in a dtype that can be factorised. Integers become floats."""
+    x = _statistics.as_floating(x)
+    check_matrices(name, x.shape)
+    if x.dtype == _dtypes.float16:
+        raise TypeError(f"{name} is not defined for float16; convert to float32 with astype")
+    return x
+
+
+def square(name: str, x: Array) -> Array:
+    """Do `matrices`, and check that they are square."""
+    x = matrices(name, x)
+    check_square(name, x)
+    return x
+
+
+def check_square(name: str, x: Array) -> None:
+    """Raise unless `x` is a stack of square matrices."""
+    rows, columns = check_matrices(name, x.shape)
+    if rows != columns:
+        raise LinAlgError(f"{name} needs square matrices, got shape {x.shape}")
+
+
+def _finite(name: str, x: Array) -> Array:
+    """Return `x` unless it holds NaN or infinity, on which an iteration may never converge."""
+    if x.format == "dense" and not _utility.all(_elementwise.isfinite(x)):
+        raise LinAlgError(f"{name} needs finite numbers, but the matrix holds NaN or infinity")
+    return x

@@ -127,13 +127,13 @@ def matrix_norm(
     elif ord == "nuc":
         norm = _statistics.sum(svdvals(x), axis=-1)
     elif abs(ord) == 2:
-        norm = _extreme(svdvals(x), ord, -1, False)
+        norm = _extreme(svdvals(x), ord, axis=-1)
     else:
-        norm = _extreme(vector_norm(x, axis=-2 if abs(ord) == 1 else -1, ord=1), ord, -1, False)
+        norm = _extreme(vector_norm(x, axis=-2 if abs(ord) == 1 else -1, ord=1), ord, axis=-1)
     return norm[..., None, None] if keepdims else norm
 
 
-def _extreme(magnitudes: Array, sign: float, axis: Axes | None, keepdims: bool) -> Array:
+def _extreme(magnitudes: Array, sign: float, axis: Axes | None, keepdims: bool = False) -> Array:
     if sign < 0:
         return _statistics.min(magnitudes, axis=axis, keepdims=keepdims)
     greatest = _statistics.max if magnitudes.size else _statistics.sum  # That of none is zero.

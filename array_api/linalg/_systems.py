@@ -4,21 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .. import (
-    _creation,
-    _elementwise,
-    _manipulation,
-    _operands,
-    _statistics,
-    _transfer,
-    _type_functions,
-)
+from .. import _creation, _elementwise, _manipulation, _operands, _statistics, _transfer
 from .._array import Array
 from .._profile import recorded
 from .._router import route, route_many
 from .._shapes import as_integer, broadcast, check_fits
-from ._checks import check_square, matrices, square
-from ._factors import svd, svdvals
+from .._type_functions import finfo
+from ._factors import check_square, matrices, square, svd, svdvals
 
 
 class SignAndLogDeterminant(NamedTuple):
@@ -146,5 +138,5 @@ def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Array:
 
 def _significant(values: Array, x: Array, rtol: float | Array | None) -> Array:
     if rtol is None:
-        rtol = max(x.shape[-2:]) * _type_functions.finfo(x).eps
+        rtol = max(x.shape[-2:]) * finfo(x).eps
     return values > values[..., :1] * (rtol[..., None] if isinstance(rtol, Array) else rtol)

@@ -17,7 +17,7 @@ from ._devices import devices
 from ._info import info
 
 # What bad files, options and installs raise. Anything else is our bug, and keeps its traceback.
-_MISTAKES = (ValueError, OSError, RuntimeError, MemoryError, ImportError)
+_USER_ERRORS = (ValueError, OSError, RuntimeError, MemoryError, ImportError)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for command in (demo, devices, info, convert):
@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             return app(arguments, "xsparse", standalone_mode=False) or 0
-    except _MISTAKES as error:
+    except _USER_ERRORS as error:
         if isinstance(error, OSError) and error.filename is not None:
             _say(f"{error.filename}: {error.strerror}")
         else:

@@ -25,24 +25,14 @@ from ..ops.ordering import sort_keys
 
 
 class _Selection(NamedTuple):
-    """A view whose axes from `first` on are picked from, one by each of `indices`."""
+    """A view of shape ``before + grid + after``, with one of `indices` for each axis of `grid`."""
 
     view: Array
-    first: int
     indices: list[Array]
+    before: Shape
+    grid: Shape
+    after: Shape
     picked: Shape  # What the indices broadcast to.
-
-    @property
-    def before(self) -> Shape:
-        return self.view.shape[: self.first]
-
-    @property
-    def grid(self) -> Shape:
-        return self.view.shape[self.first : self.first + len(self.indices)]
-
-    @property
-    def after(self) -> Shape:
-        return self.view.shape[self.first + len(self.indices) :]
 
     @property
     def shape(self) -> Shape:
@@ -82,7 +72,7 @@ def _write(x: Array, items: tuple[Any, ...], value: Any) -> None:
     if 0 in selection.shape:
         x[None][:0] = 0  # Nothing to write, but a read-only array still refuses.
         return
-    count, first = math.prod(selection.picked), selection.first
+    count, first = math.prod(selection.picked), len(selection.before)
     indices = [
         reshaped(xp.broadcast_to(index, selection.picked), count) for index in selection.indices
     ]
@@ -92,17 +82,15 @@ def _write(x: Array, items: tuple[Any, ...], value: Any) -> None:
     rows = xp.moveaxis(rows, first, 0)
     axes = range(len(indices))
     view = xp.moveaxis(selection.view, [first + axis for axis in axes], axes)
-    if value.size > 1 and count > 1 and not _only_masks(items):
+    if value.size > 1 and count > 1 and not _is_one_mask(items):
         last = _last_of_each(reshaped(linear_keys(selection), count), selection.grid)
         if last.size < count:
             indices, rows = [index[last] for index in indices], rows[last]
     assign(view, rows, indices)
 
 
-def _only_masks(items: tuple[Any, ...]) -> bool:
-    return sum(isinstance(item, Array) for item in items) == 1 and any(
-        isinstance(item, Array) and item.dtype.kind == "b" for item in items
-    )
+def _is_one_mask(items: tuple[Any, ...]) -> bool:
+    return [item.dtype.kind for item in items if isinstance(item, Array)] == ["b"]
 
 
 def _last_of_each(keys: Array, grid: Shape) -> Array:
@@ -154,17 +142,16 @@ def select(x: Array, items: tuple[Any, ...]) -> _Selection:
     view = x[tuple(basic)]
     if axes != (together := list(range(first, first + len(axes)))):
         view = xp.moveaxis(view, axes, together)
-    return _Selection(view, first, indices, picked)
+    shape, last = view.shape, first + len(indices)
+    return _Selection(view, indices, shape[:first], shape[first:last], shape[last:], picked)
 
 
 def linear_keys(selection: _Selection) -> Array:
     """Return the row-major key of each pick. Those of a single index may be negative."""
     if len(selection.indices) == 1:
         return selection.indices[0]
-    terms = []
-    for index, extent, weight in zip(
-        selection.indices, selection.grid, row_major(selection.grid), strict=True
-    ):
+    grid, terms = selection.grid, []
+    for index, extent, weight in zip(selection.indices, grid, row_major(grid), strict=True):
         wide = with_dtype(index, xp.int64, index.device)
         terms.append(xp.where(wide < 0, wide + extent, wide) * weight)
     return sum(terms[1:], terms[0])

@@ -2,13 +2,21 @@
 
 from . import _core_gradients  # noqa: F401 (it registers its rules with `vjp`)
 from ._activation import leaky_relu, relu
-from ._convolution import conv3d, conv_transpose3d, inverse_conv3d, subm_conv3d
+from ._convolution import (
+    conv2d,
+    conv3d,
+    conv_transpose2d,
+    conv_transpose3d,
+    inverse_conv2d,
+    inverse_conv3d,
+    subm_conv2d,
+    subm_conv3d,
+)
 from ._filters import convert_weight
 from ._global_pooling import global_avg_pool, global_max_pool
 from ._heads import birds_eye_view, devoxelize
 from ._joining import concat_channels, residual_add
 from ._normalization import batch_norm, batch_statistics, fold_batch_norm
-from ._planar import conv2d, conv_transpose2d, inverse_conv2d, subm_conv2d
 from ._pooling import avg_pool2d, avg_pool3d, max_pool2d, max_pool3d
 from ._rulebook import Rulebook, build_rulebook
 from ._scene import street_scene

@@ -9,7 +9,7 @@ from typing import Any
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import operand, reshaped
+from array_api.extend import as_array, reshaped
 
 from ..ops.gathering import scatter
 from ..ops.reductions import scatter_reduce
@@ -38,7 +38,7 @@ def _along_axis(
     upstream: Array, x: Any, axis: int | None, select: Callable[[Array, int | None], Array]
 ) -> list[Array]:
     """Do `_traced` for a selection of slices. Dense ones are traced whole."""
-    x = operand(x, upstream.device)
+    x = as_array(x, upstream.device)
     if isinstance(x, SparseArray) or axis is None:
         return [_traced(upstream, x, lambda numbers: select(numbers, axis))]
     places, slices = select(count_up(x.shape[axis], x), 0), xp.moveaxis(to_dense(upstream), axis, 0)
@@ -62,7 +62,7 @@ def _repeat(
 
 @gradient_of(xp.masked_select)
 def _mask(upstream: Array, result: Array, x: Array, mask: Array) -> list[Array]:
-    x, mask = operand(x, result.device), operand(mask, result.device, xp.bool)
+    x, mask = as_array(x, result.device), as_array(mask, result.device, xp.bool)
     if x.shape != mask.shape or x.format != "dense" or mask.format != "dense":
         return [_traced(upstream, x, lambda numbers: xp.masked_select(numbers, mask))]
     rows = to_dense(upstream)[:, None]
@@ -72,12 +72,12 @@ def _mask(upstream: Array, result: Array, x: Array, mask: Array) -> list[Array]:
 
 @gradient_of(sparse_mask)
 def _sparse_mask(upstream: Array, result: SparseArray, x: Array, mask: Array) -> list[Array]:
-    return [_summed_to(operand(x, result.device), sparse_mask(upstream, result))]
+    return [_summed_to(as_array(x, result.device), sparse_mask(upstream, result))]
 
 
 @gradient_of(to_dense)
 def _to_dense(upstream: Array, result: Array, x: Array) -> list[Array]:
-    return [_summed_to(operand(x, result.device), upstream)]
+    return [_summed_to(as_array(x, result.device), upstream)]
 
 
 def _summed_to(x: Array, whole: Array) -> Array:
@@ -94,7 +94,7 @@ def _arithmetic(
     formulas: tuple[Callable[..., Array], ...], upstream: Array, result: Array, **named: Any
 ) -> list[Array | None]:
     operands = [
-        x if isinstance(x, int | float) else operand(x, result.device) for x in named.values()
+        x if isinstance(x, int | float) else as_array(x, result.device) for x in named.values()
     ]
     gradients: list[Array | None] = []
     for x, formula in zip(operands, formulas, strict=True):

@@ -1,23 +1,33 @@
-"""A convolution's weights: checking them, and applying them to rows forward and backward."""
+"""A convolution's weights: their layouts, their checks, and applying them forward and backward."""
 
 from __future__ import annotations
 
 import math
 import operator
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import array_api as xp
 from array_api import Array
 from array_api.backend import Pairs
-from array_api.extend import operand, recorded, reshaped
+from array_api.extend import as_array, recorded, reshaped
 
 from ..ops.channels import activate
 from ..ops.convolution import convolve_activated, gather_multiply_add
 from ..ops.gradients import weight_gradient
 from ..ops.rulebooks import swapped
 from ._floats import LINEAR, as_float, parameter, per_channel
-from ._layouts import Layout, axis_names, check_layout, permutation, resemblance
 from ._normalization import total_per_channel
+
+Layout: TypeAlias = Literal["xsparse", "paddle", "spconv1", "spconv2", "torch"]
+
+# "k" stands for all of the kernel's axes.
+ORDERS: dict[Layout, tuple[str, ...]] = {
+    "xsparse": ("k", "in", "out"),
+    "paddle": ("k", "in", "out"),
+    "spconv1": ("k", "in", "out"),
+    "spconv2": ("out", "k", "in"),
+    "torch": ("out", "in", "k"),
+}
 
 
 class Filters(NamedTuple):
@@ -71,7 +81,7 @@ def check_filters(x: Array, weight: Array, bias: object, groups: int, slope: flo
             f"{shape[-1]} output channels"
         )
     if shape[-2] * groups != inputs:
-        other = resemblance(shape, **{"in": inputs // groups})
+        other = matching_layouts(shape, **{"in": inputs // groups})
         raise ValueError(
             f"weight has shape {shape}, which as {layout} takes {shape[-2] * groups} channels, "
             f"but x has {inputs}" + (other and f". It looks like {other}; see xs.nn.convert_weight")
@@ -99,8 +109,42 @@ def convert_weight(weight: Array, source: Layout, target: Layout = "xsparse") ->
     >>> xs.nn.convert_weight(xs.ones((16, 3, 3, 3, 4)), "spconv2").shape
     (3, 3, 3, 4, 16)
     """
-    weight = operand(weight, None)
+    weight = as_array(weight)
     if weight.ndim not in (4, 5):
         raise ValueError(f"weight has shape {weight.shape}; expected 4 or 5 axes")
     order = permutation(check_layout(source), check_layout(target), weight.ndim - 2)
     return xp.permute_dims(weight, order)
+
+
+def check_layout(layout: Layout) -> Layout:
+    """Return the name of a layout, or raise."""
+    if layout not in ORDERS:
+        raise ValueError(f"layout is {layout!r}; expected one of {', '.join(map(repr, ORDERS))}")
+    return layout
+
+
+def axis_names(layout: Layout, rank: int, spreads: bool = False) -> list[str]:
+    """Name each axis of a weight whose kernel has `rank` axes.
+
+    `spreads` is for a transposed or inverse layer, whose channels PyTorch alone swaps.
+    """
+    kernel = [f"k{axis}" for axis in "DHW"[-rank:]]
+    parts = ("in", "out", "k") if spreads and layout == "torch" else ORDERS[layout]
+    return [name for part in parts for name in (kernel if part == "k" else [part])]
+
+
+def permutation(source: Layout, target: Layout, rank: int) -> tuple[int, ...]:
+    """Return the axes of a `source` weight in the order that `target` has them."""
+    return tuple(map(axis_names(source, rank).index, axis_names(target, rank)))
+
+
+def matching_layouts(shape: tuple[int, ...], spreads: bool = False, /, **extents: int) -> str:
+    """Say in which layouts a weight has these extents on its named axes, or return nothing."""
+    if len(shape) not in (4, 5):
+        return ""
+    fitting: dict[str, list[str]] = {}
+    for layout in ORDERS:
+        names = axis_names(layout, len(shape) - 2, spreads)
+        if extents.items() <= dict(zip(names, shape, strict=True)).items():
+            fitting.setdefault(", ".join(names), []).append(repr(layout))
+    return " or ".join(f"({axes}), the layout {' and '.join(of)}" for axes, of in fitting.items())

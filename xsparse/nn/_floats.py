@@ -10,7 +10,7 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import check_same_device, operand
+from array_api.extend import as_array, check_same_device
 
 from ..ops.channels import convert_halves
 from ..ops.reductions import accumulator
@@ -37,7 +37,7 @@ def parameter(name: str, obj: Any, like: Array) -> Array:
     """Return a layer's parameter as dense floats on the device of `like`."""
     if isinstance(obj, list | tuple):
         obj = xp.asarray(obj, dtype=like.dtype, device=like.device)
-    array = operand(obj, like.device)
+    array = as_array(obj, like.device)
     check_same_device(like.device, array.device)
     if array.format != "dense":
         raise TypeError(f"{name} must be dense, got {array.format}; call xs.to_dense on it")

@@ -67,14 +67,14 @@ def check_site_count(sites: int) -> None:
 
 
 def make_window(
-    rank: int, size: PerAxis, stride: PerAxis, padding: PerAxis, dilation: PerAxis
+    rank: int, size: PerAxis, stride: PerAxis = 1, padding: PerAxis = 0, dilation: PerAxis = 1
 ) -> Window:
     """Check a kernel's geometry and give it a value per axis."""
     window = Window(
-        per_axis("kernel size", size, rank, 1),
-        per_axis("stride", stride, rank, 1),
-        per_axis("padding", padding, rank, 0),
-        per_axis("dilation", dilation, rank, 1),
+        per_axis("kernel size", size, rank, least=1),
+        per_axis("stride", stride, rank, least=1),
+        per_axis("padding", padding, rank, least=0),
+        per_axis("dilation", dilation, rank, least=1),
     )
     if math.prod(window.size) > _MAX_TAPS:
         raise ValueError(f"kernel size {window.size} has more than the limit of {_MAX_TAPS} taps")
@@ -98,7 +98,7 @@ def centred(window: Window) -> Geometry:
 
 def transposed(window: Window, output_padding: PerAxis) -> Geometry:
     """Return the geometry of a transposed layer."""
-    extra = per_axis("output_padding", output_padding, len(window.size), 0)
+    extra = per_axis("output_padding", output_padding, len(window.size), least=0)
     limits = map(max, window.stride, window.dilation)
     if any(map(operator.ge, extra, limits)):
         raise ValueError(

@@ -14,7 +14,7 @@ from ..sparse import CooArray
 from ._filters import Filters, check_filters
 from ._floats import Activation, as_float, check_input, on_sites, parameter, slope_of, widened
 from ._geometry import Geometry, PerAxis, centred, make_window, transposed
-from ._rulebook import Link, find_link, find_way_back
+from ._rulebook import Link, find_inverse_link, find_link
 from ._vjp import gradient_for, gradient_of, stored_like
 
 _Function = TypeVar("_Function", bound=Callable[..., CooArray])
@@ -70,7 +70,7 @@ def prepare(
     filters = check_filters(x, weight, bias, groups, slope_of(activation, negative_slope))
     window = make_window(rank, weight.shape[:rank], stride, padding, dilation)
     if kind == "inverse":
-        return Layer(x, filters, find_way_back(sites, window.size, rulebook), window.size)
+        return Layer(x, filters, find_inverse_link(sites, window.size, rulebook), window.size)
     if kind == "transposed":
         geometry = transposed(window, output_padding)
     else:

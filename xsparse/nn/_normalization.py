@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import operand, recorded
+from array_api.extend import as_array, recorded
 
 from ..ops.channels import activate, channel_sums, scale_channels
 from ..sparse import CooArray
@@ -108,7 +108,7 @@ def fold_batch_norm(
     >>> xs.to_numpy(weight).ravel(), xs.to_numpy(bias)
     (array([0.5]), array([-1.5]))
     """
-    weight = operand(weight, None)
+    weight = as_array(weight)
     wide = widened(parameter("weight", weight, weight))
     if weight.ndim not in (4, 5):
         raise ValueError(
@@ -138,14 +138,20 @@ class Norm(NamedTuple):
             raise ValueError("pass both mean and variance, or neither to use the batch's own")
         follows_batch = mean is None
         mean, variance = moments(rows) if follows_batch else (mean, variance)
-        mean, variance = _channels("mean", mean, rows, 0), _channels("variance", variance, rows, 1)
+        mean, variance = (
+            _channels("mean", mean, rows, default=0),
+            _channels("variance", variance, rows, default=1),
+        )
         reciprocal = 1 / xp.sqrt(variance + not_negative("eps", eps))
-        gain, shift = _channels("weight", weight, rows, 1), _channels("bias", bias, rows, 0)
+        gain, shift = (
+            _channels("weight", weight, rows, default=1),
+            _channels("bias", bias, rows, default=0),
+        )
         return cls(mean, variance, reciprocal, gain * reciprocal, shift, follows_batch)
 
     def fold(self, weight: Array, bias: Array | None) -> tuple[Array, Array]:
         """Return the weight and bias of a convolution that normalises its output too."""
-        offset = _channels("bias", bias, weight, 0) - self.mean
+        offset = _channels("bias", bias, weight, default=0) - self.mean
         return weight * self.gain, offset * self.gain + self.shift
 
     def apply(self, rows: Array, slope: float) -> Array:

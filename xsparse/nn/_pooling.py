@@ -120,7 +120,7 @@ def _pool(x: CooArray, window: tuple[Any, ...], is_max: bool) -> CooArray:
 
 
 def _pool_gradient(
-    is_max: bool, upstream: Array, result: CooArray, x: CooArray, **window: Any
+    upstream: Array, result: CooArray, x: CooArray, is_max: bool, **window: Any
 ) -> list[Array]:
     pairs, _ = find_link(x._pattern, pool_geometry(x.ndim - 2, **window))
     _, tally = pool_pairs(widened(x.values), pairs, result.nnz, is_max)
@@ -128,5 +128,5 @@ def _pool_gradient(
     return [gradient_for(x, unpool_pairs(rows, tally, swapped(pairs), x.nnz, is_max))]
 
 
-gradient_of(max_pool2d, max_pool3d)(functools.partial(_pool_gradient, True))
-gradient_of(avg_pool2d, avg_pool3d)(functools.partial(_pool_gradient, False))
+gradient_of(max_pool2d, max_pool3d)(functools.partial(_pool_gradient, is_max=True))
+gradient_of(avg_pool2d, avg_pool3d)(functools.partial(_pool_gradient, is_max=False))

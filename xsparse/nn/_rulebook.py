@@ -32,7 +32,7 @@ class Link(NamedTuple):
 class _Origin(NamedTuple):
     """Where a strided layer's output sites came from. It keeps no rulebook alive."""
 
-    living: weakref.ref[CooPattern]
+    reference: weakref.ref[CooPattern]
     keys: Array
     grid: tuple[int, ...]
     geometry: Geometry
@@ -40,7 +40,7 @@ class _Origin(NamedTuple):
 
     def sites(self) -> CooPattern:
         """Return the layer's input sites: with their rulebooks, if an array still has them."""
-        sites = self.living()
+        sites = self.reference()
         if sites is None:
             sites = CooPattern(self.keys, self.grid)
             sites.derived[_Origin] = self.earlier
@@ -138,14 +138,14 @@ def build_rulebook(
     """
     sites = check_sites(x)._pattern
     window = make_window(len(sites.grid) - 1, kernel_size, stride, padding, dilation)
-    return _kept_rulebook(sites, centred(window) if submanifold else Geometry(window))
+    return _cached_rulebook(sites, centred(window) if submanifold else Geometry(window))
 
 
 def find_link(sites: CooPattern, geometry: Geometry, given: object = None) -> Link:
     """Use the user's rulebook once it is checked, or else the one kept with `sites`."""
     if not geometry.is_pointwise:
         check_may_mix(f"a {geometry}")
-    book = _kept_rulebook(sites, geometry) if given is None else _checked(given, sites)
+    book = _cached_rulebook(sites, geometry) if given is None else _checked(given, sites)
     if book._geometry != geometry:
         raise ValueError(
             f"the rulebook is for a {book._geometry}, but this layer has a {geometry}; build "
@@ -159,7 +159,7 @@ def find_link(sites: CooPattern, geometry: Geometry, given: object = None) -> Li
     return Link(book._pairs, sites if geometry.kind == "submanifold" else book._outputs)
 
 
-def find_way_back(sites: CooPattern, size: tuple[int, ...], given: object = None) -> Link:
+def find_inverse_link(sites: CooPattern, size: tuple[int, ...], given: object = None) -> Link:
     """Reverse the layer that made `sites`, or the one that the user's rulebook is for."""
     check_may_mix("an inverse convolution")
     book = None if given is None else _checked(given, sites)
@@ -182,7 +182,7 @@ def find_way_back(sites: CooPattern, size: tuple[int, ...], given: object = None
             f"has {sites.nnz} in {sites.grid}), so this inverse convolution cannot undo it"
         )
     inputs = origin.sites()
-    book = book or _kept_rulebook(inputs, origin.geometry)
+    book = book or _cached_rulebook(inputs, origin.geometry)
     return Link(swapped(book._pairs), inputs)
 
 
@@ -193,7 +193,7 @@ def same_sites(first: CooPattern, second: CooPattern) -> bool:
     return first.keys() is second.keys() or bool(xp.all(first.keys() == second.keys()))
 
 
-def _kept_rulebook(sites: CooPattern, geometry: Geometry) -> Rulebook:
+def _cached_rulebook(sites: CooPattern, geometry: Geometry) -> Rulebook:
     if geometry not in sites.derived:
         sites.derived.setdefault(geometry, Rulebook(sites, geometry))
     book: Rulebook = sites.derived[geometry]

@@ -46,11 +46,8 @@ def street_scene(seed: int = 0, steps: int = 1900) -> Scene:
     rng = np.random.default_rng(seed)
     headings = np.linspace(-np.pi, np.pi, steps, endpoint=False) + 1e-4
     level = np.cos(_BEAMS)[:, None]
-    rays = np.stack(
-        np.broadcast_arrays(
-            level * np.cos(headings), level * np.sin(headings), np.sin(_BEAMS)[:, None]
-        )
-    )
+    x, y, z = level * np.cos(headings), level * np.sin(headings), np.sin(_BEAMS)[:, None]
+    rays = np.stack(np.broadcast_arrays(x, y, z))
     distance = np.where(rays[2] < 0, _GROUND / rays[2], np.inf)
     is_ground = np.ones(distance.shape, bool)
     reflectance = np.full(distance.shape, 0.2)
@@ -59,11 +56,8 @@ def street_scene(seed: int = 0, steps: int = 1900) -> Scene:
         reach += rng.exponential(box.roughness, reach.shape)
         beam, column = np.nonzero(reach < distance[:, columns])
         hit = beam, columns[column]
-        distance[hit], reflectance[hit], is_ground[hit] = (
-            reach[beam, column],
-            box.reflectance,
-            False,
-        )
+        distance[hit] = reach[beam, column]
+        reflectance[hit], is_ground[hit] = box.reflectance, False
 
     seen = distance < _RANGE
     measured = distance[seen] + rng.normal(0, 0.015, seen.sum())

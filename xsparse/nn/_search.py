@@ -44,8 +44,8 @@ def windows(sites: CooPattern, window: Window) -> tuple[Pairs[Array], CooPattern
     """Return the pairs and output sites of an ordinary convolution or pool."""
     out_grid = output_grid(sites.grid, window, not sites.nnz)
     if not sites.nnz:
-        return _nowhere(sites, window, out_grid)
-    return _reach(sites.keys(), sites.grid, window, out_grid)
+        return _empty_pairs(sites, window, out_grid)
+    return _search_windows(sites.keys(), sites.grid, window, out_grid)
 
 
 def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Array], CooPattern]:
@@ -56,18 +56,15 @@ def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Arr
     size, stride, padding, dilation = geometry.window
     out_grid = transposed_grid(sites.grid, geometry, not sites.nnz)
     if not sites.nnz:
-        return _nowhere(sites, geometry.window, out_grid)
+        return _empty_pairs(sites, geometry.window, out_grid)
     spans = [gap * (taps - 1) for taps, gap in zip(size, dilation, strict=True)]
     # Padding beyond the kernel's span crops the spread grid, and the sites there reach nothing.
     crop = (0, *(max(pad - span, 0) for pad, span in zip(padding, spans, strict=True)))
     margin = tuple(max(span - pad, 0) for pad, span in zip(padding, spans, strict=True))
     steps, extras = (1, *stride), (0, *geometry.output_padding)
-    grid = check_grid(
-        tuple(
-            max(extent - 1, 0) * step + 1 + extra - 2 * cut
-            for extent, step, extra, cut in zip(sites.grid, steps, extras, crop, strict=True)
-        )
-    )
+    axes = zip(sites.grid, steps, extras, crop, strict=True)
+    extents = (max(extent - 1, 0) * step + 1 + extra - 2 * cut for extent, step, extra, cut in axes)
+    grid = check_grid(tuple(extents))
     weights, kept = row_major(grid), None
     if any(crop):
         scale, shift, end = (
@@ -79,13 +76,14 @@ def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Arr
         keys = ravel(xp.take(spread, kept, axis=1), weights)
     else:
         keys = regrid(sites.keys(), sites.grid, tuple(map(operator.mul, weights, steps)))
-    pairs, outputs = _reach(keys, grid, Window(size, (1,) * len(size), margin, dilation), out_grid)
+    window = Window(size, stride=(1,) * len(size), padding=margin, dilation=dilation)
+    pairs, outputs = _search_windows(keys, grid, window, out_grid)
     if kept is not None:
         pairs = pairs._replace(sources=xp.astype(take_rows(kept, pairs.sources), xp.int32))
     return _with_taps_reversed(pairs), outputs
 
 
-def _nowhere(
+def _empty_pairs(
     sites: CooPattern, window: Window, out_grid: tuple[int, ...]
 ) -> tuple[Pairs[Array], CooPattern]:
     """Skip the search for an empty scan, whose grid the window may not fit."""
@@ -94,15 +92,14 @@ def _nowhere(
     return Pairs(none, none, starts), CooPattern(sites.keys(), check_grid(out_grid))
 
 
-def _reach(
+def _search_windows(
     keys: Array, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
 ) -> tuple[Pairs[Array], CooPattern]:
     # A plane has the keys of a volume that is one voxel deep.
     flat = 4 - len(grid)
     volumes = [(each[0], *(1,) * flat, *each[1:]) for each in (grid, check_grid(out_grid))]
-    window = Window(
-        *((fill,) * flat + part for fill, part in zip((1, 1, 0, 1), window, strict=True))
-    )
+    depth = Window(size=(1,) * flat, stride=(1,) * flat, padding=(0,) * flat, dilation=(1,) * flat)
+    window = Window(*map(operator.add, depth, window))
     pairs, reached = window_pairs(keys, volumes[0], window, volumes[1])
     check_site_count(reached.size)
     return pairs, CooPattern(reached, out_grid)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import check_same_device, operand, recorded_as
+from array_api.extend import as_array, check_same_device, recorded_as
 
 from ..sparse import SparseArray, to_dense
 from ..sparse.internal import assemble, blocks_at
@@ -89,7 +89,7 @@ def gradient_for(x: Array, values: Array) -> Array:
 
 
 def _checked(upstream: Any, result: Array) -> Array:
-    array = operand(upstream, result.device)
+    array = as_array(upstream, result.device)
     check_same_device(result.device, array.device)
     if array.shape != result.shape:
         hint = "; for a row per entry, pass result.with_values(rows)"

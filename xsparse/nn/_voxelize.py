@@ -12,19 +12,18 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array, Device
-from array_api.extend import home_of, operand, recorded, reshaped
+from array_api.extend import as_array, infer_device, recorded, reshaped
 
 from ..ops.comparison import places_unlike
 from ..ops.gathering import scatter, take_rows
 from ..ops.ordering import Groups, group_keys
-from ..ops.points import VoxelGrid, finite_bounds, quantize
+from ..ops.points import Triple, VoxelGrid, finite_bounds, quantize
 from ..ops.reductions import reduce_segments
 from ..ops.scans import extrema
 from ..ops.segments import lengths, segment_numbers
 from ..sparse import CooArray
 from ..sparse.internal import CooPattern, assemble, check_grid
 from ._global_pooling import Pooling, unpool_segments
-from ._quantize import as_triple, grid_around, grid_within
 from ._vjp import gradient_for, gradient_of, stored_like
 
 _DROPPED = np.int64(-1)
@@ -89,7 +88,7 @@ def voxelize(
     """
     if reduce not in get_args(Pooling):
         raise ValueError(f"reduce is {reduce!r}; expected one of {', '.join(get_args(Pooling))}")
-    size = as_triple("voxel_size", voxel_size)
+    size = _as_triple("voxel_size", voxel_size)
     if min(size) <= 0:
         raise ValueError(f"voxel_size must be positive, got {voxel_size!r}")
     clouds, channels = _read_batch(points, features)
@@ -121,7 +120,7 @@ def _read_batch(points: Any, features: Any) -> tuple[list[Array], Array | None]:
         extras = list(features)
     else:
         extras = [] if features is None else [features]
-    device = home_of([*items, *extras])
+    device = infer_device([*items, *extras])
 
     clouds = _floats("points", items, device, None)
     for cloud in clouds:
@@ -152,7 +151,7 @@ def _ndim(obj: Any) -> int:
 
 
 def _floats(name: str, items: list[Any], device: Device, for_integers: Any) -> list[Array]:
-    arrays = [operand(item, device) for item in items]
+    arrays = [as_array(item, device) for item in items]
     for array in arrays:
         if array.format != "dense" or array.dtype.kind not in "iuf":
             raise TypeError(f"{name} must be dense real numbers, got {array.format} {array.dtype}")
@@ -167,11 +166,11 @@ def _floats(name: str, items: list[Any], device: Device, for_integers: Any) -> l
 def _fit_grid(clouds: list[Array], size: tuple[float, ...], bounds: Any) -> VoxelGrid:
     dtype = clouds[0].dtype
     if bounds is not None:
-        return grid_within(bounds, size, dtype)
+        return _grid_within(bounds, size, dtype)
     _, least, greatest = zip(*map(finite_bounds, clouds), strict=True)
     lower = tuple(map(min, zip(*least, strict=True)))
     upper = tuple(map(max, zip(*greatest, strict=True)))
-    return grid_around(lower, upper, size, dtype)
+    return _grid_around(lower, upper, size, dtype)
 
 
 def _group_points(clouds: list[Array], grid: VoxelGrid) -> Groups:
@@ -209,7 +208,7 @@ def _gradient(
     clouds, table = _read_batch(points, features)
     if table is None:
         return []
-    grid = _fit_grid(clouds, as_triple("voxel_size", options["voxel_size"]), options["bounds"])
+    grid = _fit_grid(clouds, _as_triple("voxel_size", options["voxel_size"]), options["bounds"])
     _, order, offsets = _group_points(clouds, grid)
     rows = take_rows(table, order)
     shares = unpool_segments(stored_like(upstream, result), rows, offsets, options["reduce"])
@@ -218,7 +217,70 @@ def _gradient(
     items = features if _is_batch(points) else [features]
     gradients = []
     for item, (start, stop) in zip(items, itertools.pairwise(edges), strict=True):
-        given = operand(item, table.device)
+        given = as_array(item, table.device)
         part = reshaped(whole[start:stop, :], *given.shape)
         gradients.append(gradient_for(given, part) if given.dtype.kind == "f" else None)
     return [None, gradients if _is_batch(points) else gradients[0]]
+
+
+def _grid_around(least: Triple, greatest: Triple, size: Triple, dtype: np.dtype[Any]) -> VoxelGrid:
+    """Return the grid that starts at the points' minimum and just holds their maximum."""
+    if least[0] > greatest[0]:
+        least = greatest = (0.0,) * 3
+    step = _rounded("voxel_size", size, dtype)
+    with np.errstate(all="ignore"):
+        last = np.floor(
+            (np.asarray(greatest, dtype) - np.asarray(least, dtype)) / step.astype(dtype)
+        )
+    extents = _extents(last.astype(np.float64) + 1, size)
+    return VoxelGrid(least, (math.inf,) * 3, tuple(step.tolist()), extents)
+
+
+def _grid_within(bounds: Any, size: Triple, dtype: np.dtype[Any]) -> VoxelGrid:
+    """Return the grid that covers a user's ``(lower, upper)``."""
+    try:
+        lower, upper = (_as_triple("bounds", corner) for corner in bounds)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"bounds must be (lower, upper), each finite x, y and z, got {bounds!r}"
+        ) from None
+    if any(low >= high for low, high in zip(lower, upper, strict=True)):
+        raise ValueError(f"bounds must have lower below upper on each axis, got {lower}, {upper}")
+    with np.errstate(all="ignore"):
+        cells = np.subtract(upper, lower) / size
+        # 70.4 / 0.05 is a hair over 1408, in float32 too, and must not make a 1409th voxel.
+        whole = np.abs(cells - np.rint(cells)) < 1e-6 * cells
+    least, beyond = (tuple(_rounded("bounds", each, dtype).tolist()) for each in (lower, upper))
+    step = tuple(_rounded("voxel_size", size, dtype).tolist())
+    return VoxelGrid(
+        least, beyond, step, _extents(np.where(whole, np.rint(cells), np.ceil(cells)), size)
+    )
+
+
+def _as_triple(name: str, value: Any) -> Triple:
+    """Check an argument that is one finite number, or x, y and z."""
+    try:
+        host = xp.to_numpy(value) if isinstance(value, Array) else value
+        triple = np.broadcast_to(np.asarray(host, np.float64), 3)
+    except (TypeError, ValueError):
+        triple = None
+    if triple is None or not np.isfinite(triple).all():
+        raise ValueError(f"{name} must be one finite number or three (x, y, z), got {value!r}")
+    return tuple(triple.tolist())
+
+
+def _rounded(name: str, triple: Triple, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    with np.errstate(all="ignore"):
+        rounded = np.asarray(triple).astype(dtype)
+    if not np.isfinite(rounded).all() or (name == "voxel_size" and not rounded.all()):
+        raise ValueError(f"{name} {triple} is beyond the range of the points' dtype, {dtype}")
+    return rounded
+
+
+def _extents(cells: np.ndarray[Any, Any], size: Triple) -> tuple[int, ...]:
+    if not math.prod(cells.tolist()) < 2**62:
+        raise ValueError(
+            f"voxel_size {size} makes a grid of {tuple(cells.tolist())} voxels, too many for "
+            "64-bit keys; use larger voxels, or bounds to leave out stray points"
+        )
+    return tuple(int(extent) for extent in cells)

@@ -1,6 +1,6 @@
 """What the other packages of xsparse use of this one. It may change in any release."""
 
-from ._filters import Filters
+from ._filters import Filters, Layout, axis_names, check_layout, matching_layouts, permutation
 from ._floats import LINEAR, Activation, as_float, check_input, on_sites, widened
 from ._geometry import (
     Geometry,
@@ -12,7 +12,6 @@ from ._geometry import (
     transposed,
 )
 from ._global_pooling import item_offsets, pool_segments, unpool_segments
-from ._layouts import Layout, axis_names, check_layout, permutation, resemblance
 from ._mixing import site_by_site
 from ._normalization import Norm
 from ._pooling import pool_geometry

@@ -1,16 +1,8 @@
 """COO and CSR arrays, and their algorithms, written once on the operations."""
 
 # Importing these registers their functions with the router.
-from . import (  # noqa: F401
-    _bands,
-    _elementwise,
-    _joining,
-    _manipulation,
-    _reductions,
-    _selection,
-    _sets,
-    _slicing,
-)
+# ruff: noqa: F401
+from . import _bands, _elementwise, _manipulation, _reductions, _selection, _sets, _slicing
 from ._arrays import CooArray, CsrArray, SparseArray
 from ._construct import coo, csr
 from ._convert import to_coo, to_csr, to_dense

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import check_same_device, operand, read_only
+from array_api.extend import as_array, check_same_device, read_only
 
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 
@@ -74,7 +74,7 @@ class SparseArray(Array):
         >>> xs.to_numpy(x.with_values(x.values + 1))
         array([0, 6, 0])
         """
-        values = operand(values, self._device)
+        values = as_array(values, self._device)
         check_same_device(self._device, values.device)
         if values.format != "dense":
             raise TypeError(f"values must be dense, got {values.format}; call xs.to_dense on it")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from array_api import Array
 from array_api.extend import handles
 
@@ -13,23 +15,17 @@ from ._convert import convert
 from ._layout import coordinate, rebuilt, refilled, sparse_axes, widened
 
 
-@handles("tril")
-def _tril(x: SparseArray, *, k: int) -> SparseArray:
-    return _triangle(x, k, lower=True)
-
-
-@handles("triu")
-def _triu(x: SparseArray, *, k: int) -> SparseArray:
-    return _triangle(x, k, lower=False)
-
-
-def _triangle(x: SparseArray, k: int, lower: bool) -> SparseArray:
+def _triangle(x: SparseArray, *, k: int, lower: bool) -> SparseArray:
     # The other triangle is zero, so a fill value that is not has to be stored.
     flat = refilled(x, x.ndim, x.dtype.type(0))
     bands = _bands(flat._pattern.keys(), x.shape)
     places = positions(bands <= k if lower else bands >= k)
     kept = assemble(flat._pattern.keep(places), take_rows(flat._values, places), flat._fill)
     return convert(kept, type(x._pattern), sparse_axes(x))
+
+
+handles("tril")(functools.partial(_triangle, lower=True))
+handles("triu")(functools.partial(_triangle, lower=False))
 
 
 @handles("linalg.diagonal")

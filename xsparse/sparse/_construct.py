@@ -14,7 +14,7 @@ from array_api.backend import Segments
 from array_api.extend import (
     DeviceLike,
     as_shape,
-    home_of,
+    infer_device,
     integers,
     recorded,
     reshaped,
@@ -78,7 +78,7 @@ def coo(
     if is_increasing(keys):
         values = xp.asarray(values, copy=True)
         return cast("CooArray", assemble(CooPattern(keys, grid), values, fill))
-    return cast("CooArray", from_unsorted(CooPattern, keys, grid, values, fill))
+    return cast("CooArray", _from_unsorted(CooPattern, keys, grid, values, fill))
 
 
 @recorded
@@ -130,10 +130,10 @@ def csr(
     if is_increasing(keys):
         values = xp.asarray(values, copy=True)
         return cast("CsrArray", assemble(CsrPattern(rows, grid), values, fill))
-    return cast("CsrArray", from_unsorted(CsrPattern, keys, grid, values, fill))
+    return cast("CsrArray", _from_unsorted(CsrPattern, keys, grid, values, fill))
 
 
-def from_unsorted(
+def _from_unsorted(
     kind: type[Pattern], keys: Array, grid: tuple[int, ...], values: Array, fill: np.generic
 ) -> SparseArray:
     """Make an array from valid keys in any order, summing duplicates in the order given."""
@@ -154,7 +154,7 @@ def check_csr_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _target(device: DeviceLike | None, *arguments: Any) -> Device:
-    return home_of(arguments) if device is None else resolve_device(device)
+    return infer_device(arguments) if device is None else resolve_device(device)
 
 
 def _index_array(obj: Any, device: Device, name: str) -> Array:
@@ -180,11 +180,7 @@ def _first_outside(index: Array, extent: int) -> int | None:
     if least >= 0 and greatest < extent:
         return None
     wide = xp.astype(index, xp.int64)
-    return _first((wide < 0) | (wide >= extent))
-
-
-def _first(mask: Array) -> int:
-    return int(positions(mask)[0])
+    return int(positions((wide < 0) | (wide >= extent))[0])
 
 
 def _check_coordinates(indices: Array, grid: tuple[int, ...], shape: tuple[int, ...]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array, Device
-from array_api.extend import check_fits, handles, operand, recorded, reshaped
+from array_api.extend import as_array, check_fits, handles, recorded, reshaped
 
 from ..ops.comparison import places_unlike
 from ..ops.gathering import as_rows, scatter, take_rows
@@ -31,7 +31,7 @@ def to_dense(x: Array) -> Array:
     >>> xs.to_numpy(xs.to_dense(xs.coo([[1]], [5.0], (3,), fill_value=-1)))
     array([-1.,  5., -1.])
     """
-    x = operand(x, None)
+    x = as_array(x)
     if not isinstance(x, SparseArray):
         return x
     check_fits(x.shape, x.dtype, x.device)
@@ -58,7 +58,7 @@ def to_coo(x: Array, sparse_dim: int | None = None) -> CooArray:
     >>> xs.to_numpy(x.indices), xs.to_numpy(x.values)
     (array([[1]]), array([[3, 0]]))
     """
-    x = operand(x, None)
+    x = as_array(x)
     if sparse_dim is None:
         sparse_dim = x.sparse_dim if isinstance(x, CooArray) else x.ndim
     if not 0 <= operator.index(sparse_dim) <= x.ndim:
@@ -75,7 +75,7 @@ def to_csr(x: Array) -> CsrArray:
     >>> xs.to_numpy(xs.to_csr(xs.asarray([[0, 0], [3, 4]])).indptr)
     array([0, 0, 2])
     """
-    x = operand(x, None)
+    x = as_array(x)
     return cast("CsrArray", convert(x, CsrPattern, len(check_csr_shape(x.shape))))
 
 
@@ -129,14 +129,6 @@ def _astype(x: SparseArray, dtype: np.dtype[Any]) -> SparseArray:
     return assemble(x._pattern, xp.astype(x._values, dtype), cast_fill(x._fill, dtype))
 
 
-@handles("copy")
-def _copy(x: SparseArray) -> SparseArray:
-    return _astype(x, x.dtype)
-
-
 @handles("to_device")
 def _to_device(x: SparseArray, device: Device) -> SparseArray:
-    if device is x.device:
-        return x
-    values = x._values.to_device(device)
-    return assemble(x._pattern.to_device(device), values, x._fill)
+    return assemble(x._pattern.to_device(device), x._values.to_device(device), x._fill)

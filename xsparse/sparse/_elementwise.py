@@ -90,21 +90,20 @@ def _background(x: Any) -> Any:
 def _fill(function: Function, operands: Sequence[Any]) -> Any:
     """Apply `function` to the fill values. They are host scalars, so no device does this."""
     if all(isinstance(x, SparseArray) for x in operands):
-        return _fill_of_sparse(function, *((x.dtype, x._fill.tobytes()) for x in operands))
-    scalars = [_background(x) for x in operands]
-    with unrecorded():
-        given = [
-            xp.asarray(scalar, device="cpu") if isinstance(x, Array) else x
-            for x, scalar in zip(operands, scalars, strict=True)
-        ]
-        return xp.to_numpy(function(*given))[()]
+        return _cached_fill(function, *((x.dtype, x._fill.tobytes()) for x in operands))
+    return _on_host(function, [_background(x) for x in operands])
 
 
 @functools.lru_cache(maxsize=256)
-def _fill_of_sparse(function: Function, *fills: tuple[np.dtype[Any], bytes]) -> Any:
+def _cached_fill(function: Function, *fills: tuple[np.dtype[Any], bytes]) -> Any:
     """Remember the answer, which costs as much as merging tens of thousands of entries."""
+    return _on_host(function, [np.frombuffer(bits, dtype)[0] for dtype, bits in fills])
+
+
+def _on_host(function: Function, scalars: Sequence[Any]) -> Any:
+    """Each NumPy scalar stands for an array: the caller's own have become Python's by now."""
     with unrecorded():
-        given = (xp.asarray(np.frombuffer(bits, dtype)[0], device="cpu") for dtype, bits in fills)
+        given = (xp.asarray(x, device="cpu") if isinstance(x, np.generic) else x for x in scalars)
         return xp.to_numpy(function(*given))[()]
 
 

@@ -1,9 +1,13 @@
-"""Which entries a reduction over sparse axes combines."""
+"""Which entries a reduction over sparse axes combines.
+
+A grouping has a group for each position of its `grid` that is in its `keys`, or for every position
+if those are None. `fold` reduces a row per entry to a row per group, `spread` gives each entry its
+group's row, and `counts` returns the number of entries in each group.
+"""
 
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 
 import array_api as xp
 from array_api import Array
@@ -19,27 +23,7 @@ from ._arrays import SparseArray
 from ._layout import affordable
 
 
-class Grouping(ABC):
-    """The entries of an array, in one group for each position of `grid` that is in `keys`."""
-
-    grid: tuple[int, ...]
-    keys: Array | None
-    """None if every position has a group, empty or not."""
-
-    @abstractmethod
-    def fold(self, rows: Array, reduction: Reduction) -> Array:
-        """Reduce a row per entry to a row per group."""
-
-    @abstractmethod
-    def spread(self, rows: Array) -> Array:
-        """Give each entry its group's row."""
-
-    @abstractmethod
-    def counts(self) -> Array:
-        """Return the number of entries in each group."""
-
-
-class Runs(Grouping):
+class Runs:
     """Groups whose entries are consecutive, once they are put in `order` if there is one."""
 
     def __init__(
@@ -63,7 +47,7 @@ class Runs(Grouping):
         return lengths(self.offsets)
 
 
-class _Table(Grouping):
+class _Table:
     """A group for every position, which each entry names by its `index`."""
 
     def __init__(self, grid: tuple[int, ...], index: Array) -> None:
@@ -81,6 +65,9 @@ class _Table(Grouping):
         if self._counts is None:
             self._counts = count_index(self._index, math.prod(self.grid))
         return self._counts
+
+
+Grouping = Runs | _Table
 
 
 def group_entries(x: SparseArray, axes: tuple[int, ...]) -> Grouping:

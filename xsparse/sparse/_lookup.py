@@ -6,7 +6,7 @@ import math
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import check_same_device, operand, recorded, reshaped, strides
+from array_api.extend import as_array, check_same_device, recorded, reshaped, strides
 
 from ..ops.gathering import take_rows
 from ..ops.keys import regrid
@@ -38,7 +38,7 @@ def sparse_mask(x: Array, mask: SparseArray) -> SparseArray:
     array([4, 0])
     """
     check_mask(mask)
-    x = operand(x, mask.device)
+    x = as_array(x, mask.device)
     check_same_device(x.device, mask.device)
     if x.shape != mask.shape:
         raise ValueError(f"x has shape {x.shape} and mask has shape {mask.shape}; they must match")

@@ -168,7 +168,7 @@ def _squared(x: Array) -> Array:
     return x * x if x.dtype.kind == "f" else _squared(xp.real(x)) + _squared(xp.imag(x))
 
 
-def _place_of(reduction: Reduction, x: SparseArray, axis: int | None) -> Array:
+def _arg_extreme(reduction: Reduction, x: SparseArray, axis: int | None) -> Array:
     line = xp.reshape(x, -1) if axis is None else xp.moveaxis(x, axis, -1)
     assert isinstance(line, SparseArray)
     line = widened(line, line.ndim)
@@ -189,5 +189,5 @@ def _ties(first: Array, second: Any) -> Array:
     return xp.logical_or(first == second, both_nan)
 
 
-_keeping_dims("argmin")(functools.partial(_place_of, "min"))
-_keeping_dims("argmax")(functools.partial(_place_of, "max"))
+_keeping_dims("argmin")(functools.partial(_arg_extreme, "min"))
+_keeping_dims("argmax")(functools.partial(_arg_extreme, "max"))

@@ -30,11 +30,11 @@ def _select_leading(x: Array, mask: Array) -> Array:
     if not isinstance(x, SparseArray):
         if mostly_true:
             return select_leading(x, to_dense(mask))
-        keys = _unusual_keys(mask)
+        keys = _nonfill_keys(mask)
         blocks = blocks_at(x, CooPattern(keys, mask.shape), x.ndim)
         return xp.asarray(xp.broadcast_to(blocks, (keys.size, *x.shape[mask.ndim :])), copy=True)
 
-    x, marked = widened(x, mask.ndim), _unusual_keys(mask)
+    x, marked = widened(x, mask.ndim), _nonfill_keys(mask)
     inner = x._pattern.grid[mask.ndim :]
     keys, span = x._pattern.keys(), max(math.prod(inner), 1)
     outer = keys // span
@@ -48,7 +48,7 @@ def _select_leading(x: Array, mask: Array) -> Array:
     return rebuilt(x, keys, (count, *inner), keep_rows(x._values, chosen))
 
 
-def _unusual_keys(x: Array) -> Array:
+def _nonfill_keys(x: Array) -> Array:
     """Return the keys of the elements that differ from the fill value, or if dense, from zero."""
     if not isinstance(x, SparseArray):
         return positions(reshaped(x, x.size))
@@ -60,7 +60,7 @@ def _unusual_keys(x: Array) -> Array:
 def _nonzero(x: SparseArray) -> tuple[Array, ...]:
     if x._fill != 0:
         return xp.nonzero(to_dense(x != 0))  # The result has about as many elements as `x`.
-    return xp.unstack(unravel(_unusual_keys(x), x.shape))
+    return xp.unstack(unravel(_nonfill_keys(x), x.shape))
 
 
 @handles("index_select")

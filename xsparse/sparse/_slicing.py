@@ -32,7 +32,7 @@ def _getitem(x: Array, key: tuple[Any, ...]) -> Array:
     picks = select(x, key)
     merged = xp.reshape(picks.view, (*picks.before, math.prod(picks.grid), *picks.after))
     index = xp.reshape(linear_keys(picks), -1)
-    return xp.reshape(xp.index_select(merged, index, picks.first), picks.shape)
+    return xp.reshape(xp.index_select(merged, index, len(picks.before)), picks.shape)
 
 
 def _by_one_mask(x: Array, items: tuple[Any, ...], at: int) -> Array | None:

@@ -28,7 +28,7 @@ def times_sparse(left: SparseArray, right: SparseArray) -> SparseArray:
     batch, height, inner = left.shape
     grid = check_grid((batch, height, right.shape[2]))
     like, left, right = left, widened(left, 3), widened(right, 3)
-    left, right = _facing_specials(left, right, 2), _facing_specials(right, left, 1)
+    left, right = _with_zeros_at_nonfinite(left, right, 2), _with_zeros_at_nonfinite(right, left, 1)
     if not (affordable(batch * height, left) and affordable(batch * inner, right)):
         keys, values = _hypersparse(left, right)
         return rebuilt(like, keys, grid, values)
@@ -39,7 +39,7 @@ def times_sparse(left: SparseArray, right: SparseArray) -> SparseArray:
     return convert(assemble(CsrPattern(rows, grid), values, like._fill), kind_like(like, grid), 3)
 
 
-def _facing_specials(x: SparseArray, other: SparseArray, axis: int) -> SparseArray:
+def _with_zeros_at_nonfinite(x: SparseArray, other: SparseArray, axis: int) -> SparseArray:
     """Store the zeros of `x` that meet a NaN or infinity of `other`, as their product is NaN.
 
     `axis` is the one of `x` that is summed over.

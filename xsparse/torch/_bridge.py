@@ -1,6 +1,9 @@
-"""Tensors as arrays and back, through DLPack. Memory is shared unless the device changes."""
+"""Tensors as arrays and back, through DLPack, and errors that say which layer raised them."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -14,7 +17,7 @@ from ..nn.internal import as_float, widened
 
 
 def as_array(tensor: Tensor, device: Device | None = None) -> Array:
-    """View a tensor, and move it if `device` is another."""
+    """View a tensor, or copy it if `device` is another."""
     if tensor.device.type == "xpu":
         torch.xpu.synchronize(tensor.device)  # Our queue knows nothing of PyTorch's.
     elif tensor.device.type != "cpu":
@@ -45,3 +48,14 @@ def read_rows(tensor: Tensor, device: Device) -> Array:
 def write_rows(rows: Array, like: Tensor) -> Tensor:
     """Undo `read_rows`, giving the dtype and device of `like`."""
     return as_tensor(as_float(rows, np.dtype(f"f{like.element_size()}")), like.device)
+
+
+@contextmanager
+def error_context(layer: torch.nn.Module | str) -> Iterator[None]:
+    """Put a layer's description before the message of an error about its arguments."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        name = getattr(layer, "name", None)
+        error.args = (f"{name}, a {layer}: {error}" if name else f"{layer}: {error}",)
+        raise

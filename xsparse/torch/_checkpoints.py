@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..nn.internal import Layout, axis_names, check_layout, permutation, resemblance
+from ..nn.internal import Layout, axis_names, check_layout, matching_layouts, permutation
 from ._convolution import SparseConvolution
 
 _PADDLE_NAMES = {"_mean": "running_mean", "_variance": "running_var"}
@@ -47,9 +47,8 @@ def convert_state_dict(
             tensor = _weight(key, tensor, module, layout)
         elif layout == "paddle":
             name = _PADDLE_NAMES.get(name, name)
-            tensor = (
-                tensor.T if name == "weight" and isinstance(module, torch.nn.Linear) else tensor
-            )
+            if name == "weight" and isinstance(module, torch.nn.Linear):
+                tensor = tensor.T
         converted[path + dot + name] = tensor
     return converted
 
@@ -62,7 +61,7 @@ def _weight(key: str, weight: Tensor, layer: SparseConvolution, layout: Layout) 
     shape = tuple(weight.shape)
     expected = tuple(own[name] for name in axis_names(layout, layer.ndim, layer._spreads))
     if shape != expected:
-        other = resemblance(shape, layer._spreads, **extents)
+        other = matching_layouts(shape, layer._spreads, **extents)
         raise ValueError(
             f"{key} has shape {shape}; in the layout {layout!r} it would be {expected}"
             + (other and f". It looks like {other}")

@@ -21,16 +21,15 @@ from ..nn.internal import (
     axis_names,
     centred,
     make_window,
-    resemblance,
+    matching_layouts,
     same_sites,
     transposed,
     widened,
 )
 from ..ops.rulebooks import swapped
 from ._autograd import Convolve, Step
-from ._bridge import as_array, maybe_array
+from ._bridge import as_array, error_context, maybe_array
 from ._module import WindowModule, sites_of
-from ._naming import blaming
 from ._tensor import SparseConvTensor
 
 
@@ -57,12 +56,12 @@ class SparseConvolution(WindowModule):
         output_padding: PerAxis = 0,
     ) -> None:
         super().__init__(indice_key, record_voxel_count, name)
-        with blaming(type(self).__name__):
+        with error_context(type(self).__name__):
             self.in_channels, self.out_channels, self.groups = _check_channels(*channels)
             checked = make_window(self.ndim, *window)
             self._geometry = Geometry(checked)
             if self.subm:  # spconv ignores the stride and padding of these.
-                self._geometry = centred(make_window(self.ndim, checked.size, 1, 0, window[3]))
+                self._geometry = centred(make_window(self.ndim, checked.size, dilation=window[3]))
             elif self.transposed:
                 self._geometry = transposed(checked, output_padding)
         self.kernel_size, self.stride, self.padding, self.dilation = map(list, checked)
@@ -99,8 +98,8 @@ class SparseConvolution(WindowModule):
         self, x: SparseConvTensor, norm: torch.nn.BatchNorm1d | None, slope: float
     ) -> SparseConvTensor:
         """Convolve and activate in one kernel, with `norm` folded in if no gradient is needed."""
-        with blaming(self):
-            step = self._way_back(x) if self.inverse else self._way_forward(x)
+        with error_context(self):
+            step = self._inverse_step(x) if self.inverse else self._forward_step(x)
             self._check(x.features)
             if norm is None:
                 features = Convolve.apply(x.features, self._by_tap(), self.bias, step, slope)
@@ -110,12 +109,12 @@ class SparseConvolution(WindowModule):
             x, features, step, None if self.subm or self.inverse else self._geometry
         )
 
-    def _way_forward(self, x: SparseConvTensor) -> Step:
+    def _forward_step(self, x: SparseConvTensor) -> Step:
         # A pointwise layer keeps its rows' order, so that its output can be added to its input.
         keeps_sites = self._is_pointwise and not any(self._geometry.output_padding)
         return self._step(x, centred(self._geometry.window) if keeps_sites else self._geometry)
 
-    def _way_back(self, x: SparseConvTensor) -> Step:
+    def _inverse_step(self, x: SparseConvTensor) -> Step:
         sites = sites_of(x, self.ndim)
         if self.indice_key not in x.indice_dict:
             raise ValueError(
@@ -165,7 +164,7 @@ class SparseConvolution(WindowModule):
         expected = self.out_channels, *self._geometry.window.size, self.in_channels // self.groups
         if shape == expected:
             return ""
-        other = resemblance(shape, self._spreads, **dict(zip(names, expected, strict=True)))
+        other = matching_layouts(shape, self._spreads, **dict(zip(names, expected, strict=True)))
         return f"weight has shape {shape}; expected {expected}, as ({', '.join(names)})" + (
             other and f". It looks like {other}; see xsparse.torch.convert_state_dict"
         )

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from ..nn.internal import LINEAR
 from ._autograd import Normalize
+from ._bridge import error_context
 from ._module import SparseModule, sites_of
-from ._naming import blaming
 from ._tensor import SparseConvTensor
 
 
 def normalize(x: SparseConvTensor, norm: torch.nn.BatchNorm1d, slope: float) -> SparseConvTensor:
     """Run a ``BatchNorm1d`` and an activation on our kernels, whose sums have a fixed order."""
-    with blaming(norm):
+    with error_context(norm):
         device, channels = sites_of(x).device, x.features.shape[1]
         if channels != norm.num_features:
             raise ValueError(
@@ -133,7 +133,7 @@ class JoinTable(SparseModule):
 
 
 def _aligned(layer: SparseModule, tensors: Sequence[SparseConvTensor]) -> list[Tensor]:
-    with blaming(layer):
+    with error_context(layer):
         if not tensors or not all(isinstance(x, SparseConvTensor) for x in tensors):
             raise TypeError(f"the input must be a list of SparseConvTensors, got {tensors!r}")
         return [tensors[0]._aligned_features(x) for x in tensors]

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ..nn.internal import PerAxis, pool_geometry
 from ._autograd import Pool, PoolItems
+from ._bridge import error_context
 from ._module import SparseModule, WindowModule, sites_of
-from ._naming import blaming
 from ._tensor import SparseConvTensor
 
 
@@ -29,7 +29,7 @@ class _Pool(WindowModule):
         name: str | None = None,
     ) -> None:
         super().__init__(indice_key, record_voxel_count, name)
-        with blaming(type(self).__name__):
+        with error_context(type(self).__name__):
             self._geometry = pool_geometry(self.ndim, kernel_size, stride, padding, dilation)
         self.kernel_size, self.stride, self.padding, self.dilation = map(
             list, self._geometry.window
@@ -37,7 +37,7 @@ class _Pool(WindowModule):
 
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
         """Pool the stored sites in each window."""
-        with blaming(self):
+        with error_context(self):
             step = self._step(input, self._geometry)
             features = Pool.apply(input.features, step, self._is_max)
         return self._output(input, features, step, self._geometry)
@@ -51,7 +51,7 @@ class _GlobalPool(SparseModule):
 
     def forward(self, input: SparseConvTensor) -> Tensor:
         """Return ``(batch_size, channels)``, with zeros for an item that has no sites."""
-        with blaming(self):
+        with error_context(self):
             sites = sites_of(input)
             return PoolItems.apply(input.features, sites, self._how)
 

@@ -21,10 +21,8 @@ class _Container(SparseModule):
     def __init__(self, *modules: Any, **named: Module) -> None:
         super().__init__()
         is_mapping = len(modules) == 1 and isinstance(modules[0], Mapping)
-        for name, module in (
-            *(modules[0].items() if is_mapping else enumerate(modules)),
-            *named.items(),
-        ):
+        leading = modules[0].items() if is_mapping else enumerate(modules)
+        for name, module in (*leading, *named.items()):
             self.add(module, str(name))
 
     def add(self, module: Module, name: str | None = None) -> Self:

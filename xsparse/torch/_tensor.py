@@ -15,8 +15,7 @@ from array_api.extend import DeviceLike, resolve_device
 
 from ..nn.internal import check_input, on_sites
 from ..sparse import CooArray
-from ._bridge import as_array, as_tensor
-from ._naming import blaming
+from ._bridge import as_array, as_tensor, error_context
 from ._sites import Sites, equal
 
 
@@ -62,7 +61,7 @@ class SparseConvTensor:
         *,
         device: DeviceLike | None = None,
     ) -> None:
-        with blaming("SparseConvTensor"):
+        with error_context("SparseConvTensor"):
             _check_features(features)
             if device is None and not features.is_cpu:
                 device = as_array(features).device
@@ -141,13 +140,13 @@ class SparseConvTensor:
         """Return the rows that an index or a mask picks. No earlier layer can be undone on them."""
         tensor = self.replace_feature(self._features[valid_indices])
         tensor.indices, tensor.indice_dict = self.indices[valid_indices], {}
-        with blaming("SparseConvTensor.select_by_index"):
+        with error_context("SparseConvTensor.select_by_index"):
             tensor._current_sites()
         return tensor
 
     def dense(self, channels_first: bool = True) -> Tensor:
         """Return ``(N, C, D, H, W)``, or ``(N, D, H, W, C)``, with zeros at absent sites."""
-        with blaming("SparseConvTensor.dense"):
+        with error_context("SparseConvTensor.dense"):
             items, *extents = self._current_sites().pattern.grid
         item, *where = self.indices.long().unbind(1)
         channels = self._features.shape[1]
@@ -161,7 +160,7 @@ class SparseConvTensor:
 
     def to_coo(self) -> CooArray:
         """Return the grid for `xs.nn`, sorted, and cut off from autograd."""
-        with blaming("SparseConvTensor.to_coo"):
+        with error_context("SparseConvTensor.to_coo"):
             sites = self._current_sites()
         values = sites.sort(as_array(self._features, sites.device))
         return on_sites(sites.pattern, values, values.dtype)
@@ -169,7 +168,7 @@ class SparseConvTensor:
     def __add__(self, other: SparseConvTensor | Tensor) -> SparseConvTensor:
         """Add a tensor on the same sites in the same order, or a dense one to the features."""
         if isinstance(other, SparseConvTensor):
-            with blaming("SparseConvTensor addition"):
+            with error_context("SparseConvTensor addition"):
                 other = self._aligned_features(other)
         return self.replace_feature(self._features + other)
 

@@ -20,8 +20,8 @@ from ._pipeline import Runner, Stage
 
 # Even, so that the strided layer needs no halo; and a street scene has a few dozen such tiles.
 _TILE = 512
-_MOST_LOCAL_WORKERS = 4
-_WAIT_FOR_A_WORKER = 60
+_MAX_LOCAL_WORKERS = 4
+_WORKER_TIMEOUT = 60
 
 
 class ClusterRunner(Runner):
@@ -74,7 +74,7 @@ def connected(scheduler: str) -> Iterator[ClusterRunner]:
         target: Any = scheduler
         if scheduler == "local":
             cores = os.cpu_count() or 1
-            workers = min(max(cores, 2), _MOST_LOCAL_WORKERS)
+            workers = min(max(cores, 2), _MAX_LOCAL_WORKERS)
             cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
@@ -88,7 +88,7 @@ def connected(scheduler: str) -> Iterator[ClusterRunner]:
             target = stack.enter_context(cluster)
         try:
             client = stack.enter_context(Client(target))
-            client.wait_for_workers(1, _WAIT_FOR_A_WORKER)
+            client.wait_for_workers(1, _WORKER_TIMEOUT)
         except (OSError, ValueError) as error:
             raise RuntimeError(
                 f"no cluster to use at {scheduler!r} ({error}); give the address of a `dask "

@@ -24,6 +24,7 @@ from array_api.extend import resolve_device
 from ...nn import street_scene
 from .._devices import print_missing, survey
 from .._figure import new_figure
+from .._load import ColumnsOption
 from .._output import JsonFlag, print_json, print_table
 from ._agreement import TOLERANCE, Answer, differences
 from ._picture import draw_scan
@@ -39,9 +40,7 @@ def demo(
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Save a bird's-eye picture here.")] = None,
     voxel_size: Annotated[float, typer.Option(help="A voxel's edge, in the scan's unit.")] = 0.05,
-    columns: Annotated[
-        int | None, typer.Option(help="Floats per point in a raw .bin file. Default: 4.")
-    ] = None,
+    columns: ColumnsOption = None,
     scheduler: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Run the layers on this Dask cluster, or on 'local'."),
@@ -49,7 +48,7 @@ def demo(
     json: JsonFlag = False,
 ) -> None:
     """Run a point cloud through a sparse convolution pipeline, and compare the devices."""
-    figure = None if plot is None else new_figure(plot, (11, 8))
+    figure = None if plot is None else new_figure(plot, size=(11, 8))
     points, features = _load(scan, columns)
     devices, missing = (list(map(resolve_device, device)), {}) if device else survey()
     source = "generated street scene" if scan is None else str(scan)
@@ -107,9 +106,8 @@ def _load(scan: Path | None, columns: int | None) -> tuple[NDArray[Any], NDArray
     points, extra = points[finite], np.nan_to_num(extra[finite], posinf=0, neginf=0)
     if points.dtype != np.float32:
         # Surveyed coordinates are millions of metres, where float32 cannot tell voxels apart.
-        points = points - np.floor(points.min(axis=0) / 1000) * 1000 * (
-            np.abs(points).min(0) > 1000
-        )
+        is_far = np.abs(points).min(axis=0) > 1000
+        points = points - np.floor(points.min(axis=0) / 1000) * 1000 * is_far
     scale = np.abs(extra).max(axis=0)
     features = np.c_[np.ones(len(points)), extra / np.where(scale > 0, scale, 1)]
     return points.astype(np.float32), features.astype(np.float32)

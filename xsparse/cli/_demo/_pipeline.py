@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ import xsparse as xs
 
 CHANNELS = 16
 STRONGEST_SHARE = 0.1
+_KERNEL_SIZES = 3, 3, 2, 3
 
 
 @dataclass
@@ -84,14 +86,7 @@ def run_pipeline(
 
     The weights are seeded random numbers, so a response measures local structure and nothing more.
     """
-    shapes = [
-        (3, features.shape[1], CHANNELS),
-        (3, CHANNELS, CHANNELS),
-        (2, CHANNELS, 2 * CHANNELS),
-    ]
-    stem, block, down, head = (
-        xs.asarray(weight, device=device) for weight in _weights([*shapes, (3, 2 * CHANNELS, 1)])
-    )
+    stem, block, down, head = _weights(features.shape[1], device)
     cloud, channels = (xs.asarray(table, device=device) for table in (points, features))
     run, on = Run(), on or Runner()
 
@@ -145,8 +140,9 @@ def _residual(x: Any, branch: Any) -> Any:
     return total.with_values(xs.maximum(total.values, 0.0))
 
 
-def _weights(layers: list[tuple[int, int, int]]) -> Iterator[NDArray[np.float32]]:
+def _weights(inputs: int, device: xs.Device) -> Iterator[xs.Array]:
     rng = np.random.default_rng(0)
-    for size, inputs, outputs in layers:
-        shape = (size, size, size, inputs, outputs)
-        yield rng.standard_normal(shape, np.float32) * np.float32((size * inputs) ** -0.5)
+    channels = itertools.pairwise((inputs, CHANNELS, CHANNELS, 2 * CHANNELS, 1))
+    for size, (before, after) in zip(_KERNEL_SIZES, channels, strict=True):
+        weight = rng.standard_normal((size, size, size, before, after), np.float32)
+        yield xs.asarray(weight * np.float32((size * before) ** -0.5), device=device)

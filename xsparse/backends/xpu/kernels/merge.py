@@ -11,17 +11,7 @@ from __future__ import annotations
 from typing import Any
 
 from ._arithmetic import steps
-from ._declare import (
-    BOTH_PLANS,
-    Array,
-    Int64s,
-    Keys,
-    NdItem,
-    Plan,
-    Words,
-    inline,
-    kernel,
-)
+from ._declare import BOTH_PLANS, Array, Int64s, Keys, NdItem, Plan, Words, inline, kernel
 from ._merge_path import Sides, tile_merger
 from ._team import Team, join
 from ._vectors import load_vector, store_vector, vector_length
