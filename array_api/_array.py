@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, cast
 
 import numpy as np
 
 from . import _operators
 from ._device import Device, DeviceLike, default_device, resolve_device
-from ._dtypes import DTypeLike
+from ._dtypes import DType, DTypeLike, Number
 from ._late import namespace
 from ._profile import recorded
 from ._shapes import Axes
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from ._typing import Buffer, HostArray, Key
 
 
 class Array:
@@ -36,7 +34,7 @@ class Array:
     base = None
     """Always None: a view does not tell which array owns its memory."""
 
-    _data: Any
+    _data: Buffer
     _device: Device
 
     @property
@@ -45,14 +43,14 @@ class Array:
         return self._device
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         """The type of its elements."""
-        return self._data.dtype  # type: ignore[no-any-return]
+        return self._data.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Its extent along each axis."""
-        return self._data.shape  # type: ignore[no-any-return]
+        return self._data.shape
 
     if not TYPE_CHECKING:
         # The same two without a Python frame: every call reads them, most several times.
@@ -108,7 +106,7 @@ class Array:
         return namespace._transfer.moved(self, resolve_device(device))
 
     @recorded
-    def item(self) -> Any:
+    def item(self) -> Number:
         """Return the only element as a Python number.
 
         Examples
@@ -152,7 +150,7 @@ class Array:
         """
         return self.reshape(-1)
 
-    def reshape(self, *shape: Any) -> Array:
+    def reshape(self, *shape: SupportsIndex | Sequence[int]) -> Array:
         """Do `reshape`, with the extents as one argument or several.
 
         Examples
@@ -160,7 +158,7 @@ class Array:
         >>> xs.arange(6).reshape(2, 3).shape
         (2, 3)
         """
-        return namespace.reshape(self, shape[0] if len(shape) == 1 else shape)
+        return namespace.reshape(self, cast("Axes", shape[0] if len(shape) == 1 else shape))
 
     def squeeze(self, axis: Axes | None = None) -> Array:
         """Do `squeeze`, by default along every axis of length one.
@@ -184,7 +182,7 @@ class Array:
         """
         return namespace.sum(self, axis=axis, dtype=dtype, keepdims=keepdims)
 
-    def _scalar(self, kind: str) -> Any:
+    def _scalar(self, kind: str) -> Number:
         if self.shape:
             raise TypeError(f"only a 0-d array converts to {kind}, got shape {self.shape}")
         return self.item()
@@ -217,11 +215,11 @@ class Array:
         return (self[place] for place in range(len(self)))
 
     @recorded
-    def __getitem__(self, key: Any, /) -> Array:
+    def __getitem__(self, key: Key, /) -> Array:
         return namespace._indexing.getitem(self, key)
 
     @recorded
-    def __setitem__(self, key: Any, value: Any, /) -> None:
+    def __setitem__(self, key: Key, value: object, /) -> None:
         namespace._indexing.setitem(self, key, value)
 
     def __repr__(self) -> str:
@@ -236,7 +234,7 @@ class Array:
     def __copy__(self) -> Array:
         return namespace._transfer.copied(self)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Array:
+    def __deepcopy__(self, memo: dict[int, object]) -> Array:
         return namespace._transfer.copied(self)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
@@ -248,13 +246,21 @@ class Array:
         )
 
     @recorded
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         return namespace._exchange.as_numpy(self, dtype, copy)  # type: ignore[no-any-return]
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: object
+    ) -> object:
         return namespace._numpy_dispatch.call_ufunc(ufunc, method, inputs, options)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        types: Iterable[type],
+        args: Iterable[object],
+        options: dict[str, object],
+    ) -> object:
         with default_device(self._device):  # For the creation functions, called with `like`.
             return namespace._numpy_dispatch.call_function(function, types, args, options)
 
@@ -263,14 +269,13 @@ class Array:
         self,
         /,
         *,
-        stream: Any = None,
+        stream: object = None,
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        return namespace._exchange.as_dlpack(
-            self, dl_device, copy, stream=stream, max_version=max_version
-        )
+        options = {"stream": stream, "max_version": max_version}
+        return namespace._exchange.as_dlpack(self, dl_device, copy, **options)
 
     def __dlpack_device__(self, /) -> tuple[int, int]:
         return namespace._exchange.dlpack_device(self)
@@ -309,7 +314,7 @@ class Array:
     __rshift__, __rrshift__, __irshift__ = _operators.arithmetic("bitwise_right_shift")
 
 
-def wrap(buffer: Any, device: Device) -> Array:
+def wrap(buffer: Buffer, device: Device) -> Array:
     """Present a backend's buffer as a dense array."""
     array = Array()
     array._data = buffer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from ._device import Device, DeviceLike, devices, host_device, resolve_device
 from ._dtypes import DType, DTypeLike, as_dtype, narrowed
 from ._profile import recorded
 from ._shapes import check_fits
+from ._typing import HostArray, SupportsDLPack
 
 _PYTHON = (list, tuple, int, float, complex, range)
 
 # Takes an object and the `copy` argument, and returns an array on the object's own device.
-Converter = Callable[[Any, bool | None], Array | None]
+Converter = Callable[[object, bool | None], Array | None]
 
 _converters: list[Converter] = []
 
@@ -31,7 +32,7 @@ def register_converter(function: Converter) -> Converter:
 
 @recorded
 def asarray(
-    obj: Any,
+    obj: object,
     /,
     *,
     dtype: DTypeLike | None = None,
@@ -92,19 +93,21 @@ def from_dlpack(
         return asarray(x, device=device, copy=copy)
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"a {type(x).__name__} has no __dlpack__ method; use asarray")
-    is_on_host = is_in_host_memory(x)
-    shared = _from_host(_host_view(x), None, host_device(), None) if is_on_host else _device_view(x)
+    if is_on_accelerator(x):
+        shared = _device_view(x)
+    else:
+        shared = _from_host(_host_view(x), dtype=None, device=host_device(), copy=None)
     if not copy and device in (None, shared._device):
         return shared
     return asarray(shared, device=device, copy=copy)
 
 
-def is_in_host_memory(obj: Any) -> bool:
-    """Tell whether an object that exports DLPack keeps its data in ordinary memory."""
-    return bool(obj.__dlpack_device__()[0] == _transfer.DLPACK_HOST)
+def is_on_accelerator(obj: object) -> TypeGuard[SupportsDLPack]:
+    """Tell whether `obj` exports DLPack from anywhere but ordinary memory."""
+    return hasattr(obj, "__dlpack_device__") and obj.__dlpack_device__()[0] != _transfer.DLPACK_HOST
 
 
-def _host_view(obj: Any) -> Any:
+def _host_view(obj: Any) -> HostArray:
     try:
         return np.from_dlpack(obj)
     except RuntimeError as error:
@@ -112,7 +115,7 @@ def _host_view(obj: Any) -> Any:
         raise TypeError(f"cannot take this {type(obj).__name__} of {dtype}: {error}") from error
 
 
-def _device_view(obj: Any) -> Array:
+def _device_view(obj: SupportsDLPack) -> Array:
     """View an accelerator's array on the device of ours that holds it."""
     candidates = [device for device in devices() if not _transfer.is_host(device)]
     for device in candidates:
@@ -130,17 +133,17 @@ def _device_view(obj: Any) -> Array:
     )
 
 
-def from_foreign(obj: Any, copy: bool | None) -> Array | None:
+def from_foreign(obj: object, copy: bool | None) -> Array | None:
     """Convert what a registered converter or an accelerator's backend knows."""
     for converter in _converters:
         if (converted := converter(obj, copy)) is not None:
             return converted
-    if hasattr(obj, "__dlpack_device__") and not is_in_host_memory(obj):
+    if is_on_accelerator(obj):
         return _device_view(obj)
     return None
 
 
-def _from_host(obj: Any, dtype: DTypeLike | None, device: Device, copy: bool | None) -> Array:
+def _from_host(obj: object, dtype: DTypeLike | None, device: Device, copy: bool | None) -> Array:
     host = obj if type(obj) is np.ndarray else _as_numpy(obj, copy)
     if host.dtype.kind not in "biufc":
         as_dtype(host.dtype)
@@ -158,15 +161,14 @@ def _from_host(obj: Any, dtype: DTypeLike | None, device: Device, copy: bool | N
     return wrap(device._backend.from_host(host), device)
 
 
-def _as_numpy(obj: Any, copy: bool | None) -> Any:
+def _as_numpy(obj: object, copy: bool | None) -> HostArray:
     masked = sys.modules.get("numpy.ma")
     if masked is not None and isinstance(obj, masked.MaskedArray):
         raise TypeError("a masked array would lose its mask; pass its .filled(value) instead")
     if hasattr(obj, "__dlpack__") and not isinstance(obj, np.ndarray):
         return _host_view(obj)
-    host = np.asarray(
-        memoryview(obj) if isinstance(obj, bytes) else obj, copy=False if copy is False else None
-    )
+    source = memoryview(obj) if isinstance(obj, bytes) else obj
+    host = np.asarray(source, copy=False if copy is False else None)
     if host.dtype.kind not in "biufc":
         raise TypeError(
             f"cannot make an array of a {type(obj).__name__} that holds {host.dtype}; "
@@ -203,7 +205,7 @@ def _from_python(
     return wrap(target._backend.from_host(host.view(wanted)), target)
 
 
-def _check_numbers(host: Any, floats_allowed: bool) -> None:
+def _check_numbers(host: HostArray, floats_allowed: bool) -> None:
     """Explain why NumPy found no numeric dtype, unless huge integers are to become floats."""
     items = host.ravel().tolist()
     for item in items:
@@ -214,7 +216,7 @@ def _check_numbers(host: Any, floats_allowed: bool) -> None:
         raise OverflowError(f"{huge} does not fit in 64 bits; ask for a floating dtype")
 
 
-def _check_integers_fit(obj: Any, host: Any) -> None:
+def _check_integers_fit(obj: object, host: HostArray) -> None:
     """Refuse integers that NumPy has rounded to floats because no one integer dtype holds them."""
     if host.max() >= 2**63:
         items = np.array(obj, dtype=object).ravel().tolist()

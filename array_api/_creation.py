@@ -3,41 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias
 
-from . import _manipulation, _operands, _transfer
+from . import _dtypes, _manipulation, _operands, _transfer
 from ._array import Array, wrap
 from ._device import Device, DeviceLike, resolve_device
-from ._dtypes import (
-    DType,
-    DTypeLike,
-    Scalar,
-    as_dtype,
-    default_float,
-    float64,
-    promotable,
-    promote,
-    python_scalar,
-)
+from ._dtypes import DType, DTypeLike, Scalar, as_dtype, promote, python_scalar
 from ._profile import recorded
 from ._router import delegate, route_alike
 from ._shapes import Shape, as_integer, as_shape, check_choice, check_fits, check_matrices
 
+_Maker: TypeAlias = Callable[..., Array]
+
 
 def _placement(dtype: DTypeLike | None, device: DeviceLike | None) -> tuple[DType, Device]:
     target = resolve_device(device)
-    return default_float(target) if dtype is None else as_dtype(dtype, target), target
+    return _dtypes.default_float(target) if dtype is None else as_dtype(dtype, target), target
 
 
 def _make(
-    name: str, shape: Shape, dtype: DType, device: Device, *args: Any, **options: Any
+    name: str, shape: Shape, dtype: DType, device: Device, *args: object, **options: object
 ) -> Array:
     check_fits(shape, dtype, device, name)
     return wrap(device._functions[name](*args, dtype=dtype, **options), device)
 
 
-def _number(value: Any, name: str) -> Any:
+def _number(value: Any, name: str) -> _dtypes.Number:
     """Return an argument that must be one number, taking it out of a 0-d array."""
     if isinstance(value, _operands.SCALARS):
         return value
@@ -77,7 +69,7 @@ def zeros(
     Array([0., 0., 0.], dtype=float64)
     """
     shape, device = as_shape(shape), resolve_device(device)
-    dtype = default_float(device) if dtype is None else as_dtype(dtype, device)
+    dtype = _dtypes.default_float(device) if dtype is None else as_dtype(dtype, device)
     if format != "dense":
         return delegate("zeros", shape, dtype=dtype, device=device, format=format)
     check_fits(shape, dtype, device)
@@ -117,7 +109,9 @@ def full(
     shape, device = as_shape(shape), resolve_device(device)
     value = _number(fill_value, "fill_value")
     dtype = (
-        promote(device.has_float64, promotable(value)) if dtype is None else as_dtype(dtype, device)
+        promote(device.has_float64, _dtypes.promotable(value))
+        if dtype is None
+        else as_dtype(dtype, device)
     )
     return _make("full", shape, dtype, device, shape, python_scalar(value, dtype))
 
@@ -184,7 +178,7 @@ def full_like(
 
 
 def _like(
-    make: Any, x: Array, dtype: DTypeLike | None, device: DeviceLike | None, *fill: Scalar
+    make: _Maker, x: Array, dtype: DTypeLike | None, device: DeviceLike | None, *fill: Scalar
 ) -> Array:
     x = _operands.as_array(x)
     device = x._device if device is None else device
@@ -192,7 +186,7 @@ def _like(
     if x.format != "dense":
         values = (python_scalar(value, dtype) for value in fill)
         return delegate(f"{make.__name__}_like", x, *values, dtype=dtype, device=device)
-    return make(x.shape, *fill, dtype=dtype, device=device)  # type: ignore[no-any-return]
+    return make(x.shape, *fill, dtype=dtype, device=device)
 
 
 @recorded
@@ -266,9 +260,11 @@ def arange(
     return _make("arange", (count,), dtype, device, start, stop, step)
 
 
-def _real(value: Any) -> float:
+def _real(value: object) -> float:
     number = _number(value, "each of start, stop and step")
-    return int(number) if hasattr(number, "__index__") else float(python_scalar(number, float64))
+    if hasattr(number, "__index__"):
+        return int(number)
+    return float(python_scalar(number, _dtypes.float64))
 
 
 @recorded
@@ -292,11 +288,11 @@ def linspace(
     (count,) = as_shape(as_integer(num, "num"))
     device = resolve_device(device)
     ends = _number(start, "start"), _number(stop, "stop")
-    natural = promote(device.has_float64, default_float(device), *map(promotable, ends))
+    types = _dtypes.default_float(device), *map(_dtypes.promotable, ends)
+    natural = promote(device.has_float64, *types)
     dtype = natural if dtype is None else as_dtype(dtype, device)
-    _operands.check_kind(
-        "linspace", dtype, "c" if natural.kind == "c" else "iufc", "a dtype that holds its ends"
-    )
+    kinds = "c" if natural.kind == "c" else "iufc"
+    _operands.check_kind("linspace", dtype, kinds, "a dtype that holds its ends")
     first, last = (python_scalar(end, natural) for end in ends)
     return _make("linspace", (count,), dtype, device, first, last, count, endpoint=bool(endpoint))
 

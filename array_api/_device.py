@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
+
+from ._typing import Buffer, DenseFunction
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -20,13 +22,13 @@ class DeviceUnavailableError(RuntimeError):
     """A backend found no device. The message says what was looked for and how to install it."""
 
 
-class _Functions(dict[str, Callable[..., Any]]):
+class _Functions(dict[str, DenseFunction]):
     """A backend's dense functions by name, each asked for once."""
 
-    def __init__(self, backend: Backend[Any]) -> None:
+    def __init__(self, backend: Backend[Buffer]) -> None:
         self._backend = backend
 
-    def __missing__(self, name: str) -> Callable[..., Any]:
+    def __missing__(self, name: str) -> DenseFunction:
         return self.setdefault(name, self._backend.function(name))
 
 
@@ -54,10 +56,10 @@ class Device:
         "name",
     )
 
-    def __init__(self, kind: str, index: int, backend: Backend[Any]) -> None:
+    def __init__(self, kind: str, index: int, backend: Backend[Buffer]) -> None:
         self._backend = backend
         self._functions = _Functions(backend)
-        self._shortcuts: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self._shortcuts: dict[tuple[object, ...], DenseFunction] = {}
         self._label = f"{kind}:{index}" if index else kind
         self.kind = kind
         self.name = backend.name
@@ -76,7 +78,7 @@ class Device:
     def __hash__(self) -> int:
         return hash(self._label)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return resolve_device, (self._label,)
 
 
@@ -131,7 +133,7 @@ def devices_of_kind(kind: str) -> tuple[Device, ...]:
         return _found[kind]
 
 
-def _discover(kind: str) -> list[Backend[Any]]:
+def _discover(kind: str) -> list[Backend[Buffer]]:
     if kind not in _entry_points():
         installed = ", ".join(device_kinds()) or "none, so xsparse itself needs `pip install`"
         raise DeviceUnavailableError(
@@ -148,11 +150,6 @@ def _discover(kind: str) -> list[Backend[Any]]:
         raise DeviceUnavailableError(
             f"the {kind} backend failed to load ({type(error).__name__}: {error}); reinstall it"
         ) from error
-
-
-def loaded_devices() -> list[Device]:
-    """List the devices of the backends that are in use already."""
-    return [device for found in list(_found.values()) for device in found]
 
 
 def resolve_device(device: DeviceLike | None) -> Device:
@@ -243,4 +240,6 @@ def release_memory(device: DeviceLike | None = None) -> None:
 
 
 def _chosen(device: DeviceLike | None) -> list[Device]:
-    return loaded_devices() if device is None else [resolve_device(device)]
+    if device is None:
+        return [each for found in list(_found.values()) for each in found]
+    return [resolve_device(device)]

@@ -11,11 +11,14 @@ if TYPE_CHECKING:
     from ._device import Device
 
 DType: TypeAlias = np.dtype[Any]
-DTypeLike: TypeAlias = np.dtype[Any] | type | str
+DTypeLike: TypeAlias = DType | type | str
 Scalar: TypeAlias = bool | int | float | complex | np.generic
 
+# A Python bool, int, float or complex. Which one follows a dtype, which a checker cannot see.
+Number: TypeAlias = Any
+
 # What promotion sees of an operand: a dtype, or the type of a Python number, which is weak.
-Promotable: TypeAlias = np.dtype[Any] | type
+Promotable: TypeAlias = DType | type
 
 bool_: DType = np.dtype("bool")
 int8: DType = np.dtype("int8")
@@ -107,7 +110,7 @@ def needs_cast(source: DType, target: DType) -> bool:
     )
 
 
-def python_scalar(scalar: Scalar, dtype: DType) -> Any:
+def python_scalar(scalar: Scalar, dtype: DType) -> Number:
     """Convert a scalar to the Python number that goes with `dtype`, which must hold it."""
     if dtype.kind in "iuf" and isinstance(scalar, complex | np.complexfloating):
         raise TypeError(f"cannot convert the complex {scalar} to {dtype}; take its real part first")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from types import EllipsisType
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,11 +13,15 @@ from . import _conversion, _dtypes, _operands, _selection
 from ._array import Array, wrap
 from ._router import check_same_device, compose, delegate
 from ._shapes import check_broadcasts_to, check_rank
+from ._typing import Key
+
+KeyItem: TypeAlias = int | slice | EllipsisType | Array | None
+"""An item of a key that has been checked."""
 
 _WHOLE = slice(None)
 
 
-def getitem(x: Array, key: Any) -> Array:
+def getitem(x: Array, key: Key) -> Array:
     """Do ``x[key]``."""
     if type(x) is Array and (shape := x._data.shape):
         if type(key) is slice:
@@ -26,24 +31,22 @@ def getitem(x: Array, key: Any) -> Array:
         if (small := _selection.small_subscript(x, key, "bi")) is not None:
             return small
     items, fancy = _checked(x, key)
-    if x.format != "dense" or (fancy and _holds_sparse(items)):
+    if x.format != "dense" or (fancy and any(map(_is_sparse, items))):
         return delegate("getitem", x, items)
     if not fancy:
         return wrap(x._data[items], x._device)
     return compose("getitem", x, items)
 
 
-def setitem(x: Array, key: Any, value: Any) -> None:
+def setitem(x: Array, key: Key, value: object) -> None:
     """Do ``x[key] = value``."""
     if x.format != "dense":
         raise TypeError(f"a {x.format} array cannot be assigned to; call xs.to_dense on it first")
     items, fancy = _checked(x, key)
     value = _assignable(value, x)
     if fancy:
-        items = tuple(
-            delegate("to_dense", each) if _holds_sparse((each,)) else each for each in items
-        )
-        compose("setitem", x, items, value)
+        dense = (delegate("to_dense", each) if _is_sparse(each) else each for each in items)
+        compose("setitem", x, tuple(dense), value)
     else:
         assign(wrap(x._data[items], x._device), value)
 
@@ -54,9 +57,9 @@ def assign(x: Array, value: Array | complex, indices: Sequence[Array] = ()) -> N
     With `indices`, one for each leading axis, store only there a row of `value` for each.
     """
     key = tuple(index._data for index in indices) if indices else ...
-    if isinstance(value, Array):
-        value = (value if indices else fitted(value, x.shape))._data
-    x._device._backend.assign(x._data, key, value)
+    if isinstance(value, Array) and not indices:
+        value = fitted(value, x.shape)
+    x._device._backend.assign(x._data, key, value._data if isinstance(value, Array) else value)
 
 
 def fitted(value: Array, shape: tuple[int, ...]) -> Array:
@@ -68,7 +71,7 @@ def fitted(value: Array, shape: tuple[int, ...]) -> Array:
     return value
 
 
-def _assignable(value: Any, x: Array) -> Any:
+def _assignable(value: object, x: Array) -> Array | _dtypes.Number:
     dtype = x.dtype
     if isinstance(value, _operands.SCALARS):
         number = _dtypes.python_scalar(value, dtype)
@@ -84,30 +87,31 @@ def _assignable(value: Any, x: Array) -> Any:
     return _operands.with_dtype(value, dtype, x._device)
 
 
-def _holds_sparse(items: tuple[Any, ...]) -> bool:
-    return any(isinstance(item, Array) and item.format != "dense" for item in items)
+def _is_sparse(item: KeyItem) -> bool:
+    return isinstance(item, Array) and item.format != "dense"
 
 
-def axes_used(item: Any) -> int:
+def axes_used(item: KeyItem) -> int:
     """Count the axes that a checked item of a key consumes."""
     if item is None or item is Ellipsis:
         return 0
     return item.ndim if isinstance(item, Array) and item.dtype.kind == "b" else 1
 
 
-def expanded(items: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
+def expanded(items: tuple[KeyItem, ...], ndim: int) -> tuple[KeyItem, ...]:
     """Replace the Ellipsis of a checked key by whole slices."""
     place = next(place for place, item in enumerate(items) if item is Ellipsis)
     return (*items[:place], *[_WHOLE] * (ndim - sum(map(axes_used, items))), *items[place + 1 :])
 
 
-def _checked(x: Array, key: Any) -> tuple[tuple[Any, ...], bool]:
+def _checked(x: Array, key: Key) -> tuple[tuple[KeyItem, ...], bool]:
     """Return a key with one Ellipsis and all its indices in range, and whether it holds arrays.
 
     Integers are made non-negative, slices hold ints, and index arrays are int32 or int64.
     """
     shape = x.shape
-    items, used, ellipses, fancy = [], 0, 0, False
+    items: list[KeyItem] = []
+    used, ellipses, fancy = 0, 0, False
     for item in key if isinstance(key, tuple) else (key,):
         if type(item) is int or type(item) is slice:
             used += 1
@@ -138,7 +142,7 @@ def _checked(x: Array, key: Any) -> tuple[tuple[Any, ...], bool]:
             axis += len(shape) - used
         elif item is None:
             check_rank(len(shape) + sum((each is None) - (type(each) is int) for each in items))
-        else:
+        elif isinstance(item, Array):
             _check_array(item, shape, axis)
             axis += axes_used(item)
     return (tuple(items) if ellipses else (*items, ...)), fancy
@@ -156,7 +160,7 @@ def _slice(item: slice, length: int) -> slice:
     return slice(start, None if stop < 0 else stop, step)
 
 
-def _converted(item: Any, x: Array) -> int | Array:
+def _converted(item: object, x: Array) -> int | Array:
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
         return operator.index(item)
     if isinstance(item, Array | np.ndarray | np.bool | bool | list | tuple | range):

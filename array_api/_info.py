@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from . import _device, _dtypes
 from ._device import Device, DeviceLike, resolve_device
 from ._dtypes import DType
@@ -14,7 +12,7 @@ from ._type_functions import isdtype
 class Info:
     """Answers what the library and its devices support."""
 
-    def capabilities(self) -> dict[str, Any]:
+    def capabilities(self) -> dict[str, int]:
         """Return which optional parts of the standard are present."""
         return {
             "boolean indexing": True,

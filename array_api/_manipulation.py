@@ -4,26 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from . import _operands, _transfer
+from . import _operands, _shapes, _transfer
 from ._array import Array, read_only, wrap
 from ._profile import recorded
 from ._router import all_dense, delegate, route, route_alike
-from ._shapes import (
-    LARGE,
-    Axes,
-    Shape,
-    allocation_error,
-    as_axes,
-    as_axis,
-    as_integers,
-    as_shape,
-    broadcast,
-    check_broadcasts_to,
-    check_fits,
-    check_rank,
-)
+from ._shapes import LARGE, Axes, Shape, as_axes, as_axis, as_integers, as_shape, check_fits
+from ._typing import Buffer
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
@@ -34,7 +21,7 @@ def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
     >>> xs.broadcast_shapes((2, 1), (3,))
     (2, 3)
     """
-    return broadcast(*map(as_shape, shapes))
+    return _shapes.broadcast(*map(as_shape, shapes))
 
 
 @recorded
@@ -48,11 +35,11 @@ def broadcast_to(x: Array, /, shape: Sequence[int]) -> Array:
            [1, 2]], dtype=int64)
     """
     x, shape = _operands.as_array(x), as_shape(shape)
-    check_broadcasts_to(x.shape, shape)
+    _shapes.check_broadcasts_to(x.shape, shape)
     if x.format != "dense":
         return delegate("broadcast_to", x, shape=shape)
     if math.prod(shape) * x.dtype.itemsize >= 2**63:
-        raise allocation_error(shape, x.dtype, "even a view's size must fit in 64 bits")
+        raise _shapes.allocation_error(shape, x.dtype, "even a view's size must fit in 64 bits")
     device = x._device
     return read_only(wrap(device._functions["broadcast_to"](x._data, shape), device))
 
@@ -68,7 +55,7 @@ def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
     """
     operands, device = _operands.gathered(arrays)
     given = [_operands.as_array(each, device) for each in operands]
-    shape = broadcast(*(x.shape for x in given))
+    shape = _shapes.broadcast(*(x.shape for x in given))
     return tuple(stretched(x, shape) for x in given)
 
 
@@ -95,7 +82,7 @@ def reshape(x: Array, /, shape: int | Sequence[int], *, copy: bool | None = None
         extents = tuple([size // known if extent == -1 else extent for extent in given])
     if math.prod(extents) != size or (extents and min(extents) < 0):
         raise ValueError(f"cannot reshape the {size} elements of shape {x.shape} into {given}")
-    check_rank(len(extents))
+    _shapes.check_rank(len(extents))
     if x.format != "dense":
         result = delegate("reshape", x, shape=extents)
         return _transfer.copied(result) if copy else result
@@ -275,7 +262,7 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     return _join("stack", given, axis, (*shape[:axis], len(given), *shape[axis:]))
 
 
-def _small_rows(arrays: list[Array]) -> list[Any]:
+def _small_rows(arrays: list[Array]) -> list[Buffer]:
     """Return the buffers of small dense arrays that join along their first axis, or else none."""
     buffers, row, size = [], None, 0
     for x in arrays:
@@ -286,7 +273,7 @@ def _small_rows(arrays: list[Array]) -> list[Any]:
     return buffers if size < LARGE else []
 
 
-def _to_join(arrays: Any, name: str) -> list[Array]:
+def _to_join(arrays: Sequence[Array], name: str) -> list[Array]:
     if len(arrays) == 0:
         raise ValueError(f"{name} needs at least one array")
     return _operands.promoted(*arrays)

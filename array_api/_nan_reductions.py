@@ -198,15 +198,13 @@ def nanstd(
     >>> xs.nanstd(xs.asarray([1.0, xs.nan, 5.0]))
     Array(2., dtype=float64)
     """
-    return _elementwise.sqrt(
-        nanvar(x, axis=axis, dtype=dtype, correction=correction, ddof=ddof, keepdims=keepdims)
-    )
+    var = nanvar(x, axis=axis, dtype=dtype, correction=correction, ddof=ddof, keepdims=keepdims)
+    return _elementwise.sqrt(var)
 
 
 def _floating(x: Array, dtype: DTypeLike | None) -> Array:
-    return _statistics.as_floating(
-        x if dtype is None else _type_functions.astype(x, dtype, copy=False)
-    )
+    x = x if dtype is None else _type_functions.astype(x, dtype, copy=False)
+    return _statistics.as_floating(x)
 
 
 def _widened(x: Array) -> Array:

@@ -7,27 +7,33 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _operands, _transfer
 from ._array import Array
+from ._dtypes import DTypeLike
 from ._late import namespace as xp
 from ._router import delegate
-from ._shapes import as_shape
+from ._shapes import Axes, as_shape
+from ._typing import ArrayLike
+
+_Function: TypeAlias = Callable[..., object]
 
 _KNOWN = (Array, np.ndarray, list, tuple, *_operands.SCALARS)
 
 
 @functools.cache
-def _ufuncs() -> dict[Any, Callable[..., Array]]:
+def _ufuncs() -> dict[np.ufunc, Callable[..., Array]]:
     pairs = ((getattr(np, name, None), getattr(xp, name)) for name in xp.__all__)
     return {theirs: ours for theirs, ours in pairs if isinstance(theirs, np.ufunc)}
 
 
-def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def call_ufunc(
+    ufunc: np.ufunc, method: str, inputs: Sequence[object], options: dict[str, Any]
+) -> object:
     """Do ``__array_ufunc__``."""
     (out, *_), dtype = options.pop("out", (None,)), options.pop("dtype", None)
     if not all(isinstance(each, _KNOWN) for each in (*inputs, 0 if out is None else out)):
@@ -49,8 +55,8 @@ def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[s
 
 
 def call_function(
-    function: Any, types: Collection[type], args: tuple[Any, ...], options: dict[str, Any]
-) -> Any:
+    function: _Function, types: Iterable[type], args: Iterable[object], options: dict[str, object]
+) -> object:
     """Do ``__array_function__``."""
     if not all(issubclass(each, Array | np.ndarray) for each in types):
         return NotImplemented
@@ -70,47 +76,48 @@ def _unsupported(name: str) -> TypeError:
     )
 
 
-def _ours(name: str) -> Callable[..., Any]:
+def _ours(name: str) -> _Function:
     return functools.reduce(getattr, name.split("."), xp)  # type: ignore[return-value]
 
 
-def _adapted(name: str, *optional: str, leading: int = 1, **renamed: str) -> Callable[..., Any]:
+def _adapted(name: str, *optional: str, leading: int = 1, **renamed: str) -> _Function:
     """Call ours with NumPy's `optional` positional arguments by keyword, some of them `renamed`."""
 
-    def call(*args: Any, **options: Any) -> Any:
+    def call(*args: object, **options: object) -> object:
         if len(args) > leading + len(optional):
             raise _unsupported(f"{name} with {len(args)} positional arguments")
         options.update(zip(optional, args[leading:], strict=False))
-        return _ours(name)(
-            *args[:leading], **{renamed.get(key, key): options[key] for key in options}
-        )
+        options = {renamed.get(key, key): value for key, value in options.items()}
+        return _ours(name)(*args[:leading], **options)
 
     return call
 
 
-def _moment(name: str) -> Callable[..., Any]:
-    def call(x: Array, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+def _moment(name: str) -> _Function:
+    def call(
+        x: Array, axis: object = None, dtype: DTypeLike | None = None, **options: object
+    ) -> object:
         x = x if dtype is None else xp.astype(x, dtype, copy=False)
         return _adapted(name, ddof="correction")(x, axis=axis, **options)
 
     return call
 
 
-def _running(name: str) -> Callable[..., Any]:
-    def call(x: Array, axis: int | None = None, dtype: Any = None) -> Any:
+def _running(name: str) -> _Function:
+    def call(x: Array, axis: int | None = None, dtype: object = None) -> object:
         return _ours(name)(xp.reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype)
 
     return call
 
 
-def _like(name: str) -> Callable[..., Any]:
+def _like(name: str) -> _Function:
     leading = ("fill_value",) if name == "full_like" else ()
 
-    def call(x: Array, *args: Any, **options: Any) -> Any:
+    def call(x: Array, *args: object, **options: object) -> object:
         options.update(zip((*leading, "dtype", "order", "subok", "shape"), args, strict=False))
         if (shape := options.get("shape")) is not None:
             if x.format == "dense":
-                x = xp.empty(shape, dtype=x.dtype, device=x.device)
+                x = xp.empty(as_shape(shape), dtype=x.dtype, device=x.device)
             else:
                 x = delegate("zeros_of_shape", x, as_shape(shape))
         wanted = options.keys() - {"order", "subok", "shape"}
@@ -119,12 +126,14 @@ def _like(name: str) -> Callable[..., Any]:
     return call
 
 
-def _array(obj: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
+def _array(
+    obj: object, dtype: DTypeLike | None = None, *, copy: bool | None = True, ndmin: int = 0
+) -> Array:
     x = xp.asarray(obj, dtype=dtype, copy=copy)
     return x[(None,) * (ndmin - x.ndim)]
 
 
-def _take(x: Array, indices: Any, axis: int | None = None) -> Array:
+def _take(x: Array, indices: ArrayLike, axis: int | None = None) -> Array:
     x = xp.reshape(x, -1) if axis is None else x
     return x[(*[slice(None)] * np.lib.array_utils.normalize_axis_index(axis or 0, x.ndim), indices)]
 
@@ -134,11 +143,11 @@ def _unravel_index(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
     return tuple(indices // math.prod(shape[at + 1 :]) % n for at, n in enumerate(shape))
 
 
-def _ravel_multi_index(multi_index: tuple[Any, ...], dims: tuple[int, ...]) -> Any:
-    flat = 0
+def _ravel_multi_index(multi_index: Sequence[ArrayLike], dims: tuple[int, ...]) -> Array | int:
+    flat: Array | int = 0
     for index, extent in zip(_operands.promoted(*multi_index), dims, strict=True):
         _check_within(index, extent)
-        flat = xp.astype(index, xp.int64) + flat * extent  # type: ignore[assignment]
+        flat = xp.astype(index, xp.int64) + flat * extent
     return flat
 
 
@@ -149,7 +158,7 @@ def _check_within(index: Array, extent: int) -> None:
             raise ValueError(f"index {value} is out of range for size {extent}")
 
 
-def squeeze(x: Array, axis: Any = None) -> Array:
+def squeeze(x: Array, axis: Axes | None = None) -> Array:
     """Do NumPy's ``squeeze``, which by default drops every axis of extent one."""
     ones = [place for place, extent in enumerate(x.shape) if extent == 1]
     return xp.squeeze(x, ones if axis is None else axis)
@@ -170,18 +179,20 @@ def _round(x: Array, decimals: int = 0) -> Array:
 
 
 def _isclose(
-    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+    a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Array:
     a, b = (xp.multiply(each, 1.0) for each in _operands.promoted(a, b))
     close = ((xp.abs(a - b) <= atol + rtol * xp.abs(b)) & xp.isfinite(b)) | (a == b)
-    return close | (xp.isnan(a) & xp.isnan(b)) if equal_nan else close  # type: ignore[no-any-return]
+    return close | (xp.isnan(a) & xp.isnan(b)) if equal_nan else close
 
 
-def _allclose(*args: Any, **options: Any) -> bool:
-    return bool(xp.all(_isclose(*args, **options)))
+def _allclose(
+    a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    return bool(xp.all(_isclose(a, b, rtol, atol, equal_nan)))
 
 
-def _array_equal(a: Any, b: Any, equal_nan: bool = False) -> bool:
+def _array_equal(a: Array, b: Array, equal_nan: bool = False) -> bool:
     if np.shape(a) != np.shape(b):
         return False
     same = xp.equal(a, b)
@@ -201,7 +212,7 @@ _ALONG_AXIS = """
 """.split()  # noqa: SIM905
 _BY_N_AND_AXIS = "diff", "fft.fft", "fft.ifft", "fft.rfft", "fft.irfft"
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, _Function] = {
     **{name: _adapted(name, "axis") for name in _ALONG_AXIS},
     **{name: _adapted(name, "axis", "dtype") for name in ("sum", "prod", "nansum", "nanprod")},
     **{name: _moment(name) for name in ("mean", "std", "var", "nanmean", "nanstd", "nanvar")},

@@ -10,10 +10,10 @@ import numpy as np
 from . import _conversion, _creation, _type_functions
 from ._array import Array
 from ._device import Device, resolve_device
-from ._dtypes import DType, DTypeLike, Promotable, promotable, promote, python_scalar
+from ._dtypes import DType, DTypeLike, Promotable, Scalar, promotable, promote, python_scalar
 from ._router import common_device
 
-SCALARS: tuple[type[Any], ...] = (int, float, complex, np.number, np.bool)
+SCALARS = (int, float, complex, np.number, np.bool)
 
 
 def as_array(
@@ -28,9 +28,9 @@ def as_array(
     return array
 
 
-def gathered(operands: Iterable[Any]) -> tuple[list[Any], Device]:
+def gathered(operands: Iterable[object]) -> tuple[list[Array | Scalar], Device]:
     """Return operands as arrays and scalars, and their one device. Lists are put there."""
-    given = list(operands)
+    given: list[Any] = list(operands)
     arrays = [each for each in given if isinstance(each, Array)]
     device = common_device(arrays) if arrays else None
     for place, each in enumerate(given):
@@ -40,19 +40,19 @@ def gathered(operands: Iterable[Any]) -> tuple[list[Any], Device]:
     return given, device or resolve_device(None)
 
 
-def type_of(operand: Any) -> Promotable:
+def type_of(operand: Array | Scalar) -> Promotable:
     """Return what promotion sees of an array or a scalar."""
     return operand.dtype if isinstance(operand, Array) else promotable(operand)
 
 
-def with_dtype(operand: Any, dtype: DType, device: Device) -> Array:
+def with_dtype(operand: Array | Scalar, dtype: DType, device: Device) -> Array:
     """Return an array or a scalar as an array of `dtype`."""
     if not isinstance(operand, Array):
         return _creation.full((), python_scalar(operand, dtype), dtype=dtype, device=device)
     return operand if operand.dtype == dtype else _type_functions.astype(operand, dtype)
 
 
-def promoted(*operands: Any) -> list[Array]:
+def promoted(*operands: object) -> list[Array]:
     """Return the operands as arrays of their common dtype, on their one device."""
     first = operands[0]
     if type(first) is Array:
@@ -61,7 +61,7 @@ def promoted(*operands: Any) -> list[Array]:
             if type(each) is not Array or each._device is not device or each._data.dtype != dtype:
                 break
         else:
-            return list(operands)
+            return list(operands)  # type: ignore[arg-type]
     given, device = gathered(operands)
     dtype = promote(device.has_float64, *map(type_of, given))
     return [with_dtype(each, dtype, device) for each in given]

@@ -13,7 +13,7 @@ from ._profile import open_profiles, recorded_as
 if TYPE_CHECKING:
     from ._array import Array
 
-    Method = Callable[[Array, Any], Array]
+    Method = Callable[[Array, object], Array]
 
 # What is neither these nor adopted, such as a labelled or a chunked array, gets its own turn.
 _OPERANDS = (float, int, complex, np.number, np.bool, np.ndarray, list, tuple)
@@ -35,7 +35,7 @@ def unary(name: str) -> Callable[[Array], Array]:
 def binary(name: str, *, reflected: bool = False) -> Method:
     """Make the method for ``x op other``, or for ``other op x``."""
 
-    def method(self: Array, other: Any, /) -> Any:
+    def method(self: Array, other: object, /) -> Any:
         is_common = type(other) is type(self) or isinstance(other, _OPERANDS)
         if not is_common and not isinstance(other, namespace.Array):
             other = _adopted(other, self)
@@ -53,7 +53,7 @@ def arithmetic(name: str) -> tuple[Method, Method, Method]:
     return binary(name), binary(name, reflected=True), _in_place(name)
 
 
-def _adopted(other: Any, beside: Array) -> Array | None:
+def _adopted(other: object, beside: Array) -> Array | None:
     """Convert another library's plain array, sparse or dense, as the functions would."""
     if not hasattr(type(other), "__dlpack__"):
         other = namespace._conversion.from_foreign(other, None)
@@ -65,7 +65,7 @@ def _in_place(name: str) -> Method:
     compute = binary(name)
 
     @recorded_as(name)
-    def method(self: Array, other: Any, /) -> Any:
+    def method(self: Array, other: object, /) -> Any:
         result = compute(self, other) if self.format == "dense" else NotImplemented
         if result is NotImplemented:
             return result

@@ -4,21 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from . import _manipulation, _operands
+from . import _manipulation, _operands, _shapes
 from ._array import Array, wrap
 from ._profile import recorded
 from ._router import all_dense, route
-from ._shapes import (
-    LARGE,
-    Shape,
-    as_axes,
-    as_axis,
-    as_integer,
-    broadcast,
-    check_fits,
-    check_matrices,
-    check_rank,
-)
+from ._shapes import LARGE, Shape, as_axes, as_axis, broadcast, check_fits
 
 
 @recorded
@@ -57,7 +47,7 @@ def matrix_transpose(x: Array, /) -> Array:
     (5, 3, 2)
     """
     x = _operands.as_array(x)
-    check_matrices("matrix_transpose", x.shape)
+    _shapes.check_matrices("matrix_transpose", x.shape)
     last = x.ndim - 1
     return _manipulation.permute_dims(x, (*range(last - 1), last, last - 1))
 
@@ -75,7 +65,7 @@ def tensordot(
     """
     x1, x2 = _operands.promoted(x1, x2)
     if not isinstance(axes, tuple | list):
-        count = as_integer(axes, "axes")
+        count = _shapes.as_integer(axes, "axes")
         if not 0 <= count <= min(x1.ndim, x2.ndim):
             raise ValueError(f"cannot sum over {count} axes of shapes {x1.shape} and {x2.shape}")
         axes = range(-count, 0), range(count)
@@ -87,7 +77,7 @@ def tensordot(
             f"axes {first} of shape {x1.shape} do not match axes {second} of {x2.shape}"
         )
     shape = _without(x1.shape, first) + _without(x2.shape, second)
-    check_rank(len(shape))
+    _shapes.check_rank(len(shape))
     return _product("tensordot", x1, x2, shape, axes=(first, second))
 
 

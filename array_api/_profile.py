@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import inspect
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
 
 if TYPE_CHECKING:
     from ._device import Device
@@ -114,16 +114,16 @@ def recorded_as(op: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
     def decorate(function: Callable[_P, _R]) -> Callable[_P, _R]:
         plain = cast("Callable[..., _R]", function)
 
-        def call(*args: Any, **kwargs: Any) -> _R:
+        def call(*args: object, **kwargs: object) -> _R:
             if not open_profiles():
                 return plain(*args, **kwargs)
             return _record(op, plain, args, kwargs)
 
         # Passing arguments by name costs a third of packing them, and most calls are of this kind.
-        def call_one(x: Any, /) -> _R:
+        def call_one(x: object, /) -> _R:
             return _record(op, plain, (x,), {}) if open_profiles() else plain(x)
 
-        def call_two(x1: Any, x2: Any, /) -> _R:
+        def call_two(x1: object, x2: object, /) -> _R:
             return _record(op, plain, (x1, x2), {}) if open_profiles() else plain(x1, x2)
 
         code = plain.__code__
@@ -137,7 +137,7 @@ def recorded_as(op: str) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
 
 
 def _record(
-    op: str, function: Callable[..., _R], args: tuple[Any, ...], kwargs: dict[str, Any]
+    op: str, function: Callable[..., _R], args: tuple[object, ...], kwargs: dict[str, object]
 ) -> _R:
     if _trace.get() is not None:
         return function(*args, **kwargs)
@@ -155,24 +155,20 @@ def _record(
     if device is None:
         return result
     device._backend.synchronize()
-    call = Call(
-        op,
-        device,
-        _summarize(trace.steps, device._backend.library),
-        time.perf_counter() - start,
-        trace.host_bytes,
-        tuple(f"{engine}:{name}" for engine, name in trace.steps),
-    )
+    seconds = time.perf_counter() - start
+    implementation = _summarize(trace.steps, device._backend.library)
+    steps = tuple(f"{engine}:{name}" for engine, name in trace.steps)
+    call = Call(op, device, implementation, seconds, trace.host_bytes, steps)
     for log in _logs.get():
         log.append(call)
     return result
 
 
-def _device_in(values: tuple[Any, ...] | list[Any]) -> Device | None:
+def _device_in(values: Sequence[object]) -> Device | None:
     for value in values:
         # Only the first item of a sequence: it may be a long list of numbers.
-        nested = isinstance(value, tuple | list)
-        device = _device_in(value[:1]) if nested else getattr(value, "_device", None)
+        first = value[:1] if isinstance(value, tuple | list) else None
+        device = _device_in(first) if first else getattr(value, "_device", None)
         if device is not None and hasattr(device, "_backend"):
             return device
     return None

@@ -7,12 +7,13 @@ ignores what a finalizer raises. A suspended generator is already inside its ``t
 from __future__ import annotations
 
 import _thread
-from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, MutableSequence
+from typing import TypeVar
+
+_Block = TypeVar("_Block")
 
 
-def receipt(block: Any, returned: list[Any] | deque[Any], tidy: Callable[[], None]) -> object:
+def receipt(block: _Block, returned: MutableSequence[_Block], tidy: Callable[[], None]) -> object:
     """Make an object that, as it dies, appends `block` to `returned` and then calls `tidy`."""
     waiting = _until_dropped(block, returned, tidy)
     next(waiting)
@@ -20,7 +21,7 @@ def receipt(block: Any, returned: list[Any] | deque[Any], tidy: Callable[[], Non
 
 
 def _until_dropped(
-    block: Any, returned: list[Any] | deque[Any], tidy: Callable[[], None]
+    block: _Block, returned: MutableSequence[_Block], tidy: Callable[[], None]
 ) -> Iterator[None]:
     try:
         try:

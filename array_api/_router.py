@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from ._array import Array, wrap
 from ._device import Device
 from ._dtypes import DType
 from ._shapes import check_fits
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
-_handlers: dict[tuple[str, bool], Callable[..., Any]] = {}
+# Found by name, so a checker cannot know which result each gives.
+_Handler: TypeAlias = Callable[..., Any]
+
+_handlers: dict[tuple[str, bool], _Handler] = {}
 
 
 def handles(name: str, *, dense: bool = False) -> Callable[[_Function], _Function]:
@@ -28,7 +31,7 @@ def handles(name: str, *, dense: bool = False) -> Callable[[_Function], _Functio
     return register
 
 
-def handler(name: str, dense: bool = False) -> Callable[..., Any]:
+def handler(name: str, dense: bool = False) -> _Handler:
     """Return a registered form of `name`. It takes arguments that are checked and normalised."""
     if (found := _handlers.get((name, dense))) is None:
         raise TypeError(
@@ -76,7 +79,7 @@ def check_same_device(first: Device, other: Device) -> None:
         )
 
 
-def route(name: str, /, *operands: Array, **options: Any) -> Array:
+def route(name: str, /, *operands: Array, **options: object) -> Array:
     """Call the standard's function `name` on arrays, with options that hold no array."""
     device, buffers = operands[0]._device, []
     for x in operands:
@@ -87,14 +90,14 @@ def route(name: str, /, *operands: Array, **options: Any) -> Array:
     return wrap(device._functions[name](*buffers, **options), device)
 
 
-def route_alike(name: str, x: Array, result_dtype: DType, /, **options: Any) -> Array:
+def route_alike(name: str, x: Array, result_dtype: DType, /, **options: object) -> Array:
     """Do `route` for a result of `x`'s size, which may be vast if `x` is a broadcast view."""
     if x.format == "dense":
         check_fits(x.shape, result_dtype, x._device)
     return route(name, x, **options)
 
 
-def route_many(name: str, x: Array, /, **options: Any) -> list[Array]:
+def route_many(name: str, x: Array, /, **options: object) -> list[Array]:
     """Do `route` for a function of one array that returns several."""
     if x.format != "dense":
         return list(handler(name)(x, **options))

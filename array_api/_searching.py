@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from . import _manipulation, _operands, _selection
 from ._array import Array
@@ -11,6 +11,8 @@ from ._profile import recorded
 from ._router import route
 from ._shapes import Axes, as_axis, broadcast, check_choice, check_fits
 from ._statistics import check_has_extreme, reduce, reduced_axes
+
+Side: TypeAlias = Literal["left", "right"]
 
 
 @recorded
@@ -59,12 +61,7 @@ def count_nonzero(x: Array, /, *, axis: Axes | None = None, keepdims: bool = Fal
 
 @recorded
 def searchsorted(
-    x1: Array,
-    x2: Array | Scalar,
-    /,
-    *,
-    side: Literal["left", "right"] = "left",
-    sorter: Array | None = None,
+    x1: Array, x2: Array | Scalar, /, *, side: Side = "left", sorter: Array | None = None
 ) -> Array:
     """Find where each of `x2` would go in the sorted 1-D `x1`, on that `side` of its equals.
 

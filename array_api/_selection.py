@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -55,7 +54,7 @@ def masked_select(x: Array, mask: Array) -> Array:
     return select_leading(x, mask)
 
 
-def small_subscript(x: Array, key: Array, kinds: str) -> Array | None:
+def small_subscript(x: Array, key: object, kinds: str) -> Array | None:
     """Do ``x[key]`` by the buffer's own subscript, if both are small and the key is of `kinds`.
 
     Return None for anything else, a bad key included: the general path words the error.
@@ -195,7 +194,7 @@ def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Arr
     return repeat_interleave(x, repeats, axis)
 
 
-def _counts(repeats: Any, length: int, device: Device) -> Array | int:
+def _counts(repeats: object, length: int, device: Device) -> Array | int:
     if isinstance(repeats, bool) or not isinstance(repeats, int | np.integer):
         counts = integers(repeats, device, "repeats", ValueError)
         if counts.ndim > 1 or counts.size not in (1, length):
@@ -204,7 +203,7 @@ def _counts(repeats: Any, length: int, device: Device) -> Array | int:
             )
         if counts.size != 1:
             return counts
-        repeats = _transfer.to_numpy(counts).item()
+        repeats = int(_transfer.to_numpy(counts).item())
     count = operator.index(repeats)
     if count < 0:
         raise _negative(count)
@@ -221,7 +220,7 @@ def _overflow(count: int, length: int) -> ValueError:
     return ValueError(f"the total of {length} repeats of up to {count} overflows a 64-bit size")
 
 
-def infer_device(objects: Iterable[Any]) -> Device:
+def infer_device(objects: Iterable[object]) -> Device:
     """Return the one device that arrays among `objects`, or in lists among them, are on already.
 
     Another library's array counts unless it is on the host. Without any, it is the default device.
@@ -231,12 +230,12 @@ def infer_device(objects: Iterable[Any]) -> Device:
         first = obj[0] if isinstance(obj, list | tuple) and obj else obj
         if isinstance(first, Array):
             arrays.append(first)
-        elif hasattr(first, "__dlpack_device__") and not _conversion.is_in_host_memory(first):
+        elif _conversion.is_on_accelerator(first):
             arrays.append(_conversion.asarray(first))
     return common_device(arrays) if arrays else resolve_device(None)
 
 
-def integers(obj: Any, device: Device, name: str, too_large: type[Exception]) -> Array:
+def integers(obj: object, device: Device, name: str, too_large: type[Exception]) -> Array:
     """Return integers of any width as a dense int32 or int64 array on `device`."""
     try:
         array = _operands.as_array(obj, device, empty_dtype=np.int64)

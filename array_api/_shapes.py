@@ -43,7 +43,7 @@ def as_integers(values: Any, name: str) -> tuple[int, ...]:
     return (as_integer(values, name),)
 
 
-def as_shape(shape: Any) -> Shape:
+def as_shape(shape: object) -> Shape:
     """Check a ``shape`` argument."""
     if type(shape) is int and shape >= 0:
         return (shape,)
@@ -60,7 +60,7 @@ def check_rank(ndim: int) -> None:
         raise ValueError(f"an array has at most {MAX_DIMENSIONS} axes, got {ndim}")
 
 
-def as_axis(axis: Any, ndim: int) -> int:
+def as_axis(axis: object, ndim: int) -> int:
     """Return one axis of `ndim`, counted from the start."""
     number = axis if type(axis) is int else as_integer(axis, "axis")
     if not -ndim <= number < ndim:
@@ -68,7 +68,7 @@ def as_axis(axis: Any, ndim: int) -> int:
     return number % ndim
 
 
-def as_axes(axes: Any, ndim: int) -> tuple[int, ...]:
+def as_axes(axes: object, ndim: int) -> tuple[int, ...]:
     """Return distinct axes in the order given, counted from the start. None means all."""
     if axes is None:
         return tuple(range(ndim))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from . import _dtypes, _elementwise, _operands, _type_functions
 from ._array import Array, wrap
@@ -221,11 +220,9 @@ def check_has_extreme(name: str, x: Array, axes: tuple[int, ...]) -> None:
         raise ValueError(f"{name} of no elements is undefined: shape {shape}, axes {axes}")
 
 
-def reduce(name: str, x: Array, axis: Any, keepdims: bool, **options: Any) -> Array:
+def reduce(name: str, x: Array, axis: Axes | None, keepdims: bool, **options: object) -> Array:
     """Run the reduction `name` over checked axes."""
     if x.format != "dense":
         return delegate(name, x, axis=axis, keepdims=bool(keepdims), **options)
-    device = x._device
-    return wrap(
-        device._functions[name](x._data, axis=axis, keepdims=bool(keepdims), **options), device
-    )
+    buffer = x._device._functions[name](x._data, axis=axis, keepdims=bool(keepdims), **options)
+    return wrap(buffer, x._device)

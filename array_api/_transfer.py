@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
 
 from . import _operands
 from ._array import Array, wrap
@@ -12,15 +11,13 @@ from ._dtypes import as_dtype, bool_
 from ._profile import recorded
 from ._router import delegate
 from ._shapes import check_fits
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from ._typing import HostArray
 
 DLPACK_HOST = 1
 
 
 @recorded
-def to_numpy(x: Array, /) -> NDArray[Any]:
+def to_numpy(x: Array, /) -> HostArray:
     """Return `x` as a dense NumPy array, from any device and format.
 
     A dense array on ``cpu`` shares its memory with the result.
@@ -34,7 +31,7 @@ def to_numpy(x: Array, /) -> NDArray[Any]:
     return on_host(_operands.as_array(x)).view()
 
 
-def on_host(x: Array) -> NDArray[Any]:
+def on_host(x: Array) -> HostArray:
     """Return the elements of `x` in a NumPy array that must not be changed."""
     dense = x if x.format == "dense" else delegate("to_dense", x)
     return x._device._backend.to_host(dense._data)
@@ -48,9 +45,7 @@ def moved(x: Array, device: Device) -> Array:
     if x.format != "dense":
         return delegate("to_device", x, device)
     check_fits(x.shape, x.dtype, device)
-    host = x._device._backend.to_host(x._data)
-    buffer = device._backend.from_host(host)
-    result = wrap(buffer, device)
+    result = wrap(device._backend.from_host(on_host(x)), device)
     return copied(result) if is_host(device) and is_host(x._device) else result
 
 

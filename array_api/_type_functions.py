@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -91,7 +90,7 @@ def check_cast(source: DType, target: DType) -> None:
         raise TypeError(f"cannot convert {source} to {target}; take real(x) or abs(x) first")
 
 
-def _dtype_of(value: Any) -> DType:
+def _dtype_of(value: Array | DTypeLike | np.generic) -> DType:
     return as_dtype(value.dtype if isinstance(value, Array | np.ndarray | np.generic) else value)
 
 
@@ -119,8 +118,7 @@ def finfo(type: DTypeLike | Array, /) -> FloatInfo:
     if dtype.kind != "f":
         raise ValueError(f"finfo needs a floating dtype, got {dtype}; use iinfo for integers")
     info = np.finfo(dtype)
-    limits = (info.eps, info.max, info.min, info.smallest_normal)
-    eps, greatest, least, smallest = map(float, limits)
+    eps, greatest, least, smallest = map(float, (info.eps, info.max, info.min, info.tiny))
     return FloatInfo(info.bits, eps, greatest, least, smallest, dtype)
 
 

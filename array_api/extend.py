@@ -7,11 +7,12 @@ package, it is for xsparse alone, and may change with it in any release.
 from ._array import read_only, reshaped, strides, wrap
 from ._conversion import register_converter
 from ._device import DeviceLike, device_kinds, devices_of_kind, register_host, resolve_device
-from ._dtypes import ALL, DType, DTypeLike, narrowed
-from ._indexing import assign, axes_used, expanded, fitted
+from ._dtypes import ALL, DType, DTypeLike, Scalar, narrowed
+from ._indexing import KeyItem, assign, axes_used, expanded, fitted
 from ._operands import as_array, promoted, with_dtype
 from ._profile import recorded, recorded_as, unrecorded
 from ._returning import receipt
 from ._router import all_dense, check_same_device, common_device, handles
 from ._selection import infer_device, integers, select_leading
 from ._shapes import Shape, as_integer, as_shape, check_choice, check_fits
+from ._typing import ArrayLike, HostArray

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from types import ModuleType
 
 import numpy as np
 
@@ -13,16 +13,16 @@ import xsparse as xs
 
 from .data import Data, Layer, Voxels, layer
 from .libraries import give
-from .workload import Workload
+from .workload import Calls, PeerObject, Workload
 
 
-def _keeping_pairs(_: Any, x: Any, module: Any) -> Any:
+def _keeping_pairs(_: ModuleType, x: PeerObject, module: PeerObject) -> object:
     y = module(x)
     x.indice_dict = y.indice_dict
     return y
 
 
-_SUBM: dict[str, Callable[..., Any]] = {
+_SUBM: Calls = {
     "xsparse": lambda xs, x, weight: xs.nn.subm_conv3d(x, weight),
     "spconv": _keeping_pairs,
 }
@@ -63,25 +63,27 @@ def _flops(voxels: Voxels, conv: Layer) -> float:
 _VOXEL = 1 / 16
 
 
-def _cloud(data: Data, kind: str) -> tuple[Any, ...]:
+def _cloud(data: Data, kind: str) -> tuple[object, ...]:
     points = data.scan(kind)
     points -= np.floor(points.min(axis=0))
     return points, (0.0, 0.0, 0.0), tuple((np.floor(points.max(axis=0)) + 1).tolist())
 
 
 @functools.lru_cache(maxsize=1)
-def _generator(lower: tuple[float, ...], upper: tuple[float, ...], count: int) -> Any:
+def _generator(lower: tuple[float, ...], upper: tuple[float, ...], count: int) -> PeerObject:
     utils = importlib.import_module("spconv.pytorch.utils")
     return utils.PointToVoxel([_VOXEL] * 3, [*lower, *upper], 3, count, 1)
 
 
-def _spconv_voxelize(_: Any, points: Any, lower: Any, upper: Any) -> Voxels:
+def _spconv_voxelize(
+    _: ModuleType, points: PeerObject, lower: tuple[float, ...], upper: tuple[float, ...]
+) -> Voxels:
     """Its table of the whole grid is built once, outside the timing. Its sites are not sorted."""
     voxels, sites, _counts = _generator(lower, upper, len(points))(points)
     return Voxels(np.pad(sites.numpy().T, ((1, 0), (0, 0))), voxels.numpy()[:, 0], ())
 
 
-_VOXELIZE: dict[str, Callable[..., Any]] = {
+_VOXELIZE: Calls = {
     "xsparse": lambda xs, points, *bounds: xs.nn.voxelize(
         points, points, voxel_size=_VOXEL, bounds=bounds, reduce="first"
     ),

@@ -11,7 +11,8 @@ import time
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -82,7 +83,7 @@ def _import_time() -> float:
 
 
 def _overhead(call: str) -> float:
-    def seconds(xp: Any) -> float:
+    def seconds(xp: ModuleType) -> float:
         names = {"xp": xp, "x": xp.ones(8), "mask": xp.ones(8) > 0, "index": xp.arange(4)}
         return timeit.timeit(call, number=2000, globals=names) / 2000
 
@@ -91,7 +92,7 @@ def _overhead(call: str) -> float:
     return float(min(ours) - min(theirs)) * 1e6
 
 
-def _add(device: xs.Device, entries: int, side: int) -> Callable[[], Any]:
+def _add(device: xs.Device, entries: int, side: int) -> Callable[[], xs.Array]:
     a, b = (
         xs.random_sparse((side, side), nnz=entries, dtype=xs.float32, seed=seed, device=device)
         for seed in (0, 1)
@@ -99,12 +100,14 @@ def _add(device: xs.Device, entries: int, side: int) -> Callable[[], Any]:
     return lambda: a + b
 
 
-def _build(device: xs.Device, entries: int, side: int) -> Callable[[], Any]:
+def _build(device: xs.Device, entries: int, side: int) -> Callable[[], xs.Array]:
     where = xs.asarray(np.random.default_rng(0).integers(0, side, (2, entries)), device=device)
     values = xs.ones(entries, dtype=xs.float32, device=device)
     return lambda: xs.coo(where, values, (side, side))
 
 
-def _growth(job: Any, device: xs.Device, *sizes: tuple[int, int]) -> float:
+def _growth(
+    job: Callable[..., Callable[[], xs.Array]], device: xs.Device, *sizes: tuple[int, int]
+) -> float:
     before, after = (statistics.median(timings(job(device, *n), device, 10)[1:]) for n in sizes)
     return after / before

@@ -5,28 +5,29 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 import xsparse as xs
+from array_api.extend import DTypeLike, HostArray
 from xsparse.nn import street_scene
 
 
 class Voxels(NamedTuple):
     """A hybrid COO grid on the host."""
 
-    indices: NDArray[Any]
-    features: NDArray[Any]
+    indices: HostArray
+    features: HostArray
     grid: tuple[int, ...]
 
 
 class Layer(NamedTuple):
     """A convolution: submanifold if its stride is 1, else padded by 1."""
 
-    weight: NDArray[Any]
+    weight: HostArray
     stride: int = 1
 
 
@@ -55,21 +56,21 @@ class Data:
         x = xs.nn.voxelize(xs.asarray(self.scan(kind), device="cpu"), voxel_size=0.05)
         return Voxels(xs.to_numpy(x.indices), floats(x.nnz, channels), x.shape[:4])
 
-    def graph(self) -> Any:
+    def graph(self) -> csr_array:
         """Return a CSR matrix whose row lengths follow a power law."""
         if path := self._file(_FILES["graph"]):
-            pattern = scipy.sparse.csr_array(xs.to_scipy(xs.io.read(path, device="cpu")))
+            pattern = csr_array(xs.to_scipy(xs.io.read(path, device="cpu")))
             return _with_random_values(pattern)
         rng, size = np.random.default_rng(0), 18_772
         weights = (np.arange(size) + 40.0) ** -0.75
         where = rng.permutation(size)[rng.choice(size, (2, 400_000), p=weights / weights.sum())]
-        return _with_random_values(scipy.sparse.csr_array((floats(400_000), where), (size, size)))
+        return _with_random_values(csr_array((floats(400_000), where), (size, size)))
 
 
 _FILES = {"outdoor": "kitti_000000.bin", "indoor": "room_scan1.pcd", "graph": "ca-AstroPh.mtx*"}
 
 
-def floats(*shape: int, seed: int = 0, dtype: Any = np.float32) -> NDArray[Any]:
+def floats(*shape: int, seed: int = 0, dtype: DTypeLike = np.float32) -> HostArray:
     """Return random numbers from 1 to 2, whose sums and products are never zero."""
     return (1 + np.random.default_rng(seed).random(shape, np.float32)).astype(dtype, copy=False)
 
@@ -80,21 +81,21 @@ def layer(channels: int, stride: int = 1) -> Layer:
 
 
 @functools.lru_cache(maxsize=2)
-def uniform_matrix(size: int, entries: int, seed: int = 0) -> Any:
+def uniform_matrix(size: int, entries: int, seed: int = 0) -> csr_array:
     """Return a square CSR matrix with entries at uniformly random places."""
     where = np.random.default_rng(seed).integers(0, size, (2, entries), np.int32)
-    return scipy.sparse.csr_array((floats(entries, seed=seed), tuple(where)), (size, size))
+    return csr_array((floats(entries, seed=seed), tuple(where)), (size, size))
 
 
-def grown(matrix: Any) -> Any:
+def grown(matrix: csr_array) -> csr_array:
     """Return a matrix with the entries of this one, and half as many again."""
     extra = uniform_matrix(matrix.shape[0], matrix.nnz // 2, seed=7)
     return _with_random_values(matrix + extra)
 
 
-def _with_random_values(matrix: Any) -> Any:
+def _with_random_values(matrix: csr_array) -> csr_array:
     index = (part.astype(np.int32) for part in (matrix.indices, matrix.indptr))
-    return scipy.sparse.csr_array((floats(matrix.nnz), *index), matrix.shape)
+    return csr_array((floats(matrix.nnz), *index), matrix.shape)
 
 
 def _room() -> NDArray[np.float32]:

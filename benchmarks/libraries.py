@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 import scipy.sparse
 
 import xsparse as xs
+from array_api.extend import HostArray
 
 from .data import Layer, Voxels
+from .workload import PeerObject
 
 
-def load(library: str, threads: int) -> Any:
+def load(library: str, threads: int) -> ModuleType:
     """Import a library and give it as many threads as the others."""
     module = importlib.import_module(_MODULES.get(library, library))
     if library in ("torch", "spconv"):
@@ -26,26 +28,26 @@ def load(library: str, threads: int) -> Any:
     return module
 
 
-def give(library: str, value: Any, device: xs.Device) -> Any:
+def give(library: str, value: object, device: xs.Device) -> PeerObject:
     """Convert one input. Anything that is not an array or a layer passes as it is."""
     if not (isinstance(value, np.ndarray | Voxels | Layer) or scipy.sparse.issparse(value)):
         return value
     return _GIVE[library](value, device)
 
 
-def _to_xsparse(value: Any, device: xs.Device) -> Any:
+def _to_xsparse(value: object, device: xs.Device) -> xs.Array:
     if isinstance(value, Voxels):
         return xs.coo(*value[:2], (*value.grid, value.features.shape[1]), device=device)
     return xs.asarray(value.weight if isinstance(value, Layer) else value, device=device)
 
 
-def _to_dpnp(value: Any, device: xs.Device) -> Any:
+def _to_dpnp(value: PeerObject, device: xs.Device) -> object:
     # dpnp's own allocation and queue, on the same hardware as ours.
-    hardware = xs.empty(0, device=device)._data.sycl_device
-    return importlib.import_module("dpnp").asarray(value, device=hardware)
+    buffer: PeerObject = xs.empty(0, device=device)._data
+    return importlib.import_module("dpnp").asarray(value, device=buffer.sycl_device)
 
 
-def _to_torch(value: Any, device: xs.Device) -> Any:
+def _to_torch(value: PeerObject, device: xs.Device) -> object:
     torch = importlib.import_module("torch")
     if isinstance(value, np.ndarray):
         return torch.from_numpy(value)
@@ -54,7 +56,7 @@ def _to_torch(value: Any, device: xs.Device) -> Any:
     return torch.sparse_coo_tensor(np.stack(value.coords), value.data, value.shape).coalesce()
 
 
-def _to_spconv(value: Any, device: xs.Device) -> Any:
+def _to_spconv(value: PeerObject, device: xs.Device) -> object:
     torch, spconv = map(importlib.import_module, ("torch", "spconv.pytorch"))
     if isinstance(value, np.ndarray):
         return torch.from_numpy(value)
@@ -68,20 +70,20 @@ def _to_spconv(value: Any, device: xs.Device) -> Any:
     return module.requires_grad_(False).eval()
 
 
-def _to_paddle(value: Any, device: xs.Device) -> Any:
+def _to_paddle(value: PeerObject, device: xs.Device) -> object:
     paddle = importlib.import_module("paddle")
     if isinstance(value, np.ndarray):
         return paddle.to_tensor(value)
     return paddle.sparse.sparse_csr_tensor(value.indptr, value.indices, value.data, value.shape)
 
 
-def _to_pydata(value: Any, device: xs.Device) -> Any:
+def _to_pydata(value: PeerObject, device: xs.Device) -> object:
     sparse = importlib.import_module("sparse")
     return (sparse.GCXS if value.format == "csr" else sparse.COO).from_scipy_sparse(value)
 
 
 _MODULES = {"pydata": "sparse", "scipy": "scipy.sparse", "spconv": "spconv.pytorch"}
-_GIVE: dict[str, Callable[[Any, xs.Device], Any]] = {
+_GIVE: dict[str, Callable[[PeerObject, xs.Device], object]] = {
     "xsparse": _to_xsparse,
     "numpy": lambda value, _: value,
     "scipy": lambda value, _: value,
@@ -94,7 +96,7 @@ _GIVE: dict[str, Callable[[Any, xs.Device], Any]] = {
 }
 
 
-def comparable(result: Any) -> list[Any]:
+def comparable(result: PeerObject) -> list[HostArray]:
     """Return a result as NumPy arrays: a dense one, or sorted coordinates and their values."""
     library = type(result).__module__.partition(".")[0]
     if isinstance(result, Voxels):
@@ -119,7 +121,7 @@ def comparable(result: Any) -> list[Any]:
     return [result.asnumpy() if library == "dpnp" else np.asarray(result)]
 
 
-def _coordinates(library: str, matrix: Any) -> list[Any]:
+def _coordinates(library: str, matrix: PeerObject) -> list[HostArray]:
     if library == "graphblas":
         *where, values = matrix.to_coo()
     else:

@@ -13,7 +13,7 @@ import timeit
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def timings(call: Callable[[], object], device: xs.Device | str, repeats: int) -
     return timeit.repeat(finished, number=1, repeat=repeats)
 
 
-def peak_bytes(call: Callable[[], Any]) -> int | None:
+def peak_bytes(call: Callable[[], object]) -> int | None:
     """Return how far a call raises the process's resident memory, where Linux can tell."""
     reset = Path("/proc/self/clear_refs")
     if not os.access(reset, os.W_OK):
@@ -92,7 +92,7 @@ def peak_bytes(call: Callable[[], Any]) -> int | None:
     return max(peak - before, 0)
 
 
-def stored_bytes(value: Any) -> int:
+def stored_bytes(value: object) -> int:
     """Return what arrays occupy: their values, and a column or a key per sparse entry."""
     if isinstance(value, tuple | list):
         return sum(map(stored_bytes, value))

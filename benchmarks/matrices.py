@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
+from types import ModuleType
 
 import numpy as np
+from scipy.sparse import csr_array
+
+from array_api.extend import HostArray
 
 from .data import Data, floats, grown, uniform_matrix
-from .workload import Workload
-
-Calls = dict[str, Callable[..., Any]]
+from .workload import Calls, Workload
 
 
-def _each(function: Callable[..., Any], *libraries: str) -> Calls:
+def _each(function: Callable[..., object], *libraries: str) -> Calls:
     """The same expression in xsparse and in these libraries."""
     return {name: lambda _, *inputs: function(*inputs) for name in ("xsparse", *libraries)}
 
 
-def _scipy_coo(function: Callable[..., Any]) -> Calls:
+def _scipy_coo(function: Callable[..., csr_array]) -> Calls:
     return {"scipy": lambda _, a, b: function(a, b).tocoo()}
 
 
@@ -31,12 +32,14 @@ def _sum(axis: int) -> Calls:
     }
 
 
-def _sorted(matrix: Any) -> Any:
+def _sorted(matrix: csr_array) -> csr_array:
     matrix.sort_indices()
     return matrix
 
 
-def _scipy_build(scipy: Any, where: Any, values: Any, shape: tuple[int, int]) -> Any:
+def _scipy_build(
+    scipy: ModuleType, where: HostArray, values: HostArray, shape: tuple[int, int]
+) -> object:
     # By way of CSR, which is several times faster than sum_duplicates on COO.
     return scipy.csr_array((values, where), shape).tocoo(copy=False)
 
@@ -76,7 +79,7 @@ def workloads(data: Data) -> Iterator[Workload]:
     yield Workload("sparse_mask, 4096^2, 10^6 entries, COO", lambda: _masked("coo"), _MASK, 1.5)
     yield Workload("sparse_mask, 4096^2, 10^6 entries, CSR", lambda: _masked("csr"), _MASK, 1.5)
 
-    def uniform(seed: int = 0) -> Any:
+    def uniform(seed: int = 0) -> csr_array:
         return uniform_matrix(32_768, 4_000_000, seed)
 
     yield from _rows("32768^2, 4 million entries", uniform, lambda: uniform(1), (2.5, 2))
@@ -90,15 +93,18 @@ def workloads(data: Data) -> Iterator[Workload]:
 
 
 def _rows(
-    name: str, first: Callable[[], Any], second: Callable[[], Any], targets: tuple[float, float]
+    name: str,
+    first: Callable[[], csr_array],
+    second: Callable[[], csr_array],
+    targets: tuple[float, float],
 ) -> Iterator[Workload]:
-    def both() -> tuple[Any, Any]:
+    def both() -> tuple[object, object]:
         return first(), second()
 
-    def both_coo() -> tuple[Any, Any]:
+    def both_coo() -> tuple[object, object]:
         return first().tocoo(), second().tocoo()
 
-    def with_dense(*columns: int) -> Callable[[], tuple[Any, Any]]:
+    def with_dense(*columns: int) -> Callable[[], tuple[object, object]]:
         return lambda: (first(), floats(first().shape[1], *columns))
 
     yield Workload(f"CSR add, {name}", both, _ADD, targets[0])
@@ -115,13 +121,13 @@ def _rows(
     yield Workload(f"CSR column sums, {name}", lambda: (first(),), _sum(0), 1.5)
 
 
-def _masked(format: str) -> tuple[Any, ...]:
+def _masked(format: str) -> tuple[object, ...]:
     mask = uniform_matrix(4096, 1_000_000)
     rows, columns = (part.astype(np.int64) for part in mask.tocoo().coords)
     # Behind functions, so that only NumPy is handed the coordinates as arrays.
     return floats(4096, 4096), mask.asformat(format), lambda: rows, lambda: columns
 
 
-def _shuffled(matrix: Any) -> tuple[Any, ...]:
+def _shuffled(matrix: csr_array) -> tuple[object, ...]:
     coo, order = matrix.tocoo(), np.random.default_rng(0).permutation(matrix.nnz)
     return np.stack(coo.coords)[:, order].astype(np.int64, order="C"), coo.data[order], coo.shape

@@ -6,14 +6,14 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 import xsparse as xs
+from array_api.extend import HostArray
 
 from . import libraries, machine
-from .workload import Workload
+from .workload import PeerObject, Workload
 
 _XPU_OVER_DPNP = 5.0
 _CALLS_PER_TURN = 3
@@ -49,18 +49,18 @@ class Row:
 class _Contender:
     library: str
     device: xs.Device
-    call: Callable[..., Any]
-    convert: Callable[[], list[Any]]
+    call: Callable[..., PeerObject]
+    convert: Callable[[], list[object]]
     fresh: bool
-    inputs: list[Any] = field(default_factory=list)
+    inputs: list[object] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
 
-    def prepared(self) -> Callable[[], Any]:
+    def prepared(self) -> Callable[[], object]:
         if self.fresh or not self.inputs:
             self.inputs = self.convert()
         xs.synchronize()
 
-        def run() -> Any:
+        def run() -> object:
             result = self.call(*self.inputs)
             if self.library == "dpnp":
                 result.sycl_queue.wait()
@@ -142,12 +142,12 @@ def measure(
 
 
 def _contender(
-    workload: Workload, name: str, inputs: tuple[Any, ...], device: xs.Device
+    workload: Workload, name: str, inputs: tuple[object, ...], device: xs.Device
 ) -> _Contender:
     library = name.split()[0]
     module = libraries.load(library, machine.threads())
 
-    def convert() -> list[Any]:
+    def convert() -> list[object]:
         return [module, *(libraries.give(library, value, device) for value in inputs)]
 
     return _Contender(library, device, workload.calls[name], convert, workload.fresh)
@@ -166,7 +166,7 @@ def _check_agreement(workload: str, contenders: dict[str, _Contender]) -> None:
             raise SystemExit(f"{workload}: {name} disagrees with {next(iter(contenders))}")
 
 
-def _close(found: Any, expected: Any) -> bool:
+def _close(found: HostArray, expected: HostArray) -> bool:
     if found.shape != expected.shape or expected.dtype.kind != "f":
         return np.array_equal(found, expected)
     return bool(np.abs(found - expected).max(initial=0) <= 1e-4 * np.abs(expected).max(initial=0))

@@ -5,14 +5,15 @@ from __future__ import annotations
 import functools
 import importlib
 from collections.abc import Iterator
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 import xsparse as xs
+from array_api.extend import HostArray, Shape
 
 from .data import Data, Voxels
-from .workload import Workload
+from .workload import PeerObject, Workload
 
 
 def workloads(data: Data) -> Iterator[Workload]:
@@ -31,13 +32,13 @@ def workloads(data: Data) -> Iterator[Workload]:
         )
 
 
-def _inputs(data: Data) -> tuple[Any, ...]:
+def _inputs(data: Data) -> tuple[object, ...]:
     """Return features, sites, the grid, and a place for what each contender keeps between calls."""
     voxels = data.voxels("outdoor", 4)
     return voxels.features, voxels.indices.T.astype(np.int32, order="C"), voxels.grid, {}
 
 
-def _flops(passes: int, features: Any, sites: Any, grid: tuple[int, ...], _: Any) -> float:
+def _flops(passes: int, features: HostArray, sites: HostArray, grid: Shape, _: object) -> float:
     """Count the convolutions' arithmetic, which is the same for each of their two gradients."""
     x, total = xs.coo(sites.T, features[:, :1], (*grid, 1), device="cpu"), 0
     for layer in importlib.import_module("examples.second_encoder").build_encoder().modules():
@@ -52,7 +53,9 @@ def _flops(passes: int, features: Any, sites: Any, grid: tuple[int, ...], _: Any
 class _Network:
     """One contender's model and input."""
 
-    def __init__(self, library: Any, features: Any, sites: Any, grid: tuple[int, ...]) -> None:
+    def __init__(
+        self, library: ModuleType, features: PeerObject, sites: PeerObject, grid: tuple[int, ...]
+    ) -> None:
         self.torch = torch = importlib.import_module("torch")
         build = importlib.import_module("examples.second_encoder").build_encoder
         options = {}
@@ -69,22 +72,26 @@ class _Network:
         self.model.load_state_dict(_weights())
         self.optimizer = torch.optim.SGD(self.model.parameters(), lr=1e-3)
 
-    def loss(self) -> Any:
+    def loss(self) -> PeerObject:
         return self.model.train()(self.input()).features.square().mean()
 
     @functools.cached_property
-    def kept_loss(self) -> Any:
+    def kept_loss(self) -> PeerObject:
         return self.loss()
 
 
 @functools.cache
-def _weights() -> Any:
+def _weights() -> object:
     importlib.import_module("torch").manual_seed(0)
     return importlib.import_module("examples.second_encoder").build_encoder().state_dict()
 
 
 def _network(
-    library: Any, features: Any, sites: Any, grid: Any, kept: dict[Any, _Network]
+    library: ModuleType,
+    features: PeerObject,
+    sites: PeerObject,
+    grid: Shape,
+    kept: dict[object, _Network],
 ) -> _Network:
     key = library, str(features.device)
     if key not in kept:
@@ -92,14 +99,14 @@ def _network(
     return kept[key]
 
 
-def _forward(*inputs: Any) -> Voxels:
+def _forward(*inputs: PeerObject) -> Voxels:
     network = _network(*inputs)
     with network.torch.no_grad():
         y = network.model.eval()(network.input())
     return Voxels(y.indices.numpy().T, y.features.numpy(), ())
 
 
-def _backward(*inputs: Any) -> Any:
+def _backward(*inputs: PeerObject) -> object:
     """The forward pass runs once, before the timing."""
     network = _network(*inputs)
     parameters = list(network.model.parameters())
@@ -109,7 +116,7 @@ def _backward(*inputs: Any) -> Any:
     return np.concat([gradient.numpy().ravel() for gradient in gradients[-3:]])
 
 
-def _training_step(*inputs: Any) -> Any:
+def _training_step(*inputs: PeerObject) -> object:
     network = _network(*inputs)
     network.optimizer.zero_grad()
     loss = network.loss()

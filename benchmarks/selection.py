@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from .data import Data, floats
-from .workload import Workload
+from array_api.extend import DTypeLike, HostArray
 
-_MASKED = {
+from .data import Data, floats
+from .workload import Calls, Workload
+
+_MASKED: Calls = {
     "xsparse": lambda xs, x, mask: xs.masked_select(x, mask),
     "numpy compress": lambda np, x, mask: np.compress(mask, x),
     "numpy x[mask]": lambda np, x, mask: x[mask],
@@ -19,14 +20,14 @@ _MASKED = {
     "paddle": lambda paddle, x, mask: paddle.masked_select(x, mask),
     "dpnp": lambda dpnp, x, mask: x[mask],
 }
-_REPEATED = {
+_REPEATED: Calls = {
     "xsparse": lambda xs, x, counts: xs.repeat_interleave(x, counts, 0),
     "numpy": lambda np, x, counts: np.repeat(x, counts, 0),
     "torch": lambda torch, x, counts: torch.repeat_interleave(x, counts, 0),
     "paddle": lambda paddle, x, counts: paddle.repeat_interleave(x, counts, 0),
     "dpnp": lambda dpnp, x, counts: dpnp.repeat(x, counts, 0),
 }
-_INDEXED = {
+_INDEXED: Calls = {
     "xsparse": lambda xs, x, index: xs.index_select(x, index),
     "numpy": lambda np, x, index: np.take(x, index, 0),
     "torch": lambda torch, x, index: torch.index_select(x, 0, index),
@@ -56,18 +57,18 @@ def workloads(data: Data) -> Iterator[Workload]:
     yield Workload(name, partial(_indexed, (2**22,), np.int64), _INDEXED, 1.3)
 
 
-def _values(shape: tuple[int, ...], dtype: Any) -> Any:
+def _values(shape: tuple[int, ...], dtype: DTypeLike) -> HostArray:
     return (floats(*shape) * 2**20).astype(dtype)
 
 
-def _masked(share: float, run: int, dtype: Any) -> tuple[Any, Any]:
+def _masked(share: float, run: int, dtype: DTypeLike) -> tuple[HostArray, HostArray]:
     mask = np.random.default_rng(1).random(2**24 // run, np.float32) < share
     return _values((2**24,), dtype), np.repeat(mask, run)
 
 
-def _repeated(size: int, below: int, dtype: Any) -> tuple[Any, Any]:
+def _repeated(size: int, below: int, dtype: DTypeLike) -> tuple[HostArray, HostArray]:
     return _values((size,), dtype), np.random.default_rng(1).integers(0, below, size)
 
 
-def _indexed(shape: tuple[int, ...], dtype: Any) -> tuple[Any, Any]:
+def _indexed(shape: tuple[int, ...], dtype: DTypeLike) -> tuple[HostArray, HostArray]:
     return _values(shape, dtype), np.random.default_rng(1).integers(0, shape[0], shape[0])

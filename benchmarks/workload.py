@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
+
+# An array or a model of whichever library is timed. Most of those have no types, and none is
+# installed for the type check.
+PeerObject: TypeAlias = Any
+Calls: TypeAlias = dict[str, Callable[..., object]]
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,8 @@ class Workload:
     """
 
     name: str
-    make: Callable[[], tuple[Any, ...]]
-    calls: dict[str, Callable[..., Any]]
+    make: Callable[[], tuple[object, ...]]
+    calls: Calls
     target: float | None
     flops: Callable[..., float] | None = None
     fresh: bool = False

@@ -17,9 +17,10 @@ import numpy as np
 from .. import _creation, _dtypes, _operands
 from .._array import Array, wrap
 from .._device import Device
-from .._dtypes import DType, Promotable, Scalar, python_scalar
+from .._dtypes import DType, Number, Promotable, Scalar, python_scalar
 from .._router import delegate
 from .._shapes import LARGE, broadcast, check_fits
+from .._typing import Buffer
 
 Operand: TypeAlias = Array | Scalar
 _Function: TypeAlias = Callable[..., Array]
@@ -90,7 +91,7 @@ def unary(function: _Function, x: Array) -> Array:
     return apply(function, _operands.as_array(x))
 
 
-def binary(function: _Function, x1: Any, x2: Any) -> Array:
+def binary(function: _Function, x1: Operand, x2: Operand) -> Array:
     """Do the public `function` of two operands."""
     if type(x1) is Array and type(x2) is Array:
         left, right, device = x1._data, x2._data, x1._device
@@ -123,9 +124,9 @@ def ternary(function: _Function, x1: Operand, x2: Operand, x3: Operand) -> Array
     return apply(function, x1, x2, x3)
 
 
-def _holds(buffer: Any, number: int) -> bool:
+def _holds(buffer: Buffer, number: Number) -> bool:
     least, greatest = _dtypes.INTEGER_RANGE.get(buffer.dtype, _EXACT_IN_FLOAT64)
-    return least <= number <= greatest
+    return least <= number <= greatest  # type: ignore[no-any-return]
 
 
 def apply(function: _Function, *operands: Operand) -> Array:
@@ -148,7 +149,7 @@ def apply(function: _Function, *operands: Operand) -> Array:
     return wrap(call(*[_converted(each, dtype, plan, device) for each, dtype in pairs]), device)
 
 
-def _converted(operand: Any, dtype: DType, plan: _Plan, device: Device) -> Any:
+def _converted(operand: Any, dtype: DType, plan: _Plan, device: Device) -> object:
     if plan.direct and isinstance(operand, Array):
         return operand._data
     if plan.direct and type(operand) in (int, float, complex):
@@ -156,7 +157,7 @@ def _converted(operand: Any, dtype: DType, plan: _Plan, device: Device) -> Any:
     return _operands.with_dtype(operand, dtype, device)._data
 
 
-def _without_numpy_scalars(given: Sequence[Any], plan: _Plan, device: Device) -> list[Any]:
+def _without_numpy_scalars(given: Sequence[Operand], plan: _Plan, device: Device) -> list[Operand]:
     """Replace NumPy's scalars by Python's, giving the arrays the dtype that they called for."""
     if not any(isinstance(each, np.generic) for each in given):
         return list(given)
@@ -168,7 +169,7 @@ def _without_numpy_scalars(given: Sequence[Any], plan: _Plan, device: Device) ->
     ]
 
 
-def _constant_comparison(name: str, given: Sequence[Any], plan: _Plan) -> bool | None:
+def _constant_comparison(name: str, given: Sequence[Operand], plan: _Plan) -> bool | None:
     """Answer a comparison with a Python int that is beyond the range of the other's dtype."""
     for place, (each, dtype) in enumerate(zip(given, plan.inputs, strict=True)):
         if isinstance(each, int) and dtype.kind in "iu":

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from .. import _dtypes, _operands, _transfer
@@ -61,7 +59,7 @@ def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) ->
     return wrap(device._functions["clip"](buffer, lower, upper), device)
 
 
-def _limit(limit: Any, dtype: _dtypes.DType, x: Array) -> Any:
+def _limit(limit: Array | _dtypes.Number, dtype: _dtypes.DType, x: Array) -> object:
     """Convert a limit for the backend. One beyond an integer dtype's range must not wrap round."""
     if limit is None:
         return None

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Generic, Self
+from types import EllipsisType
+from typing import Generic, Self
 
-import numpy as np
-
+from .._dtypes import DType
+from .._typing import DenseFunction, HostArray
 from ._overrides import Overrides
 from ._primitives import Primitives
-from ._structures import Buffer
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from ._structures import BufferT
 
 
-class Backend(ABC, Generic[Buffer]):
+class Backend(ABC, Generic[BufferT]):
     """One device. Register the subclass in the entry-point group ``xsparse.backends``.
 
     The entry point's name is the device kind, as in ``"xpu"`` and ``"xpu:1"``.
@@ -34,7 +32,7 @@ class Backend(ABC, Generic[Buffer]):
     library: str
     """The dense library, as ``profile`` reports it."""
 
-    primitives: Overrides | Primitives[Buffer]
+    primitives: Overrides | Primitives[BufferT]
     """Its versions of the operations in `xsparse.ops`."""
 
     is_gpu: bool = False
@@ -58,46 +56,48 @@ class Backend(ABC, Generic[Buffer]):
         """Return an instance per device, best first, or raise `DeviceUnavailableError`."""
 
     @abstractmethod
-    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> BufferT:
         """Allocate a contiguous buffer, or raise `allocation_error`."""
 
     @abstractmethod
-    def from_host(self, array: NDArray[Any]) -> Buffer:
+    def from_host(self, array: HostArray) -> BufferT:
         """Return `array` on this device, sharing its memory if the device is the host."""
 
     @abstractmethod
-    def to_host(self, buffer: Buffer) -> NDArray[Any]:
+    def to_host(self, buffer: BufferT) -> HostArray:
         """Return `buffer` on the host, sharing its memory if the device is the host."""
 
     @abstractmethod
-    def adopt(self, obj: object) -> Buffer | None:
+    def adopt(self, obj: object) -> BufferT | None:
         """View `obj` if it is an array of this backend's library on this device, else None."""
 
     @abstractmethod
-    def contiguous(self, buffer: Buffer) -> Buffer:
+    def contiguous(self, buffer: BufferT) -> BufferT:
         """Return `buffer` if it is row-major, aligned and without gaps, else such a copy."""
 
-    def reshape(self, buffer: Buffer, shape: tuple[int, ...]) -> Buffer:
+    def reshape(self, buffer: BufferT, shape: tuple[int, ...]) -> BufferT:
         """View a contiguous buffer in a shape of the same size. No extent is negative."""
         return buffer.reshape(shape)  # type: ignore[attr-defined, no-any-return]
 
     @abstractmethod
-    def strides(self, buffer: Buffer) -> tuple[int, ...]:
+    def strides(self, buffer: BufferT) -> tuple[int, ...]:
         """Return the step along each axis, in elements."""
 
     @abstractmethod
-    def read_only(self, buffer: Buffer) -> Buffer:
+    def read_only(self, buffer: BufferT) -> BufferT:
         """Return a view that raises `ValueError` on assignment, as do views of it."""
 
     @abstractmethod
-    def function(self, name: str) -> Callable[..., Any]:
+    def function(self, name: str) -> DenseFunction:
         """Return the standard's function `name` (``"add"``, ``"linalg.svd"``), on buffers.
 
         It is asked for once. Its arguments have been checked, and promoted unless the standard
         says how. Creation functions get no ``device``: they use this one.
         """
 
-    def assign(self, buffer: Buffer, key: Any, value: Any) -> None:
+    def assign(
+        self, buffer: BufferT, key: EllipsisType | tuple[BufferT, ...], value: BufferT | complex
+    ) -> None:
         """Do ``buffer[key] = value``. The key is an Ellipsis or a tuple of integer buffers."""
         buffer[key] = value  # type: ignore[index]
 

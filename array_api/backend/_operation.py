@@ -76,7 +76,7 @@ class Operation(Generic[_P, _R]):
         if (own := getattr(device._backend.primitives, self.name, None)) is not None:
             result = own(*[to_buffers(each, device) for each in arguments])
             if result is not NotImplemented:
-                return _to_arrays(result, device)  # type: ignore[no-any-return]
+                return _to_arrays(result, device)  # type: ignore[return-value]
         if self.is_required:
             raise NotImplementedError(f"{device} lacks the primitive {self.name} for these inputs")
         return self.declaration(*arguments, **_)
@@ -161,7 +161,7 @@ def implements(
     return register
 
 
-def to_buffers(value: object, device: Device) -> Any:
+def to_buffers(value: object, device: Device) -> object:
     """Replace the arrays in an argument by contiguous buffers."""
     if isinstance(value, Array):
         return device._backend.contiguous(value._data)
@@ -173,7 +173,7 @@ def to_buffers(value: object, device: Device) -> Any:
     return value
 
 
-def _to_arrays(value: object, device: Device) -> Any:
+def _to_arrays(value: Any, device: Device) -> object:
     if not isinstance(value, tuple):
         return value if isinstance(value, _PLAIN) else wrap(value, device)
     if isinstance(value, Pairs):

@@ -7,10 +7,10 @@ from typing import Generic
 
 import numpy as np
 
-from ._structures import Buffer, Pairs, Segments, Window
+from ._structures import BufferT, Pairs, Segments, Window
 
 
-class Primitives(ABC, Generic[Buffer]):
+class Primitives(ABC, Generic[BufferT]):
     """Another way to supply operations: as methods with their names, on buffers.
 
     These fourteen are required. A method named after any other operation of `xsparse.ops` replaces
@@ -19,70 +19,70 @@ class Primitives(ABC, Generic[Buffer]):
     """
 
     @abstractmethod
-    def extrema(self, index: Buffer) -> tuple[int, int]:
+    def extrema(self, index: BufferT) -> tuple[int, int]:
         """Do the operation `extrema`."""
 
     @abstractmethod
-    def prefix_sum(self, counts: Buffer) -> Buffer:
+    def prefix_sum(self, counts: BufferT) -> BufferT:
         """Do the operation `prefix_sum`."""
 
     @abstractmethod
-    def compact(self, rows: Buffer, mask: Buffer) -> Buffer:
+    def compact(self, rows: BufferT, mask: BufferT) -> BufferT:
         """Do the operation `compact`."""
 
     @abstractmethod
-    def positions(self, mask: Buffer) -> Buffer:
+    def positions(self, mask: BufferT) -> BufferT:
         """Do the operation `positions`."""
 
     @abstractmethod
-    def expand(self, blocks: Buffer, counts: Buffer | int) -> Buffer:
+    def expand(self, blocks: BufferT, counts: BufferT | int) -> BufferT:
         """Do the operation `expand`."""
 
     @abstractmethod
-    def gather(self, blocks: Buffer, index: Buffer, fill: np.generic | None = None) -> Buffer:
+    def gather(self, blocks: BufferT, index: BufferT, fill: np.generic | None = None) -> BufferT:
         """Do the operation `gather`."""
 
     @abstractmethod
-    def scatter(self, rows: Buffer, index: Buffer, size: int, fill: np.generic) -> Buffer:
+    def scatter(self, rows: BufferT, index: BufferT, size: int, fill: np.generic) -> BufferT:
         """Do the operation `scatter`."""
 
     @abstractmethod
-    def sort_keys(self, keys: Buffer, bound: int) -> tuple[Buffer, Buffer]:
+    def sort_keys(self, keys: BufferT, bound: int) -> tuple[BufferT, BufferT]:
         """Do the operation `sort_keys`."""
 
     @abstractmethod
-    def search_sorted(self, keys: Buffer, queries: Buffer) -> Buffer:
+    def search_sorted(self, keys: BufferT, queries: BufferT) -> BufferT:
         """Do the operation `search_sorted`."""
 
     @abstractmethod
     def merge(
-        self, left: Segments[Buffer], right: Segments[Buffer]
-    ) -> tuple[Segments[Buffer], Buffer, Buffer]:
+        self, left: Segments[BufferT], right: Segments[BufferT]
+    ) -> tuple[Segments[BufferT], BufferT, BufferT]:
         """Do the operation `merge`."""
 
     @abstractmethod
     def segment_reduce(
-        self, rows: Buffer, offsets: Buffer, reduction: str, initial: np.generic
-    ) -> Buffer:
+        self, rows: BufferT, offsets: BufferT, reduction: str, initial: np.generic
+    ) -> BufferT:
         """Do the operation `segment_reduce`."""
 
     @abstractmethod
-    def neighbour_pairs(self, keys: Buffer, shifts: tuple[int, ...]) -> Pairs[Buffer]:
+    def neighbour_pairs(self, keys: BufferT, shifts: tuple[int, ...]) -> Pairs[BufferT]:
         """Do the operation `neighbour_pairs`."""
 
     @abstractmethod
     def window_pairs(
-        self, keys: Buffer, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
-    ) -> tuple[Pairs[Buffer], Buffer]:
+        self, keys: BufferT, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
+    ) -> tuple[Pairs[BufferT], BufferT]:
         """Do the operation `window_pairs`."""
 
     @abstractmethod
     def gather_multiply_add(
         self,
-        features: Buffer,
-        weights: Buffer,
-        bias: Buffer | None,
-        pairs: Pairs[Buffer],
+        features: BufferT,
+        weights: BufferT,
+        bias: BufferT | None,
+        pairs: Pairs[BufferT],
         sites: int,
-    ) -> Buffer:
+    ) -> BufferT:
         """Do the operation `gather_multiply_add`."""

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from typing import Generic, NamedTuple, TypeVar
 
-Buffer = TypeVar("Buffer")
+BufferT = TypeVar("BufferT")
 
 
 class InvalidCountsError(ValueError):
     """`expand` met a negative count or a total of 2**63 or more."""
 
 
-class Segments(NamedTuple, Generic[Buffer]):
+class Segments(NamedTuple, Generic[BufferT]):
     """Runs of non-negative keys, each strictly increasing.
 
     Run ``i`` is ``keys[offsets[i]:offsets[i + 1]]``. `offsets` is int64; `keys` is int32 or int64.
     """
 
-    offsets: Buffer
-    keys: Buffer
+    offsets: BufferT
+    keys: BufferT
 
 
-class Pairs(NamedTuple, Generic[Buffer]):
+class Pairs(NamedTuple, Generic[BufferT]):
     """Which input site feeds which output site through each tap of a kernel.
 
     Tap ``t`` owns ``starts[t]:starts[t + 1]`` of the int32 `sources` and `targets`. Within a tap
@@ -29,8 +29,8 @@ class Pairs(NamedTuple, Generic[Buffer]):
     swapping the two gives the transposed layer. `starts` is on the host.
     """
 
-    sources: Buffer
-    targets: Buffer
+    sources: BufferT
+    targets: BufferT
     starts: tuple[int, ...]
 
 

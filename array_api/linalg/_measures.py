@@ -57,9 +57,8 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     """
     x = _operands.as_array(x)
     rows, columns = check_matrices("diagonal", x.shape)
-    return route(
-        "linalg.diagonal", x, offset=max(-rows, min(as_integer(offset, "offset"), columns))
-    )
+    offset = max(-rows, min(as_integer(offset, "offset"), columns))
+    return route("linalg.diagonal", x, offset=offset)
 
 
 @recorded

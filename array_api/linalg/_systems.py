@@ -80,9 +80,8 @@ def solve(x1: Array, x2: Array, /) -> Array:
         return solve(x1, x2[:, None])[..., 0]
     stacks = broadcast(x1.shape[:-2], x2.shape[:-2])
     check_fits((*stacks, *x2.shape[-2:]), x2.dtype, x2._device, "linalg.solve")
-    return route(
-        "linalg.solve", *(_manipulation.stretched(x, (*stacks, *x.shape[-2:])) for x in (x1, x2))
-    )
+    x1, x2 = (_manipulation.stretched(x, (*stacks, *x.shape[-2:])) for x in (x1, x2))
+    return route("linalg.solve", x1, x2)
 
 
 @recorded

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, TypeAlias
 
 import typer
 from rich import box
@@ -14,7 +14,7 @@ from rich.table import Column, Table
 JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 
 
-def print_json(report: Any) -> None:
+def print_json(report: object) -> None:
     """Print a report for programs."""
     print(json.dumps(report, indent=2, allow_nan=False))
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 import xsparse as xs
+from array_api.extend import HostArray, Shape
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_Box: TypeAlias = Sequence[tuple[float, float]] | None
 _MAX_CELLS = 400
 
 
@@ -35,7 +37,7 @@ def draw_pattern(figure: Figure, x: xs.Array, title: str) -> None:
     axes.set_title(f"{title}: {entries.nnz:,} entries", parse_math=False)
 
 
-def draw_cloud(figure: Figure, points: NDArray[Any], title: str) -> None:
+def draw_cloud(figure: Figure, points: HostArray, title: str) -> None:
     """Count the points as seen from above."""
     x, y = points[np.isfinite(points).all(axis=1), :2].T.astype(np.float64)
     axes = _draw_counts(figure, y, x, (_MAX_CELLS, _MAX_CELLS), None, "points")
@@ -44,7 +46,7 @@ def draw_cloud(figure: Figure, points: NDArray[Any], title: str) -> None:
 
 
 def _draw_counts(
-    figure: Figure, y: NDArray[Any], x: NDArray[Any], cells: tuple[int, int], bounds: Any, unit: str
+    figure: Figure, y: HostArray, x: HostArray, cells: Shape, bounds: _Box, unit: str
 ) -> Axes:
     from matplotlib.colors import LogNorm
     from matplotlib.ticker import LogFormatter

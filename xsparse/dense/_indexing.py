@@ -3,21 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import array_api as xp
-from array_api import Array
-from array_api.extend import (
-    Shape,
-    assign,
-    axes_used,
-    check_fits,
-    fitted,
-    handles,
-    reshaped,
-    select_leading,
-    with_dtype,
-)
+from array_api import Array, extend
+from array_api.extend import KeyItem, Shape, assign, handles, reshaped, with_dtype
 
 from ..ops.gathering import gather, take_rows
 from ..ops.keys import row_major
@@ -40,15 +30,15 @@ class _Selection(NamedTuple):
 
 
 @handles("getitem", dense=True)
-def _read(x: Array, items: tuple[Any, ...]) -> Array:
+def _read(x: Array, items: tuple[KeyItem, ...]) -> Array:
     """Do ``x[items]`` for a checked key."""
     if (mask := _leading_mask(x, items)) is not None:
-        return select_leading(x, mask)
-    index = items[0]
-    if len(items) == 2 and items[1] is Ellipsis and index.dtype.kind == "i" and index.ndim == 1:
+        return extend.select_leading(x, mask)
+    index, is_alone = items[0], len(items) == 2 and items[1] is Ellipsis
+    if is_alone and isinstance(index, Array) and index.dtype.kind == "i" and index.ndim == 1:
         return take_rows(x, index)
     selection = select(x, items)
-    check_fits(selection.shape, x.dtype, x.device)
+    extend.check_fits(selection.shape, x.dtype, x.device)
     if 0 in selection.shape:
         return xp.empty(selection.shape, dtype=x.dtype, device=x.device)
     extents = map(math.prod, (selection.before, selection.grid, selection.after))
@@ -58,17 +48,17 @@ def _read(x: Array, items: tuple[Any, ...]) -> Array:
 
 
 @handles("setitem", dense=True)
-def _write(x: Array, items: tuple[Any, ...], value: Any) -> None:
+def _write(x: Array, items: tuple[KeyItem, ...], value: Array | complex) -> None:
     """Do ``x[items] = value`` for a checked key and value. Of repeated indices, the last wins."""
     mask = _leading_mask(x, items)
     if mask is not None and (not isinstance(value, Array) or value.ndim <= x.ndim - mask.ndim):
         if isinstance(value, Array):
-            fitted(value, x.shape[mask.ndim :])
+            extend.fitted(value, x.shape[mask.ndim :])
         mask = reshaped(mask, *mask.shape, *[1] * (x.ndim - mask.ndim))
         assign(x, xp.where(mask, value, x))
         return
     selection = select(x, items)
-    value = fitted(with_dtype(value, x.dtype, x.device), selection.shape)
+    value = extend.fitted(with_dtype(value, x.dtype, x.device), selection.shape)
     if 0 in selection.shape:
         x[None][:0] = 0  # Nothing to write, but a read-only array still refuses.
         return
@@ -89,7 +79,7 @@ def _write(x: Array, items: tuple[Any, ...], value: Any) -> None:
     assign(view, rows, indices)
 
 
-def _is_one_mask(items: tuple[Any, ...]) -> bool:
+def _is_one_mask(items: tuple[KeyItem, ...]) -> bool:
     return [item.dtype.kind for item in items if isinstance(item, Array)] == ["b"]
 
 
@@ -102,17 +92,17 @@ def _last_of_each(keys: Array, grid: Shape) -> Array:
     return places[xp.concat([ordered[1:] != ordered[:-1], end])]
 
 
-def _leading_mask(x: Array, items: tuple[Any, ...]) -> Array | None:
+def _leading_mask(x: Array, items: tuple[KeyItem, ...]) -> Array | None:
     """Return the mask, if the key is nothing but one over the leading axes."""
     mask = items[0]
-    if len(items) == 2 and items[1] is Ellipsis and mask.dtype.kind == "b":
-        return mask if mask.shape == x.shape[: mask.ndim] else None
+    if len(items) == 2 and items[1] is Ellipsis and isinstance(mask, Array):
+        return mask if mask.dtype.kind == "b" and mask.shape == x.shape[: mask.ndim] else None
     return None
 
 
-def select(x: Array, items: tuple[Any, ...]) -> _Selection:
+def select(x: Array, items: tuple[KeyItem, ...]) -> _Selection:
     """Apply a key's slices, and bring the axes that its arrays index together."""
-    basic: list[Any] = []
+    basic: list[KeyItem] = []
     axes: list[int] = []
     indices: list[Array] = []
     places: list[int] = []  # Of arrays and integers in the key: NumPy counts both as advanced.
@@ -120,7 +110,7 @@ def select(x: Array, items: tuple[Any, ...]) -> _Selection:
     for place, item in enumerate(items):
         if not isinstance(item, Array | int):
             basic.append(item)
-            axis += x.ndim - sum(map(axes_used, items)) if item is Ellipsis else 1
+            axis += x.ndim - sum(map(extend.axes_used, items)) if item is Ellipsis else 1
             continue
         first = first if places else axis
         places.append(place)

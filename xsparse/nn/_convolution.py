@@ -2,17 +2,93 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import array_api as xp
 from array_api import Array
-from array_api.extend import recorded
+from array_api.extend import recorded, reshaped
 
+from ..ops.reductions import accumulator
 from ..sparse import CooArray
-from ._floats import Activation
-from ._geometry import PerAxis
-from ._layer import convolution, prepare
-from ._rulebook import Rulebook
+from ._filters import Filters, check_filters
+from ._floats import Activation, as_float, check_input, on_sites, parameter, slope_of, widened
+from ._geometry import Geometry, PerAxis, centred, make_window, transposed
+from ._rulebook import Link, Rulebook, find_inverse_link, find_link
+from ._vjp import gradient_of, gradients_for, stored_like
+
+_Function = TypeVar("_Function", bound=Callable[..., CooArray])
 
 
-@convolution("ordinary", 3)
+class _Layer(NamedTuple):
+    """A convolution that is ready to run."""
+
+    x: CooArray
+    filters: Filters
+    link: Link
+    size: tuple[int, ...]
+
+    def forward(self) -> CooArray:
+        """Return the result."""
+        x, filters, (pairs, outputs), _ = self
+        dtype = xp.result_type(*(part.dtype for part in (x, *filters[:2]) if part is not None))
+        features = as_float(x.values, accumulator(dtype))
+        return on_sites(outputs, filters.apply(features, pairs, outputs.nnz), dtype)
+
+    def backward(self, upstream: Array, result: CooArray) -> list[Array | None]:
+        """Return the gradients of the input, the weight and the bias."""
+        x, filters, link, size = self
+        rows = widened(stored_like(upstream, result))
+        features = as_float(x.values, rows.dtype)
+        for_x, by_tap, for_bias = filters.gradients(rows, features, result.values, link.pairs)
+        assert by_tap is not None
+        found = for_x, reshaped(by_tap, *size, *by_tap.shape[1:]), for_bias
+        return gradients_for((x, filters.weights, filters.bias), found)
+
+
+def _prepare(
+    kind: str,
+    rank: int,
+    x: CooArray,
+    weight: Array,
+    bias: Array | None,
+    groups: int,
+    activation: Activation,
+    negative_slope: float,
+    rulebook: object = None,
+    stride: PerAxis = 1,
+    padding: PerAxis = 0,
+    dilation: PerAxis = 1,
+    output_padding: PerAxis = 0,
+) -> _Layer:
+    """Check the arguments of a public convolution, and find its pairs."""
+    sites = check_input(x, rank)._pattern
+    weight = parameter("weight", weight, x)
+    filters = check_filters(x, weight, bias, groups, slope_of(activation, negative_slope))
+    window = make_window(rank, weight.shape[:rank], stride, padding, dilation)
+    if kind == "inverse":
+        return _Layer(x, filters, find_inverse_link(sites, window.size, rulebook), window.size)
+    if kind == "transposed":
+        geometry = transposed(window, output_padding)
+    else:
+        geometry = centred(window) if kind == "submanifold" else Geometry(window)
+    return _Layer(x, filters, find_link(sites, geometry, rulebook), window.size)
+
+
+def _with_gradient(kind: str, rank: int) -> Callable[[_Function], _Function]:
+    """Give a public convolution its gradient. Its arguments are named as those of `_prepare`."""
+
+    def register(function: _Function) -> _Function:
+        @gradient_of(function)
+        def rule(upstream: Array, result: CooArray, **arguments: Any) -> list[Array | None]:
+            return _prepare(kind, rank, **arguments).backward(upstream, result)
+
+        return function
+
+    return register
+
+
+@_with_gradient("ordinary", rank=3)
 @recorded
 def conv3d(
     x: CooArray,
@@ -55,10 +131,10 @@ def conv3d(
     ((1, 4, 4, 4, 3), array([[0, 0, 1, 1]]), array([[2., 2., 2.]]))
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return prepare("ordinary", 3, *shared, rulebook, stride, padding, dilation).forward()
+    return _prepare("ordinary", 3, *shared, rulebook, stride, padding, dilation).forward()
 
 
-@convolution("submanifold", 3)
+@_with_gradient("submanifold", rank=3)
 @recorded
 def subm_conv3d(
     x: CooArray,
@@ -83,10 +159,10 @@ def subm_conv3d(
            [3.]])
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return prepare("submanifold", 3, *shared, rulebook, dilation=dilation).forward()
+    return _prepare("submanifold", 3, *shared, rulebook, dilation=dilation).forward()
 
 
-@convolution("transposed", 3)
+@_with_gradient("transposed", rank=3)
 @recorded
 def conv_transpose3d(
     x: CooArray,
@@ -116,10 +192,10 @@ def conv_transpose3d(
     """
     shared = x, weight, bias, groups, activation, negative_slope
     window = stride, padding, dilation, output_padding
-    return prepare("transposed", 3, *shared, None, *window).forward()
+    return _prepare("transposed", 3, *shared, None, *window).forward()
 
 
-@convolution("inverse", 3)
+@_with_gradient("inverse", rank=3)
 @recorded
 def inverse_conv3d(
     x: CooArray,
@@ -146,10 +222,10 @@ def inverse_conv3d(
     ((1, 8, 8, 8, 1), True)
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return prepare("inverse", 3, *shared, rulebook).forward()
+    return _prepare("inverse", 3, *shared, rulebook).forward()
 
 
-@convolution("ordinary", 2)
+@_with_gradient("ordinary", rank=2)
 @recorded
 def conv2d(
     x: CooArray,
@@ -173,10 +249,10 @@ def conv2d(
     9
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return prepare("ordinary", 2, *shared, rulebook, stride, padding, dilation).forward()
+    return _prepare("ordinary", 2, *shared, rulebook, stride, padding, dilation).forward()
 
 
-@convolution("submanifold", 2)
+@_with_gradient("submanifold", rank=2)
 @recorded
 def subm_conv2d(
     x: CooArray,
@@ -198,10 +274,10 @@ def subm_conv2d(
     1
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return prepare("submanifold", 2, *shared, rulebook, dilation=dilation).forward()
+    return _prepare("submanifold", 2, *shared, rulebook, dilation=dilation).forward()
 
 
-@convolution("transposed", 2)
+@_with_gradient("transposed", rank=2)
 @recorded
 def conv_transpose2d(
     x: CooArray,
@@ -226,10 +302,10 @@ def conv_transpose2d(
     """
     shared = x, weight, bias, groups, activation, negative_slope
     window = stride, padding, dilation, output_padding
-    return prepare("transposed", 2, *shared, None, *window).forward()
+    return _prepare("transposed", 2, *shared, None, *window).forward()
 
 
-@convolution("inverse", 2)
+@_with_gradient("inverse", rank=2)
 @recorded
 def inverse_conv2d(
     x: CooArray,
@@ -250,4 +326,4 @@ def inverse_conv2d(
     1
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return prepare("inverse", 2, *shared, rulebook).forward()
+    return _prepare("inverse", 2, *shared, rulebook).forward()

@@ -5,11 +5,10 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import as_array, reshaped
+from array_api.extend import ArrayLike, as_array, reshaped
 
 from ..ops.gathering import scatter
 from ..ops.reductions import scatter_reduce
@@ -35,7 +34,7 @@ def _traced(upstream: Array, x: Array, select: Callable[[Array], Array]) -> Arra
 
 
 def _along_axis(
-    upstream: Array, x: Any, axis: int | None, select: Callable[[Array, int | None], Array]
+    upstream: Array, x: Array, axis: int | None, select: Callable[[Array, int | None], Array]
 ) -> list[Array]:
     """Do `_traced` for a selection of slices. Dense ones are traced whole."""
     x = as_array(x, upstream.device)
@@ -48,14 +47,16 @@ def _along_axis(
 
 
 @gradient_of(xp.index_select, xp.take)
-def _index(upstream: Array, result: Array, x: Array, axis: int | None, **named: Any) -> list[Array]:
+def _index(
+    upstream: Array, result: Array, x: Array, axis: int | None, **named: Array
+) -> list[Array]:
     (index,) = named.values()
     return _along_axis(upstream, x, axis, lambda y, along: xp.take(y, index, axis=along))
 
 
 @gradient_of(xp.repeat_interleave, xp.repeat)
 def _repeat(
-    upstream: Array, result: Array, x: Array, repeats: Any, axis: int | None
+    upstream: Array, result: Array, x: Array, repeats: int | Array, axis: int | None
 ) -> list[Array]:
     return _along_axis(upstream, x, axis, lambda y, along: xp.repeat(y, repeats, axis=along))
 
@@ -91,7 +92,7 @@ def _summed_to(x: Array, whole: Array) -> Array:
 
 
 def _arithmetic(
-    formulas: tuple[Callable[..., Array], ...], upstream: Array, result: Array, **named: Any
+    formulas: tuple[Callable[..., Array], ...], upstream: Array, result: Array, **named: ArrayLike
 ) -> list[Array | None]:
     operands = [
         x if isinstance(x, int | float) else as_array(x, result.device) for x in named.values()

@@ -16,7 +16,7 @@ from ..ops.convolution import convolve_activated, gather_multiply_add
 from ..ops.gradients import weight_gradient
 from ..ops.rulebooks import swapped
 from ._floats import LINEAR, as_float, parameter, per_channel
-from ._normalization import total_per_channel
+from ._pointwise import total_per_channel
 
 Layout: TypeAlias = Literal["xsparse", "paddle", "spconv1", "spconv2", "torch"]
 

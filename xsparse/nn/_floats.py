@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import Any, Literal, TypeAlias, cast
-
-import numpy as np
+from typing import Literal, TypeAlias, cast
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import as_array, check_same_device
+from array_api.extend import DType, as_array, check_same_device
 
 from ..ops.channels import convert_halves
 from ..ops.reductions import accumulator
@@ -33,7 +31,7 @@ def check_input(x: Array, rank: int | None = None) -> CooArray:
     return x
 
 
-def parameter(name: str, obj: Any, like: Array) -> Array:
+def parameter(name: str, obj: object, like: Array) -> Array:
     """Return a layer's parameter as dense floats on the device of `like`."""
     if isinstance(obj, list | tuple):
         obj = xp.asarray(obj, dtype=like.dtype, device=like.device)
@@ -45,7 +43,7 @@ def parameter(name: str, obj: Any, like: Array) -> Array:
     return array
 
 
-def per_channel(name: str, obj: Any, like: Array) -> Array | None:
+def per_channel(name: str, obj: object, like: Array) -> Array | None:
     """Check an optional parameter with a value for each place on the last axis of `like`."""
     if obj is None:
         return None
@@ -73,7 +71,7 @@ def not_negative(name: str, value: float) -> float:
     return float(value)
 
 
-def as_float(values: Array, dtype: np.dtype[Any]) -> Array:
+def as_float(values: Array, dtype: DType) -> Array:
     """Return dense floats in `dtype`, without copying them if they have it."""
     if values.dtype == dtype:
         return values
@@ -87,7 +85,7 @@ def widened(values: Array) -> Array:
     return as_float(values, accumulator(values.dtype))
 
 
-def on_sites(sites: CooPattern, values: Array, dtype: np.dtype[Any]) -> CooArray:
+def on_sites(sites: CooPattern, values: Array, dtype: DType) -> CooArray:
     """Store a layer's result, a row per site."""
     return cast("CooArray", assemble(sites, as_float(values, dtype), dtype.type(0)))
 

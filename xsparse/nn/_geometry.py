@@ -56,11 +56,11 @@ def check_sites(x: Array, rank: int | None = None) -> CooArray:
         raise ValueError(f"{expected}, got shape {x.shape} with sparse_dim {x.sparse_dim}")
     if x.fill_value != 0:
         raise ValueError(f"x must have fill value 0, got {x.fill_value}")
-    check_site_count(x.nnz)
+    check_nnz(x.nnz)
     return x
 
 
-def check_site_count(sites: int) -> None:
+def check_nnz(sites: int) -> None:
     """Raise if a layer's sites cannot be numbered."""
     if sites > _MAX_INT32:
         raise ValueError(f"a layer takes at most {_MAX_INT32} sites, got {sites}; split the batch")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from array_api.extend import HostArray
 
 _GROUND = -1.73
 _RANGE = 80.0
@@ -27,6 +29,10 @@ class _Box(NamedTuple):
     heights: tuple[float, float]
     reflectance: float
     roughness: float = 0.0
+
+
+_CROWN = _Box((0, 0), footprint=(2.8, 2.8), heights=(1.9, 5.5), reflectance=0.45, roughness=0.5)
+_PERSON = _Box((0, 0), footprint=(0.4, 0.5), heights=(0, 1.75), reflectance=0.3, roughness=0.05)
 
 
 def street_scene(seed: int = 0, steps: int = 1900) -> Scene:
@@ -66,12 +72,12 @@ def street_scene(seed: int = 0, steps: int = 1900) -> Scene:
     return Scene(points, returned.astype(np.float32)[:, None], is_ground[seen])
 
 
-def _cast(rays: NDArray[Any], headings: NDArray[Any], box: _Box) -> tuple[Any, Any]:
+def _cast(rays: HostArray, headings: HostArray, box: _Box) -> tuple[HostArray, HostArray]:
     """Return the headings that face a box, and each beam's distance to it there."""
     half = np.divide(box.footprint, 2)
     corners = np.c_[[box.centre - half, box.centre + half], np.add(box.heights, _GROUND)]
 
-    def slabs(directions: NDArray[Any]) -> NDArray[Any]:
+    def slabs(directions: HostArray) -> HostArray:
         crossings = corners[:, : len(directions), None, None] / directions
         enter, leave = crossings.min(axis=0).max(axis=0), crossings.max(axis=0).min(axis=0)
         return np.where((enter > 0) & (enter < leave), enter, np.inf)
@@ -91,13 +97,15 @@ def _street(rng: np.random.Generator) -> Iterator[_Box]:
         for x in np.arange(-45, 45, 6.5) + rng.uniform(-0.8, 0.8, 14):
             if rng.random() < 0.55:
                 y, paint = side * rng.uniform(4.6, 5.2), rng.uniform(0.1, 0.9)
-                yield _Box((x, y), (4.3, 1.8), (0.25, 0.9), paint)
-                yield _Box((x - 0.2, y), (2.3, 1.6), (0.9, 1.45), 0.08)
+                yield _Box((x, y), footprint=(4.3, 1.8), heights=(0.25, 0.9), reflectance=paint)
+                yield _Box(
+                    (x - 0.2, y), footprint=(2.3, 1.6), heights=(0.9, 1.45), reflectance=0.08
+                )
         for x in np.arange(-54, 54, 12.0) + rng.uniform(-2, 2, 9):
-            yield _Box((x, side * 7.6), (0.3, 0.3), (0, 4), 0.35)
+            yield _Box((x, side * 7.6), footprint=(0.3, 0.3), heights=(0, 4), reflectance=0.35)
             if rng.random() < 0.6:
-                yield _Box((x, side * 7.6), (2.8, 2.8), (1.9, 5.5), 0.45, roughness=0.5)
+                yield _CROWN._replace(centre=(x, side * 7.6))
         for x in rng.uniform(-30, 30, 5):
-            yield _Box((x, side * rng.uniform(8, 10)), (0.4, 0.5), (0, 1.75), 0.3, roughness=0.05)
+            yield _PERSON._replace(centre=(x, side * rng.uniform(8, 10)))
     for x in (rng.uniform(9, 30), rng.uniform(-30, -9)):
-        yield _Box((x, np.sign(x) * 1.9), (5.2, 2.0), (0.3, 2.1), 0.7)
+        yield _Box((x, np.sign(x) * 1.9), footprint=(5.2, 2.0), heights=(0.3, 2.1), reflectance=0.7)

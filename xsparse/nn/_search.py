@@ -17,7 +17,7 @@ from ..ops.keys import ravel, regrid, row_major
 from ..ops.rulebooks import neighbour_pairs, window_pairs
 from ..ops.segments import ranges
 from ..sparse.internal import CooPattern, check_grid
-from ._geometry import Geometry, check_site_count, output_grid, transposed_grid
+from ._geometry import Geometry, check_nnz, output_grid, transposed_grid
 
 
 def neighbours(sites: CooPattern, window: Window) -> Pairs[Array]:
@@ -101,7 +101,7 @@ def _search_windows(
     depth = Window(size=(1,) * flat, stride=(1,) * flat, padding=(0,) * flat, dilation=(1,) * flat)
     window = Window(*map(operator.add, depth, window))
     pairs, reached = window_pairs(keys, volumes[0], window, volumes[1])
-    check_site_count(reached.size)
+    check_nnz(reached.size)
     return pairs, CooPattern(reached, out_grid)
 
 

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import as_array, check_same_device, recorded_as
+from array_api.extend import ArrayLike, as_array, check_same_device, recorded_as
 
 from ..sparse import SparseArray, to_dense
 from ..sparse.internal import assemble, blocks_at
 from ._floats import as_float
 
 _Result = TypeVar("_Result")
-_Rule = TypeVar("_Rule", bound=Callable[..., Sequence[Any]])
+_Rule = TypeVar("_Rule", bound=Callable[..., Sequence[object]])
 
-_rules: dict[Callable[..., Any], Callable[..., Sequence[Any]]] = {}
+# Each is an array, a list of them or None, as the argument in its place is.
+Gradients: TypeAlias = tuple[Any, ...]
+
+_rules: dict[Callable[..., object], Callable[..., Sequence[object]]] = {}
 
 
 def vjp(
-    function: Callable[..., _Result], /, *arguments: Any, **options: Any
-) -> tuple[_Result, Callable[[Array], tuple[Any, ...]]]:
+    function: Callable[..., _Result], /, *arguments: object, **options: object
+) -> tuple[_Result, Callable[[Array], Gradients]]:
     """Call a layer or core operation, and return its result with the function for its gradients.
 
     That function takes the gradient of the result: an array of the result's shape, dense or sparse.
@@ -53,19 +56,19 @@ def vjp(
     result = function(*arguments, **options)
     call = inspect.signature(function).bind(*arguments, **options)
     call.apply_defaults()
-    output: Any = result[0] if isinstance(result, tuple) else result
+    output = cast("Array", result[0] if isinstance(result, tuple) else result)
     if output.dtype.kind != "f":
         raise TypeError(f"a gradient needs real floats, but {name} gave {output.dtype}")
 
     @recorded_as(f"{name}_gradient")
-    def pullback(upstream: Array) -> tuple[Any, ...]:
+    def pullback(upstream: Array) -> Gradients:
         gradients = _rules[function](_checked(upstream, output), output, **call.arguments)
         return (*gradients, *[None] * len(arguments))[: len(arguments)]
 
     return result, pullback
 
 
-def gradient_of(*functions: Callable[..., Any]) -> Callable[[_Rule], _Rule]:
+def gradient_of(*functions: Callable[..., object]) -> Callable[[_Rule], _Rule]:
     """Register ``rule(upstream, result, **arguments)``: the gradients of the leading arguments."""
 
     def register(rule: _Rule) -> _Rule:
@@ -88,7 +91,13 @@ def gradient_for(x: Array, values: Array) -> Array:
     return assemble(x._pattern, values, x.dtype.type(0)) if isinstance(x, SparseArray) else values
 
 
-def _checked(upstream: Any, result: Array) -> Array:
+def gradients_for(xs: Sequence[Array | None], found: Sequence[Array | None]) -> list[Array | None]:
+    """Do `gradient_for` for each argument that was given and has a gradient."""
+    pairs = zip(xs, found, strict=True)
+    return [None if x is None or rows is None else gradient_for(x, rows) for x, rows in pairs]
+
+
+def _checked(upstream: ArrayLike, result: Array) -> Array:
     array = as_array(upstream, result.device)
     check_same_device(result.device, array.device)
     if array.shape != result.shape:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import itertools
 import math
 import warnings
-from collections.abc import Sequence
-from typing import Any, Literal, cast, get_args, overload
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeAlias, TypeGuard, cast, get_args, overload
 
 import numpy as np
 
 import array_api as xp
-from array_api import Array, Device
-from array_api.extend import as_array, infer_device, recorded, reshaped
+from array_api import Array, Device, extend
+from array_api.extend import ArrayLike, DType, HostArray, as_array, recorded, reshaped
 
 from ..ops.comparison import places_unlike
 from ..ops.gathering import scatter, take_rows
@@ -23,39 +23,41 @@ from ..ops.scans import extrema
 from ..ops.segments import lengths, segment_numbers
 from ..sparse import CooArray
 from ..sparse.internal import CooPattern, assemble, check_grid
-from ._global_pooling import Pooling, unpool_segments
+from ._pooling import Pooling, unpool_segments
 from ._vjp import gradient_for, gradient_of, stored_like
+
+Bounds: TypeAlias = Iterable[ArrayLike]
 
 _DROPPED = np.int64(-1)
 
 
 @overload
 def voxelize(
-    points: Any,
-    features: Any = None,
+    points: ArrayLike,
+    features: ArrayLike | None = None,
     *,
     voxel_size: float | Sequence[float],
-    bounds: Any = None,
+    bounds: Bounds | None = None,
     reduce: Pooling = "mean",
     return_inverse: Literal[False] = False,
 ) -> CooArray: ...
 @overload
 def voxelize(
-    points: Any,
-    features: Any = None,
+    points: ArrayLike,
+    features: ArrayLike | None = None,
     *,
     voxel_size: float | Sequence[float],
-    bounds: Any = None,
+    bounds: Bounds | None = None,
     reduce: Pooling = "mean",
     return_inverse: Literal[True],
 ) -> tuple[CooArray, Array]: ...
 @recorded
 def voxelize(
-    points: Any,
-    features: Any = None,
+    points: ArrayLike,
+    features: ArrayLike | None = None,
     *,
     voxel_size: float | Sequence[float],
-    bounds: Any = None,
+    bounds: Bounds | None = None,
     reduce: Pooling = "mean",
     return_inverse: bool = False,
 ) -> CooArray | tuple[CooArray, Array]:
@@ -110,19 +112,19 @@ def voxelize(
     return x, reshaped(scatter(sites, voxels.order, total, _DROPPED), total)
 
 
-def _read_batch(points: Any, features: Any) -> tuple[list[Array], Array | None]:
+def _read_batch(points: ArrayLike, features: ArrayLike | None) -> tuple[list[Array], Array | None]:
     """Return each item's points, and the features of all of them, in floats on one device."""
-    is_batch = _is_batch(points)
-    items = list(points) if is_batch else [points]
-    if is_batch and features is not None:
+    items = list(points) if _is_batch(points) else [points]
+    if _is_batch(points) and features is not None:
         if not isinstance(features, list | tuple) or len(features) != len(items):
             raise ValueError(f"a batch of {len(items)} clouds needs a list of as many features")
         extras = list(features)
     else:
         extras = [] if features is None else [features]
-    device = infer_device([*items, *extras])
+    device = extend.infer_device([*items, *extras])
 
-    clouds = _floats("points", items, device, None)
+    widest = extend.narrowed(xp.float64, device.has_float64)
+    clouds = _floats("points", items, device, default=widest)
     for cloud in clouds:
         if cloud.ndim != 2 or cloud.shape[1] != 3:
             raise ValueError(
@@ -131,7 +133,7 @@ def _read_batch(points: Any, features: Any) -> tuple[list[Array], Array | None]:
             )
     if features is None:
         return clouds, None
-    tables = _floats("features", extras, device, clouds[0].dtype)
+    tables = _floats("features", extras, device, default=clouds[0].dtype)
     tables = [table[:, None] if table.ndim == 1 else table for table in tables]
     for cloud, table in zip(clouds, tables, strict=True):
         if table.ndim != 2 or table.shape != (cloud.shape[0], tables[0].shape[1]):
@@ -142,7 +144,7 @@ def _read_batch(points: Any, features: Any) -> tuple[list[Array], Array | None]:
     return clouds, _joined(tables)
 
 
-def _is_batch(points: Any) -> bool:
+def _is_batch(points: ArrayLike) -> TypeGuard[Sequence[ArrayLike]]:
     return isinstance(points, list | tuple) and len(points) > 0 and _ndim(points[0]) == 2
 
 
@@ -150,20 +152,17 @@ def _ndim(obj: Any) -> int:
     return obj.ndim if hasattr(obj, "ndim") else np.ndim(obj)
 
 
-def _floats(name: str, items: list[Any], device: Device, for_integers: Any) -> list[Array]:
+def _floats(name: str, items: Sequence[object], device: Device, default: DType) -> list[Array]:
     arrays = [as_array(item, device) for item in items]
     for array in arrays:
         if array.format != "dense" or array.dtype.kind not in "iuf":
             raise TypeError(f"{name} must be dense real numbers, got {array.format} {array.dtype}")
     floats = [array.dtype for array in arrays if array.dtype.kind == "f"]
-    if floats:
-        dtype = xp.result_type(xp.float32, *floats)
-    elif (dtype := for_integers) is None:
-        dtype = xp.float64 if device.has_float64 else xp.float32
+    dtype = xp.result_type(xp.float32, *floats) if floats else default
     return [xp.astype(array, dtype, copy=False) for array in arrays]
 
 
-def _fit_grid(clouds: list[Array], size: tuple[float, ...], bounds: Any) -> VoxelGrid:
+def _fit_grid(clouds: list[Array], size: tuple[float, ...], bounds: Bounds | None) -> VoxelGrid:
     dtype = clouds[0].dtype
     if bounds is not None:
         return _grid_within(bounds, size, dtype)
@@ -184,7 +183,7 @@ def _group_points(clouds: list[Array], grid: VoxelGrid) -> Groups:
     return voxels._replace(order=take_rows(kept, voxels.order))
 
 
-def _combine(features: Array | None, voxels: Groups, reduce: Pooling, dtype: Any) -> Array:
+def _combine(features: Array | None, voxels: Groups, reduce: Pooling, dtype: DType) -> Array:
     if features is None:
         return xp.astype(lengths(voxels.offsets), dtype)[:, None]
     if reduce == "first":
@@ -202,8 +201,8 @@ def _joined(parts: list[Array]) -> Array:
 
 @gradient_of(voxelize)
 def _gradient(
-    upstream: Array, result: CooArray, points: Any, features: Any, **options: Any
-) -> list[Any]:
+    upstream: Array, result: CooArray, points: ArrayLike, features: ArrayLike | None, **options: Any
+) -> list[object]:
     """Only the features have a gradient: a point's voxel is a step function of its position."""
     clouds, table = _read_batch(points, features)
     if table is None:
@@ -214,7 +213,7 @@ def _gradient(
     shares = unpool_segments(stored_like(upstream, result), rows, offsets, options["reduce"])
     whole = scatter(shares, order, table.shape[0], table.dtype.type(0))
     edges = itertools.accumulate((cloud.shape[0] for cloud in clouds), initial=0)
-    items = features if _is_batch(points) else [features]
+    items = features if _is_batch(points) and isinstance(features, Sequence) else [features]
     gradients = []
     for item, (start, stop) in zip(items, itertools.pairwise(edges), strict=True):
         given = as_array(item, table.device)
@@ -223,20 +222,18 @@ def _gradient(
     return [None, gradients if _is_batch(points) else gradients[0]]
 
 
-def _grid_around(least: Triple, greatest: Triple, size: Triple, dtype: np.dtype[Any]) -> VoxelGrid:
+def _grid_around(least: Triple, greatest: Triple, size: Triple, dtype: DType) -> VoxelGrid:
     """Return the grid that starts at the points' minimum and just holds their maximum."""
     if least[0] > greatest[0]:
         least = greatest = (0.0,) * 3
     step = _rounded("voxel_size", size, dtype)
     with np.errstate(all="ignore"):
-        last = np.floor(
-            (np.asarray(greatest, dtype) - np.asarray(least, dtype)) / step.astype(dtype)
-        )
+        last = np.floor((np.asarray(greatest, dtype) - np.asarray(least, dtype)) / step)
     extents = _extents(last.astype(np.float64) + 1, size)
     return VoxelGrid(least, (math.inf,) * 3, tuple(step.tolist()), extents)
 
 
-def _grid_within(bounds: Any, size: Triple, dtype: np.dtype[Any]) -> VoxelGrid:
+def _grid_within(bounds: Bounds, size: Triple, dtype: DType) -> VoxelGrid:
     """Return the grid that covers a user's ``(lower, upper)``."""
     try:
         lower, upper = (_as_triple("bounds", corner) for corner in bounds)
@@ -252,12 +249,11 @@ def _grid_within(bounds: Any, size: Triple, dtype: np.dtype[Any]) -> VoxelGrid:
         whole = np.abs(cells - np.rint(cells)) < 1e-6 * cells
     least, beyond = (tuple(_rounded("bounds", each, dtype).tolist()) for each in (lower, upper))
     step = tuple(_rounded("voxel_size", size, dtype).tolist())
-    return VoxelGrid(
-        least, beyond, step, _extents(np.where(whole, np.rint(cells), np.ceil(cells)), size)
-    )
+    extents = _extents(np.where(whole, np.rint(cells), np.ceil(cells)), size)
+    return VoxelGrid(least, beyond, step, extents)
 
 
-def _as_triple(name: str, value: Any) -> Triple:
+def _as_triple(name: str, value: object) -> Triple:
     """Check an argument that is one finite number, or x, y and z."""
     try:
         host = xp.to_numpy(value) if isinstance(value, Array) else value
@@ -269,7 +265,7 @@ def _as_triple(name: str, value: Any) -> Triple:
     return tuple(triple.tolist())
 
 
-def _rounded(name: str, triple: Triple, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+def _rounded(name: str, triple: Triple, dtype: DType) -> HostArray:
     with np.errstate(all="ignore"):
         rounded = np.asarray(triple).astype(dtype)
     if not np.isfinite(rounded).all() or (name == "voxel_size" and not rounded.all()):
@@ -277,7 +273,7 @@ def _rounded(name: str, triple: Triple, dtype: np.dtype[Any]) -> np.ndarray[Any,
     return rounded
 
 
-def _extents(cells: np.ndarray[Any, Any], size: Triple) -> tuple[int, ...]:
+def _extents(cells: HostArray, size: Triple) -> tuple[int, ...]:
     if not math.prod(cells.tolist()) < 2**62:
         raise ValueError(
             f"voxel_size {size} makes a grid of {tuple(cells.tolist())} voxels, too many for "

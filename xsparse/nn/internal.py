@@ -2,17 +2,8 @@
 
 from ._filters import Filters, Layout, axis_names, check_layout, matching_layouts, permutation
 from ._floats import LINEAR, Activation, as_float, check_input, on_sites, widened
-from ._geometry import (
-    Geometry,
-    PerAxis,
-    centred,
-    check_site_count,
-    make_window,
-    output_grid,
-    transposed,
-)
-from ._global_pooling import item_offsets, pool_segments, unpool_segments
+from ._geometry import Geometry, PerAxis, centred, check_nnz, make_window, output_grid, transposed
 from ._mixing import site_by_site
-from ._normalization import Norm
-from ._pooling import pool_geometry
+from ._pointwise import Norm
+from ._pooling import item_offsets, pool_geometry, pool_segments, unpool_segments
 from ._rulebook import find_link, same_sites

@@ -2,7 +2,7 @@
 
 # Importing these registers their functions with the router.
 # ruff: noqa: F401
-from . import _bands, _elementwise, _manipulation, _reductions, _selection, _sets, _slicing
+from . import _elementwise, _manipulation, _reductions, _selection, _slicing
 from ._arrays import CooArray, CsrArray, SparseArray
 from ._construct import coo, csr
 from ._convert import to_coo, to_csr, to_dense

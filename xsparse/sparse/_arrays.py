@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+import numpy.typing as npt
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import as_array, check_same_device, read_only
+from array_api.extend import DType, HostArray, Scalar, as_array, check_same_device, read_only
 
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 
@@ -28,7 +26,7 @@ class SparseArray(Array):
     _fill: np.generic
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         """The type of its elements."""
         return self._values.dtype
 
@@ -84,7 +82,7 @@ class SparseArray(Array):
         check_grid(self._pattern.grid + values.shape[1:])
         return assemble(self._pattern, values, as_fill(self._fill, values.dtype))
 
-    def matvec(self, vector: Any) -> NDArray[Any]:
+    def matvec(self, vector: npt.ArrayLike) -> HostArray:
         """Return ``self @ vector`` as a NumPy array. With it, SciPy's solvers take this matrix.
 
         Examples
@@ -94,7 +92,7 @@ class SparseArray(Array):
         """
         return xp.to_numpy(self @ xp.asarray(vector, device=self._device))
 
-    def rmatvec(self, vector: Any) -> NDArray[Any]:
+    def rmatvec(self, vector: npt.ArrayLike) -> HostArray:
         """Do `matvec` with the conjugate transpose.
 
         Examples
@@ -105,7 +103,7 @@ class SparseArray(Array):
         rows = xp.asarray(np.conj(np.transpose(vector)), device=self._device)
         return xp.to_numpy(rows @ self).T.conj()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return assemble, (self._pattern, self._values, self._fill)
 
     def __repr__(self) -> str:
@@ -163,7 +161,7 @@ def assemble(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
     return array
 
 
-def as_fill(value: Any, dtype: np.dtype[Any]) -> np.generic:
+def as_fill(value: object, dtype: DType) -> np.generic:
     """Return `value` as a scalar of `dtype`, refusing any loss beyond a float's rounding."""
     if isinstance(value, Array | np.ndarray | np.generic) and value.ndim == 0:
         value = _PYTHON_TYPES.get(value.dtype.kind, type(None))(value)
@@ -182,7 +180,7 @@ def as_fill(value: Any, dtype: np.dtype[Any]) -> np.generic:
     return fill
 
 
-def cast_fill(value: Any, dtype: np.dtype[Any]) -> np.generic:
+def cast_fill(value: Scalar, dtype: DType) -> np.generic:
     """Convert a scalar as ``astype`` would, dropping the sign of zero."""
     if dtype.kind not in "cb":
         value = value.real
@@ -191,4 +189,4 @@ def cast_fill(value: Any, dtype: np.dtype[Any]) -> np.generic:
         return fill + dtype.type(0) if dtype.kind in "fc" else fill
 
 
-_PYTHON_TYPES: dict[str, Any] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+_PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}

@@ -47,11 +47,9 @@ def meeting_keys(left: Pattern, right: Pattern, grid: tuple[int, ...]) -> Array:
     """Return the increasing keys in `grid` that both patterns broadcast to."""
     shared = tuple(map(min, left.grid, right.grid))
     weights = broadcast_weights(shared)
-    from_left, from_right = join(
-        regrid(left.keys(), left.grid, weights),
-        regrid(right.keys(), right.grid, weights),
-        math.prod(shared),
-    )
+    first, second = (regrid(side.keys(), side.grid, weights) for side in (left, right))
+    from_left, from_right = join(first, second, math.prod(shared))
+    del first, second
     full = row_major(grid)
     right_only = tuple(w * (extent == 1) for w, extent in zip(full, left.grid, strict=True))
     keys = take_rows(regrid(left.keys(), left.grid, full), from_left)

@@ -4,22 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 import array_api as xp
-from array_api import Array, Device
+from array_api import Array, Device, extend
 from array_api.backend import Segments
-from array_api.extend import (
-    DeviceLike,
-    as_shape,
-    infer_device,
-    integers,
-    recorded,
-    reshaped,
-    resolve_device,
-)
+from array_api.extend import ArrayLike, DeviceLike, as_shape, recorded, reshaped
 
 from ..ops.gathering import take_rows
 from ..ops.keys import join_keys, ravel, row_major
@@ -33,8 +25,8 @@ from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, column_dtype
 
 @recorded
 def coo(
-    indices: Any,
-    values: Any,
+    indices: ArrayLike,
+    values: ArrayLike,
     shape: Sequence[int],
     *,
     fill_value: complex = 0,
@@ -83,9 +75,9 @@ def coo(
 
 @recorded
 def csr(
-    indptr: Any,
-    indices: Any,
-    values: Any,
+    indptr: ArrayLike,
+    indices: ArrayLike,
+    values: ArrayLike,
     shape: Sequence[int],
     *,
     fill_value: complex = 0,
@@ -153,16 +145,16 @@ def check_csr_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     return shape
 
 
-def _target(device: DeviceLike | None, *arguments: Any) -> Device:
-    return infer_device(arguments) if device is None else resolve_device(device)
+def _target(device: DeviceLike | None, *arguments: ArrayLike) -> Device:
+    return extend.infer_device(arguments) if device is None else extend.resolve_device(device)
 
 
-def _index_array(obj: Any, device: Device, name: str) -> Array:
+def _index_array(obj: ArrayLike, device: Device, name: str) -> Array:
     moved = obj.to_device(device) if isinstance(obj, Array) else obj
-    return integers(moved, device, name, ValueError)
+    return extend.integers(moved, device, name, ValueError)
 
 
-def _value_array(obj: Any, device: Device, shape: tuple[int, ...]) -> Array:
+def _value_array(obj: ArrayLike, device: Device, shape: tuple[int, ...]) -> Array:
     values = xp.asarray(obj, device=device)
     if values.format != "dense":
         raise TypeError(f"values must be dense, got {values.format}; call xs.to_dense on it")

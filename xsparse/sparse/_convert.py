@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 import array_api as xp
 from array_api import Array, Device
-from array_api.extend import as_array, check_fits, handles, recorded, reshaped
+from array_api.extend import DType, as_array, check_fits, handles, recorded, reshaped
 
 from ..ops.comparison import places_unlike
 from ..ops.gathering import as_rows, scatter, take_rows
@@ -125,7 +125,7 @@ def _gather_blocks(keys: Array, values: Array, span: int, fill: np.generic) -> t
 
 
 @handles("astype")
-def _astype(x: SparseArray, dtype: np.dtype[Any]) -> SparseArray:
+def _astype(x: SparseArray, dtype: DType) -> SparseArray:
     return assemble(x._pattern, xp.astype(x._values, dtype), cast_fill(x._fill, dtype))
 
 

@@ -5,21 +5,12 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 import array_api as xp
-from array_api import Device
-from array_api.extend import (
-    DeviceLike,
-    DTypeLike,
-    as_integer,
-    as_shape,
-    check_choice,
-    handles,
-    recorded,
-)
+from array_api import Device, extend
+from array_api.extend import DeviceLike, DType, DTypeLike, HostArray, handles, recorded
 
 from ._arrays import SparseArray, assemble, cast_fill
 from ._construct import check_csr_shape
@@ -62,13 +53,13 @@ def random_sparse(
     >>> xs.random_sparse((100, 200), 0.01, format="csr", seed=0).nnz
     200
     """
-    shape = check_grid(as_shape(shape))
+    shape = check_grid(extend.as_shape(shape))
     kind, size = _kind(format, shape), math.prod(shape)
     if (density is None) == (nnz is None):
         raise ValueError(f"give either density or nnz, got density={density} and nnz={nnz}")
     if density is not None and not 0 <= density <= 1:
         raise ValueError(f"density must be from 0 to 1, got {density}")
-    count = as_integer(nnz, "nnz") if density is None else min(round(density * size), size)
+    count = extend.as_integer(nnz, "nnz") if density is None else min(round(density * size), size)
     if not 0 <= count <= size:
         raise ValueError(f"nnz must be from 0 to {size} for shape {shape}, got {count}")
     # Allocated first, so that a count too large fails before any number is drawn.
@@ -80,17 +71,15 @@ def random_sparse(
     return assemble(pattern, values, values.dtype.type(0))
 
 
-def _draw(rng: np.random.Generator, count: int, dtype: np.dtype[Any]) -> Any:
+def _draw(rng: np.random.Generator, count: int, dtype: DType) -> HostArray:
     if dtype.kind not in "fc":
         return rng.integers(1, 100, count, endpoint=True).astype(dtype)
-    real = np.maximum(1 - rng.random(count), np.finfo(dtype).tiny)
+    real: HostArray = np.maximum(1 - rng.random(count), np.finfo(dtype).tiny)
     return (real + 1j * rng.random(count) if dtype.kind == "c" else real).astype(dtype)
 
 
 @handles("zeros")
-def _zeros(
-    shape: tuple[int, ...], *, dtype: np.dtype[Any], device: Device, format: str
-) -> SparseArray:
+def _zeros(shape: tuple[int, ...], *, dtype: DType, device: Device, format: str) -> SparseArray:
     return _constant(_kind(format, shape), shape, len(shape), cast_fill(0, dtype), device)
 
 
@@ -102,7 +91,7 @@ def _zeros_of_shape(x: SparseArray, shape: tuple[int, ...]) -> SparseArray:
 
 @handles("eye")
 def _eye(
-    rows: int, columns: int, *, k: int, dtype: np.dtype[Any], device: Device, format: str
+    rows: int, columns: int, *, k: int, dtype: DType, device: Device, format: str
 ) -> SparseArray:
     grid = check_grid((rows, columns))
     kind, count = _kind(format, grid), max(min(rows + min(k, 0), columns - max(k, 0)), 0)
@@ -113,9 +102,7 @@ def _eye(
 
 
 @handles("full_like")
-def _full_like(
-    x: SparseArray, fill: complex, *, dtype: np.dtype[Any], device: Device
-) -> SparseArray:
+def _full_like(x: SparseArray, fill: complex, *, dtype: DType, device: Device) -> SparseArray:
     return _constant(type(x._pattern), x.shape, sparse_axes(x), cast_fill(fill, dtype), device)
 
 
@@ -132,7 +119,7 @@ def _constant(
 
 
 def _kind(format: str, shape: tuple[int, ...]) -> type[Pattern]:
-    check_choice(format, "a sparse format", "coo", "csr")
+    extend.check_choice(format, "a sparse format", "coo", "csr")
     if format == "coo":
         return CooPattern
     check_csr_shape(shape)

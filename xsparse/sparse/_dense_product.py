@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any, cast
+from typing import cast
 
 import array_api as xp
 from array_api import Array
@@ -88,9 +89,9 @@ def _range_sums(terms: Array, starts: Array, stops: Array, offsets: Array) -> Ar
     Subtracting the stored terms from the total would be cheaper, but could cancel every digit, and
     could not take a NaN or an infinity back out.
     """
-    place: dict[str, Any] = {"dtype": terms.dtype, "device": terms.device}
-    total = xp.zeros((offsets.size - 1, terms.shape[1]), **place)
-    nothing, ones = xp.zeros((1, terms.shape[1]), **place), xp.ones(2 * starts.size, **place)
+    zeros = functools.partial(xp.zeros, dtype=terms.dtype, device=terms.device)
+    total, nothing = zeros((offsets.size - 1, terms.shape[1])), zeros((1, terms.shape[1]))
+    ones = xp.ones(2 * starts.size, dtype=terms.dtype, device=terms.device)
     while count := terms.shape[0]:
         # An end of a range that has no partner in it at this level is taken now.
         is_open = starts < stops

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeGuard, get_args
+from typing import Any, TypeGuard, cast, get_args
 
 import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import handles, unrecorded
+from array_api.extend import DType, Scalar, Shape, handles, unrecorded
 
 from ..ops.comparison import places_unlike
 from ..ops.gathering import take_rows
@@ -23,10 +23,11 @@ from ._lookup import blocks_at, unbroadcast
 from ._pattern import CooPattern, CsrPattern, Pattern, unite
 
 Function = Callable[..., Array]
+Operand = Array | Scalar | None
 
 
 @handles("elementwise")
-def _elementwise(function: Function, *operands: Any) -> Array:
+def _elementwise(function: Function, *operands: Operand) -> Array:
     """Each operand is an array, a scalar or None. A 0-d dense array counts as a scalar."""
     name = function.__name__
     shape = xp.broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
@@ -47,9 +48,8 @@ def _elementwise(function: Function, *operands: Any) -> Array:
         operands = (left, right)
 
     pattern = _entries(function, operands, kind, shape[:sparse_dim], len(shape), fill)
-    values = function(
-        *(blocks_at(x, pattern, len(shape)) if _has_blocks(x) else x for x in operands)
-    )
+    blocks = (blocks_at(x, pattern, len(shape)) if _has_blocks(x) else x for x in operands)
+    values = function(*blocks)
     block = (pattern.nnz, *shape[sparse_dim:])
     # Functions such as `real` may return their operand, and dense axes may only broadcast.
     if values.shape != block or name in ("real", "imag", "conj", "positive"):
@@ -61,11 +61,11 @@ def _is_dense(x: object) -> TypeGuard[Array]:
     return isinstance(x, Array) and not isinstance(x, SparseArray) and x.ndim > 0
 
 
-def _has_blocks(x: object) -> bool:
+def _has_blocks(x: object) -> TypeGuard[Array]:
     return isinstance(x, SparseArray) or _is_dense(x)
 
 
-def _ignores_dense(name: str, operands: Sequence[Any]) -> bool:
+def _ignores_dense(name: str, operands: Sequence[Operand]) -> bool:
     """Tell whether absent entries give one value, whatever ordinary numbers are dense."""
     fills = [None if _is_dense(x) else _background(x) for x in operands]
     if name in ("multiply", "logical_and", "bitwise_and"):
@@ -78,36 +78,37 @@ def _ignores_dense(name: str, operands: Sequence[Any]) -> bool:
     return name == "where" and fills[1 if fills[0] else 2] is not None
 
 
-def _background(x: Any) -> Any:
+def _background(x: Operand) -> Scalar | None:
     """Return, as a host scalar, what an operand is where nothing is stored."""
     if isinstance(x, SparseArray):
         return x._fill
-    if _is_dense(x):
-        return x.dtype.type(1)
-    return xp.to_numpy(x)[()] if isinstance(x, Array) else x
+    if not isinstance(x, Array):
+        return x
+    return cast("np.generic", x.dtype.type(1) if x.ndim else xp.to_numpy(x)[()])
 
 
-def _fill(function: Function, operands: Sequence[Any]) -> Any:
+def _fill(function: Function, operands: Sequence[Operand]) -> np.generic:
     """Apply `function` to the fill values. They are host scalars, so no device does this."""
-    if all(isinstance(x, SparseArray) for x in operands):
-        return _cached_fill(function, *((x.dtype, x._fill.tobytes()) for x in operands))
+    fills = [(x.dtype, x._fill.tobytes()) for x in operands if isinstance(x, SparseArray)]
+    if len(fills) == len(operands):
+        return _cached_fill(function, *fills)
     return _on_host(function, [_background(x) for x in operands])
 
 
 @functools.lru_cache(maxsize=256)
-def _cached_fill(function: Function, *fills: tuple[np.dtype[Any], bytes]) -> Any:
+def _cached_fill(function: Function, *fills: tuple[DType, bytes]) -> np.generic:
     """Remember the answer, which costs as much as merging tens of thousands of entries."""
     return _on_host(function, [np.frombuffer(bits, dtype)[0] for dtype, bits in fills])
 
 
-def _on_host(function: Function, scalars: Sequence[Any]) -> Any:
+def _on_host(function: Function, scalars: Sequence[Scalar | None]) -> np.generic:
     """Each NumPy scalar stands for an array: the caller's own have become Python's by now."""
     with unrecorded():
         given = (xp.asarray(x, device="cpu") if isinstance(x, np.generic) else x for x in scalars)
-        return xp.to_numpy(function(*given))[()]
+        return cast("np.generic", xp.to_numpy(function(*given))[()])
 
 
-def _clip_in_steps(x: Array, low: Any, high: Any) -> Array:
+def _clip_in_steps(x: Any, low: Operand, high: Operand) -> Array:
     """A function of two operands can tell which entries of a broadcast bound matter."""
     raised = x if low is None else xp.maximum(x, low)
     return xp.astype(raised if high is None else xp.minimum(raised, high), x.dtype, copy=False)
@@ -119,8 +120,10 @@ def _layout(first: SparseArray, ndim: int) -> tuple[type[Pattern], int]:
     return CsrPattern if is_csr else CooPattern, len(first._pattern.grid) + ndim - first.ndim
 
 
-def _merge(function: Function, left: SparseArray, right: SparseArray, fill: Any) -> SparseArray:
-    name: Any = function.__name__
+def _merge(
+    function: Function, left: SparseArray, right: SparseArray, fill: np.generic
+) -> SparseArray:
+    name = cast("Arithmetic", function.__name__)
     patterns = left._pattern.segments(), right._pattern.segments()
     if name in get_args(Arithmetic) and left._values.ndim == 1:
         dtype = xp.result_type(left.dtype, right.dtype)
@@ -140,11 +143,11 @@ def _merge(function: Function, left: SparseArray, right: SparseArray, fill: Any)
 
 def _entries(
     function: Function,
-    operands: Sequence[Any],
+    operands: Sequence[Operand],
     kind: type[Pattern],
-    grid: tuple[int, ...],
+    grid: Shape,
     ndim: int,
-    fill: Any,
+    fill: np.generic,
 ) -> Pattern:
     """Return a pattern outside which the result is `fill`."""
     deciding = list(operands)
@@ -165,20 +168,20 @@ def _entries(
 
 
 def _exceptions(
-    function: Function, operands: Sequence[Any], grid: tuple[int, ...], ndim: int, fill: Any
+    function: Function, operands: Sequence[Operand], grid: Shape, ndim: int, fill: np.generic
 ) -> list[Array]:
     """Find where a dense operand changes an absent entry, as NaN does in a product."""
     if not any(map(_is_dense, operands)) or function.__name__ not in ("multiply", "divide"):
         return []
-    background = function(
-        *(unbroadcast(x, ndim) if _is_dense(x) else _fill_array(x) for x in operands)
-    )
+    arrays = [x for x in operands if isinstance(x, Array)]
+    given = (_fill_array(x) if isinstance(x, SparseArray) else unbroadcast(x, ndim) for x in arrays)
+    background = function(*given)
     found = sparsify(background, CooPattern, len(grid), cast_fill(fill, background.dtype))._pattern
     return [spread_keys(found.keys(), found.grid, grid)] if found.nnz else []
 
 
 def _binary_entries(
-    function: Function, left: SparseArray, right: SparseArray, grid: tuple[int, ...], fill: Any
+    function: Function, left: SparseArray, right: SparseArray, grid: Shape, fill: np.generic
 ) -> list[Array]:
     """Spread only the entries that matter alone, so that a broadcast product stays small."""
     parts = [meeting_keys(left._pattern, right._pattern, grid)]

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from array_api import Array
+from array_api.extend import Scalar
 
 from ..ops.gathering import take_rows
 from ..ops.keys import regrid
@@ -59,7 +60,7 @@ def refilled(x: Array, sparse_dim: int, fill: np.generic) -> SparseArray:
     return x if sparse_axes(x) == sparse_dim else convert(x, CooPattern, sparse_dim)
 
 
-def same_fill(first: np.generic, second: np.generic) -> bool:
+def same_fill(first: Scalar, second: Scalar) -> bool:
     """Compare scalars as `rows_differ` does."""
     parts = (np.real, np.imag)
     return all(np.array_equal(part(first), part(second), equal_nan=True) for part in parts)

@@ -15,18 +15,10 @@ from ..ops.gathering import take_rows
 from ..ops.keys import regrid, row_major
 from ..ops.ordering import sort_keys
 from ..ops.segments import count_up
+from . import _layout
 from ._arrays import SparseArray, assemble
 from ._broadcast import spread_keys, with_rank
-from ._layout import (
-    coordinate,
-    kind_like,
-    rebuilt,
-    refilled,
-    reordered,
-    resized,
-    sparse_axes,
-    widened,
-)
+from ._layout import coordinate, kind_like, rebuilt, reordered, sparse_axes, widened
 from ._lookup import blocks_at
 from ._pattern import CooPattern, CsrPattern, check_grid, unite
 
@@ -130,11 +122,11 @@ def _moved(
 def _concat(arrays: list[Array], *, axis: int) -> SparseArray:
     """The first sparse array gives the layout and the fill value."""
     first = next(x for x in arrays if isinstance(x, SparseArray))
-    parts = [refilled(x, sparse_axes(first), first._fill) for x in arrays]
+    parts = [_layout.refilled(x, sparse_axes(first), first._fill) for x in arrays]
     if axis >= sparse_axes(first):
         return _concat_blocks(parts, axis - sparse_axes(first) + 1)
 
-    grid = resized(first._pattern.grid, axis, sum(x.shape[axis] for x in parts))
+    grid = _layout.resized(first._pattern.grid, axis, sum(x.shape[axis] for x in parts))
     weights, start, keys = row_major(grid), 0, []
     for x in parts:
         keys.append(regrid(x._pattern.keys(), x._pattern.grid, weights) + start * weights[axis])

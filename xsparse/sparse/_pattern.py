@@ -12,7 +12,7 @@ import numpy as np
 import array_api as xp
 from array_api import Array, Device
 from array_api.backend import Segments
-from array_api.extend import read_only
+from array_api.extend import DType, read_only
 
 from ..ops.gathering import take_rows
 from ..ops.keys import join_keys, split_keys, unravel
@@ -66,7 +66,7 @@ class CooPattern(Pattern):
         # What others work out from these positions: it cannot go stale, and it dies with them.
         self.derived: dict[Hashable, Any] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return CooPattern, (self._keys, self.grid)
 
     @property
@@ -142,7 +142,7 @@ def check_grid(grid: tuple[int, ...]) -> tuple[int, ...]:
     return grid
 
 
-def column_dtype(columns: int) -> np.dtype[Any]:
+def column_dtype(columns: int) -> DType:
     """Return the narrowest index type for CSR columns. It depends on the shape alone."""
     return np.dtype(np.int32 if columns < 2**31 else np.int64)
 

@@ -6,16 +6,8 @@ import math
 from collections.abc import Hashable, Sequence
 
 import array_api as xp
-from array_api import Array
-from array_api.extend import (
-    all_dense,
-    as_array,
-    check_same_device,
-    handles,
-    promoted,
-    recorded,
-    reshaped,
-)
+from array_api import Array, extend
+from array_api.extend import as_array, handles, recorded, reshaped
 
 from ..ops.keys import regrid
 from ..ops.products import paired_dots
@@ -126,9 +118,9 @@ def masked_matmul(a: Array, b: Array, mask: SparseArray) -> SparseArray:
            [ 0, 22]])
     """
     check_mask(mask)
-    a, b = promoted(as_array(a, mask.device), as_array(b, mask.device))
-    check_same_device(a.device, mask.device)
-    if not all_dense(a, b):
+    a, b = extend.promoted(as_array(a, mask.device), as_array(b, mask.device))
+    extend.check_same_device(a.device, mask.device)
+    if not extend.all_dense(a, b):
         raise TypeError("a and b must be dense; call xs.to_dense, or use sparse_mask(a @ b, mask)")
     if not _fits(a.shape, b.shape, mask.shape):
         raise ValueError(f"the shapes {a.shape} and {b.shape} do not multiply to {mask.shape}")
@@ -137,9 +129,8 @@ def masked_matmul(a: Array, b: Array, mask: SparseArray) -> SparseArray:
     for x, skipped in ((a, mask.ndim - 1), (b.mT, mask.ndim - 2)):
         weights = list(broadcast_weights((1,) * (mask.ndim - x.ndim) + x.shape[:-1]))
         weights.insert(skipped, 0)
-        tables.append(
-            reshaped(xp.astype(x, wide, copy=False), math.prod(x.shape[:-1]), x.shape[-1])
-        )
+        table = xp.astype(x, wide, copy=False)
+        tables.append(reshaped(table, math.prod(x.shape[:-1]), x.shape[-1]))
         rows.append(regrid(keys, mask.shape, tuple(weights)))
     values = xp.astype(paired_dots(*tables, *rows), a.dtype, copy=False)
     return assemble(mask._pattern, reshaped(values, *mask._values.shape), a.dtype.type(0))

@@ -1,17 +1,17 @@
-"""Reductions of sparse arrays: fold the stored entries, then count the absent ones in."""
+"""Reductions and distinct values: take the stored entries, then count the absent ones in."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import handles, reshaped
+from array_api.extend import DType, Scalar, handles, reshaped
 
 from ..ops.gathering import repeat_rows
 from ..ops.reductions import Reduction, identity
@@ -29,7 +29,9 @@ def _keeping_dims(name: str) -> Callable[[Callable[..., Array]], Callable[..., A
 
     def register(reduction: Callable[..., Array]) -> Callable[..., Array]:
         @handles(name)
-        def call(x: SparseArray, *, axis: Any, keepdims: bool, **options: Any) -> Array:
+        def call(
+            x: SparseArray, *, axis: Axes | int | None, keepdims: bool, **options: object
+        ) -> Array:
             result = reduction(x, axis, **options)
             if not keepdims:
                 return result
@@ -40,9 +42,7 @@ def _keeping_dims(name: str) -> Callable[[Callable[..., Array]], Callable[..., A
     return register
 
 
-def _fold(
-    reduction: Reduction, x: SparseArray, axes: Axes, dtype: np.dtype[Any] | None = None
-) -> Array:
+def _fold(reduction: Reduction, x: SparseArray, axes: Axes, dtype: DType | None = None) -> Array:
     dtype = x.dtype if dtype is None else dtype
     split, wide = sparse_axes(x), _wide(dtype)
     values, fill = xp.astype(x._values, wide, copy=False), cast_fill(x._fill, wide)
@@ -60,10 +60,10 @@ def _fold(
             absent = _column(span - groups.counts() * block, values.ndim)
             values = _include(reduction, values, fill, absent, span)
 
-    def empty() -> Any:
+    def empty() -> complex:
         nothing = xp.asarray(identity(reduction, wide), device=x.device)
         everything = xp.asarray(span, dtype=xp.int64, device=x.device)
-        return _include(reduction, nothing, fill, everything, span).item()
+        return cast("complex", _include(reduction, nothing, fill, everything, span).item())
 
     return _result(x, groups, xp.astype(values, dtype, copy=False), empty)
 
@@ -87,7 +87,7 @@ def _include(reduction: Reduction, values: Array, fill: Any, absent: Array, most
 
 
 def _result(
-    x: SparseArray, groups: Grouping | None, values: Array, empty: Callable[[], Any]
+    x: SparseArray, groups: Grouping | None, values: Array, empty: Callable[[], Scalar]
 ) -> Array:
     """Make the array with a row of `values` per group, and ``empty()`` where there is no group."""
     if groups is None:
@@ -99,7 +99,7 @@ def _result(
     return to_dense(result) if affordable(result.size, x) else result
 
 
-def _wide(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def _wide(dtype: DType) -> DType:
     """float16 would overflow or stall in a long sum, and cannot count."""
     return np.dtype(np.float32) if dtype == np.float16 else dtype
 
@@ -151,7 +151,7 @@ def _wide_var(x: SparseArray, axes: Axes, correction: float) -> Array:
     fill = cast_fill(x._fill, values.dtype)
     absent = xp.astype(_column(span - groups.counts(), values.ndim), np.finfo(values.dtype).dtype)
 
-    def summed(stored: Array, each_absent: Any) -> Array:
+    def summed(stored: Array, each_absent: Array | Scalar) -> Array:
         return groups.fold(stored, "sum") + xp.where(absent > 0, absent * each_absent, 0)
 
     mean = summed(values, fill) / float(span)
@@ -184,10 +184,31 @@ def _arg_extreme(reduction: Reduction, x: SparseArray, axis: int | None) -> Arra
     return _result(x, runs, places, lambda: 0)
 
 
-def _ties(first: Array, second: Any) -> Array:
+def _ties(first: Array, second: Array | Scalar) -> Array:
     both_nan = xp.logical_and(first != first, second != second)
     return xp.logical_or(first == second, both_nan)
 
 
 _keeping_dims("argmin")(functools.partial(_arg_extreme, "min"))
 _keeping_dims("argmax")(functools.partial(_arg_extreme, "max"))
+
+
+@handles("unique_values")
+def _unique_values(x: SparseArray) -> Array:
+    return xp.unique_values(_with_fill(x)[0])
+
+
+@handles("unique_counts")
+def _unique_counts(x: SparseArray) -> tuple[Array, Array]:
+    elements, uncounted = _with_fill(x)
+    values, counts = xp.unique_counts(elements)
+    return values, xp.where(values == x._fill, counts + uncounted, counts)
+
+
+def _with_fill(x: SparseArray) -> tuple[Array, int]:
+    """Return the stored elements and the fill value, and how many absent ones that leaves out."""
+    absent = x.size - x._values.size
+    # The standard counts every NaN as distinct.
+    copies = absent if x._fill != x._fill else min(absent, 1)
+    fills = xp.full(copies, x._fill, dtype=x.dtype, device=x.device)
+    return xp.concat([xp.reshape(x._values, -1), fills]), absent - copies

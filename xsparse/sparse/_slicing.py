@@ -1,27 +1,28 @@
-"""Indexing a sparse array. Index arrays and masks end in the selection operations."""
+"""Indexing a sparse array, and its triangles and diagonals. Index arrays end in `_selection`."""
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any
 
 import array_api as xp
 from array_api import Array
 from array_api.backend import Segments
-from array_api.extend import expanded, handles, select_leading
+from array_api.extend import KeyItem, expanded, handles, select_leading
 
 from ..dense import linear_keys, select
-from ..ops.keys import row_major
+from ..ops.gathering import take_rows
+from ..ops.keys import regrid, row_major
 from ..ops.ordering import search_sorted
-from ..ops.selection import keep_rows
+from ..ops.selection import keep_rows, positions
 from ._arrays import SparseArray, assemble
-from ._convert import to_dense
-from ._layout import coordinate, reordered, sparse_axes
+from ._convert import convert, to_dense
+from ._layout import coordinate, rebuilt, refilled, reordered, sparse_axes, widened
 from ._pattern import CooPattern, CsrPattern
 
 
 @handles("getitem")
-def _getitem(x: Array, key: tuple[Any, ...]) -> Array:
+def _getitem(x: Array, key: tuple[KeyItem, ...]) -> Array:
     if not any(isinstance(item, Array) for item in key):
         assert isinstance(x, SparseArray)
         return _basic(x, expanded(key, x.ndim))
@@ -35,10 +36,10 @@ def _getitem(x: Array, key: tuple[Any, ...]) -> Array:
     return xp.reshape(xp.index_select(merged, index, len(picks.before)), picks.shape)
 
 
-def _by_one_mask(x: Array, items: tuple[Any, ...], at: int) -> Array | None:
+def _by_one_mask(x: Array, items: tuple[KeyItem, ...], at: int) -> Array | None:
     """Select without listing the places where the mask is true, which may be nearly all."""
     mask = items[at]
-    if mask.dtype != xp.bool:
+    if not isinstance(mask, Array) or mask.dtype != xp.bool:
         return None
     view = x[(*items[:at], *[slice(None)] * mask.ndim, *items[at + 1 :])]
     if view.shape[at : at + mask.ndim] != mask.shape:
@@ -49,8 +50,8 @@ def _by_one_mask(x: Array, items: tuple[Any, ...], at: int) -> Array | None:
     return xp.moveaxis(select_leading(leading, mask), 0, at)
 
 
-def _basic(x: SparseArray, key: tuple[Any, ...]) -> Array:
-    items = [item for item in key if item is not None]
+def _basic(x: SparseArray, key: tuple[KeyItem, ...]) -> Array:
+    items = [item for item in key if isinstance(item, (int, slice))]
     spans = [
         range(item, item + 1) if isinstance(item, int) else range(extent)[item]
         for item, extent in zip(items, x.shape, strict=True)
@@ -109,3 +110,34 @@ def _within(x: SparseArray, spans: list[range]) -> SparseArray:
             inside &= (at >= 0) & (at < len(span))
         moved += at * weight
     return reordered(x, keep_rows(moved, inside), grid, keep_rows(x._values, inside))
+
+
+def _triangle(x: SparseArray, *, k: int, lower: bool) -> SparseArray:
+    # The other triangle is zero, so a fill value that is not has to be stored.
+    flat = refilled(x, x.ndim, x.dtype.type(0))
+    bands = _bands(flat._pattern.keys(), x.shape)
+    places = positions(bands <= k if lower else bands >= k)
+    kept = assemble(flat._pattern.keep(places), take_rows(flat._values, places), flat._fill)
+    return convert(kept, type(x._pattern), sparse_axes(x))
+
+
+handles("tril")(functools.partial(_triangle, lower=True))
+handles("triu")(functools.partial(_triangle, lower=False))
+
+
+@handles("linalg.diagonal")
+def _diagonal(x: SparseArray, *, offset: int) -> SparseArray:
+    x = widened(x, x.ndim)
+    *batch, rows, columns = x.shape
+    grid = (*batch, min(rows + min(offset, 0), columns - max(offset, 0)))
+    keys = x._pattern.keys()
+    places = positions(_bands(keys, x.shape) == offset)
+    # Along the diagonal, the smaller of row and column counts from zero.
+    weights = (*row_major(grid)[:-1], *((1, 0) if offset >= 0 else (0, 1)))
+    keys = regrid(take_rows(keys, places), x.shape, weights)
+    return rebuilt(x, keys, grid, take_rows(x._values, places))
+
+
+def _bands(keys: Array, shape: tuple[int, ...]) -> Array:
+    """Return each entry's column minus its row."""
+    return coordinate(keys, shape, len(shape) - 1) - coordinate(keys, shape, len(shape) - 2)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import torch
 from torch import Tensor
@@ -18,12 +19,30 @@ from ..ops.rulebooks import swapped
 from ._bridge import as_array, as_tensor, as_tensor_like, maybe_array, read_rows, write_rows
 from ._sites import Sites
 
+_Pooling: TypeAlias = Literal["mean", "max"]
+_Gradients: TypeAlias = tuple[Tensor | None, ...]
+
+
+class _Context(Protocol):
+    """What autograd carries from a forward pass to its backward one. Each layer sets its own."""
+
+    saved_tensors: tuple[Any, ...]  # Tensors, and None where None was saved.
+    needs_input_grad: tuple[bool, ...]
+    save_for_backward: Callable[..., None]
+    step: Step
+    sites: Sites
+    norm: Norm
+    device: Device
+    slope: float
+    is_max: bool
+    how: _Pooling
+
 
 class _Function(Function):
     if TYPE_CHECKING:  # PyTorch leaves this without types.
 
         @classmethod
-        def apply(cls, *arguments: Any) -> Tensor: ...
+        def apply(cls, *arguments: object) -> Tensor: ...
 
 
 class Step(NamedTuple):
@@ -44,7 +63,12 @@ class Convolve(_Function):
 
     @staticmethod
     def forward(
-        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor | None, step: Step, slope: float
+        ctx: _Context,
+        features: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        step: Step,
+        slope: float,
     ) -> Tensor:
         output = step.convolve(features, _filters(weight, bias, slope, step.inputs.device))
         ctx.save_for_backward(features, weight, bias, None if slope == LINEAR else output)
@@ -53,7 +77,7 @@ class Convolve(_Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> Any:
+    def backward(ctx: _Context, upstream: Tensor) -> _Gradients:
         (features, weight, bias, output), (inputs, pairs, outputs) = ctx.saved_tensors, ctx.step
         rows, kernel, offset = _filters(weight, bias, ctx.slope, inputs.device).gradients(
             outputs.read(upstream),
@@ -71,7 +95,7 @@ class Pool(_Function):
     """The maximum or mean over windows."""
 
     @staticmethod
-    def forward(ctx: Any, features: Tensor, step: Step, is_max: bool) -> Tensor:
+    def forward(ctx: _Context, features: Tensor, step: Step, is_max: bool) -> Tensor:
         inputs, pairs, outputs = step
         rows, tally = pool_pairs(inputs.read(features), pairs, outputs.pattern.nnz, is_max)
         if ctx.needs_input_grad[0]:
@@ -81,7 +105,7 @@ class Pool(_Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> Any:
+    def backward(ctx: _Context, upstream: Tensor) -> _Gradients:
         inputs, pairs, outputs = ctx.step
         tally, sites = as_array(ctx.saved_tensors[0], inputs.device), inputs.pattern.nnz
         rows = unpool_pairs(outputs.read(upstream), tally, swapped(pairs), sites, ctx.is_max)
@@ -92,7 +116,7 @@ class PoolItems(_Function):
     """The maximum or mean over each batch item."""
 
     @staticmethod
-    def forward(ctx: Any, features: Tensor, sites: Sites, how: Literal["mean", "max"]) -> Tensor:
+    def forward(ctx: _Context, features: Tensor, sites: Sites, how: _Pooling) -> Tensor:
         ctx.save_for_backward(features)
         ctx.sites, ctx.how = sites, how
         pooled = pool_segments(sites.read(features), item_offsets(sites.pattern), how)
@@ -100,7 +124,7 @@ class PoolItems(_Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> Any:
+    def backward(ctx: _Context, upstream: Tensor) -> _Gradients:
         (features,), sites = ctx.saved_tensors, ctx.sites
         passed, offsets = read_rows(upstream, sites.device), item_offsets(sites.pattern)
         rows = unpool_segments(passed, sites.read(features), offsets, ctx.how)
@@ -112,7 +136,7 @@ class Normalize(_Function):
 
     @staticmethod
     def forward(
-        ctx: Any,
+        ctx: _Context,
         features: Tensor,
         weight: Tensor | None,
         bias: Tensor | None,
@@ -133,7 +157,7 @@ class Normalize(_Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> Any:
+    def backward(ctx: _Context, upstream: Tensor) -> _Gradients:
         features, weight, bias, output = ctx.saved_tensors
         passed = read_rows(upstream, ctx.device)
         if output is not None:

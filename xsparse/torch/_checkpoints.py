@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,7 +14,7 @@ _PADDLE_NAMES = {"_mean": "running_mean", "_variance": "running_var"}
 
 
 def convert_state_dict(
-    model: torch.nn.Module, state_dict: Mapping[str, Any], layout: Layout
+    model: torch.nn.Module, state_dict: Mapping[str, object], layout: Layout
 ) -> dict[str, Tensor]:
     """Return a checkpoint in the form that ``model.load_state_dict`` takes.
 

@@ -12,20 +12,8 @@ from torch import Tensor
 
 from array_api import Device
 
-from ..nn.internal import (
-    LINEAR,
-    Filters,
-    Geometry,
-    Norm,
-    PerAxis,
-    axis_names,
-    centred,
-    make_window,
-    matching_layouts,
-    same_sites,
-    transposed,
-    widened,
-)
+from ..nn import internal
+from ..nn.internal import LINEAR, Filters, Geometry, Norm, PerAxis, centred, widened
 from ..ops.rulebooks import swapped
 from ._autograd import Convolve, Step
 from ._bridge import as_array, error_context, maybe_array
@@ -58,12 +46,14 @@ class SparseConvolution(WindowModule):
         super().__init__(indice_key, record_voxel_count, name)
         with error_context(type(self).__name__):
             self.in_channels, self.out_channels, self.groups = _check_channels(*channels)
-            checked = make_window(self.ndim, *window)
+            checked = internal.make_window(self.ndim, *window)
             self._geometry = Geometry(checked)
             if self.subm:  # spconv ignores the stride and padding of these.
-                self._geometry = centred(make_window(self.ndim, checked.size, dilation=window[3]))
+                self._geometry = centred(
+                    internal.make_window(self.ndim, checked.size, dilation=window[3])
+                )
             elif self.transposed:
-                self._geometry = transposed(checked, output_padding)
+                self._geometry = internal.transposed(checked, output_padding)
         self.kernel_size, self.stride, self.padding, self.dilation = map(list, checked)
         size, stride, padding, _ = self._geometry.window
         self._is_pointwise = {*size, *stride, self.groups} == {1} and not any(padding)
@@ -105,9 +95,8 @@ class SparseConvolution(WindowModule):
                 features = Convolve.apply(x.features, self._by_tap(), self.bias, step, slope)
             else:
                 features = step.convolve(x.features, self._folded(norm, step.inputs.device, slope))
-        return self._output(
-            x, features, step, None if self.subm or self.inverse else self._geometry
-        )
+        can_be_undone = None if self.subm or self.inverse else self._geometry
+        return self._output(x, features, step, can_be_undone)
 
     def _forward_step(self, x: SparseConvTensor) -> Step:
         # A pointwise layer keeps its rows' order, so that its output can be added to its input.
@@ -125,7 +114,7 @@ class SparseConvolution(WindowModule):
         if geometry.window.size != self._geometry.window.size:
             raise ValueError(f"its partner has a {geometry}; their kernel sizes must match")
         made = partner.outputs.pattern
-        if not same_sites(made, sites.pattern):
+        if not internal.same_sites(made, sites.pattern):
             raise ValueError(
                 f"its partner made {made.nnz} sites in {made.grid}, but the input has a different "
                 f"{sites.pattern.nnz} in {sites.pattern.grid}; undo the later layers first"
@@ -160,11 +149,12 @@ class SparseConvolution(WindowModule):
 
     def _weight_mismatch(self, weight: Tensor) -> str:
         """Explain a weight of the wrong shape, or return nothing."""
-        shape, names = tuple(weight.shape), axis_names("spconv2", self.ndim)
+        shape, names = tuple(weight.shape), internal.axis_names("spconv2", self.ndim)
         expected = self.out_channels, *self._geometry.window.size, self.in_channels // self.groups
         if shape == expected:
             return ""
-        other = matching_layouts(shape, self._spreads, **dict(zip(names, expected, strict=True)))
+        extents = dict(zip(names, expected, strict=True))
+        other = internal.matching_layouts(shape, self._spreads, **extents)
         return f"weight has shape {shape}; expected {expected}, as ({', '.join(names)})" + (
             other and f". It looks like {other}; see xsparse.torch.convert_state_dict"
         )
@@ -183,7 +173,7 @@ class SparseConvolution(WindowModule):
             return kernel
         return kernel.reshape(self.out_channels, self.in_channels).T.reshape(kernel.shape)
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
+    def _load_from_state_dict(self, state_dict: dict[str, object], prefix: str, *rest: Any) -> None:
         weight = state_dict.get(key := f"{prefix}weight")
         if isinstance(weight, Tensor) and (mismatch := self._weight_mismatch(weight)):
             rest[-1].append(f"{key}: {mismatch}")

@@ -50,9 +50,8 @@ class WindowModule(SparseModule):
     ) -> None:
         super().__init__(name)
         self.indice_key = indice_key
-        self.register_buffer(
-            _VOXEL_COUNT, torch.zeros(1, dtype=torch.int32) if record_voxel_count else None
-        )
+        count = torch.zeros(1, dtype=torch.int32) if record_voxel_count else None
+        self.register_buffer(_VOXEL_COUNT, count)
 
     def get_max_num_voxels(self) -> Tensor | None:
         """Return the most output sites so far, if the layer has ``record_voxel_count``."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -14,6 +14,8 @@ from ._bridge import error_context
 from ._module import SparseModule, sites_of
 from ._tensor import SparseConvTensor
 
+_Input = TypeVar("_Input", Tensor, SparseConvTensor)
+
 
 def normalize(x: SparseConvTensor, norm: torch.nn.BatchNorm1d, slope: float) -> SparseConvTensor:
     """Run a ``BatchNorm1d`` and an activation on our kernels, whose sums have a fixed order."""
@@ -23,9 +25,8 @@ def normalize(x: SparseConvTensor, norm: torch.nn.BatchNorm1d, slope: float) -> 
             raise ValueError(
                 f"the input has {channels} channels, but the layer takes {norm.num_features}"
             )
-        return x.replace_feature(
-            Normalize.apply(x.features, norm.weight, norm.bias, norm, device, slope)
-        )
+        features = Normalize.apply(x.features, norm.weight, norm.bias, norm, device, slope)
+        return x.replace_feature(features)
 
 
 class SparseBatchNorm(torch.nn.BatchNorm1d):
@@ -38,7 +39,7 @@ class SparseBatchNorm(torch.nn.BatchNorm1d):
     [[-1.0], [1.0]]
     """
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: _Input) -> _Input:
         """Normalise the features."""
         if isinstance(input, SparseConvTensor):
             return normalize(input, self, LINEAR)
@@ -54,7 +55,7 @@ class SparseReLU(torch.nn.ReLU):
     tensor([[0.]])
     """
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: _Input) -> _Input:
         """Clear the negative features."""
         if isinstance(input, SparseConvTensor):
             return input.replace_feature(super().forward(input.features))

@@ -31,9 +31,8 @@ class _Pool(WindowModule):
         super().__init__(indice_key, record_voxel_count, name)
         with error_context(type(self).__name__):
             self._geometry = pool_geometry(self.ndim, kernel_size, stride, padding, dilation)
-        self.kernel_size, self.stride, self.padding, self.dilation = map(
-            list, self._geometry.window
-        )
+        window = self._geometry.window
+        self.kernel_size, self.stride, self.padding, self.dilation = map(list, window)
 
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
         """Pool the stored sites in each window."""

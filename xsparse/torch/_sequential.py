@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self, TypeGuard, TypeVar
 
 import torch
 from torch.nn import BatchNorm1d, LeakyReLU, Module, ReLU
@@ -14,14 +14,16 @@ from ._module import SparseModule
 from ._pointwise import SparseBatchNorm, SparseReLU, normalize
 from ._tensor import SparseConvTensor
 
+_Kind = TypeVar("_Kind", bound=Module)
+_NORMS = BatchNorm1d, SparseBatchNorm
 _HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 
 
 class _Container(SparseModule):
-    def __init__(self, *modules: Any, **named: Module) -> None:
+    def __init__(self, *modules: Module | Mapping[str, Module], **named: Module) -> None:
         super().__init__()
-        is_mapping = len(modules) == 1 and isinstance(modules[0], Mapping)
-        leading = modules[0].items() if is_mapping else enumerate(modules)
+        first = modules[0] if len(modules) == 1 else None
+        leading: Iterable[Any] = first.items() if isinstance(first, Mapping) else enumerate(modules)
         for name, module in (*leading, *named.items()):
             self.add(module, str(name))
 
@@ -57,7 +59,7 @@ class SparseSequential(_Container):
     torch.Size([8, 8])
     """
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: object) -> Any:
         """Return the last module's output."""
         names, modules, done = list(self._modules), list(self), 0
         while done < len(modules):
@@ -79,16 +81,16 @@ class ConcatTable(_Container):
     [tensor(-1.), tensor(0.)]
     """
 
-    def forward(self, input: Any) -> list[Any]:
+    def forward(self, input: object) -> list[Any]:
         """Return each module's output."""
         return [_run_one(input, module) for module in self]
 
 
-def _run_some(x: Any, modules: list[Any]) -> tuple[Any, int]:
+def _run_some(x: object, modules: list[Any]) -> tuple[object, int]:
     """Run the first module and those that fuse with it. Return the result, and how many ran."""
     first = modules[0]
     is_convolution = _is_plain(first, SparseConvolution)
-    if not isinstance(x, SparseConvTensor) or not (is_convolution or _is_norm(first)):
+    if not isinstance(x, SparseConvTensor) or not (is_convolution or _is_plain(first, *_NORMS)):
         return _run_one(x, first), 1
     folds = is_convolution and len(modules) > 1 and _can_fold(x, first, modules[1])
     slope = _slope(modules[1 + folds]) if len(modules) > 1 + folds else LINEAR
@@ -98,14 +100,14 @@ def _run_some(x: Any, modules: list[Any]) -> tuple[Any, int]:
     return normalize(x, first, slope), count
 
 
-def _run_one(x: Any, module: Module) -> Any:
+def _run_one(x: object, module: Module) -> object:
     is_sparse = isinstance(module, SparseModule | SparseBatchNorm | SparseReLU)
     if isinstance(x, SparseConvTensor) and not is_sparse:
         return x.replace_feature(module(x.features))
     return module(x)
 
 
-def _is_plain(module: Any, *kinds: type[Module]) -> bool:
+def _is_plain(module: Module, *kinds: type[_Kind]) -> TypeGuard[_Kind]:
     """Tell whether a module does just what one of `kinds` does, with nobody watching."""
     shared = torch.nn.modules.module
     forward = getattr(module.forward, "__func__", None)
@@ -114,19 +116,15 @@ def _is_plain(module: Any, *kinds: type[Module]) -> bool:
     )
 
 
-def _is_norm(module: Any) -> bool:
-    return _is_plain(module, BatchNorm1d, SparseBatchNorm)
-
-
-def _can_fold(x: SparseConvTensor, convolution: Any, norm: Any) -> bool:
-    if not _is_norm(norm) or norm.training or norm.running_mean is None:
+def _can_fold(x: SparseConvTensor, convolution: SparseConvolution, norm: Module) -> bool:
+    if not _is_plain(norm, *_NORMS) or norm.training or norm.running_mean is None:
         return False
     tensors = x.features, *convolution.parameters(), *norm.parameters()
     needs_gradient = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
     return not needs_gradient and norm.num_features == convolution.out_channels
 
 
-def _slope(module: Any) -> float:
+def _slope(module: Module) -> float:
     if _is_plain(module, LeakyReLU) and module.negative_slope >= 0:
         return float(module.negative_slope)
     return 0.0 if _is_plain(module, ReLU, SparseReLU) else LINEAR

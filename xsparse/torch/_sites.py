@@ -12,7 +12,7 @@ import array_api as xp
 from array_api import Array, Device
 from array_api.extend import reshaped
 
-from ..nn.internal import check_site_count
+from ..nn.internal import check_nnz
 from ..ops.gathering import scatter, take_rows
 from ..ops.keys import ravel, row_major, unravel
 from ..ops.ordering import sort_keys
@@ -108,7 +108,7 @@ def _check_form(indices: Tensor, grid: tuple[int, ...]) -> None:
             f"item and then a coordinate for each axis of spatial_shape {list(grid[1:])}"
         )
     check_grid(grid)
-    check_site_count(indices.shape[0])
+    check_nnz(indices.shape[0])
 
 
 def _check_range(columns: Array, indices: Tensor, grid: tuple[int, ...]) -> None:

@@ -6,15 +6,15 @@ import copy
 import math
 import operator
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from array_api.extend import DeviceLike, resolve_device
 
-from ..nn.internal import check_input, on_sites
+from ..nn.internal import Geometry, check_input, on_sites
 from ..sparse import CooArray
+from ._autograd import Step
 from ._bridge import as_array, as_tensor, error_context
 from ._sites import Sites, equal
 
@@ -51,13 +51,13 @@ class SparseConvTensor:
         indices: Tensor,
         spatial_shape: Sequence[int],
         batch_size: int,
-        grid: Any = None,
-        voxel_num: Any = None,
-        indice_dict: dict[Hashable, Any] | None = None,
+        grid: Tensor | None = None,
+        voxel_num: Tensor | None = None,
+        indice_dict: dict[Hashable, tuple[Geometry, Step]] | None = None,
         benchmark: bool = False,
         permanent_thrust_allocator: bool = False,
         enable_timer: bool = False,
-        force_algo: Any = None,
+        force_algo: object = None,
         *,
         device: DeviceLike | None = None,
     ) -> None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from array_api.extend import HostArray
 
 # Devices add float32 terms in different orders. Sites must match exactly.
 TOLERANCE = 1e-4
@@ -15,7 +16,7 @@ TOLERANCE = 1e-4
 class Answer(NamedTuple):
     """A run's results on the host, and the response from which a site counted as strong."""
 
-    results: dict[str, NDArray[Any]]
+    results: dict[str, HostArray]
     threshold: float
 
 
@@ -37,7 +38,7 @@ def _selection_error(answer: Answer) -> float:
     return _difference(response[response >= answer.threshold], answer.results["strongest"])
 
 
-def _difference(expected: NDArray[Any], actual: NDArray[Any]) -> float:
+def _difference(expected: HostArray, actual: HostArray) -> float:
     if np.array_equal(expected, actual):
         return 0.0
     if expected.shape != actual.shape or expected.dtype.kind != "f":

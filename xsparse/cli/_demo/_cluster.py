@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 from distributed import Client, LocalCluster, as_completed, futures_of
 from rich.console import Console
@@ -29,7 +28,7 @@ class ClusterRunner(Runner):
 
     nn = xd
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
 
     def check(self, device: xs.Device) -> None:
@@ -38,13 +37,15 @@ class ClusterRunner(Runner):
             if problem:
                 raise RuntimeError(f"worker {worker}: {problem}. Or choose another --device")
 
-    def spread(self, x: xs.CooArray) -> Any:
+    def spread(self, x: xs.CooArray) -> xd.TiledArray:
         return xd.tiled(x, _TILE)
 
-    def map(self, function: Callable[..., Any], x: Any, *others: Any) -> Any:
+    def map(
+        self, function: Callable[..., xs.SparseArray], x: xd.TiledArray, *others: xd.TiledArray
+    ) -> xd.TiledArray:
         return x.map(function, *others)
 
-    def finish(self, x: Any, stage: Stage) -> Any:
+    def finish(self, x: xd.TiledArray, stage: Stage) -> xd.TiledArray:
         start = time.perf_counter()
         x = x.persist()
         columns = "{task.description}", BarColumn(), MofNCompleteColumn(), "tiles"
@@ -60,10 +61,10 @@ class ClusterRunner(Runner):
         stage.implementations.append(f"dask:{len(x.tiles)} tiles")
         return x
 
-    def count(self, x: Any) -> int:
+    def count(self, x: xd.TiledArray) -> int:
         return int(x.values.compute_chunk_sizes().shape[0])
 
-    def collect(self, x: Any) -> Any:
+    def collect(self, x: xd.TiledArray) -> xs.CooArray:
         return x.compute()
 
 
@@ -71,7 +72,7 @@ class ClusterRunner(Runner):
 def connected(scheduler: str) -> Iterator[ClusterRunner]:
     """Join the cluster at an address, or for ``"local"`` run one on loopback meanwhile."""
     with ExitStack() as stack:
-        target: Any = scheduler
+        target: object = scheduler
         if scheduler == "local":
             cores = os.cpu_count() or 1
             workers = min(max(cores, 2), _MAX_LOCAL_WORKERS)

@@ -11,15 +11,14 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
-from numpy.typing import NDArray
 from rich.console import Console
 
 import xsparse as xs
-from array_api.extend import resolve_device
+from array_api.extend import HostArray, resolve_device
 
 from ...nn import street_scene
 from .._devices import print_missing, survey
@@ -28,7 +27,7 @@ from .._load import ColumnsOption
 from .._output import JsonFlag, print_json, print_table
 from ._agreement import TOLERANCE, Answer, differences
 from ._picture import draw_scan
-from ._pipeline import Run, run_pipeline
+from ._pipeline import Run, Stage, run_pipeline
 
 
 def demo(
@@ -59,11 +58,9 @@ def demo(
     with _pipeline_on(scheduler, devices) as pipeline:
         for each in dict.fromkeys(devices):
             job = functools.partial(pipeline, points, features, voxel_size, each)
-            report, answer = _run_on(each, job, spinner=scheduler is None)
+            report, answer = _run_on(each, job, spinner=scheduler is None, show=not json)
             reports.append(report)
             answers.append(answer)
-            if not json:
-                _print_run(report)
     compared = "devices"
     if scheduler is not None:
         answers.insert(0, _answer(run_pipeline(points, features, voxel_size, devices[0])))
@@ -95,7 +92,7 @@ def demo(
             print(f"Saved {plot}")
 
 
-def _load(scan: Path | None, columns: int | None) -> tuple[NDArray[Any], NDArray[Any]]:
+def _load(scan: Path | None, columns: int | None) -> tuple[HostArray, HostArray]:
     """Return float32 points, and features of at most 1: a constant, then the scan's own."""
     points, extra = street_scene()[:2] if scan is None else xs.io.read_points(scan, columns=columns)
     finite = np.isfinite(points).all(axis=1)
@@ -128,8 +125,8 @@ def _pipeline_on(scheduler: str | None, devices: list[xs.Device]) -> Iterator[Ca
 
 
 def _run_on(
-    device: xs.Device, job: Callable[[], Run], spinner: bool
-) -> tuple[dict[str, Any], Answer]:
+    device: xs.Device, job: Callable[[], Run], spinner: bool, show: bool
+) -> tuple[dict[str, object], Answer]:
     """Run twice: the first run loads or compiles the kernels, and the second is timed."""
     start = time.perf_counter()
     loading = Console(stderr=True).status(f"Loading the kernels for {device}")
@@ -144,6 +141,8 @@ def _run_on(
         "seconds": sum(stage.seconds for stage in run.stages),
         "stages": [dataclasses.asdict(stage) for stage in run.stages],
     }
+    if show:
+        _print_run(device, run, first_run)
     return report, _answer(run)
 
 
@@ -151,16 +150,13 @@ def _answer(run: Run) -> Answer:
     return Answer({name: xs.to_numpy(x) for name, x in run.results.items()}, run.threshold)
 
 
-def _print_run(report: dict[str, Any]) -> None:
-    print(f"\n{report['device']}: {report['name']}")
-    rows = [
-        (stage["name"], f"{stage['seconds'] * 1e3:.1f}", _engines(stage), stage["result"])
-        for stage in report["stages"]
-    ]
-    loading = f"first run {report['first_run_seconds']:.1f} s"
-    rows.append(("total", f"{report['seconds'] * 1e3:.1f}", "", loading))
+def _print_run(device: xs.Device, run: Run, first_run: float) -> None:
+    print(f"\n{device}: {device.name}")
+    rows = [(s.name, f"{s.seconds * 1e3:.1f}", _engines(s), s.result) for s in run.stages]
+    total = sum(stage.seconds for stage in run.stages)
+    rows.append(("total", f"{total * 1e3:.1f}", "", f"first run {first_run:.1f} s"))
     print_table(("stage", ">ms", "ran on", "result"), rows)
 
 
-def _engines(stage: dict[str, Any]) -> str:
-    return " + ".join(dict.fromkeys(step.partition(":")[0] for step in stage["implementations"]))
+def _engines(stage: Stage) -> str:
+    return " + ".join(dict.fromkeys(step.partition(":")[0] for step in stage.implementations))

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+
+from array_api.extend import HostArray
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def draw_scan(
-    figure: Figure, points: NDArray[Any], response: NDArray[Any], threshold: float, title: str
+    figure: Figure, points: HostArray, response: HostArray, threshold: float, title: str
 ) -> None:
     """Draw every point in grey by height, and the strongest over them in colour."""
     axes = figure.add_subplot(aspect="equal", title=title, xlabel="x", ylabel="y")
     x, y, z = points.T
     low, high = np.quantile(z, [0.02, 0.98])
-    axes.scatter(
-        x, y, c=z, s=0.6, linewidths=0, cmap="Greys", vmin=low - 0.6 * (high - low), vmax=high
-    )
+    white = low - 0.6 * (high - low)
+    axes.scatter(x, y, c=z, s=0.6, linewidths=0, cmap="Greys", vmin=white, vmax=high)
     strong = np.flatnonzero(response >= threshold)
     strong = strong[np.argsort(response[strong])]
     dots = axes.scatter(

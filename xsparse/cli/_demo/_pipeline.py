@@ -6,12 +6,16 @@ import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 import xsparse as xs
+from array_api.extend import HostArray
+
+# A `CooArray`, or on a cluster a `TiledArray`, which cannot be imported without Dask.
+Grid: TypeAlias = Any
 
 CHANNELS = 16
 STRONGEST_SHARE = 0.1
@@ -52,32 +56,32 @@ class Run:
 class Runner:
     """Where the layers run. This one keeps whole arrays in this process."""
 
-    nn: Any = xs.nn
+    nn: ModuleType = xs.nn
 
-    def spread(self, x: xs.CooArray) -> Any:
+    def spread(self, x: xs.CooArray) -> Grid:
         """Return `x` in the form that the layers take."""
         return x
 
-    def map(self, function: Callable[..., Any], x: Any, *others: Any) -> Any:
+    def map(self, function: Callable[..., xs.SparseArray], x: Grid, *others: Grid) -> Grid:
         """Apply a function that acts on each site by itself."""
         return function(x, *others)
 
-    def finish(self, x: Any, stage: Stage) -> Any:
+    def finish(self, x: Grid, stage: Stage) -> Grid:
         """Return `x` once it is computed, having added to `stage` what a profile cannot see."""
         return x
 
-    def count(self, x: Any) -> int:
+    def count(self, x: Grid) -> int:
         """Return the number of sites."""
         return int(x.nnz)
 
-    def collect(self, x: Any) -> Any:
+    def collect(self, x: Grid) -> Grid:
         """Undo `spread`."""
         return x
 
 
 def run_pipeline(
-    points: NDArray[Any],
-    features: NDArray[Any],
+    points: HostArray,
+    features: HostArray,
     voxel_size: float,
     device: xs.Device,
     on: Runner | None = None,
@@ -104,8 +108,9 @@ def run_pipeline(
         stage.result = f"{on.count(fine):,} sites"
     with run.stage("conv3d, stride 2") as stage:
         # An even extent lets each 2 x 2 x 2 window tile the grid: a site then has one parent.
-        halving: Any = {"stride": 2, "padding": [extent % 2 for extent in voxels.shape[1:4]]}
-        coarse = on.finish(on.nn.conv3d(fine, down, **halving, activation="relu"), stage)
+        padding = [extent % 2 for extent in voxels.shape[1:4]]
+        coarse = on.nn.conv3d(fine, down, stride=2, padding=padding, activation="relu")
+        coarse = on.finish(coarse, stage)
         stage.result = f"{on.count(coarse):,} sites"
     with run.stage("subm_conv3d, response") as stage:
         heads = on.collect(on.finish(on.nn.subm_conv3d(coarse, head), stage))
@@ -117,7 +122,7 @@ def run_pipeline(
         strongest = xs.masked_select(response, response >= run.threshold)
         stage.result = f"{strongest.size:,} strongest sites"
     with run.stage("gather to points") as stage:
-        _, children, parents = xs.nn.build_rulebook(voxels, 2, **halving).pairs
+        _, children, parents = xs.nn.build_rulebook(voxels, 2, stride=2, padding=padding).pairs
         parent = xs.coo(children[None, :], parents, (voxels.nnz,)).values
         at_points = xs.index_select(response, xs.index_select(parent, site))
         stage.result = f"{at_points.size:,} points"
@@ -134,7 +139,7 @@ def run_pipeline(
     return run
 
 
-def _residual(x: Any, branch: Any) -> Any:
+def _residual(x: xs.CooArray, branch: xs.CooArray) -> xs.SparseArray:
     # A sum drops the sites that cancel to zero. The mask keeps every site, and so its number.
     total = xs.sparse_mask(x + branch, x)
     return total.with_values(xs.maximum(total.values, 0.0))

@@ -1,4 +1,4 @@
-"""Batch normalisation of stored values, and folding it into a convolution."""
+"""Activations and batch normalisation, which treat every site alike, and folding the latter."""
 
 from __future__ import annotations
 
@@ -10,20 +10,10 @@ from array_api.extend import as_array, recorded
 
 from ..ops.channels import activate, channel_sums, scale_channels
 from ..sparse import CooArray
-from ._floats import (
-    LINEAR,
-    Activation,
-    as_float,
-    check_input,
-    not_negative,
-    on_sites,
-    parameter,
-    per_channel,
-    slope_of,
-    widened,
-)
+from . import _floats
+from ._floats import LINEAR, Activation, as_float, check_input, per_channel, widened
 from ._mixing import check_may_mix
-from ._vjp import gradient_for, gradient_of, stored_like
+from ._vjp import gradient_for, gradient_of, gradients_for, stored_like
 
 
 @recorded
@@ -77,7 +67,9 @@ def batch_norm(
     """
     rows = widened(check_input(x).values)
     norm = Norm.of(rows, weight, bias, mean, variance, eps)
-    return on_sites(x._pattern, norm.apply(rows, slope_of(activation, negative_slope)), x.dtype)
+    return _floats.on_sites(
+        x._pattern, norm.apply(rows, _floats.slope_of(activation, negative_slope)), x.dtype
+    )
 
 
 @recorded
@@ -109,7 +101,7 @@ def fold_batch_norm(
     (array([0.5]), array([-1.5]))
     """
     weight = as_array(weight)
-    wide = widened(parameter("weight", weight, weight))
+    wide = widened(_floats.parameter("weight", weight, weight))
     if weight.ndim not in (4, 5):
         raise ValueError(
             f"weight has shape {weight.shape}; expected (..., C_in, C_out), 4 or 5 axes"
@@ -132,21 +124,19 @@ class Norm(NamedTuple):
     follows_batch: bool
 
     @classmethod
-    def of(cls, rows: Array, weight: Any, bias: Any, mean: Any, variance: Any, eps: float) -> Norm:
+    def of(
+        cls, rows: Array, weight: object, bias: object, mean: object, variance: object, eps: float
+    ) -> Norm:
         """Check the arguments of `batch_norm`."""
         if (mean is None) != (variance is None):
             raise ValueError("pass both mean and variance, or neither to use the batch's own")
         follows_batch = mean is None
         mean, variance = moments(rows) if follows_batch else (mean, variance)
-        mean, variance = (
-            _channels("mean", mean, rows, default=0),
-            _channels("variance", variance, rows, default=1),
-        )
-        reciprocal = 1 / xp.sqrt(variance + not_negative("eps", eps))
-        gain, shift = (
-            _channels("weight", weight, rows, default=1),
-            _channels("bias", bias, rows, default=0),
-        )
+        mean = _channels("mean", mean, rows, default=0)
+        variance = _channels("variance", variance, rows, default=1)
+        reciprocal = 1 / xp.sqrt(variance + _floats.not_negative("eps", eps))
+        gain = _channels("weight", weight, rows, default=1)
+        shift = _channels("bias", bias, rows, default=0)
         return cls(mean, variance, reciprocal, gain * reciprocal, shift, follows_batch)
 
     def fold(self, weight: Array, bias: Array | None) -> tuple[Array, Array]:
@@ -188,7 +178,7 @@ def moments(rows: Array) -> tuple[Array, Array]:
     return guess + error, xp.maximum(about[1, :] - error * error, 0)
 
 
-def _channels(name: str, obj: Any, like: Array, default: int) -> Array:
+def _channels(name: str, obj: object, like: Array, default: int) -> Array:
     array = per_channel(name, obj, like)
     if array is None:
         return xp.full(like.shape[-1], default, dtype=like.dtype, device=like.device)
@@ -196,20 +186,48 @@ def _channels(name: str, obj: Any, like: Array, default: int) -> Array:
 
 
 @gradient_of(batch_norm)
-def _gradient(
-    upstream: Array,
-    result: CooArray,
-    x: CooArray,
-    activation: Activation,
-    negative_slope: float,
-    **settings: Any,
-) -> list[Array | None]:
+def _gradient(upstream: Array, result: CooArray, x: CooArray, **given: Any) -> list[Array | None]:
     rows, passed = widened(x.values), widened(stored_like(upstream, result))
-    if activation:
-        passed = activate(passed, widened(result.values), slope_of(activation, negative_slope))
-    found = Norm.of(rows, **settings).gradients(passed, rows)
-    given = x, *(per_channel(name, settings[name], x) for name in ("weight", "bias"))
-    return [
-        None if part is None else gradient_for(part, values)
-        for part, values in zip(given, found, strict=True)
-    ]
+    slope = _floats.slope_of(given.pop("activation"), given.pop("negative_slope"))
+    if slope != LINEAR:
+        passed = activate(passed, widened(result.values), slope)
+    arguments = x, *(per_channel(name, given[name], x) for name in ("weight", "bias"))
+    return gradients_for(arguments, Norm.of(rows, **given).gradients(passed, rows))
+
+
+@recorded
+def relu(x: CooArray) -> CooArray:
+    """Replace negative stored values by zero, keeping every site.
+
+    Examples
+    --------
+    >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [0, 1]], [[-2.0], [3.0]], (1, 4, 4, 4, 1))
+    >>> xs.to_numpy(xs.nn.relu(x).values).T
+    array([[0., 3.]])
+    """
+    return leaky_relu(x, 0)
+
+
+@recorded
+def leaky_relu(x: CooArray, negative_slope: float = 0.01) -> CooArray:
+    """Multiply negative stored values by `negative_slope`.
+
+    Examples
+    --------
+    >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [0, 1]], [[-2.0], [3.0]], (1, 4, 4, 4, 1))
+    >>> xs.to_numpy(xs.nn.leaky_relu(x, 0.5).values).T
+    array([[-1.,  3.]])
+    """
+    rows, slope = (
+        widened(check_input(x).values),
+        _floats.not_negative("negative_slope", negative_slope),
+    )
+    return _floats.on_sites(x._pattern, activate(rows, rows, slope), x.dtype)
+
+
+@gradient_of(relu, leaky_relu)
+def _activation_gradient(
+    upstream: Array, result: CooArray, x: CooArray, negative_slope: float = 0
+) -> list[Array]:
+    rows = widened(stored_like(upstream, result))
+    return [gradient_for(x, activate(rows, widened(x.values), float(negative_slope)))]
