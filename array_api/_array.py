@@ -96,6 +96,25 @@ class Array:
     def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Array:
         """Return this array if it is on `device`, else a copy there.
 
+        Parameters
+        ----------
+        device
+            Where the result lives.
+        stream
+            Must be None: each device has one queue.
+
+        Returns
+        -------
+        Array
+            This very array, or a copy that shares nothing with it and has its format.
+
+        Raises
+        ------
+        ValueError
+            If `stream` is given, or `device` has no float64 and the dtype needs it.
+        DeviceUnavailableError
+            If there is no such device.
+
         Examples
         --------
         >>> xs.arange(3).to_device("cpu").device
@@ -108,6 +127,16 @@ class Array:
     @recorded
     def item(self) -> Number:
         """Return the only element as a Python number.
+
+        Returns
+        -------
+        bool, int, float or complex
+            As the dtype's kind is. Reading it waits for the device.
+
+        Raises
+        ------
+        ValueError
+            If the array does not have exactly one element.
 
         Examples
         --------
@@ -123,6 +152,25 @@ class Array:
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
         """Do `astype`.
 
+        Parameters
+        ----------
+        dtype
+            The result's.
+        copy
+            If False, this very array is returned when it has `dtype`.
+
+        Returns
+        -------
+        Array
+            Of the same shape and format. Its values are a copy, unless it is this array.
+
+        Raises
+        ------
+        TypeError
+            If `dtype` is not supported, or is real while the array is complex.
+        ValueError
+            If the device has no float64 and `dtype` needs it.
+
         Examples
         --------
         >>> xs.arange(3).astype(xs.int8).dtype
@@ -132,6 +180,12 @@ class Array:
 
     def copy(self) -> Array:
         """Return a copy on the same device.
+
+        Returns
+        -------
+        Array
+            Of the same format, with values of its own. A sparse one shares the coordinates, which
+            never change.
 
         Examples
         --------
@@ -143,6 +197,11 @@ class Array:
     def ravel(self) -> Array:
         """Do `reshape` to one axis.
 
+        Returns
+        -------
+        Array
+            1-D, in row-major order. It shares the values wherever `reshape` would.
+
         Examples
         --------
         >>> xs.eye(3).ravel().shape
@@ -153,6 +212,21 @@ class Array:
     def reshape(self, *shape: SupportsIndex | Sequence[int]) -> Array:
         """Do `reshape`, with the extents as one argument or several.
 
+        Parameters
+        ----------
+        *shape
+            The extents, of which one may be -1.
+
+        Returns
+        -------
+        Array
+            It shares the values wherever `reshape` would.
+
+        Raises
+        ------
+        ValueError
+            If the number of elements would change.
+
         Examples
         --------
         >>> xs.arange(6).reshape(2, 3).shape
@@ -162,6 +236,21 @@ class Array:
 
     def squeeze(self, axis: Axes | None = None) -> Array:
         """Do `squeeze`, by default along every axis of length one.
+
+        Parameters
+        ----------
+        axis
+            The axes to drop.
+
+        Returns
+        -------
+        Array
+            It shares the values wherever `reshape` would.
+
+        Raises
+        ------
+        ValueError
+            If an axis is out of range, or its extent is not one.
 
         Examples
         --------
@@ -174,6 +263,27 @@ class Array:
         self, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
     ) -> Array:
         """Do `sum`.
+
+        Parameters
+        ----------
+        axis
+            The axes to add along. By default all.
+        dtype
+            What to add in. By default integers widen to 64 bits.
+        keepdims
+            Whether the reduced axes stay, with extent one.
+
+        Returns
+        -------
+        Array
+            The totals.
+
+        Raises
+        ------
+        ValueError
+            If an axis is out of range or named twice.
+        TypeError
+            If `dtype` is not numeric.
 
         Examples
         --------

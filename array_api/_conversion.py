@@ -52,6 +52,24 @@ def asarray(
     copy
         True always copies. False raises `ValueError` rather than copy.
 
+    Returns
+    -------
+    Array
+        `obj` itself if it is ours and nothing is to change. Otherwise it shares the values of an
+        array or buffer that has the dtype and is on the device already, unless `copy` is True.
+        Another library's sparse array stays sparse, and shares its values only if its entries are
+        sorted and unique. Python's numbers and sequences are always copied.
+
+    Raises
+    ------
+    TypeError
+        If `obj` does not hold numbers or is masked, or the dtype is not supported or would drop
+        imaginary parts.
+    ValueError
+        If ``copy=False`` and a copy is needed, or the device has no float64 and the dtype needs it.
+    OverflowError
+        If a Python integer does not fit the dtype.
+
     Examples
     --------
     >>> xs.asarray([[1, 2], [3, 4]], dtype=xs.float32)
@@ -82,7 +100,28 @@ def from_dlpack(
 ) -> Array:
     """Make an array of another library's, on the device where that one is unless told otherwise.
 
-    `copy` is as for `asarray`.
+    Parameters
+    ----------
+    x
+        A dense array that exports DLPack.
+    device
+        Where the result lives.
+    copy
+        True always copies. False raises `ValueError` rather than copy.
+
+    Returns
+    -------
+    Array
+        It shares the memory of `x`, unless `copy` is True or `device` is another.
+
+    Raises
+    ------
+    AttributeError
+        If `x` does not export DLPack.
+    BufferError
+        If no installed backend drives the device of `x`.
+    TypeError
+        If `x` is one of our sparse arrays, or its dtype is not supported.
 
     Examples
     --------

@@ -61,7 +61,35 @@ def zeros(
     device: DeviceLike | None = None,
     format: str = "dense",
 ) -> Array:
-    """Return an array of zeros, stored in `format`: ``"dense"``, ``"coo"`` or ``"csr"``.
+    """Return an array of zeros, dense or sparse.
+
+    Parameters
+    ----------
+    shape
+        The extent of every axis.
+    dtype
+        By default the widest real float of the device.
+    device
+        Where to put it.
+    format
+        ``"dense"``, ``"coo"`` or ``"csr"``.
+
+    Returns
+    -------
+    Array
+        A sparse one stores nothing.
+
+    Raises
+    ------
+    ValueError
+        If an extent is negative, `format` is unknown, or CSR is asked for other than two or three
+        axes.
+    MemoryError
+        If it cannot be allocated.
+
+    Notes
+    -----
+    In time and memory COO costs nothing, and CSR a pointer per row.
 
     Examples
     --------
@@ -200,7 +228,36 @@ def eye(
     device: DeviceLike | None = None,
     format: str = "dense",
 ) -> Array:
-    """Return a matrix with ones on the diagonal `k` places above the main one, in `format`.
+    """Return a matrix with ones on one diagonal, dense or sparse.
+
+    Parameters
+    ----------
+    n_rows, n_cols
+        Its shape. By default it is square.
+    k
+        How many places above the main diagonal the ones are.
+    dtype
+        By default the widest real float of the device.
+    device
+        Where to put it.
+    format
+        ``"dense"``, ``"coo"`` or ``"csr"``.
+
+    Returns
+    -------
+    Array
+        A sparse one stores the ones alone.
+
+    Raises
+    ------
+    ValueError
+        If an extent is negative or `format` is unknown.
+    MemoryError
+        If it cannot be allocated.
+
+    Notes
+    -----
+    A sparse one takes time and memory in proportion to the diagonal, and for CSR to the rows too.
 
     Examples
     --------

@@ -35,6 +35,13 @@ class _Functions(dict[str, DenseFunction]):
 class Device:
     """A place where arrays live. It equals its string, such as ``cpu`` or ``xpu:1``.
 
+    Get one from `devices` or from an array, rather than by calling this class.
+
+    Parameters
+    ----------
+    kind, index, backend
+        The name of a backend, the device's number among those that it found, and its driver.
+
     Attributes
     ----------
     kind
@@ -185,6 +192,11 @@ def _named(label: str) -> Device:
 def devices() -> tuple[Device, ...]:
     """Return every device that can be used. ``xsparse devices`` explains the missing ones.
 
+    Returns
+    -------
+    tuple of Device
+        Those of the host first. Every installed backend is loaded to find them.
+
     Examples
     --------
     >>> xs.devices()[0]
@@ -203,6 +215,21 @@ def default_device(device: DeviceLike) -> Iterator[Device]:
 
     Outside any block the default is ``XSPARSE_DEVICE``, which is read once, or else ``cpu``.
 
+    Parameters
+    ----------
+    device
+        A `Device` or its string.
+
+    Yields
+    ------
+    Device
+        The one that `device` names.
+
+    Raises
+    ------
+    DeviceUnavailableError
+        If there is no such device.
+
     Examples
     --------
     >>> with xs.default_device("cpu"):
@@ -220,6 +247,16 @@ def default_device(device: DeviceLike) -> Iterator[Device]:
 def synchronize(device: DeviceLike | None = None) -> None:
     """Wait for the work queued on `device`, or on every device in use.
 
+    Parameters
+    ----------
+    device
+        A `Device` or its string. None means every device whose backend is loaded.
+
+    Raises
+    ------
+    DeviceUnavailableError
+        If there is no such device.
+
     Examples
     --------
     >>> xs.synchronize("cpu")
@@ -230,6 +267,16 @@ def synchronize(device: DeviceLike | None = None) -> None:
 
 def release_memory(device: DeviceLike | None = None) -> None:
     """Free the memory that `device`, or every device in use, keeps for reuse.
+
+    Parameters
+    ----------
+    device
+        A `Device` or its string. None means every device whose backend is loaded.
+
+    Raises
+    ------
+    DeviceUnavailableError
+        If there is no such device.
 
     Examples
     --------

@@ -70,6 +70,9 @@ def reshape(x: Array, /, shape: int | Sequence[int], *, copy: bool | None = None
 
     The result is a view if it can be. `copy` forces a copy, or if False makes one a `ValueError`.
 
+    A sparse result shares the values of `x` unless `copy` is True, or they are not contiguous. For
+    sparse arrays False is the same as None.
+
     Examples
     --------
     >>> xs.reshape(xs.arange(4), (2, -1))

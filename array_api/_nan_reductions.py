@@ -23,6 +23,29 @@ def nansum(
 ) -> Array:
     """Do `sum` with NaN counted as zero.
 
+    Parameters
+    ----------
+    x
+        A dense or sparse array.
+    axis
+        The axes to reduce. By default all.
+    dtype
+        What to add in. By default that of `x`, with integers widened to 64 bits.
+    keepdims
+        Whether the reduced axes stay, with extent one.
+
+    Returns
+    -------
+    Array
+        The totals, which are zero where there is only NaN.
+
+    Raises
+    ------
+    ValueError
+        If an axis is out of range or named twice.
+    TypeError
+        If `dtype` is not numeric.
+
     Examples
     --------
     >>> xs.nansum(xs.asarray([1.0, xs.nan, 3.0]))
@@ -37,6 +60,29 @@ def nanprod(
 ) -> Array:
     """Do `prod` with NaN counted as one.
 
+    Parameters
+    ----------
+    x
+        A dense or sparse array.
+    axis
+        The axes to reduce. By default all.
+    dtype
+        What to multiply in. By default that of `x`, with integers widened to 64 bits.
+    keepdims
+        Whether the reduced axes stay, with extent one.
+
+    Returns
+    -------
+    Array
+        The products, which are one where there is only NaN.
+
+    Raises
+    ------
+    ValueError
+        If an axis is out of range or named twice.
+    TypeError
+        If `dtype` is not numeric.
+
     Examples
     --------
     >>> xs.nanprod(xs.asarray([2.0, xs.nan, 3.0]))
@@ -48,6 +94,27 @@ def nanprod(
 @recorded
 def nancumsum(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """Do `cumulative_sum` with NaN counted as zero.
+
+    Parameters
+    ----------
+    x
+        A dense array.
+    axis
+        The axis to run along, which only a 1-D `x` may leave out.
+    dtype
+        What to compute in. By default that of `x`, with integers widened to 64 bits.
+
+    Returns
+    -------
+    Array
+        Of the shape of `x`.
+
+    Raises
+    ------
+    ValueError
+        If `axis` is missing or out of range.
+    TypeError
+        If `x` is sparse, or `dtype` is not numeric.
 
     Examples
     --------
@@ -61,6 +128,27 @@ def nancumsum(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None =
 def nancumprod(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """Do `cumulative_prod` with NaN counted as one.
 
+    Parameters
+    ----------
+    x
+        A dense array.
+    axis
+        The axis to run along, which only a 1-D `x` may leave out.
+    dtype
+        What to compute in. By default that of `x`, with integers widened to 64 bits.
+
+    Returns
+    -------
+    Array
+        Of the shape of `x`.
+
+    Raises
+    ------
+    ValueError
+        If `axis` is missing or out of range.
+    TypeError
+        If `x` is sparse, or `dtype` is not numeric.
+
     Examples
     --------
     >>> xs.nancumprod(xs.asarray([2.0, xs.nan, 3.0]))
@@ -73,6 +161,27 @@ def nancumprod(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None 
 def nanmax(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """Do `max` of the elements that are not NaN. It is NaN where there are none.
 
+    Parameters
+    ----------
+    x
+        A dense or sparse array.
+    axis
+        The axes to reduce. By default all.
+    keepdims
+        Whether the reduced axes stay, with extent one.
+
+    Returns
+    -------
+    Array
+        Of the dtype of `x`.
+
+    Raises
+    ------
+    ValueError
+        If an axis is empty, out of range or named twice.
+    TypeError
+        If `x` is complex.
+
     Examples
     --------
     >>> xs.nanmax(xs.asarray([1.0, xs.nan, 3.0]))
@@ -84,6 +193,27 @@ def nanmax(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> 
 @recorded
 def nanmin(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """Do `min` of the elements that are not NaN. It is NaN where there are none.
+
+    Parameters
+    ----------
+    x
+        A dense or sparse array.
+    axis
+        The axes to reduce. By default all.
+    keepdims
+        Whether the reduced axes stay, with extent one.
+
+    Returns
+    -------
+    Array
+        Of the dtype of `x`.
+
+    Raises
+    ------
+    ValueError
+        If an axis is empty, out of range or named twice.
+    TypeError
+        If `x` is complex.
 
     Examples
     --------
@@ -105,7 +235,28 @@ def _extreme(
 
 @recorded
 def nanargmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
-    """Do `argmax` of the elements that are not NaN. It is a `ValueError` if there are none.
+    """Do `argmax` of the elements that are not NaN.
+
+    Parameters
+    ----------
+    x
+        A dense or sparse array.
+    axis
+        The axis to search along. By default `x` is flattened.
+    keepdims
+        Whether the reduced axes stay, with extent one.
+
+    Returns
+    -------
+    Array
+        The int64 place of the first such element.
+
+    Raises
+    ------
+    ValueError
+        If a line is empty or holds only NaN, or `axis` is out of range.
+    TypeError
+        If `x` is complex.
 
     Examples
     --------
@@ -117,7 +268,28 @@ def nanargmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -
 
 @recorded
 def nanargmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
-    """Do `argmin` of the elements that are not NaN. It is a `ValueError` if there are none.
+    """Do `argmin` of the elements that are not NaN.
+
+    Parameters
+    ----------
+    x
+        A dense or sparse array.
+    axis
+        The axis to search along. By default `x` is flattened.
+    keepdims
+        Whether the reduced axes stay, with extent one.
+
+    Returns
+    -------
+    Array
+        The int64 place of the first such element.
+
+    Raises
+    ------
+    ValueError
+        If a line is empty or holds only NaN, or `axis` is out of range.
+    TypeError
+        If `x` is complex.
 
     Examples
     --------
@@ -137,7 +309,28 @@ def _arg_extreme(extreme: Array, x: Array, axis: int | None, keepdims: bool) -> 
 def nanmean(
     x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Array:
-    """Do `mean` of the elements that are not NaN, in `dtype`. It is NaN where there are none.
+    """Do `mean` of the elements that are not NaN.
+
+    Parameters
+    ----------
+    x
+        A dense or sparse array.
+    axis
+        The axes to reduce. By default all.
+    dtype
+        What to convert `x` to first. Integers then become the default float.
+    keepdims
+        Whether the reduced axes stay, with extent one.
+
+    Returns
+    -------
+    Array
+        The means, which are NaN where there is only NaN.
+
+    Raises
+    ------
+    ValueError
+        If an axis is out of range or named twice.
 
     Examples
     --------
@@ -161,7 +354,30 @@ def nanvar(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Array:
-    """Do `var` of the elements that are not NaN, in `dtype`. `ddof` is NumPy's `correction`.
+    """Do `var` of the elements that are not NaN.
+
+    Parameters
+    ----------
+    x
+        A dense or sparse array.
+    axis
+        The axes to reduce. By default all.
+    dtype
+        What to convert `x` to first. Integers then become the default float.
+    correction, ddof
+        What to take from the count before dividing by it. `ddof` is NumPy's name.
+    keepdims
+        Whether the reduced axes stay, with extent one.
+
+    Returns
+    -------
+    Array
+        Real floats, which are NaN unless that divisor is positive.
+
+    Raises
+    ------
+    ValueError
+        If both `correction` and `ddof` are given, or an axis is out of range or named twice.
 
     Examples
     --------
@@ -192,6 +408,29 @@ def nanstd(
     keepdims: bool = False,
 ) -> Array:
     """Return the square root of `nanvar`.
+
+    Parameters
+    ----------
+    x
+        A dense or sparse array.
+    axis
+        The axes to reduce. By default all.
+    dtype
+        What to convert `x` to first. Integers then become the default float.
+    correction, ddof
+        What to take from the count before dividing by it. `ddof` is NumPy's name.
+    keepdims
+        Whether the reduced axes stay, with extent one.
+
+    Returns
+    -------
+    Array
+        Real floats, which are NaN unless that divisor is positive.
+
+    Raises
+    ------
+    ValueError
+        If both `correction` and `ddof` are given, or an axis is out of range or named twice.
 
     Examples
     --------

@@ -65,6 +65,11 @@ def profile() -> Iterator[list[Call]]:
 
     Each call waits for its device, so that its time is its own.
 
+    Yields
+    ------
+    list of Call
+        It grows as calls return. A call that raises, or that involves no array, is left out.
+
     Examples
     --------
     >>> x = xs.asarray([1, 2, 3], device="cpu")
@@ -92,13 +97,27 @@ def unrecorded() -> Iterator[None]:
 
 
 def note_step(engine: str, name: str) -> None:
-    """Tell `profile` that `engine` (``"spirv"``, ``"numba"``) ran the kernel or function `name`."""
+    """Tell `profile` that a kernel or a library's function ran. Outside a profile it does nothing.
+
+    Parameters
+    ----------
+    engine
+        What ran it, such as ``"spirv"`` or ``"numba"``.
+    name
+        The kernel's or the function's.
+    """
     if (trace := _trace.get()) is not None:
         trace.steps.append((engine, name))
 
 
 def note_transfer(nbytes: int) -> None:
-    """Tell `profile` that `nbytes` moved to or from the host."""
+    """Tell `profile` of a transfer. Outside a profile it does nothing.
+
+    Parameters
+    ----------
+    nbytes
+        How many bytes moved to or from the host.
+    """
     if (trace := _trace.get()) is not None:
         trace.host_bytes += nbytes
 

@@ -29,6 +29,23 @@ def masked_select(x: Array, mask: Array) -> Array:
     mask
         A boolean array that broadcasts against `x`.
 
+    Returns
+    -------
+    Array
+        A 1-D copy, which is sparse if `x` is.
+
+    Raises
+    ------
+    TypeError
+        If `mask` is not boolean.
+    ValueError
+        If the shapes do not broadcast, or the devices differ.
+
+    Notes
+    -----
+    If `x` is sparse, time and memory follow its entries and the mask's, which are all its elements
+    if the mask is dense. Broadcasting a sparse array stores each copy.
+
     Examples
     --------
     >>> x = xs.asarray([[1, 2], [3, 4]])
@@ -105,10 +122,24 @@ def index_select(x: Array, index: Array, axis: int = 0) -> Array:
     axis
         The axis to select along.
 
+    Returns
+    -------
+    Array
+        A copy, sparse if `x` is, with ``index.size`` slices along `axis`.
+
     Raises
     ------
     IndexError
         If an index or the axis is out of range.
+    TypeError
+        If `index` is sparse or does not hold integers.
+    ValueError
+        If `index` is not 1-D, or the devices differ.
+
+    Notes
+    -----
+    Rows of a CSR matrix cost the index and the entries returned. Any other sparse axis takes a
+    sort, and time and memory in proportion to all the entries of `x` too.
 
     Examples
     --------
@@ -163,6 +194,26 @@ def repeat_interleave(x: Array, repeats: int | Array, axis: int | None = None) -
         One count, or a 1-D integer array of length one or of the axis's length. Zero is allowed.
     axis
         The axis to repeat along. None flattens `x` first.
+
+    Returns
+    -------
+    Array
+        A copy, sparse if `x` is, whose extent along `axis` is the total of the counts.
+
+    Raises
+    ------
+    ValueError
+        If a count is negative, their total overflows 64 bits, `repeats` has another shape or
+        device, or `axis` is out of range.
+    TypeError
+        If `repeats` is sparse or does not hold integers.
+    MemoryError
+        If the result cannot be allocated.
+
+    Notes
+    -----
+    If `x` is sparse, time and memory follow its entries, the result's and the counts, with at most
+    one sort.
 
     Examples
     --------

@@ -130,7 +130,20 @@ def check_matrices(name: str, shape: Shape) -> tuple[int, int]:
 
 
 def allocation_error(shape: tuple[int, ...], dtype: DTypeLike, reason: str) -> MemoryError:
-    """Make the error for an array that cannot be allocated."""
+    """Make the error for an array that cannot be allocated.
+
+    Parameters
+    ----------
+    shape, dtype
+        The array's.
+    reason
+        The end of the message.
+
+    Returns
+    -------
+    MemoryError
+        For the caller to raise. It gives the size in bytes.
+    """
     size = math.prod(shape) * np.dtype(dtype).itemsize
     return MemoryError(
         f"cannot allocate {size:,} bytes ({size / 2**30:,.1f} GiB) for an array of shape {shape} "
@@ -139,7 +152,25 @@ def allocation_error(shape: tuple[int, ...], dtype: DTypeLike, reason: str) -> M
 
 
 def check_allocation(shape: tuple[int, ...], dtype: DTypeLike, limit: int) -> int:
-    """Return an array's size in bytes, or raise `MemoryError` if that is over `limit`."""
+    """Check that an array is not too large for a device.
+
+    Parameters
+    ----------
+    shape, dtype
+        The array's.
+    limit
+        The most bytes that one allocation may have.
+
+    Returns
+    -------
+    int
+        The array's size in bytes.
+
+    Raises
+    ------
+    MemoryError
+        If that is over `limit`.
+    """
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size > limit:
         raise allocation_error(shape, dtype, f"the device's limit is {limit / 2**30:,.1f} GiB")

@@ -20,7 +20,24 @@ DLPACK_HOST = 1
 def to_numpy(x: Array, /) -> HostArray:
     """Return `x` as a dense NumPy array, from any device and format.
 
-    A dense array on ``cpu`` shares its memory with the result.
+    Parameters
+    ----------
+    x
+        Any array.
+
+    Returns
+    -------
+    numpy.ndarray
+        It shares its memory with a dense `x` on ``cpu``, and is otherwise a copy.
+
+    Raises
+    ------
+    MemoryError
+        If `x` is sparse and too large to be dense.
+
+    Notes
+    -----
+    A sparse `x` takes time and memory in proportion to its whole shape.
 
     Examples
     --------

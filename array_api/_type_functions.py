@@ -61,6 +61,8 @@ def astype(
     With ``copy=False``, `x` itself is returned if there is nothing to change. Complex numbers do
     not convert to real ones: take `real` or `abs` first.
 
+    Any other result has values of its own. A sparse one keeps every stored entry.
+
     Examples
     --------
     >>> xs.astype(xs.asarray([1.9, -1.9]), xs.int32)

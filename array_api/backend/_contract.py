@@ -53,56 +53,195 @@ class Backend(ABC, Generic[BufferT]):
     @classmethod
     @abstractmethod
     def discover(cls) -> Sequence[Self]:
-        """Return an instance per device, best first, or raise `DeviceUnavailableError`."""
+        """Find this backend's devices.
+
+        Returns
+        -------
+        Sequence
+            An instance per device, best first.
+
+        Raises
+        ------
+        DeviceUnavailableError
+            If there is none. The message says what to install.
+        """
 
     @abstractmethod
     def empty(self, shape: tuple[int, ...], dtype: DType) -> BufferT:
-        """Allocate a contiguous buffer, or raise `allocation_error`."""
+        """Allocate a buffer whose elements are not set.
+
+        Parameters
+        ----------
+        shape
+            Its extents, which may be zero.
+        dtype
+            One that the device supports.
+
+        Returns
+        -------
+        Buffer
+            Contiguous and writable.
+
+        Raises
+        ------
+        MemoryError
+            From `allocation_error`, if it does not fit.
+        """
 
     @abstractmethod
     def from_host(self, array: HostArray) -> BufferT:
-        """Return `array` on this device, sharing its memory if the device is the host."""
+        """Bring a NumPy array to this device.
+
+        Parameters
+        ----------
+        array
+            Of any strides, and of a dtype that the device supports.
+
+        Returns
+        -------
+        Buffer
+            It shares the memory of `array` if the device is the host, and is otherwise a copy.
+        """
 
     @abstractmethod
     def to_host(self, buffer: BufferT) -> HostArray:
-        """Return `buffer` on the host, sharing its memory if the device is the host."""
+        """Bring a buffer to the host, once the work that writes it is done.
+
+        Parameters
+        ----------
+        buffer
+            Of any strides.
+
+        Returns
+        -------
+        numpy.ndarray
+            It shares the memory of `buffer` if the device is the host, and is otherwise a copy.
+        """
 
     @abstractmethod
     def adopt(self, obj: object) -> BufferT | None:
-        """View `obj` if it is an array of this backend's library on this device, else None."""
+        """View an array of this backend's library.
+
+        Parameters
+        ----------
+        obj
+            Anything.
+
+        Returns
+        -------
+        Buffer or None
+            None unless `obj` is such an array and is on this device.
+        """
 
     @abstractmethod
     def contiguous(self, buffer: BufferT) -> BufferT:
-        """Return `buffer` if it is row-major, aligned and without gaps, else such a copy."""
+        """Make a buffer row-major, aligned and without gaps.
+
+        Parameters
+        ----------
+        buffer
+            Of any strides.
+
+        Returns
+        -------
+        Buffer
+            `buffer` itself if it is all that, else a copy.
+        """
 
     def reshape(self, buffer: BufferT, shape: tuple[int, ...]) -> BufferT:
-        """View a contiguous buffer in a shape of the same size. No extent is negative."""
+        """View a buffer in another shape.
+
+        Parameters
+        ----------
+        buffer
+            A contiguous one.
+        shape
+            Of the same size. No extent is negative.
+
+        Returns
+        -------
+        Buffer
+            A view.
+        """
         return buffer.reshape(shape)  # type: ignore[attr-defined, no-any-return]
 
     @abstractmethod
     def strides(self, buffer: BufferT) -> tuple[int, ...]:
-        """Return the step along each axis, in elements."""
+        """Tell how a buffer is laid out.
+
+        Parameters
+        ----------
+        buffer
+            Any of this backend's.
+
+        Returns
+        -------
+        tuple of int
+            The step along each axis, in elements. It is zero along a broadcast axis.
+        """
 
     @abstractmethod
     def read_only(self, buffer: BufferT) -> BufferT:
-        """Return a view that raises `ValueError` on assignment, as do views of it."""
+        """Protect a buffer from assignment.
+
+        Parameters
+        ----------
+        buffer
+            It stays as writable as it was.
+
+        Returns
+        -------
+        Buffer
+            A view that raises `ValueError` on assignment, as do views of it.
+        """
 
     @abstractmethod
     def function(self, name: str) -> DenseFunction:
-        """Return the standard's function `name` (``"add"``, ``"linalg.svd"``), on buffers.
+        """Look up one of the standard's functions. Each is asked for once.
 
-        It is asked for once. Its arguments have been checked, and promoted unless the standard
-        says how. Creation functions get no ``device``: they use this one.
+        Parameters
+        ----------
+        name
+            Such as ``"add"`` or ``"linalg.svd"``.
+
+        Returns
+        -------
+        Callable
+            The function, on buffers. Its arguments have been checked, and promoted unless the
+            standard says how. Creation functions get no ``device``: they use this one.
         """
 
     def assign(
         self, buffer: BufferT, key: EllipsisType | tuple[BufferT, ...], value: BufferT | complex
     ) -> None:
-        """Do ``buffer[key] = value``. The key is an Ellipsis or a tuple of integer buffers."""
+        """Do ``buffer[key] = value``.
+
+        Parameters
+        ----------
+        buffer
+            What is written to.
+        key
+            An Ellipsis, or a tuple of 1-D integer buffers for the leading axes.
+        value
+            A number, or a buffer of the same dtype that broadcasts to what `key` selects.
+
+        Raises
+        ------
+        ValueError
+            If `buffer` is read-only.
+        """
         buffer[key] = value  # type: ignore[index]
 
     def check_result(self, name: str, size: int) -> None:
-        """Raise if the function `name` cannot give a large result that would fit in memory."""
+        """Raise if a function cannot give a large result that would fit in memory.
+
+        Parameters
+        ----------
+        name
+            The function's, as for `function`.
+        size
+            The number of elements in the result.
+        """
 
     def synchronize(self) -> None:
         """Wait for queued work. A device that queues none need not override this."""
@@ -112,7 +251,23 @@ class Backend(ABC, Generic[BufferT]):
 
     @contextmanager
     def forcing(self, mode: str) -> Iterator[None]:
-        """Run every call in the block, from any thread, on one of `modes`."""
+        """Run every call in the block, from any thread, on one of `modes`.
+
+        Parameters
+        ----------
+        mode
+            The path to force.
+
+        Yields
+        ------
+        None
+            The mode from before returns when the block ends.
+
+        Raises
+        ------
+        ValueError
+            If `mode` is not one of `modes`.
+        """
         if mode not in self.modes:
             raise ValueError(f"{self.name} has the modes {self.modes}, not {mode!r}")
         previous, self.mode = self.mode, mode

@@ -27,7 +27,17 @@ OPERATIONS: dict[str, Operation[..., object]] = {}
 
 @dataclass(eq=False)
 class Override:
-    """A backend's version of an operation, with what `implements` declared of it."""
+    """A backend's version of an operation, with what `implements` declared of it.
+
+    Attributes
+    ----------
+    name
+        The operation's.
+    function
+        The version itself.
+    dtypes, when, work
+        As given to `implements`.
+    """
 
     name: str
     function: Callable[..., object]
@@ -41,6 +51,11 @@ class Operation(Generic[_P, _R]):
 
     Arguments are passed by position. The first is an array, a `Segments` or a device, and says
     where it runs. They are checked already, dense, and of any strides.
+
+    Parameters
+    ----------
+    declaration, is_required
+        As the attributes. Use `operation` or `primitive` rather than calling this class.
 
     Attributes
     ----------
@@ -104,7 +119,23 @@ def operation(composed: Callable[_P, _R]) -> Operation[_P, _R]:
 
 
 def primitive(contract: Callable[_P, _R]) -> Operation[_P, _R]:
-    """Declare an operation that every backend must implement."""
+    """Declare an operation that every backend must implement.
+
+    Parameters
+    ----------
+    contract
+        A function with annotations, and its contract as its docstring. Its body is never run.
+
+    Returns
+    -------
+    Operation
+        Calling it raises `NotImplementedError` if the backend declines.
+
+    Raises
+    ------
+    TypeError
+        If another module has declared an operation of that name.
+    """
     return Operation(contract, is_required=True)
 
 

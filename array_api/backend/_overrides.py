@@ -38,7 +38,23 @@ class Overrides:
         return object.__getattribute__(self, name)  # type: ignore[no-any-return]
 
     def declared_for(self, operation: Operation[..., object]) -> list[Override]:
-        """List this backend's versions of an operation, in the order that they are tried."""
+        """List this backend's versions of an operation, in the order that they are tried.
+
+        Parameters
+        ----------
+        operation
+            One of `xsparse.ops`.
+
+        Returns
+        -------
+        list of Override
+            Empty if the backend leaves it to the composed form.
+
+        Raises
+        ------
+        TypeError
+            If the backend lacks a primitive, or a version does not match its declaration.
+        """
         self._load()
         return self._own(operation)
 

@@ -12,9 +12,14 @@ class InvalidCountsError(ValueError):
 
 
 class Segments(NamedTuple, Generic[BufferT]):
-    """Runs of non-negative keys, each strictly increasing.
+    """Runs of non-negative keys, each strictly increasing unless an operation says otherwise.
 
-    Run ``i`` is ``keys[offsets[i]:offsets[i + 1]]``. `offsets` is int64; `keys` is int32 or int64.
+    Attributes
+    ----------
+    offsets
+        ``runs + 1`` int64, from zero. Run ``i`` is ``keys[offsets[i]:offsets[i + 1]]``.
+    keys
+        1-D, int32 or int64.
     """
 
     offsets: BufferT
@@ -24,9 +29,14 @@ class Segments(NamedTuple, Generic[BufferT]):
 class Pairs(NamedTuple, Generic[BufferT]):
     """Which input site feeds which output site through each tap of a kernel.
 
-    Tap ``t`` owns ``starts[t]:starts[t + 1]`` of the int32 `sources` and `targets`. Within a tap
-    both increase strictly, so a range of sites on either side is one slice of each tap, and
-    swapping the two gives the transposed layer. `starts` is on the host.
+    Attributes
+    ----------
+    sources, targets
+        1-D int32 numbers of input and output sites. Within a tap both increase strictly, so a range
+        of sites on either side is one slice of each tap, and swapping the two gives the transposed
+        layer.
+    starts
+        ``taps + 1`` integers on the host. Tap ``t`` owns ``starts[t]:starts[t + 1]``.
     """
 
     sources: BufferT
@@ -35,7 +45,19 @@ class Pairs(NamedTuple, Generic[BufferT]):
 
 
 class Window(NamedTuple):
-    """A kernel's geometry along the three spatial axes of an (N, D, H, W) grid."""
+    """A kernel's geometry along the three spatial axes of an (N, D, H, W) grid.
+
+    Attributes
+    ----------
+    size
+        The number of taps.
+    stride
+        The step between the windows of neighbouring outputs.
+    padding
+        The empty margin at each end of the input.
+    dilation
+        The step between taps.
+    """
 
     size: tuple[int, ...]
     stride: tuple[int, ...]

@@ -105,23 +105,44 @@ def conv3d(
 ) -> CooArray:
     """Cross-correlate a sparse grid, storing each output site whose window holds an input site.
 
+    float16 is summed in float32.
+
     Parameters
     ----------
     x
-        COO of shape ``(N, D, H, W, C_in)`` with ``sparse_dim`` 4, of floats. float16 is summed in
-        float32.
+        COO of floats, ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
     weight
-        ``(kD, kH, kW, C_in / groups, C_out)``.
+        ``(kD, kH, kW, C / groups, C_out)``.
     bias
         ``(C_out,)``, added to stored sites only.
     stride, padding, dilation
-        One integer, or one for each of D, H and W.
+        One integer, or one for each spatial axis.
     groups
         Into how many independent parts the channels are split.
     rulebook
         From `build_rulebook`, for the same sites and geometry.
     activation, negative_slope
-        ``"relu"`` or ``"leaky_relu"``, applied after the bias by the same kernel.
+        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
+
+    Returns
+    -------
+    CooArray
+        With ``C_out`` channels of the promoted dtype, on the grid that a dense convolution gives.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, the shapes, devices or
+        `rulebook` disagree, a setting is out of range, or the kernel does not fit the padded grid.
+
+    Notes
+    -----
+    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
+    there is at most one pair per site and tap. The pairs are found once for all arrays that share
+    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
+    grid.
 
     Examples
     --------
@@ -149,7 +170,42 @@ def subm_conv3d(
 ) -> CooArray:
     """Cross-correlate a sparse grid with an odd, centred kernel, at the input's sites only.
 
-    The arguments are those of `conv3d`. The result shares `x`'s coordinates.
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
+    weight
+        ``(kD, kH, kW, C / groups, C_out)``.
+    bias
+        ``(C_out,)``, added to stored sites only.
+    dilation
+        One integer, or one for each spatial axis.
+    groups
+        Into how many independent parts the channels are split.
+    rulebook
+        From `build_rulebook`, for the same sites and geometry.
+    activation, negative_slope
+        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
+
+    Returns
+    -------
+    CooArray
+        With ``C_out`` channels of the promoted dtype. It shares the coordinates of `x`.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, the shapes, devices or
+        `rulebook` disagree, a setting is out of range, or the kernel is even along an axis.
+
+    Notes
+    -----
+    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
+    there is at most one pair per site and tap. The pairs are found once for all arrays that share
+    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
+    grid.
 
     Examples
     --------
@@ -179,9 +235,44 @@ def conv_transpose3d(
 ) -> CooArray:
     """Spread each site over a kernel's window, storing every site that is reached.
 
-    A site at ``i`` adds to ``i * stride - padding + tap * dilation``, as in PyTorch. Each output
-    extent is ``(size - 1) * stride - 2 * padding + dilation * (k - 1) + 1 + output_padding``. The
-    other arguments, and the weight's layout, are those of `conv3d`.
+    A site at ``i`` adds to ``i * stride - padding + tap * dilation``, as in PyTorch.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
+    weight
+        ``(kD, kH, kW, C / groups, C_out)``.
+    bias
+        ``(C_out,)``, added to stored sites only.
+    stride, padding, output_padding, dilation
+        One integer, or one for each spatial axis. `output_padding` is below the stride or the
+        dilation.
+    groups
+        Into how many independent parts the channels are split.
+    activation, negative_slope
+        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
+
+    Returns
+    -------
+    CooArray
+        With ``C_out`` channels of the promoted dtype. Each extent is
+        ``(size - 1) * stride - 2 * padding + dilation * (k - 1) + 1 + output_padding``.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, the shapes or devices disagree,
+        a setting is out of range, or the padding leaves no grid.
+
+    Notes
+    -----
+    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
+    there is at most one pair per site and tap. The pairs are found once for all arrays that share
+    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
+    grid.
 
     Examples
     --------
@@ -209,9 +300,42 @@ def inverse_conv3d(
 ) -> CooArray:
     """Do a transposed convolution that returns to the sites from before a strided layer.
 
-    That layer is the `conv3d` or pool that made `x`'s sites, or else the one that `rulebook` was
-    built for. It sets the stride, padding and dilation, and its kernel's size must match. The other
-    arguments are those of `conv3d`.
+    That layer sets the stride, padding and dilation, and its kernel's size must match.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
+    weight
+        ``(kD, kH, kW, C / groups, C_out)``.
+    bias
+        ``(C_out,)``, added to stored sites only.
+    groups
+        Into how many independent parts the channels are split.
+    rulebook
+        That of the layer to undo. By default it is the convolution or pool that made the sites of
+        `x`.
+    activation, negative_slope
+        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
+
+    Returns
+    -------
+    CooArray
+        With ``C_out`` channels of the promoted dtype, on the sites that went into that layer.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, the shapes or devices disagree,
+        a setting is out of range, or there is no such layer with this kernel size and these output
+        sites.
+
+    Notes
+    -----
+    It takes ``C * C_out / groups`` multiplications for each of that layer's pairs, which are found
+    again only if its input has been freed. Memory follows the pairs and the result.
 
     Examples
     --------
@@ -240,7 +364,44 @@ def conv2d(
     activation: Activation = None,
     negative_slope: float = 0.01,
 ) -> CooArray:
-    """Do `conv3d` on COO of shape ``(N, H, W, C)``, with a weight of four axes.
+    """Do `conv3d` in two dimensions.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
+    weight
+        ``(kH, kW, C / groups, C_out)``.
+    bias
+        ``(C_out,)``, added to stored sites only.
+    stride, padding, dilation
+        One integer, or one for each spatial axis.
+    groups
+        Into how many independent parts the channels are split.
+    rulebook
+        From `build_rulebook`, for the same sites and geometry.
+    activation, negative_slope
+        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
+
+    Returns
+    -------
+    CooArray
+        With ``C_out`` channels of the promoted dtype, on the grid that a dense convolution gives.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, the shapes, devices or
+        `rulebook` disagree, a setting is out of range, or the kernel does not fit the padded grid.
+
+    Notes
+    -----
+    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
+    there is at most one pair per site and tap. The pairs are found once for all arrays that share
+    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
+    grid.
 
     Examples
     --------
@@ -265,7 +426,44 @@ def subm_conv2d(
     activation: Activation = None,
     negative_slope: float = 0.01,
 ) -> CooArray:
-    """Do `subm_conv3d` on COO of shape ``(N, H, W, C)``, with a weight of four axes.
+    """Do `subm_conv3d` in two dimensions.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
+    weight
+        ``(kH, kW, C / groups, C_out)``.
+    bias
+        ``(C_out,)``, added to stored sites only.
+    dilation
+        One integer, or one for each spatial axis.
+    groups
+        Into how many independent parts the channels are split.
+    rulebook
+        From `build_rulebook`, for the same sites and geometry.
+    activation, negative_slope
+        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
+
+    Returns
+    -------
+    CooArray
+        With ``C_out`` channels of the promoted dtype. It shares the coordinates of `x`.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, the shapes, devices or
+        `rulebook` disagree, a setting is out of range, or the kernel is even along an axis.
+
+    Notes
+    -----
+    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
+    there is at most one pair per site and tap. The pairs are found once for all arrays that share
+    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
+    grid.
 
     Examples
     --------
@@ -292,7 +490,44 @@ def conv_transpose2d(
     activation: Activation = None,
     negative_slope: float = 0.01,
 ) -> CooArray:
-    """Do `conv_transpose3d` on COO of shape ``(N, H, W, C)``, with a weight of four axes.
+    """Do `conv_transpose3d` in two dimensions.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
+    weight
+        ``(kH, kW, C / groups, C_out)``.
+    bias
+        ``(C_out,)``, added to stored sites only.
+    stride, padding, output_padding, dilation
+        One integer, or one for each spatial axis. `output_padding` is below the stride or the
+        dilation.
+    groups
+        Into how many independent parts the channels are split.
+    activation, negative_slope
+        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
+
+    Returns
+    -------
+    CooArray
+        With ``C_out`` channels of the promoted dtype. Each extent is
+        ``(size - 1) * stride - 2 * padding + dilation * (k - 1) + 1 + output_padding``.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, the shapes or devices disagree,
+        a setting is out of range, or the padding leaves no grid.
+
+    Notes
+    -----
+    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
+    there is at most one pair per site and tap. The pairs are found once for all arrays that share
+    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
+    grid.
 
     Examples
     --------
@@ -317,7 +552,42 @@ def inverse_conv2d(
     activation: Activation = None,
     negative_slope: float = 0.01,
 ) -> CooArray:
-    """Do `inverse_conv3d` on COO of shape ``(N, H, W, C)``, with a weight of four axes.
+    """Do `inverse_conv3d` in two dimensions.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
+    weight
+        ``(kH, kW, C / groups, C_out)``.
+    bias
+        ``(C_out,)``, added to stored sites only.
+    groups
+        Into how many independent parts the channels are split.
+    rulebook
+        That of the layer to undo. By default it is the convolution or pool that made the sites of
+        `x`.
+    activation, negative_slope
+        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
+
+    Returns
+    -------
+    CooArray
+        With ``C_out`` channels of the promoted dtype, on the sites that went into that layer.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, the shapes or devices disagree,
+        a setting is out of range, or there is no such layer with this kernel size and these output
+        sites.
+
+    Notes
+    -----
+    It takes ``C * C_out / groups`` multiplications for each of that layer's pairs, which are found
+    again only if its input has been freed. Memory follows the pairs and the result.
 
     Examples
     --------

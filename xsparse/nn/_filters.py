@@ -104,6 +104,16 @@ def convert_weight(weight: Array, source: Layout, target: Layout = "xsparse") ->
         ``"xsparse"``, ``"paddle"`` and ``"spconv1"`` are (k, k, k, in, out). ``"spconv2"`` is
         (out, k, k, k, in). ``"torch"``, that of ``torch.nn.Conv3d``, is (out, in, k, k, k).
 
+    Returns
+    -------
+    Array
+        A view that shares the memory of `weight`.
+
+    Raises
+    ------
+    ValueError
+        If `weight` does not have 4 or 5 axes, or a layout is unknown.
+
     Examples
     --------
     >>> xs.nn.convert_weight(xs.ones((16, 3, 3, 3, 4)), "spconv2").shape

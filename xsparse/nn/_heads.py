@@ -24,6 +24,29 @@ def birds_eye_view(x: CooArray) -> Array:
 
     Channel ``c`` at height ``d`` becomes channel ``c * D + d``, as in SECOND.
 
+    Parameters
+    ----------
+    x
+        COO of shape ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
+
+    Returns
+    -------
+    Array
+        Of the dtype of `x`, with zeros at absent sites.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO.
+    ValueError
+        If `x` has another layout or a fill value that is not zero.
+    MemoryError
+        If the result cannot be allocated.
+
+    Notes
+    -----
+    Time and memory follow the whole shape: at the peak, twice the result.
+
     Examples
     --------
     >>> x = xs.coo([[0], [1], [0], [0]], [[5.0, 7.0]], (1, 2, 1, 1, 2))
@@ -47,6 +70,25 @@ def devoxelize(x: CooArray, sites: Array) -> Array:
         A grid on the sites that `voxelize` made.
     sites
         What ``voxelize(..., return_inverse=True)`` returned. A dropped point, -1, gets zeros.
+
+    Returns
+    -------
+    Array
+        A copy, of the dtype of `x`.
+
+    Raises
+    ------
+    IndexError
+        If a site is below -1, or `x` has too few.
+    TypeError
+        If `x` is not COO, or `sites` is not dense integers.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, or `sites` is not 1-D or is on
+        another device.
+
+    Notes
+    -----
+    Time and memory follow the result.
 
     Examples
     --------

@@ -21,6 +21,29 @@ from ._vjp import gradient_for, gradient_of, stored_like
 def residual_add(x: CooArray, other: CooArray) -> CooArray:
     """Add two grids of one shape. Unlike ``x + other``, keep the sites whose sum is zero.
 
+    Parameters
+    ----------
+    x, other
+        COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
+
+    Returns
+    -------
+    CooArray
+        New values of the promoted dtype, on every site that any operand has. If all have the same
+        sites, it shares the coordinates of the first.
+
+    Raises
+    ------
+    TypeError
+        If either is not COO of floats.
+    ValueError
+        If their shapes or devices differ, or one has another layout or a fill value that is not
+        zero.
+
+    Notes
+    -----
+    Time and memory follow the stored values. Sites that differ take a merge, and a search for each.
+
     Examples
     --------
     >>> x = xs.coo([[0], [1], [2], [3]], [[2.0]], (1, 4, 4, 4, 1))
@@ -39,6 +62,29 @@ def residual_add(x: CooArray, other: CooArray) -> CooArray:
 @recorded
 def concat_channels(*grids: CooArray) -> CooArray:
     """Join the channels of grids. Where one lacks a site that another has, it gives zeros.
+
+    Parameters
+    ----------
+    *grids
+        COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, that differ in shape only by ``C``.
+
+    Returns
+    -------
+    CooArray
+        New values of the promoted dtype, on every site that any operand has. If all have the same
+        sites, it shares the coordinates of the first.
+
+    Raises
+    ------
+    TypeError
+        If one is not COO of floats.
+    ValueError
+        If there are none, their grids or devices differ, or one has another layout or a fill value
+        that is not zero.
+
+    Notes
+    -----
+    Time and memory follow the stored values. Sites that differ take a merge, and a search for each.
 
     Examples
     --------

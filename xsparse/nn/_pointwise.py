@@ -18,9 +18,29 @@ from ._vjp import gradient_for, gradient_of, gradients_for, stored_like
 
 @recorded
 def batch_statistics(x: CooArray) -> tuple[Array, Array]:
-    """Return each channel's mean and biased variance over the stored sites, or zeros without any.
+    """Measure each channel over the stored sites.
 
-    They are float32 for float16 input.
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
+
+    Returns
+    -------
+    mean, variance
+        Array: Dense ``(C,)``, float32 for float16 input, and zero without sites. The variance is
+        biased.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero.
+
+    Notes
+    -----
+    It takes two passes over the stored values, and at most their memory again.
 
     Examples
     --------
@@ -59,6 +79,23 @@ def batch_norm(
     activation, negative_slope
         As for `conv3d`.
 
+    Returns
+    -------
+    CooArray
+        New values on the coordinates of `x`.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or a parameter is not dense floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, a parameter has another shape or
+        device, only one of `mean` and `variance` is given, or a setting is out of range.
+
+    Notes
+    -----
+    Time and memory follow the stored values. The batch's own statistics take two more passes.
+
     Examples
     --------
     >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [0, 1]], [[1.0], [5.0]], (1, 4, 4, 4, 1))
@@ -91,6 +128,19 @@ def fold_batch_norm(
         The convolution's. The results have the dtype of `weight`.
     mean, variance, scale, shift, eps
         The normalisation's. `scale` and `shift` are its own weight and bias.
+
+    Returns
+    -------
+    weight, bias
+        Array: New arrays, of the shape of `weight` and ``(C_out,)``.
+
+    Raises
+    ------
+    TypeError
+        If an argument is not dense floats.
+    ValueError
+        If `weight` does not have 4 or 5 axes, another argument is not ``(C_out,)`` on its device,
+        `mean` or `variance` is None, or `eps` is negative.
 
     Examples
     --------
@@ -199,6 +249,27 @@ def _gradient(upstream: Array, result: CooArray, x: CooArray, **given: Any) -> l
 def relu(x: CooArray) -> CooArray:
     """Replace negative stored values by zero, keeping every site.
 
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
+
+    Returns
+    -------
+    CooArray
+        New values on the coordinates of `x`.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero.
+
+    Notes
+    -----
+    Time and memory follow the stored values.
+
     Examples
     --------
     >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [0, 1]], [[-2.0], [3.0]], (1, 4, 4, 4, 1))
@@ -211,6 +282,29 @@ def relu(x: CooArray) -> CooArray:
 @recorded
 def leaky_relu(x: CooArray, negative_slope: float = 0.01) -> CooArray:
     """Multiply negative stored values by `negative_slope`.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
+    negative_slope
+        Finite and not negative.
+
+    Returns
+    -------
+    CooArray
+        New values on the coordinates of `x`.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, or the slope is out of range.
+
+    Notes
+    -----
+    Time and memory follow the stored values.
 
     Examples
     --------

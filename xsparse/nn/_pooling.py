@@ -39,9 +39,28 @@ def max_pool3d(
     Parameters
     ----------
     x
-        COO of shape ``(N, D, H, W, C)`` with ``sparse_dim`` 4, of floats.
+        COO of floats, ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
     kernel_size, stride, padding, dilation
-        As for `conv3d`, which gives the same sites. The stride is the kernel's size by default.
+        One integer, or one for each spatial axis. The stride is the kernel's size by default.
+
+    Returns
+    -------
+    CooArray
+        With the channels and dtype of `x`, on the sites that `conv3d` would give.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, a setting is out of range, or
+        the kernel does not fit the padded grid.
+
+    Notes
+    -----
+    Time follows the channels times the pairs of sites that a tap joins, and memory the pairs and
+    the result. The pairs are found once for all arrays that share their coordinates, and are kept
+    with those at 8 bytes each.
 
     Examples
     --------
@@ -63,7 +82,33 @@ def avg_pool3d(
 ) -> CooArray:
     """Take each channel's mean over the stored sites in each window that has any.
 
-    The divisor is the number of those sites. The arguments are those of `max_pool3d`.
+    The divisor is the number of those sites.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis. The stride is the kernel's size by default.
+
+    Returns
+    -------
+    CooArray
+        With the channels and dtype of `x`, on the sites that `conv3d` would give.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, a setting is out of range, or
+        the kernel does not fit the padded grid.
+
+    Notes
+    -----
+    Time follows the channels times the pairs of sites that a tap joins, and memory the pairs and
+    the result. The pairs are found once for all arrays that share their coordinates, and are kept
+    with those at 8 bytes each.
 
     Examples
     --------
@@ -83,7 +128,33 @@ def max_pool2d(
     padding: PerAxis = 0,
     dilation: PerAxis = 1,
 ) -> CooArray:
-    """Do `max_pool3d` on COO of shape ``(N, H, W, C)``.
+    """Do `max_pool3d` in two dimensions.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis. The stride is the kernel's size by default.
+
+    Returns
+    -------
+    CooArray
+        With the channels and dtype of `x`, on the sites that `conv2d` would give.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, a setting is out of range, or
+        the kernel does not fit the padded grid.
+
+    Notes
+    -----
+    Time follows the channels times the pairs of sites that a tap joins, and memory the pairs and
+    the result. The pairs are found once for all arrays that share their coordinates, and are kept
+    with those at 8 bytes each.
 
     Examples
     --------
@@ -103,7 +174,33 @@ def avg_pool2d(
     padding: PerAxis = 0,
     dilation: PerAxis = 1,
 ) -> CooArray:
-    """Do `avg_pool3d` on COO of shape ``(N, H, W, C)``.
+    """Do `avg_pool3d` in two dimensions.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis. The stride is the kernel's size by default.
+
+    Returns
+    -------
+    CooArray
+        With the channels and dtype of `x`, on the sites that `conv2d` would give.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, a setting is out of range, or
+        the kernel does not fit the padded grid.
+
+    Notes
+    -----
+    Time follows the channels times the pairs of sites that a tap joins, and memory the pairs and
+    the result. The pairs are found once for all arrays that share their coordinates, and are kept
+    with those at 8 bytes each.
 
     Examples
     --------
@@ -147,7 +244,29 @@ Pooling = Literal["mean", "sum", "max", "min", "first"]
 
 @recorded
 def global_max_pool(x: CooArray) -> Array:
-    """Return the dense ``(N, C)`` maximum over each item's stored sites, or zero if it has none.
+    """Take each channel's maximum over the stored sites of each batch item.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
+
+    Returns
+    -------
+    Array
+        Dense ``(N, C)`` of the dtype of `x`, which is zero for an item without sites.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero.
+
+    Notes
+    -----
+    Time follows the stored values and the result, with a search for each item. Memory is the
+    result, and a float32 copy of float16 values.
 
     Examples
     --------
@@ -160,7 +279,29 @@ def global_max_pool(x: CooArray) -> Array:
 
 @recorded
 def global_avg_pool(x: CooArray) -> Array:
-    """Return the dense ``(N, C)`` mean over each item's stored sites, or zero if it has none.
+    """Take each channel's mean over the stored sites of each batch item.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
+
+    Returns
+    -------
+    Array
+        Dense ``(N, C)`` of the dtype of `x`, which is zero for an item without sites.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats.
+    ValueError
+        If `x` has another layout or a fill value that is not zero.
+
+    Notes
+    -----
+    Time follows the stored values and the result, with a search for each item. Memory is the
+    result, and a float32 copy of float16 values.
 
     Examples
     --------

@@ -55,7 +55,13 @@ class _Origin(NamedTuple):
 
 
 class Rulebook:
-    """The pairs of sites that a kernel joins. Make one with `build_rulebook`."""
+    """The pairs of sites that a kernel joins. Make one with `build_rulebook`.
+
+    Parameters
+    ----------
+    sites, geometry
+        Private: a layer's input coordinates and its checked window.
+    """
 
     __slots__ = ("__weakref__", "_device", "_geometry", "_inputs", "_outputs", "_pairs")
 
@@ -127,6 +133,25 @@ def build_rulebook(
         One integer, or one for each of D, H and W.
     submanifold
         Whether it is for `subm_conv3d` rather than `conv3d`.
+
+    Returns
+    -------
+    Rulebook
+        The one that layers of this geometry on these coordinates use.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO, or a setting is not an integer.
+    ValueError
+        If `x` has another layout or a fill value that is not zero, a setting is out of range, or
+        the kernel does not fit the padded grid. Also if a submanifold kernel is even, strided or
+        not centred.
+
+    Notes
+    -----
+    Time and memory follow the sites times the taps, with a sort of the pairs unless it is
+    submanifold. The rulebook keeps 8 bytes per pair for as long as the coordinates live.
 
     Examples
     --------

@@ -38,10 +38,18 @@ _PERSON = _Box((0, 0), footprint=(0.4, 0.5), heights=(0, 1.75), reflectance=0.3,
 def street_scene(seed: int = 0, steps: int = 1900) -> Scene:
     """Cast 64 beams at each of `steps` headings into a street that `seed` lays out.
 
+    Parameters
+    ----------
+    seed
+        The same one gives the same scan.
+    steps
+        How many headings make one turn. Each gives at most 64 points.
+
     Returns
     -------
     points, features, is_ground
-        NumPy arrays: float32 ``(n, 3)`` in metres, ``(n, 1)`` reflectance, and ``(n,)`` labels.
+        numpy.ndarray: float32 ``(n, 3)`` in metres, float32 ``(n, 1)`` reflectance, and ``(n,)``
+        booleans.
 
     Examples
     --------

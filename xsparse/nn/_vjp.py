@@ -38,8 +38,26 @@ def vjp(
     function
         A layer of `xs.nn`, a selection, `sparse_mask`, `to_dense`, `add`, `subtract`, `multiply` or
         `divide`.
-    arguments, options
+    *arguments, **options
         What to call it with.
+
+    Returns
+    -------
+    result
+        object: What `function` returned.
+    pullback
+        Callable: The function for its gradients. It raises `ValueError` for an array of another
+        shape or device.
+
+    Raises
+    ------
+    TypeError
+        If `function` has no gradient, or its result is not real floats.
+
+    Notes
+    -----
+    It costs what `function` does. A layer's pullback reuses its pairs, and a convolution's does
+    twice the arithmetic of the forward pass.
 
     Examples
     --------

@@ -81,6 +81,26 @@ def voxelize(
     return_inverse
         Also return each point's site, or -1 if it was dropped: one int64 array for the whole batch.
 
+    Returns
+    -------
+    x
+        CooArray: With a site for each voxel that holds a point, in at least float32.
+    sites
+        Array: Only with `return_inverse`.
+
+    Raises
+    ------
+    TypeError
+        If points or features are not dense real numbers.
+    ValueError
+        If their shapes or devices disagree, `voxel_size`, `bounds` or `reduce` is not valid, or the
+        grid is too large for 64-bit keys.
+
+    Notes
+    -----
+    It takes one sort of the points. Time and memory follow the points times the channels, whatever
+    the size of the grid.
+
     Examples
     --------
     >>> points = [[0.0, 0.0, 0.0], [2.5, 0.0, 0.0], [0.5, 0.5, 0.5]]

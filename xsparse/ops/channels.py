@@ -16,13 +16,44 @@ from .reductions import reduce_segments
 
 @operation
 def activate(rows: Array, gate: Array, slope: float) -> Array:
-    """Multiply `rows` by `slope` where `gate` is zero or less. A slope of zero clears even NaN."""
+    """Apply a leaky ReLU, or its gradient.
+
+    Parameters
+    ----------
+    rows
+        ``(sites, channels)``, float32 or float64, with at least one channel. There may be no sites.
+    gate
+        Of the same shape and dtype. It may be the same array.
+    slope
+        Finite and not negative.
+
+    Returns
+    -------
+    Array
+        Like `rows`, multiplied by `slope` where `gate` is zero or less. A slope of zero clears even
+        NaN. A NaN in `gate` changes nothing.
+    """
     return xp.where(gate <= 0, rows * slope if slope else 0, rows)
 
 
 @operation
 def channel_sums(left: Array, right: Array, centres: Array) -> Array:
-    """Sum ``a = left - centres[0]`` and ``a * (right - centres[1])`` over the sites: ``(2, C)``."""
+    """Sum ``a = left - centres[0]`` and ``a * (right - centres[1])`` over the sites.
+
+    Parameters
+    ----------
+    left
+        ``(sites, channels)``, float32 or float64, with at least one channel. There may be no sites.
+    right
+        Of the same shape and dtype. It may be the same array.
+    centres
+        ``(2, channels)`` of that dtype.
+
+    Returns
+    -------
+    Array
+        The two sums, ``(2, channels)`` of that dtype. Without sites they are zero.
+    """
     first = left - centres[0, :]
     terms = xp.stack([first, first * (right - centres[1, :])], axis=1)
     whole = xp.asarray([0, left.shape[0]], dtype=xp.int64, device=left.device)
@@ -31,9 +62,24 @@ def channel_sums(left: Array, right: Array, centres: Array) -> Array:
 
 @operation
 def scale_channels(rows: Array, other: Array | None, factors: Array, slope: float) -> Array:
-    """Return ``(rows - factors[0]) * factors[1] + factors[2] + other * factors[3]``, activated.
+    """Compute ``(rows - factors[0]) * factors[1] + factors[2] + other * factors[3]``, activated.
 
-    Without `other` there are three rows of factors.
+    Parameters
+    ----------
+    rows
+        ``(sites, channels)``, float32 or float64, with at least one channel. There may be no sites.
+    other
+        Of the same shape and dtype, or None to leave out the last term.
+    factors
+        ``(4, channels)`` of that dtype, or ``(3, channels)`` without `other`.
+    slope
+        What results of zero or less are multiplied by: finite and not negative. Zero clears them,
+        and one changes nothing.
+
+    Returns
+    -------
+    Array
+        Of the shape and dtype of `rows`.
     """
     result = (rows - factors[0, :]) * factors[1, :] + factors[2, :]
     if other is not None:
@@ -43,5 +89,17 @@ def scale_channels(rows: Array, other: Array | None, factors: Array, slope: floa
 
 @operation
 def convert_halves(values: Array) -> Array:
-    """Turn float16 of any shape into float32, or round float32 to float16."""
+    """Turn float16 into float32, or float32 into float16.
+
+    Parameters
+    ----------
+    values
+        Of any shape, perhaps empty.
+
+    Returns
+    -------
+    Array
+        Of the same shape, in the other dtype. Narrowing rounds to nearest even, and overflows to
+        infinity.
+    """
     return xp.astype(values, xp.float32 if values.dtype == xp.float16 else xp.float16)

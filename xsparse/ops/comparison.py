@@ -15,9 +15,21 @@ from .selection import positions
 
 @operation
 def rows_differ(rows: Array, fill: np.generic) -> Array:
-    """Mark the rows of ``(n, width)`` that hold anything but `fill`, a scalar of their dtype.
+    """Mark the rows that hold anything but `fill`.
 
     The zeros are equal and so are all NaNs. Complex numbers are compared part by part.
+
+    Parameters
+    ----------
+    rows
+        ``(n, width)`` of any dtype. Either extent may be zero.
+    fill
+        A scalar of that dtype.
+
+    Returns
+    -------
+    Array
+        ``(n,)`` booleans, which are false if `width` is zero.
     """
     if isinstance(fill, np.complexfloating):
         real, imag = xp.real(rows), xp.imag(rows)
@@ -29,7 +41,18 @@ def rows_differ(rows: Array, fill: np.generic) -> Array:
 
 @operation
 def all_finite(x: Array) -> bool:
-    """Tell whether zero times every element of dense `x` is zero."""
+    """Tell whether zero times every element is zero.
+
+    Parameters
+    ----------
+    x
+        Of any shape and dtype.
+
+    Returns
+    -------
+    bool
+        False if an element, or a part of a complex one, is NaN or infinite. True if `x` is empty.
+    """
     return x.dtype.kind not in "fc" or bool(xp.all(xp.isfinite(x)))
 
 

@@ -15,10 +15,26 @@ from .channels import activate
 def gather_multiply_add(
     features: Array, weights: Array, bias: Array | None, pairs: Pairs[Array], sites: int
 ) -> Array:
-    """Return ``(sites, C_out)``: `bias`, plus ``features[source] @ weights[tap]`` per pair.
+    """Add ``features[source] @ weights[tap]`` to row ``target`` of the result, for each pair.
 
-    `features` is ``(n, C_in)`` and `weights` is ``(taps, C_in / groups, C_out)``, both float32
-    or both float64, with at least one channel. Each group of outputs reads its own inputs.
+    Parameters
+    ----------
+    features
+        ``(n, C_in)``, float32 or float64, with at least one channel. `n` may be zero.
+    weights
+        ``(taps, C_in / groups, C_out)`` of that dtype, with no axis empty. The shapes give
+        `groups`, which divides ``C_out``. Each group of outputs reads its own inputs.
+    bias
+        ``(C_out,)`` of that dtype, added to every row, or None.
+    pairs
+        With as many taps, any of them empty. Sources are below `n` and targets below `sites`.
+    sites
+        The number of rows in the result, perhaps zero.
+
+    Returns
+    -------
+    Array
+        ``(sites, C_out)`` of that dtype. A row that no pair reaches is the bias, or zero.
     """
 
 
@@ -31,6 +47,29 @@ def convolve_activated(
     sites: int,
     slope: float,
 ) -> Array:
-    """Do `gather_multiply_add`, and `activate` its result."""
+    """Do `gather_multiply_add`, and `activate` its result.
+
+    Parameters
+    ----------
+    features
+        ``(n, C_in)``, float32 or float64, with at least one channel. `n` may be zero.
+    weights
+        ``(taps, C_in / groups, C_out)`` of that dtype, with no axis empty. The shapes give
+        `groups`, which divides ``C_out``. Each group of outputs reads its own inputs.
+    bias
+        ``(C_out,)`` of that dtype, added to every row, or None.
+    pairs
+        With as many taps, any of them empty. Sources are below `n` and targets below `sites`.
+    sites
+        The number of rows in the result, perhaps zero.
+    slope
+        What results of zero or less are multiplied by: finite and not negative. Zero clears them,
+        and one changes nothing.
+
+    Returns
+    -------
+    Array
+        ``(sites, C_out)`` of that dtype. A row that no pair reaches is the activated bias, or zero.
+    """
     sums = gather_multiply_add(features, weights, bias, pairs, sites)
     return activate(sums, sums, slope)

@@ -13,24 +13,70 @@ from array_api.extend import reshaped
 
 @primitive
 def gather(blocks: Array, index: Array, fill: np.generic | None = None) -> Array:
-    """Pick from ``(outer, n, inner)`` along its middle axis, by a 1-D index in ``[-n, n)``.
+    """Pick slices along the middle axis.
 
-    A negative index counts from the end. If `fill` is given, it yields `fill` instead, and `n`
-    may be zero.
+    Parameters
+    ----------
+    blocks
+        ``(outer, n, inner)`` of any dtype. Any extent may be zero.
+    index
+        1-D int32 or int64 in ``[-n, n)``, perhaps empty, in any order and with repeats. A negative
+        entry counts from the end.
+    fill
+        A scalar of the blocks' dtype. If it is given, a negative entry yields it instead, even if
+        `n` is zero.
+
+    Returns
+    -------
+    Array
+        ``(outer, len(index), inner)`` of the blocks' dtype.
     """
 
 
 @primitive
 def scatter(rows: Array, index: Array, size: int, fill: np.generic) -> Array:
-    """Return ``(size, width)`` of `fill` with `rows` at `index`, unique in ``[0, size)``."""
+    """Place rows in a table of `fill`.
+
+    Parameters
+    ----------
+    rows
+        ``(n, width)`` of any dtype. Either extent may be zero.
+    index
+        ``(n,)`` int32 or int64, unique, in ``[0, size)`` and in any order.
+    size
+        The number of rows in the table, perhaps zero.
+    fill
+        A scalar of the rows' dtype.
+
+    Returns
+    -------
+    Array
+        ``(size, width)`` of that dtype, whose row ``index[i]`` is ``rows[i]``.
+    """
 
 
 @primitive
 def expand(blocks: Array, counts: Array | int) -> Array:
-    """Repeat ``(outer, n, inner)`` along its middle axis, by `n` counts or by one.
+    """Repeat each slice along the middle axis.
 
-    An array of counts is *not* checked beforehand, as that would read it once more: raise
-    `InvalidCountsError` before allocating.
+    Parameters
+    ----------
+    blocks
+        ``(outer, n, inner)`` of any dtype. Any extent may be zero.
+    counts
+        ``(n,)`` int32 or int64, or one integer for all, which is known to be valid. An array is
+        *not* checked beforehand, as that would read it once more.
+
+    Returns
+    -------
+    Array
+        ``(outer, total, inner)`` of the blocks' dtype, with the copies of a slice side by side.
+
+    Raises
+    ------
+    InvalidCountsError
+        If a count is negative or the total is 2**63 or more: before allocating, and even if the
+        blocks are empty.
     """
 
 

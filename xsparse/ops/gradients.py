@@ -18,7 +18,21 @@ from .rulebooks import each_tap
 def weight_gradient(features: Array, upstream: Array, pairs: Pairs[Array], groups: int) -> Array:
     """Sum ``outer(features[source], upstream[target])`` over each tap's pairs, within groups.
 
-    The result is ``(taps, C_in / groups, C_out)``.
+    Parameters
+    ----------
+    features
+        ``(n, C_in)``, float32 or float64, with at least one channel. `n` may be zero.
+    upstream
+        ``(sites, C_out)`` of that dtype, likewise.
+    pairs
+        Sources below `n` and targets below `sites`. Any tap may be empty.
+    groups
+        It divides both numbers of channels.
+
+    Returns
+    -------
+    Array
+        ``(taps, C_in / groups, C_out)`` of that dtype, which is zero for an empty tap.
     """
     depth, outputs = features.shape[1] // groups, upstream.shape[1]
     taps = []

@@ -19,10 +19,20 @@ Arithmetic = Literal["add", "subtract", "multiply", "divide"]
 
 @primitive
 def merge(left: Segments[Array], right: Segments[Array]) -> tuple[Segments[Array], Array, Array]:
-    """Unite two sets of as many runs, with keys of one dtype, run by run.
+    """Unite two patterns, run by run.
 
-    Return the union and, for each of its keys, the int64 place in `left.keys` and in
-    `right.keys`, which is -1 where the key is absent.
+    Parameters
+    ----------
+    left, right
+        As many runs on each side, perhaps none and any of them empty, with keys of one dtype.
+
+    Returns
+    -------
+    union
+        Segments: As many runs, each with the keys of either side, in their dtype.
+    from_left, from_right
+        Array: For each key of the union, its int64 place in ``left.keys`` and in ``right.keys``, or
+        -1 where it is absent.
     """
 
 
@@ -35,11 +45,28 @@ def merge_values(
     operation: Arithmetic,
     fills: tuple[np.generic, np.generic, np.generic],
 ) -> tuple[Segments[Array], Array]:
-    """Apply `operation` over the union of two patterns, and drop results equal to the fill.
+    """Do arithmetic over the union of two patterns, and drop results equal to the fill.
 
-    `fills` holds the left, right and resulting fill values. They and the 1-D values have one
-    dtype, which is also the result's. An absent entry takes its side's fill value, so even a
-    product must visit it: NaN times zero is stored. Equality is that of `rows_differ`.
+    An absent entry takes its side's fill value, so even a product must visit it: NaN times zero is
+    stored. Equality is that of `rows_differ`.
+
+    Parameters
+    ----------
+    left, right
+        As many runs on each side, perhaps none and any of them empty, with keys of one dtype.
+    left_values, right_values
+        1-D, a value per key, of one numeric dtype. For a division it is floating or complex.
+    operation
+        The standard's function to apply. Integers wrap.
+    fills
+        The left, right and resulting fill values, as scalars of that dtype.
+
+    Returns
+    -------
+    pattern
+        Segments: As many runs, with the keys that are kept, in their dtype.
+    values
+        Array: A value for each, in the values' dtype.
     """
     union, from_left, from_right = merge(left, right)
     values = getattr(xp, operation)(

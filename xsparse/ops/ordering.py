@@ -23,12 +23,41 @@ class Groups(NamedTuple):
 
 @primitive
 def sort_keys(keys: Array, bound: int) -> tuple[Array, Array]:
-    """Sort keys that are below `bound`, stably. Return them, and the int64 place of each."""
+    """Sort keys stably.
+
+    Parameters
+    ----------
+    keys
+        1-D int64 in ``[0, bound)``, perhaps empty.
+    bound
+        It tells a radix sort how many bits matter. It is below 2**63, and may be zero if there are
+        no keys.
+
+    Returns
+    -------
+    ordered
+        Array: The keys in increasing order.
+    order
+        Array: The int64 place in `keys` of each.
+    """
 
 
 @primitive
 def search_sorted(keys: Array, queries: Array) -> Array:
-    """Count, as int64, the keys below each query. Both are any int64; `keys` is sorted."""
+    """Count the keys below each query.
+
+    Parameters
+    ----------
+    keys
+        1-D int64 of any sign, sorted, perhaps with repeats or empty.
+    queries
+        1-D int64 of any sign, in any order, perhaps empty.
+
+    Returns
+    -------
+    Array
+        An int64 count per query.
+    """
 
 
 def group_keys(keys: Array, bound: int) -> Groups:

@@ -25,9 +25,20 @@ class VoxelGrid(NamedTuple):
 
 @operation
 def finite_bounds(points: Array) -> tuple[int, Triple, Triple]:
-    """Count the ``(n, 3)`` points that are finite, and give their least and greatest x, y and z.
+    """Find the box around the points whose three coordinates are all finite.
 
-    Without any, the least is infinity and the greatest is minus infinity.
+    Parameters
+    ----------
+    points
+        ``(n, 3)`` as x, y, z, float32 or float64. `n` may be zero.
+
+    Returns
+    -------
+    count
+        int: How many such points there are.
+    least, greatest
+        tuple of float: Their extreme x, y and z. Without any, the least is infinity and the
+        greatest is minus infinity.
     """
     finite = keep_rows(points, xp.all(xp.isfinite(points), axis=1))
     if finite.shape[0] == 0:
@@ -38,10 +49,26 @@ def finite_bounds(points: Array) -> tuple[int, Triple, Triple]:
 
 @operation
 def quantize(points: Array, grid: VoxelGrid, base: int) -> Array:
-    """Return `base` plus each point's key in the z, y, x grid, or -1 outside ``[lower, upper)``.
+    """Find each point's voxel.
 
     A coordinate is ``floor((p - lower) / size)``, each step correctly rounded in the points' dtype
     so that every device finds the same voxel, and then at most ``extent - 1``.
+
+    Parameters
+    ----------
+    points
+        ``(n, 3)`` as x, y, z, float32 or float64. `n` may be zero.
+    grid
+        Its `lower`, `upper`, `size` and `extents`, each as x, y, z. The floats are exact in the
+        points' dtype, `size` is positive, and `upper` may be infinite.
+    base
+        Added to each key. No sum overflows.
+
+    Returns
+    -------
+    Array
+        ``(n,)`` int64: `base` plus the row-major key in the z, y, x grid, or -1 for a point that is
+        not finite or is outside ``[lower, upper)``.
     """
     count, device = points.shape[0], points.device
     keys = xp.zeros(count, dtype=xp.int64, device=device)

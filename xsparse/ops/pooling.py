@@ -21,10 +21,26 @@ from .rulebooks import each_tap
 def pool_pairs(
     features: Array, pairs: Pairs[Array], sites: int, is_max: bool
 ) -> tuple[Array, Array]:
-    """Return the maximum or mean of each target's sources, and an int32 tally of the same shape.
+    """Take the maximum or the mean of each target's sources.
 
-    Every target has a source. For a mean the tally counts them. For a maximum it names the one
-    that won: the first of equals, or the last NaN.
+    Parameters
+    ----------
+    features
+        ``(n, channels)``, float32 or float64, with at least one channel. `n` may be zero.
+    pairs
+        Sources below `n`. Every target below `sites` has at least one. Any tap may be empty.
+    sites
+        The number of targets, perhaps zero.
+    is_max
+        True for the maximum, which propagates NaN.
+
+    Returns
+    -------
+    pooled
+        Array: ``(sites, channels)`` of the features' dtype.
+    tally
+        Array: int32 of the same shape. For a mean it counts the sources. For a maximum it is the
+        source that won: in the order of the taps, the first of equals or the last NaN.
     """
     shape, zero = (sites, features.shape[1]), features.dtype.type(0)
     pooled = xp.zeros(shape, dtype=features.dtype, device=features.device)
@@ -43,7 +59,29 @@ def pool_pairs(
 def unpool_pairs(
     upstream: Array, tally: Array, pairs: Pairs[Array], sites: int, is_max: bool
 ) -> Array:
-    """Return the gradient of `pool_pairs`, given its tally and its pairs swapped."""
+    """Compute the gradient of `pool_pairs`.
+
+    Parameters
+    ----------
+    upstream
+        That of its result: ``(n, channels)``, float32 or float64, with at least one channel. `n`
+        may be zero.
+    tally
+        The int32 tally that it returned, of the same shape.
+    pairs
+        Its pairs, swapped: sources are below `n` and targets below `sites`.
+    sites
+        The number of rows that it pooled, perhaps zero.
+    is_max
+        As it was given.
+
+    Returns
+    -------
+    Array
+        ``(sites, channels)`` of the dtype of `upstream`. A row is the sum over its pairs of
+        ``upstream / tally`` for a mean, or of `upstream` where the tally names it for a maximum. It
+        is zero without pairs.
+    """
     shape, zero = (sites, upstream.shape[1]), upstream.dtype.type(0)
     total = xp.zeros(shape, dtype=upstream.dtype, device=upstream.device)
     own = xp.arange(sites, dtype=xp.int32, device=upstream.device)[:, None]

@@ -25,7 +25,23 @@ _SLAB = 2**21
 
 @operation
 def rows_times_dense(rows: Segments[Array], values: Array, dense: Array) -> Array:
-    """Multiply compressed rows by a ``(k, n)`` matrix, giving ``(runs, n)``."""
+    """Multiply compressed rows by a dense matrix. Only stored entries are multiplied.
+
+    Parameters
+    ----------
+    rows
+        Any number of runs, any of them empty. Keys are below `k`, and may be in any order and
+        repeat.
+    values
+        1-D, one per key: int64, uint64, float32, float64 or complex. Integers wrap.
+    dense
+        ``(k, n)`` of that dtype. Either extent may be zero.
+
+    Returns
+    -------
+    Array
+        ``(runs, n)`` of that dtype, which is zero for an empty run.
+    """
     offsets, columns = rows
     out = xp.empty((offsets.size - 1, dense.shape[1]), dtype=dense.dtype, device=dense.device)
     for start, stop, first, last in slabs(offsets, offsets * dense.shape[1]):
@@ -36,7 +52,24 @@ def rows_times_dense(rows: Segments[Array], values: Array, dense: Array) -> Arra
 
 @operation
 def columns_times_dense(rows: Segments[Array], values: Array, dense: Array, width: int) -> Array:
-    """Multiply the transpose of rows of `width` columns by ``(runs, n)``, giving ``(width, n)``."""
+    """Multiply the transpose of compressed rows by a dense matrix, at the stored entries only.
+
+    Parameters
+    ----------
+    rows
+        Any number of runs, any of them empty, with keys below `width`.
+    values
+        1-D, one per key: int64, uint64, float32, float64 or complex. Integers wrap.
+    dense
+        ``(runs, n)`` of that dtype. `n` may be zero.
+    width
+        The number of columns, perhaps zero.
+
+    Returns
+    -------
+    Array
+        ``(width, n)`` of that dtype, which is zero for a column without entries.
+    """
     order, offsets = sorted_runs(rows.keys, width)
     transposed = Segments(offsets, take_rows(segment_numbers(rows.offsets), order))
     return rows_times_dense(transposed, take_rows(values, order), dense)
@@ -44,7 +77,21 @@ def columns_times_dense(rows: Segments[Array], values: Array, dense: Array, widt
 
 @operation
 def paired_dots(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Array:
-    """Return ``sum(left[i] * right[j])`` for each pair of int64 row numbers."""
+    """Take the dot products of chosen pairs of rows, conjugating neither.
+
+    Parameters
+    ----------
+    left, right
+        Two matrices with as many columns, perhaps none, of one dtype: int64, uint64, float32,
+        float64 or complex. Integers wrap.
+    left_rows, right_rows
+        ``(n,)`` int64 row numbers, in range and not negative, in any order. `n` may be zero.
+
+    Returns
+    -------
+    Array
+        ``(n,)`` of that dtype: ``sum(left[left_rows[i]] * right[right_rows[i]])``.
+    """
     out = xp.empty(left_rows.size, dtype=left.dtype, device=left.device)
     step = max(_SLAB // max(left.shape[1], 1), 1)
     for start in range(0, out.size, step):

@@ -25,17 +25,54 @@ _PIECE = 256
 
 @primitive
 def segment_reduce(rows: Array, offsets: Array, reduction: Reduction, initial: np.generic) -> Array:
-    """Fold ``rows[offsets[i]:offsets[i + 1]]`` of ``(n, width)`` into `initial`, for each `i`.
+    """Fold ``rows[offsets[i]:offsets[i + 1]]`` into `initial`, for each `i`.
 
-    The int64 `offsets` run from 0 to `n`, and callers keep segments short, so one may be
-    folded serially. Rows are int64, uint64, float32 or float64, or complex for sum and prod.
-    Integers wrap, and min and max propagate NaN.
+    Callers keep segments short, so one may be folded serially.
+
+    Parameters
+    ----------
+    rows
+        ``(n, width)`` of int64, uint64, float32 or float64, or complex for sum and prod. Either
+        extent may be zero.
+    offsets
+        ``(segments + 1,)`` int64 that run from 0 to `n` and never decrease. There may be no
+        segments.
+    reduction
+        ``"sum"``, ``"prod"``, ``"min"`` or ``"max"``. Integers wrap, and min and max propagate NaN.
+    initial
+        A scalar of the rows' dtype, which an empty segment yields.
+
+    Returns
+    -------
+    Array
+        ``(segments, width)`` of that dtype.
     """
 
 
 @operation
 def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
-    """Reduce ``rows[offsets[i]:offsets[i + 1]]`` along the first axis, in `rows`' own dtype."""
+    """Reduce ``rows[offsets[i]:offsets[i + 1]]`` along the first axis, for each `i`.
+
+    Segments may be of any length, and the error of a float sum must not grow with it as a running
+    sum's does.
+
+    Parameters
+    ----------
+    rows
+        ``(n, ...)`` of any dtype, but complex only for sum and prod. Any extent may be zero.
+        float16 is reduced in float32, and a sum of booleans tells whether any is true.
+    offsets
+        ``(segments + 1,)`` int64 that run from 0 to `n` and never decrease. There may be no
+        segments.
+    reduction
+        ``"sum"``, ``"prod"``, ``"min"`` or ``"max"``. Integers wrap, and min and max propagate NaN.
+
+    Returns
+    -------
+    Array
+        ``(segments, ...)`` of the rows' dtype. An empty segment yields the identity: zero, one, or
+        for min and max the greatest and least value of the dtype, which for floats is infinite.
+    """
     wide = accumulator(rows.dtype)
     flat = reshaped(xp.astype(rows, wide, copy=False), rows.shape[0], math.prod(rows.shape[1:]))
     initial = wide.type(identity(reduction, rows.dtype))
@@ -49,9 +86,25 @@ def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
 
 @operation
 def scatter_reduce(rows: Array, index: Array, size: int, reduction: Reduction) -> Array:
-    """Reduce each of the ``(n, width)`` rows into row ``index[i]`` of a ``(size, width)`` table.
+    """Reduce each row into row ``index[i]`` of a table.
 
-    The table has the rows' dtype, and holds the reduction's identity where nothing lands.
+    Parameters
+    ----------
+    rows
+        ``(n, width)`` of any dtype, but complex only for sum and prod. Any extent may be zero.
+        float16 is reduced in float32, and a sum of booleans tells whether any is true.
+    index
+        ``(n,)`` int32 or int64 in ``[0, size)``, in any order and with repeats.
+    size
+        The number of rows in the table, perhaps zero.
+    reduction
+        ``"sum"``, ``"prod"``, ``"min"`` or ``"max"``. Integers wrap, and min and max propagate NaN.
+
+    Returns
+    -------
+    Array
+        ``(size, width)`` of the rows' dtype. Where nothing lands it holds the identity: zero, one,
+        or for min and max the greatest and least value of the dtype, which for floats is infinite.
     """
     order, offsets = sorted_runs(index, size)
     return reduce_segments(take_rows(rows, order), offsets, reduction)
@@ -59,7 +112,20 @@ def scatter_reduce(rows: Array, index: Array, size: int, reduction: Reduction) -
 
 @operation
 def count_index(index: Array, size: int) -> Array:
-    """Count, as int64, how often each number below `size` occurs in `index`."""
+    """Count how often each number occurs.
+
+    Parameters
+    ----------
+    index
+        1-D int32 or int64 in ``[0, size)``, in any order, perhaps empty.
+    size
+        How many numbers there are, perhaps none.
+
+    Returns
+    -------
+    Array
+        ``(size,)`` int64.
+    """
     return lengths(sorted_runs(index, size)[1])
 
 

@@ -13,8 +13,18 @@ from array_api.backend import Pairs, Window, primitive
 def neighbour_pairs(keys: Array, shifts: tuple[int, ...]) -> Pairs[Array]:
     """Find, for each tap, every ``keys[source] == keys[target] + shifts[tap]``.
 
-    `keys` increases strictly, and no sum overflows. `shifts` increases strictly and equals its
-    own negated reverse, so the middle tap is the identity and the halves mirror each other.
+    Parameters
+    ----------
+    keys
+        1-D int64, not negative and strictly increasing. There are fewer than 2**31, perhaps none.
+    shifts
+        One per tap. They increase strictly and equal their own negated reverse, so the middle tap
+        is the identity and the halves mirror each other. No sum overflows.
+
+    Returns
+    -------
+    Pairs
+        With ``len(shifts)`` taps, any of which may be empty.
     """
 
 
@@ -24,9 +34,28 @@ def window_pairs(
 ) -> tuple[Pairs[Array], Array]:
     """Find the output sites whose window holds an input site, and the pairs that join them.
 
-    `keys` increases strictly, row-major in the (N, D, H, W) `grid`; so do the returned keys in
-    `out_grid`. Taps are row-major over ``window.size``, and along each axis
-    ``input == output * stride - padding + tap * dilation``.
+    Along each axis ``input == output * stride - padding + tap * dilation``.
+
+    Parameters
+    ----------
+    keys
+        1-D int64, not negative and strictly increasing. There are fewer than 2**31, perhaps none.
+        They are row-major in `grid`.
+    grid
+        The input's (N, D, H, W).
+    window
+        The kernel's geometry along D, H and W.
+    out_grid
+        The output's (N, D, H, W). Outputs beyond it are left out. Both grids have fewer than 2**63
+        positions.
+
+    Returns
+    -------
+    pairs
+        Pairs: With taps row-major over ``window.size``. Sources are places in `keys`, and targets
+        in `reached`.
+    reached
+        Array: The output sites' int64 keys in `out_grid`, strictly increasing.
     """
 
 

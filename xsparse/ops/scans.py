@@ -13,25 +13,66 @@ from .selection import positions
 
 @primitive
 def extrema(index: Array) -> tuple[int, int]:
-    """Return the least and greatest of a 1-D index that is not empty."""
+    """Find the range of an index.
+
+    Parameters
+    ----------
+    index
+        1-D int32 or int64 of any sign, and never empty.
+
+    Returns
+    -------
+    least, greatest
+        int: On the host.
+    """
 
 
 @primitive
 def prefix_sum(counts: Array) -> Array:
-    """Return the ``n + 1`` int64 running totals of `n` counts, from zero. Overflow wraps."""
+    """Add up counts, keeping each running total.
+
+    Parameters
+    ----------
+    counts
+        ``(n,)`` int32 or int64 of any sign. `n` may be zero.
+
+    Returns
+    -------
+    Array
+        ``(n + 1,)`` int64, from zero. Overflow wraps.
+    """
 
 
 @operation
 def is_increasing(keys: Array) -> bool:
-    """Tell whether each key is greater than the one before."""
+    """Tell whether each key is greater than the one before.
+
+    Parameters
+    ----------
+    keys
+        1-D int64, not negative, perhaps empty.
+
+    Returns
+    -------
+    bool
+        True for fewer than two keys.
+    """
     return keys.size < 2 or bool(xp.all(keys[1:] > keys[:-1]))
 
 
 @operation
 def run_offsets(keys: Array) -> Array:
-    """Return the int64 place where each run of equal keys starts, then their length.
+    """Find the runs of equal keys.
 
-    `keys` is sorted and not empty.
+    Parameters
+    ----------
+    keys
+        1-D int64, not negative, sorted and never empty.
+
+    Returns
+    -------
+    Array
+        The int64 place where each run starts, and then ``len(keys)``.
     """
     edge = xp.ones(1, dtype=np.bool, device=keys.device)
     return positions(xp.concat([edge, keys[1:] != keys[:-1], edge]))

@@ -11,12 +11,36 @@ from array_api.extend import reshaped
 
 @primitive
 def compact(rows: Array, mask: Array) -> Array:
-    """Return the rows of ``(n, width)`` where the ``(n,)`` mask has a byte that is not zero."""
+    """Keep the rows that a mask marks.
+
+    Parameters
+    ----------
+    rows
+        ``(n, width)`` of any dtype. Either extent may be zero.
+    mask
+        ``(n,)`` booleans, where any byte but zero is true. `n` may be zero.
+
+    Returns
+    -------
+    Array
+        ``(kept, width)`` of that dtype, in the same order.
+    """
 
 
 @primitive
 def positions(mask: Array) -> Array:
-    """Return the int64 places of the rows that `compact` would keep."""
+    """List the places that a mask marks.
+
+    Parameters
+    ----------
+    mask
+        ``(n,)`` booleans, where any byte but zero is true. `n` may be zero.
+
+    Returns
+    -------
+    Array
+        The int64 places, increasing. It is empty if there are none.
+    """
 
 
 def keep_rows(x: Array, mask: Array) -> Array:

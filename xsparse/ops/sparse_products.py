@@ -24,9 +24,28 @@ def rows_times_rows(
     right_values: Array,
     width: int,
 ) -> tuple[Segments[Array], Array]:
-    """Multiply two sets of compressed rows, the right of `width` columns, and drop the zeros.
+    """Multiply two matrices of compressed rows, at the stored entries only.
 
-    The result's keys have the dtype of the right's, and ``runs * width`` fits in 64 bits.
+    Parameters
+    ----------
+    left
+        Any number of runs, any of them empty. Its keys number the runs of `right`.
+    left_values
+        1-D, one per key: int64, uint64, float32, float64 or complex. Integers wrap.
+    right
+        Likewise, with keys below `width`, perhaps in the other index dtype.
+    right_values
+        1-D, one per key, of the same dtype as `left_values`.
+    width
+        The number of columns, perhaps zero. The left's ``runs * width`` fits in int64.
+
+    Returns
+    -------
+    pattern
+        Segments: A run for each of the left's, with keys of the right's dtype. Sums that equal zero
+        are dropped.
+    values
+        Array: A sum for each key, in the values' dtype.
     """
     counts = take_rows(lengths(right.offsets), left.keys)
     work = take_rows(prefix_sum(counts), left.offsets)

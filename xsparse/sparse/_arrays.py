@@ -62,9 +62,29 @@ class SparseArray(Array):
             raise AttributeError("values cannot be replaced; use x.with_values(values)")
 
     def with_values(self, values: Array) -> SparseArray:
-        """Return an array that shares these coordinates and holds `values`, without copying them.
+        """Return an array with these coordinates and other values.
 
-        The dtype may differ, and in COO so may the dense axes.
+        Parameters
+        ----------
+        values
+            Dense, with a row per entry. The dtype may differ, and in COO so may the dense axes.
+
+        Returns
+        -------
+        SparseArray
+            Of the same format and fill value. It shares the coordinates, and the memory of
+            `values`.
+
+        Raises
+        ------
+        TypeError
+            If `values` is sparse.
+        ValueError
+            If `values` has another length or device, or its dtype cannot hold the fill value.
+
+        Notes
+        -----
+        It takes constant time and memory.
 
         Examples
         --------
@@ -85,6 +105,26 @@ class SparseArray(Array):
     def matvec(self, vector: npt.ArrayLike) -> HostArray:
         """Return ``self @ vector`` as a NumPy array. With it, SciPy's solvers take this matrix.
 
+        Parameters
+        ----------
+        vector
+            ``(columns,)`` or ``(columns, k)``.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(rows,)`` or ``(rows, k)``.
+
+        Raises
+        ------
+        ValueError
+            If the shapes do not multiply.
+
+        Notes
+        -----
+        Time follows the entries times ``k``, and the vectors travel to and from the device. COO is
+        converted on each call, so give a solver CSR.
+
         Examples
         --------
         >>> xs.eye(2, k=1, format="csr").matvec([1.0, 2.0])
@@ -94,6 +134,26 @@ class SparseArray(Array):
 
     def rmatvec(self, vector: npt.ArrayLike) -> HostArray:
         """Do `matvec` with the conjugate transpose.
+
+        Parameters
+        ----------
+        vector
+            ``(rows,)`` or ``(rows, k)``, on the host.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(columns,)`` or ``(columns, k)``.
+
+        Raises
+        ------
+        ValueError
+            If the shapes do not multiply.
+
+        Notes
+        -----
+        Time follows the entries times ``k``, and the vectors travel to and from the device. COO is
+        converted on each call, so give a solver CSR.
 
         Examples
         --------

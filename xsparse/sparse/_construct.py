@@ -47,6 +47,24 @@ def coo(
     device
         Where to put it. By default that of the arguments, or else the default device.
 
+    Returns
+    -------
+    CooArray
+        Sorted and without duplicates. It shares nothing with the arguments.
+
+    Raises
+    ------
+    ValueError
+        If a coordinate is out of range, the shapes disagree, `shape` spans 2**63 positions or more,
+        or the dtype cannot hold `fill_value`.
+    TypeError
+        If an index is not an integer, an argument is sparse, or `fill_value` is not a number.
+
+    Notes
+    -----
+    Time and memory follow the entries, whatever the shape. Entries that are out of order take one
+    sort.
+
     Examples
     --------
     >>> xs.to_numpy(xs.coo([[1, 0, 1], [2, 0, 2]], [3, 4, 5], (2, 3)))
@@ -98,6 +116,23 @@ def csr(
         ``(rows, columns)`` or ``(batch, rows, columns)``.
     fill_value, device
         As in `coo`.
+
+    Returns
+    -------
+    CsrArray
+        Sorted and without duplicates. It shares nothing with the arguments.
+
+    Raises
+    ------
+    ValueError
+        If the pointers do not rise from zero to the number of entries, a column is out of range,
+        the shapes disagree, or the dtype cannot hold `fill_value`.
+    TypeError
+        If an index is not an integer, an argument is sparse, or `fill_value` is not a number.
+
+    Notes
+    -----
+    Time and memory follow the entries and the rows. Entries that are out of order take one sort.
 
     Examples
     --------

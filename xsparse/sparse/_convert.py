@@ -24,7 +24,27 @@ from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 @handles("to_dense")
 @recorded
 def to_dense(x: Array) -> Array:
-    """Return `x` as a dense array on its device. One that is dense already is returned as it is.
+    """Return `x` as a dense array on its device.
+
+    Parameters
+    ----------
+    x
+        Any array.
+
+    Returns
+    -------
+    Array
+        `x` itself if it is dense. Otherwise a new array, with the fill value where nothing is
+        stored.
+
+    Raises
+    ------
+    MemoryError
+        If the result cannot be allocated.
+
+    Notes
+    -----
+    Time and memory follow the whole shape.
 
     Examples
     --------
@@ -52,6 +72,22 @@ def to_coo(x: Array, sparse_dim: int | None = None) -> CooArray:
     sparse_dim
         How many leading axes are sparse. By default all, or for COO as many as now.
 
+    Returns
+    -------
+    CooArray
+        `x` itself if it has this layout. It shares the contiguous values of any other sparse `x`,
+        unless it has fewer sparse axes. Those of a dense `x` are copied.
+
+    Raises
+    ------
+    ValueError
+        If `sparse_dim` is not from 0 to ``x.ndim``, or those axes span 2**63 positions or more.
+
+    Notes
+    -----
+    A dense `x` takes a pass over its elements. For a sparse one, time and memory follow the values
+    that the result stores, and the rows of CSR. Nothing is sorted.
+
     Examples
     --------
     >>> x = xs.to_coo(xs.asarray([[0, 0], [3, 0]]), sparse_dim=1)
@@ -69,6 +105,27 @@ def to_coo(x: Array, sparse_dim: int | None = None) -> CooArray:
 @recorded
 def to_csr(x: Array) -> CsrArray:
     """Return a matrix or a batch of them in CSR format, storing what `to_coo` would.
+
+    Parameters
+    ----------
+    x
+        A dense or sparse array of two or three axes.
+
+    Returns
+    -------
+    CsrArray
+        `x` itself if it is CSR. It shares the contiguous values of a COO `x`. Those of a dense `x`
+        are copied.
+
+    Raises
+    ------
+    ValueError
+        If `x` has another number of axes.
+
+    Notes
+    -----
+    Time and memory follow the entries and the rows, after a pass over the elements of a dense `x`.
+    Nothing is sorted.
 
     Examples
     --------

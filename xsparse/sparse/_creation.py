@@ -48,6 +48,24 @@ def random_sparse(
     device
         Where to put it.
 
+    Returns
+    -------
+    SparseArray
+        With fill value zero, and `nnz` entries or `density` times the size, rounded.
+
+    Raises
+    ------
+    ValueError
+        If both or neither of `density` and `nnz` are given, one is out of range, or `format` is
+        unknown or cannot hold `shape`.
+    MemoryError
+        If the entries cannot be allocated.
+
+    Notes
+    -----
+    It takes a sort of the entries on the host. Memory follows the entries and the rows of CSR, but
+    above a density of 5% NumPy's sampling takes 8 bytes for each element.
+
     Examples
     --------
     >>> xs.random_sparse((100, 200), 0.01, format="csr", seed=0).nnz

@@ -31,6 +31,23 @@ def sparse_mask(x: Array, mask: SparseArray) -> SparseArray:
     mask
         A sparse array.
 
+    Returns
+    -------
+    SparseArray
+        Its values are a copy.
+
+    Raises
+    ------
+    TypeError
+        If `mask` is not sparse.
+    ValueError
+        If the shapes or the devices differ.
+
+    Notes
+    -----
+    Time and memory follow the mask's entries, each of which takes a search if `x` is sparse. A
+    dense `x` that has gaps in memory is copied first.
+
     Examples
     --------
     >>> mask = xs.coo([[0, 1]], [1, 1], (3,))

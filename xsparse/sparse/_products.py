@@ -110,6 +110,24 @@ def masked_matmul(a: Array, b: Array, mask: SparseArray) -> SparseArray:
     mask
         A sparse array of shape ``(..., M, N)``.
 
+    Returns
+    -------
+    SparseArray
+        On the mask's coordinates, with the operands' promoted dtype and fill value zero. Zeros are
+        kept.
+
+    Raises
+    ------
+    TypeError
+        If `mask` is not sparse, or `a` or `b` is.
+    ValueError
+        If the shapes do not multiply to the mask's, or the devices differ.
+
+    Notes
+    -----
+    It takes ``K`` multiplications for each of the mask's values. Memory follows those values, and
+    at most a copy of each operand.
+
     Examples
     --------
     >>> a = xs.asarray([[1, 2], [3, 4]])

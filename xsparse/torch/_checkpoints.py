@@ -29,6 +29,16 @@ def convert_state_dict(
         running statistics are also renamed and the weights of ``Linear`` layers transposed. With
         ``"torch"``, transposed and inverse layers have the layout of ``ConvTranspose3d``.
 
+    Returns
+    -------
+    dict
+        Tensors by name. They may share memory with those of `state_dict`.
+
+    Raises
+    ------
+    ValueError
+        If `layout` is unknown, or a convolution's weight does not have the shape that it implies.
+
     Examples
     --------
     >>> from xsparse.torch import SubMConv3d

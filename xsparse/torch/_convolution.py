@@ -27,6 +27,15 @@ class SparseConvolution(WindowModule):
     As in spconv, a layer of kernel 1 and stride 1 reads that memory as ``(in, out)``.
 
     It is for ``isinstance``: make a layer with one of its subclasses, such as `SubMConv3d`.
+
+    Parameters
+    ----------
+    channels
+        ``(in_channels, out_channels, groups)``.
+    window
+        ``(kernel_size, stride, padding, dilation)``.
+    bias, indice_key, name, record_voxel_count, output_padding
+        As for `SparseConvTranspose3d`.
     """
 
     subm: ClassVar[bool] = False
@@ -70,7 +79,27 @@ class SparseConvolution(WindowModule):
                 torch.nn.init.uniform_(parameter, -bound, bound)
 
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
-        """Convolve."""
+        """Convolve.
+
+        Parameters
+        ----------
+        input
+            With the layer's spatial axes and `in_channels`.
+
+        Returns
+        -------
+        SparseConvTensor
+            With `out_channels`, in the dtype of the input.
+
+        Raises
+        ------
+        TypeError
+            If `input` is not a `SparseConvTensor`, or its dtype is not the weight's. float16 goes
+            with a float32 weight too.
+        ValueError
+            If its channels or axes are not the layer's, the kernel does not fit its grid, or an
+            inverse layer has no partner that matches.
+        """
         return self._fused(input, None, LINEAR)
 
     def extra_repr(self) -> str:

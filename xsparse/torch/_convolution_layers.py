@@ -112,7 +112,33 @@ class _Inverse(SparseConvolution):
 class SparseConv3d(_Ordinary):
     """`xs.nn.conv3d` as a module. Its rows come out sorted.
 
-    An `indice_key` lets a `SparseInverseConv3d` with the same key undo it.
+    Parameters
+    ----------
+    in_channels, out_channels
+        How many channels the input and the output have.
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis.
+    groups
+        Into how many independent parts the channels are split.
+    bias
+        Whether it has one.
+    indice_key
+        An inverse convolution with the same key undoes this layer.
+    algo, fp32_accum, large_kernel_fast_algo
+        Accepted for code written for spconv. They have no effect.
+    record_voxel_count
+        Whether to keep the count that `get_max_num_voxels` returns.
+    name
+        What errors call the layer.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range, or `groups` does not divide both numbers of channels.
+
+    Notes
+    -----
+    A call costs what `xs.nn.conv3d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -126,6 +152,34 @@ class SparseConv3d(_Ordinary):
 class SparseConv2d(_Ordinary):
     """The 2-D form of `SparseConv3d`.
 
+    Parameters
+    ----------
+    in_channels, out_channels
+        How many channels the input and the output have.
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis.
+    groups
+        Into how many independent parts the channels are split.
+    bias
+        Whether it has one.
+    indice_key
+        An inverse convolution with the same key undoes this layer.
+    algo, fp32_accum, large_kernel_fast_algo
+        Accepted for code written for spconv. They have no effect.
+    record_voxel_count
+        Whether to keep the count that `get_max_num_voxels` returns.
+    name
+        What errors call the layer.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range, or `groups` does not divide both numbers of channels.
+
+    Notes
+    -----
+    A call costs what `xs.nn.conv2d` does, and a gather of the rows if they are not sorted.
+
     Examples
     --------
     >>> tuple(SparseConv2d(4, 16, 3, stride=2).weight.shape)
@@ -138,8 +192,34 @@ class SparseConv2d(_Ordinary):
 class SubMConv3d(_Submanifold):
     """`xs.nn.subm_conv3d` as a module. Its rows come out in the order that they came in.
 
-    `stride` and `padding` are ignored, as in spconv. So is `indice_key`: layers on the same sites
-    share their rulebook anyway.
+    Parameters
+    ----------
+    in_channels, out_channels
+        How many channels the input and the output have.
+    kernel_size, dilation
+        One integer, or one for each spatial axis. The kernel is odd.
+    stride, padding
+        Ignored, as in spconv.
+    groups
+        Into how many independent parts the channels are split.
+    bias
+        Whether it has one.
+    indice_key
+        Ignored: layers on the same sites share their rulebook anyway.
+    algo, fp32_accum, large_kernel_fast_algo
+        Accepted for code written for spconv. They have no effect.
+    name
+        What errors call the layer.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range, the kernel is even, or `groups` does not divide both numbers
+        of channels.
+
+    Notes
+    -----
+    A call costs what `xs.nn.subm_conv3d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -153,6 +233,35 @@ class SubMConv3d(_Submanifold):
 class SubMConv2d(_Submanifold):
     """The 2-D form of `SubMConv3d`.
 
+    Parameters
+    ----------
+    in_channels, out_channels
+        How many channels the input and the output have.
+    kernel_size, dilation
+        One integer, or one for each spatial axis. The kernel is odd.
+    stride, padding
+        Ignored, as in spconv.
+    groups
+        Into how many independent parts the channels are split.
+    bias
+        Whether it has one.
+    indice_key
+        Ignored: layers on the same sites share their rulebook anyway.
+    algo, fp32_accum, large_kernel_fast_algo
+        Accepted for code written for spconv. They have no effect.
+    name
+        What errors call the layer.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range, the kernel is even, or `groups` does not divide both numbers
+        of channels.
+
+    Notes
+    -----
+    A call costs what `xs.nn.subm_conv2d` does, and a gather of the rows if they are not sorted.
+
     Examples
     --------
     >>> tuple(SubMConv2d(4, 16, 3).weight.shape)
@@ -165,7 +274,36 @@ class SubMConv2d(_Submanifold):
 class SparseConvTranspose3d(_Transposed):
     """`xs.nn.conv_transpose3d` as a module. Its rows come out sorted.
 
-    An `indice_key` lets a `SparseInverseConv3d` with the same key undo it.
+    Parameters
+    ----------
+    in_channels, out_channels
+        How many channels the input and the output have.
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis.
+    groups
+        Into how many independent parts the channels are split.
+    bias
+        Whether it has one.
+    indice_key
+        An inverse convolution with the same key undoes this layer.
+    algo, fp32_accum, large_kernel_fast_algo
+        Accepted for code written for spconv. They have no effect.
+    record_voxel_count
+        Whether to keep the count that `get_max_num_voxels` returns.
+    name
+        What errors call the layer.
+    output_padding
+        Added to each extent of the output. It is below the stride or the dilation.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range, or `groups` does not divide both numbers of channels.
+
+    Notes
+    -----
+    A call costs what `xs.nn.conv_transpose3d` does, and a gather of the rows if they are not
+    sorted.
 
     Examples
     --------
@@ -178,6 +316,37 @@ class SparseConvTranspose3d(_Transposed):
 
 class SparseConvTranspose2d(_Transposed):
     """The 2-D form of `SparseConvTranspose3d`.
+
+    Parameters
+    ----------
+    in_channels, out_channels
+        How many channels the input and the output have.
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis.
+    groups
+        Into how many independent parts the channels are split.
+    bias
+        Whether it has one.
+    indice_key
+        An inverse convolution with the same key undoes this layer.
+    algo, fp32_accum, large_kernel_fast_algo
+        Accepted for code written for spconv. They have no effect.
+    record_voxel_count
+        Whether to keep the count that `get_max_num_voxels` returns.
+    name
+        What errors call the layer.
+    output_padding
+        Added to each extent of the output. It is below the stride or the dilation.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range, or `groups` does not divide both numbers of channels.
+
+    Notes
+    -----
+    A call costs what `xs.nn.conv_transpose2d` does, and a gather of the rows if they are not
+    sorted.
 
     Examples
     --------
@@ -193,6 +362,32 @@ class SparseInverseConv3d(_Inverse):
 
     It returns to the sites, in their order, that went into the layer with the same `indice_key`.
 
+    Parameters
+    ----------
+    in_channels, out_channels
+        How many channels the input and the output have.
+    kernel_size
+        That of the layer to undo.
+    indice_key
+        The key of that layer.
+    bias
+        Whether it has one.
+    algo, fp32_accum, large_kernel_fast_algo
+        Accepted for code written for spconv. They have no effect.
+    name
+        What errors call the layer.
+    groups
+        Into how many independent parts the channels are split.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range, or `groups` does not divide both numbers of channels.
+
+    Notes
+    -----
+    A call costs what `xs.nn.inverse_conv3d` does, and a gather of the rows if they are not sorted.
+
     Examples
     --------
     >>> tuple(SparseInverseConv3d(4, 16, 3, indice_key="down").weight.shape)
@@ -204,6 +399,32 @@ class SparseInverseConv3d(_Inverse):
 
 class SparseInverseConv2d(_Inverse):
     """The 2-D form of `SparseInverseConv3d`.
+
+    Parameters
+    ----------
+    in_channels, out_channels
+        How many channels the input and the output have.
+    kernel_size
+        That of the layer to undo.
+    indice_key
+        The key of that layer.
+    bias
+        Whether it has one.
+    algo, fp32_accum, large_kernel_fast_algo
+        Accepted for code written for spconv. They have no effect.
+    name
+        What errors call the layer.
+    groups
+        Into how many independent parts the channels are split.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range, or `groups` does not divide both numbers of channels.
+
+    Notes
+    -----
+    A call costs what `xs.nn.inverse_conv2d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------

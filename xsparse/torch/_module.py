@@ -28,6 +28,11 @@ class ConvAlgo(enum.Enum):
 class SparseModule(torch.nn.Module):
     """A module that `SparseSequential` hands the whole `SparseConvTensor`, not its features.
 
+    Parameters
+    ----------
+    name
+        What errors call the layer.
+
     Examples
     --------
     >>> class Doubled(SparseModule):
@@ -54,7 +59,13 @@ class WindowModule(SparseModule):
         self.register_buffer(_VOXEL_COUNT, count)
 
     def get_max_num_voxels(self) -> Tensor | None:
-        """Return the most output sites so far, if the layer has ``record_voxel_count``."""
+        """Tell the most output sites that a call has had so far.
+
+        Returns
+        -------
+        Tensor or None
+            One int32, or None unless the layer has ``record_voxel_count``.
+        """
         return self._buffers[_VOXEL_COUNT]
 
     def _describe_key(self) -> str:

@@ -40,7 +40,23 @@ class SparseBatchNorm(torch.nn.BatchNorm1d):
     """
 
     def forward(self, input: _Input) -> _Input:
-        """Normalise the features."""
+        """Normalise the features.
+
+        Parameters
+        ----------
+        input
+            A `SparseConvTensor`, or a dense tensor.
+
+        Returns
+        -------
+        SparseConvTensor or Tensor
+            Of the same kind, on the same sites.
+
+        Raises
+        ------
+        ValueError
+            If a `SparseConvTensor` has other channels than the layer.
+        """
         if isinstance(input, SparseConvTensor):
             return normalize(input, self, LINEAR)
         return super().forward(input)
@@ -56,7 +72,18 @@ class SparseReLU(torch.nn.ReLU):
     """
 
     def forward(self, input: _Input) -> _Input:
-        """Clear the negative features."""
+        """Clear the negative features.
+
+        Parameters
+        ----------
+        input
+            A `SparseConvTensor`, or a dense tensor.
+
+        Returns
+        -------
+        SparseConvTensor or Tensor
+            Of the same kind, on the same sites.
+        """
         if isinstance(input, SparseConvTensor):
             return input.replace_feature(super().forward(input.features))
         return super().forward(input)
@@ -75,6 +102,11 @@ class SparseIdentity(torch.nn.Identity):
 class RemoveGrid(SparseModule):
     """Drop a tensor's `grid`, a buffer that spconv takes and no layer here uses.
 
+    Parameters
+    ----------
+    name
+        What errors call the layer.
+
     Examples
     --------
     >>> RemoveGrid()(SparseConvTensor.from_dense(torch.ones(1, 1, 1, 1))).grid is None
@@ -82,13 +114,29 @@ class RemoveGrid(SparseModule):
     """
 
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
-        """Return the same tensor."""
+        """Set the tensor's `grid` to None.
+
+        Parameters
+        ----------
+        input
+            It is changed in place.
+
+        Returns
+        -------
+        SparseConvTensor
+            The same tensor.
+        """
         input.grid = None
         return input
 
 
 class ToDense(SparseModule):
     """`SparseConvTensor.dense` as a module.
+
+    Parameters
+    ----------
+    name
+        What errors call the layer.
 
     Examples
     --------
@@ -97,12 +145,32 @@ class ToDense(SparseModule):
     """
 
     def forward(self, input: SparseConvTensor) -> Tensor:
-        """Return a dense tensor with its channels first."""
+        """Fill in the absent sites with zeros.
+
+        Parameters
+        ----------
+        input
+            2-D or 3-D.
+
+        Returns
+        -------
+        Tensor
+            Dense, with its channels first.
+
+        Notes
+        -----
+        Time and memory follow the whole shape.
+        """
         return input.dense()
 
 
 class AddTable(SparseModule):
     """Add a list of tensors that have the same sites.
+
+    Parameters
+    ----------
+    name
+        What errors call the layer.
 
     Examples
     --------
@@ -112,13 +180,36 @@ class AddTable(SparseModule):
     """
 
     def forward(self, input: Sequence[SparseConvTensor]) -> SparseConvTensor:
-        """Return the sum."""
+        """Add the features.
+
+        Parameters
+        ----------
+        input
+            Tensors with the same sites in the same order.
+
+        Returns
+        -------
+        SparseConvTensor
+            On those sites.
+
+        Raises
+        ------
+        TypeError
+            If `input` is empty or holds anything else.
+        ValueError
+            If the sites differ.
+        """
         first, *others = _aligned(self, input)
         return input[0].replace_feature(sum(others, first))
 
 
 class JoinTable(SparseModule):
     """Join the channels of a list of tensors that have the same sites.
+
+    Parameters
+    ----------
+    name
+        What errors call the layer.
 
     Examples
     --------
@@ -128,7 +219,25 @@ class JoinTable(SparseModule):
     """
 
     def forward(self, input: Sequence[SparseConvTensor]) -> SparseConvTensor:
-        """Return the tensor with all the channels."""
+        """Join the channels, in the order given.
+
+        Parameters
+        ----------
+        input
+            Tensors with the same sites in the same order.
+
+        Returns
+        -------
+        SparseConvTensor
+            On those sites.
+
+        Raises
+        ------
+        TypeError
+            If `input` is empty or holds anything else.
+        ValueError
+            If the sites differ.
+        """
         joined = torch.cat(_aligned(self, input), dim=1)
         return input[0].replace_feature(joined)
 

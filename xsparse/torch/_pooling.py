@@ -35,7 +35,25 @@ class _Pool(WindowModule):
         self.kernel_size, self.stride, self.padding, self.dilation = map(list, window)
 
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
-        """Pool the stored sites in each window."""
+        """Pool the stored sites in each window.
+
+        Parameters
+        ----------
+        input
+            With as many spatial axes as the layer.
+
+        Returns
+        -------
+        SparseConvTensor
+            With the same channels and dtype.
+
+        Raises
+        ------
+        TypeError
+            If `input` is not a `SparseConvTensor`.
+        ValueError
+            If its grid has other axes, or the kernel does not fit it.
+        """
         with error_context(self):
             step = self._step(input, self._geometry)
             features = Pool.apply(input.features, step, self._is_max)
@@ -49,14 +67,56 @@ class _GlobalPool(SparseModule):
     _how: ClassVar[Literal["mean", "max"]]
 
     def forward(self, input: SparseConvTensor) -> Tensor:
-        """Return ``(batch_size, channels)``, with zeros for an item that has no sites."""
+        """Pool the stored sites of each batch item.
+
+        Parameters
+        ----------
+        input
+            2-D or 3-D.
+
+        Returns
+        -------
+        Tensor
+            ``(batch_size, channels)``, with zeros for an item that has no sites.
+
+        Raises
+        ------
+        TypeError
+            If `input` is not a `SparseConvTensor`.
+
+        Notes
+        -----
+        Time and memory follow the features.
+        """
         with error_context(self):
             sites = sites_of(input)
             return PoolItems.apply(input.features, sites, self._how)
 
 
 class SparseMaxPool3d(_Pool):
-    """`xs.nn.max_pool3d` as a module. With an `indice_key`, an inverse layer can undo it.
+    """`xs.nn.max_pool3d` as a module. Its rows come out sorted.
+
+    Parameters
+    ----------
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis. The stride is the kernel's size by default.
+    indice_key
+        An inverse convolution with the same key undoes this layer.
+    algo
+        Accepted for code written for spconv. It has no effect.
+    record_voxel_count
+        Whether to keep the count that `get_max_num_voxels` returns.
+    name
+        What errors call the layer.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range.
+
+    Notes
+    -----
+    A call costs what `xs.nn.max_pool3d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -68,7 +128,29 @@ class SparseMaxPool3d(_Pool):
 
 
 class SparseMaxPool2d(_Pool):
-    """`xs.nn.max_pool2d` as a module. With an `indice_key`, an inverse layer can undo it.
+    """`xs.nn.max_pool2d` as a module. Its rows come out sorted.
+
+    Parameters
+    ----------
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis. The stride is the kernel's size by default.
+    indice_key
+        An inverse convolution with the same key undoes this layer.
+    algo
+        Accepted for code written for spconv. It has no effect.
+    record_voxel_count
+        Whether to keep the count that `get_max_num_voxels` returns.
+    name
+        What errors call the layer.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range.
+
+    Notes
+    -----
+    A call costs what `xs.nn.max_pool2d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -80,7 +162,29 @@ class SparseMaxPool2d(_Pool):
 
 
 class SparseAvgPool3d(_Pool):
-    """`xs.nn.avg_pool3d` as a module. With an `indice_key`, an inverse layer can undo it.
+    """`xs.nn.avg_pool3d` as a module. Its rows come out sorted.
+
+    Parameters
+    ----------
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis. The stride is the kernel's size by default.
+    indice_key
+        An inverse convolution with the same key undoes this layer.
+    algo
+        Accepted for code written for spconv. It has no effect.
+    record_voxel_count
+        Whether to keep the count that `get_max_num_voxels` returns.
+    name
+        What errors call the layer.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range.
+
+    Notes
+    -----
+    A call costs what `xs.nn.avg_pool3d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -92,7 +196,29 @@ class SparseAvgPool3d(_Pool):
 
 
 class SparseAvgPool2d(_Pool):
-    """`xs.nn.avg_pool2d` as a module. With an `indice_key`, an inverse layer can undo it.
+    """`xs.nn.avg_pool2d` as a module. Its rows come out sorted.
+
+    Parameters
+    ----------
+    kernel_size, stride, padding, dilation
+        One integer, or one for each spatial axis. The stride is the kernel's size by default.
+    indice_key
+        An inverse convolution with the same key undoes this layer.
+    algo
+        Accepted for code written for spconv. It has no effect.
+    record_voxel_count
+        Whether to keep the count that `get_max_num_voxels` returns.
+    name
+        What errors call the layer.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range.
+
+    Notes
+    -----
+    A call costs what `xs.nn.avg_pool2d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -106,6 +232,11 @@ class SparseAvgPool2d(_Pool):
 class SparseGlobalMaxPool(_GlobalPool):
     """`xs.nn.global_max_pool` as a module.
 
+    Parameters
+    ----------
+    name
+        What errors call the layer.
+
     Examples
     --------
     >>> x = SparseConvTensor.from_coo(xs.nn.voxelize([[0, 0, 0], [3, 0, 0]], voxel_size=1))
@@ -118,6 +249,11 @@ class SparseGlobalMaxPool(_GlobalPool):
 
 class SparseGlobalAvgPool(_GlobalPool):
     """`xs.nn.global_avg_pool` as a module.
+
+    Parameters
+    ----------
+    name
+        What errors call the layer.
 
     Examples
     --------

@@ -28,7 +28,25 @@ class _Container(SparseModule):
             self.add(module, str(name))
 
     def add(self, module: Module, name: str | None = None) -> Self:
-        """Append a module, by default under its number."""
+        """Append a module.
+
+        Parameters
+        ----------
+        module
+            Sparse or not.
+        name
+            By default its number.
+
+        Returns
+        -------
+        Self
+            This container, so that calls can be chained.
+
+        Raises
+        ------
+        ValueError
+            If the name is taken.
+        """
         name = str(len(self)) if name is None else name
         if name in self._modules:
             raise ValueError(f"{type(self).__name__} already has a module named {name!r}")
@@ -49,7 +67,19 @@ class SparseSequential(_Container):
     """Run modules in turn. One that is not sparse, such as ``Linear``, gets only the features.
 
     A convolution and the ``BatchNorm1d``, ``ReLU`` or ``LeakyReLU`` after it are fused, unless one
-    of them has a hook. The modules are given in order, by keyword, or as one ordered mapping.
+    of them has a hook.
+
+    Parameters
+    ----------
+    *modules
+        In order, or as one ordered mapping from their names.
+    **named
+        Further modules, by name.
+
+    Raises
+    ------
+    ValueError
+        If two have the same name.
 
     Examples
     --------
@@ -60,7 +90,18 @@ class SparseSequential(_Container):
     """
 
     def forward(self, input: object) -> Any:
-        """Return the last module's output."""
+        """Give each module the output of the one before.
+
+        Parameters
+        ----------
+        input
+            A `SparseConvTensor`, or whatever the first module takes.
+
+        Returns
+        -------
+        object
+            The last module's output, or `input` if there are no modules.
+        """
         names, modules, done = list(self._modules), list(self), 0
         while done < len(modules):
             try:
@@ -75,6 +116,18 @@ class SparseSequential(_Container):
 class ConcatTable(_Container):
     """Give one input to each of its modules, for an `AddTable` or a `JoinTable` to combine.
 
+    Parameters
+    ----------
+    *modules
+        In order, or as one ordered mapping from their names.
+    **named
+        Further modules, by name.
+
+    Raises
+    ------
+    ValueError
+        If two have the same name.
+
     Examples
     --------
     >>> ConcatTable().add(torch.nn.Identity()).add(ReLU())(torch.tensor(-1.0))
@@ -82,7 +135,18 @@ class ConcatTable(_Container):
     """
 
     def forward(self, input: object) -> list[Any]:
-        """Return each module's output."""
+        """Run each module.
+
+        Parameters
+        ----------
+        input
+            A `SparseConvTensor`, or whatever every module takes.
+
+        Returns
+        -------
+        list
+            Their outputs, in order.
+        """
         return [_run_one(input, module) for module in self]
 
 

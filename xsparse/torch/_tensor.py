@@ -38,6 +38,18 @@ class SparseConvTensor:
     grid, voxel_num, benchmark, permanent_thrust_allocator, enable_timer, force_algo
         Accepted for code written for spconv. They have no effect.
 
+    Raises
+    ------
+    TypeError
+        If `features` or `indices` is not a tensor of such a dtype.
+    ValueError
+        If a site is out of range or occurs twice, or the shapes disagree.
+
+    Notes
+    -----
+    The tensor keeps `features` and `indices` themselves. Checking the sites takes time and memory
+    in proportion to the rows, and a sort if they are out of order.
+
     Examples
     --------
     >>> x = SparseConvTensor(torch.ones(1, 4), torch.tensor([[0, 1, 2, 3]]), [8, 8, 8], 1)
@@ -76,6 +88,28 @@ class SparseConvTensor:
 
         The features are on the CPU, unless the grid is on a GPU that PyTorch can use.
 
+        Parameters
+        ----------
+        x
+            COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
+
+        Returns
+        -------
+        SparseConvTensor
+            It shares the rulebooks of `x`. Its features share the memory of ``x.values``, unless
+            they have to move to the CPU.
+
+        Raises
+        ------
+        TypeError
+            If `x` is not COO of floats.
+        ValueError
+            If `x` has another layout or a fill value that is not zero.
+
+        Notes
+        -----
+        It takes constant time and memory, but for that move.
+
         Examples
         --------
         >>> SparseConvTensor.from_coo(xs.nn.voxelize([[0, 0, 0], [3, 0, 0]], voxel_size=1)).indices
@@ -92,6 +126,27 @@ class SparseConvTensor:
     @classmethod
     def from_dense(cls, x: Tensor) -> SparseConvTensor:
         """Store the sites of a channels-last tensor at which any channel is not zero.
+
+        Parameters
+        ----------
+        x
+            Floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``.
+
+        Returns
+        -------
+        SparseConvTensor
+            Its features are a copy, through which gradients reach `x`.
+
+        Raises
+        ------
+        TypeError
+            If `x` is not float16, float32 or float64.
+        ValueError
+            If it has another number of axes.
+
+        Notes
+        -----
+        Time and memory follow the whole shape.
 
         Examples
         --------
@@ -123,21 +178,66 @@ class SparseConvTensor:
         return math.prod(self.spatial_shape)
 
     def replace_feature(self, feature: Tensor) -> SparseConvTensor:
-        """Return a tensor with the same sites, and so the same rulebooks, and new features."""
+        """Return a tensor with the same sites, and so the same rulebooks, and new features.
+
+        Parameters
+        ----------
+        feature
+            A row per site. It is not checked until a layer takes the result.
+
+        Returns
+        -------
+        SparseConvTensor
+            It holds `feature` itself, and takes constant time and memory.
+        """
         tensor = copy.copy(self)
         tensor._features, tensor.spatial_shape = feature, list(self.spatial_shape)
         return tensor
 
     def shadow_copy(self) -> SparseConvTensor:
-        """Return another tensor with the same parts."""
+        """Return another tensor with the same parts.
+
+        Returns
+        -------
+        SparseConvTensor
+            It shares the features, the sites and the rulebooks.
+        """
         return self.replace_feature(self._features)
 
     def minus(self) -> SparseConvTensor:
-        """Return a tensor with the features negated."""
+        """Return a tensor with the features negated.
+
+        Returns
+        -------
+        SparseConvTensor
+            New features on the same sites.
+        """
         return self.replace_feature(-self._features)
 
     def select_by_index(self, valid_indices: Tensor) -> SparseConvTensor:
-        """Return the rows that an index or a mask picks. No earlier layer can be undone on them."""
+        """Return the rows that an index or a mask picks. No earlier layer can be undone on them.
+
+        Parameters
+        ----------
+        valid_indices
+            Row numbers, or a boolean for each row.
+
+        Returns
+        -------
+        SparseConvTensor
+            A copy of those rows, in that order.
+
+        Raises
+        ------
+        IndexError
+            If a number is out of range, or the mask has another length.
+        ValueError
+            If a row is picked twice.
+
+        Notes
+        -----
+        Time and memory follow the rows, with a sort if those picked are out of order.
+        """
         tensor = self.replace_feature(self._features[valid_indices])
         tensor.indices, tensor.indice_dict = self.indices[valid_indices], {}
         with error_context("SparseConvTensor.select_by_index"):
@@ -145,7 +245,27 @@ class SparseConvTensor:
         return tensor
 
     def dense(self, channels_first: bool = True) -> Tensor:
-        """Return ``(N, C, D, H, W)``, or ``(N, D, H, W, C)``, with zeros at absent sites."""
+        """Fill in the absent sites with zeros.
+
+        Parameters
+        ----------
+        channels_first
+            Whether the channels come before the spatial axes or after them.
+
+        Returns
+        -------
+        Tensor
+            ``(N, C, D, H, W)`` or ``(N, D, H, W, C)``, without ``D`` in two dimensions.
+
+        Raises
+        ------
+        ValueError
+            If the features, indices or grid have been changed and no longer agree.
+
+        Notes
+        -----
+        Time and memory follow the whole shape.
+        """
         with error_context("SparseConvTensor.dense"):
             items, *extents = self._current_sites().pattern.grid
         item, *where = self.indices.long().unbind(1)
@@ -159,7 +279,23 @@ class SparseConvTensor:
         return dense
 
     def to_coo(self) -> CooArray:
-        """Return the grid for `xs.nn`, sorted, and cut off from autograd."""
+        """Return the grid for `xs.nn`, sorted, and cut off from autograd.
+
+        Returns
+        -------
+        CooArray
+            On the device of this tensor's layers. Its values share the memory of the features if
+            those are there and the rows are sorted, and are otherwise a copy.
+
+        Raises
+        ------
+        ValueError
+            If the features, indices or grid have been changed and no longer agree.
+
+        Notes
+        -----
+        Time and memory follow the rows, and the features too if they are copied.
+        """
         with error_context("SparseConvTensor.to_coo"):
             sites = self._current_sites()
         values = sites.sort(as_array(self._features, sites.device))
