@@ -9,16 +9,17 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba import extending, types
 
-from . import _target
+from . import _job, _scheduler, _target
 from ._job import Variant
-from ._sharing import entry_points
 from ._source import Intrinsic, callees
-from .emit import Items, integer
+from .emit import Builder, Items, Value, integer
 
 # Without exceptions or reference counts, the code calls nothing in Numba or Python.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INT = ir.IntType(64)
 
 
 def compile_loop(body: FunctionType, variant: Variant) -> bytes:
@@ -27,22 +28,75 @@ def compile_loop(body: FunctionType, variant: Variant) -> bytes:
     constants = dict(variant.constants)
     signature = (
         *[types.int64] * 3,
-        *(types.int64 if kind is None else _pointer(kind) for kind in variant.kinds),
+        *(types.int64 if k is None else types.CPointer(numba.from_dtype(k)) for k in variant.kinds),
         *(types.literal(int(constants[name])) for name in names),
     )
-    compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(_bound(body))
-    compiled.compile(types.void(*signature))
-    result = compiled.overloads[signature]
-    module = llvm.parse_assembly(result.library.get_llvm_str())
-    prototype = result.target_context.call_conv.get_function_type(types.void, signature)
-    entry = entry_points(result.fndesc.mangled_name, prototype, len(variant.kinds))
-    entry.triple, entry.data_layout = module.triple, module.data_layout
-    module.link_in(llvm.parse_assembly(str(entry)))
+    module, callee = _compile(body, *signature)
+    _link(module, _write_run_chunk(callee, len(variant.kinds)))
+    state = types.CPointer(types.int64)
+    module.link_in(_export(_scheduler.lead, _job.LEAD, state, *[types.int64] * 3), preserve=True)
+    module.link_in(_export(_scheduler.serve, _job.SERVE, state), preserve=True)
     return bytes(_target.machine().emit_object(module))
 
 
-def _pointer(dtype: Any) -> Any:
-    return types.CPointer(numba.from_dtype(dtype))
+def _compile(function: FunctionType, *signature: types.Type) -> tuple[llvm.ModuleRef, ir.Function]:
+    """Return a function's optimised code, and its declaration in an empty module."""
+    compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(_bound(function))
+    compiled.compile(types.void(*signature))
+    result = compiled.overloads[signature]
+    prototype = result.target_context.call_conv.get_function_type(types.void, signature)
+    declaration = ir.Function(ir.Module(), prototype, result.fndesc.mangled_name)
+    return llvm.parse_assembly(result.library.get_llvm_str()), declaration
+
+
+def _link(module: llvm.ModuleRef, written: ir.Module) -> None:
+    written.triple, written.data_layout = module.triple, module.data_layout
+    module.link_in(llvm.parse_assembly(str(written)))
+
+
+def _call(builder: Builder, callee: ir.Function, *arguments: Value) -> None:
+    # Numba's functions take a place for the result and one for an exception first.
+    builder.call(callee, [*(builder.alloca(a.type.pointee) for a in callee.args[:2]), *arguments])
+
+
+@functools.cache
+def _export(function: FunctionType, name: str, *signature: types.Type) -> llvm.ModuleRef:
+    """Compile a function that C can call as `name`."""
+    module, callee = _compile(function, *signature)
+    entry = ir.Function(callee.module, ir.FunctionType(ir.VoidType(), callee.ftype.args[2:]), name)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    _call(builder, callee, *entry.args)
+    builder.ret_void()
+    _link(module, callee.module)
+    return module
+
+
+def _write_run_chunk(body: ir.Function, count: int) -> ir.Module:
+    """Write ``run_chunk(job, slot)``: claim a chunk and run it, or return zero if none is left."""
+    prototype = ir.FunctionType(_INT, [_INT.as_pointer(), _INT])
+    function = ir.Function(body.module, prototype, _job.RUN_CHUNK)
+    job, slot = function.args
+    builder = ir.IRBuilder(function.append_basic_block())
+
+    def field(place: int) -> Value:
+        return builder.load(builder.gep(job, [integer(place)]))
+
+    chunk = builder.atomic_rmw("add", builder.gep(job, [integer(_job.NEXT)]), integer(1), "acq_rel")
+    with builder.if_then(builder.icmp_signed(">=", chunk, field(_job.CHUNKS))):
+        builder.ret(integer(0))
+    arguments = []
+    for place, kind in enumerate(body.ftype.args[5:]):
+        value = integer(0)  # A constant is compiled in.
+        if place < count:
+            first, stride = (field(_job.ARGUMENTS + 2 * place + half) for half in (0, 1))
+            value = builder.add(first, builder.mul(slot, stride))
+        arguments.append(value if kind == _INT else builder.inttoptr(value, kind))
+    start, length = builder.mul(chunk, field(_job.STEP)), field(_job.LENGTH)
+    stop = builder.add(start, field(_job.STEP))
+    stop = builder.select(builder.icmp_signed("<", stop, length), stop, length)
+    _call(builder, body, chunk, start, stop, *arguments)
+    builder.ret(integer(1))
+    return body.module
 
 
 def _bound(function: FunctionType) -> FunctionType:

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
+from array_api.extend import DType
 
-LEAD, SERVE = "xsparse_lead", "xsparse_serve"
+# What a loop's object file exports.
+RUN_CHUNK, LEAD, SERVE = "xsparse_run_chunk", "xsparse_lead", "xsparse_serve"
 
-# A job: the next chunk to claim, the helpers that it wants, then what is to be done.
-# Each argument takes two fields: its value, and what to add to that for each thread.
-NEXT, HELPERS, CHUNKS, LENGTH, STEP, ARGUMENTS = range(6)
+# A job: the next chunk to claim, then what is to be done. Each argument takes two fields: its
+# value, and what to add to that for each slot. A slot is a thread's number within the job.
+NEXT, CHUNKS, LENGTH, STEP, ARGUMENTS = range(5)
 
-# The board, where one caller at a time posts a job and its code. Helpers take seats at the job, and
-# are counted as they leave it. `NOTICES` counts the jobs announced, and `AWAKE` those who watch.
-TAKEN, JOB, CODE, SEATS, LEFT, NOTICES, AWAKE, BOARD_FIELDS = range(8)
+# The pool's state. One caller at a time owns it, and posts a job and its code. Workers take free
+# slots, and are counted as they finish. `POSTED` counts jobs, and `AWAKE` the workers that watch.
+OWNED, JOB, CODE, FREE_SLOTS, FINISHED, POSTED, AWAKE, STATE_FIELDS = range(8)
 
 
 class Variant(NamedTuple):
     """What a loop is compiled for: a dtype per array, None per integer, and its constants."""
 
-    kinds: tuple[np.dtype[Any] | None, ...]
+    kinds: tuple[DType | None, ...]
     constants: tuple[tuple[str, int], ...]

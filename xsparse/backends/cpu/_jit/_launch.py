@@ -16,11 +16,11 @@ import numpy as np
 from array_api.extend import DTypeLike
 
 from .._memory import empty
-from ._job import CHUNKS, LEAD, NEXT, SERVE, Variant
+from ._job import CHUNKS, LEAD, NEXT, RUN_CHUNK, SERVE, Variant
 from ._threads import POOL
 
 # Calls of these types release the GIL.
-_Lead = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+_Lead = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
 _Serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _CACHE_LINE = 64
 # Work is counted in items that NumPy streams through, at a nanosecond or two each. Below this much
@@ -38,7 +38,8 @@ if hasattr(os, "register_at_fork"):
 
 
 class _Linked(NamedTuple):
-    lead: Callable[[int, int], None]
+    code: int
+    lead: Callable[[int, int, int, int], None]
     serve: Callable[[int], None]
 
 
@@ -82,7 +83,7 @@ class Loop:
         if chunks == 0:
             return
         threads = min(chunks, POOL.size)
-        fields = [0, threads - 1, chunks, length, step]
+        fields = [0, chunks, length, step]
         kinds: list[np.dtype[Any] | None] = []
         scratch = []
         for argument in arguments:
@@ -100,14 +101,14 @@ class Loop:
                 kinds.append(None)
                 fields += argument, 0
         variant = tuple(kinds), tuple(constants.items())
-        lead, serve = self._linked.get(variant) or self._link(Variant(*variant))
+        code, lead, serve = self._linked.get(variant) or self._link(Variant(*variant))
         job, done, count = array("q", fields), 0, _FIRST_ROUND * threads
         while done < chunks:
             job[NEXT], done = done, min(done + count, chunks)
             job[CHUNKS], began = done, time.perf_counter()
             if threads > 1:
                 POOL.wake(serve, threads - 1)
-            lead(POOL.board, job.buffer_info()[0])
+            lead(POOL.state, code, job.buffer_info()[0], threads - 1)
             count = max(int(count * _ROUND_SECONDS / (time.perf_counter() - began + 1e-6)), threads)
 
     def _link(self, variant: Variant) -> _Linked:
@@ -123,12 +124,12 @@ class Loop:
 
         with _linking:
             if variant not in self._linked:
-                code = cached(self.body, variant, build)
+                stored = cached(self.body, variant, build)
                 engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target.machine())
-                engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+                engine.add_object_file(llvm.ObjectFileRef.from_data(stored))
                 engine.finalize_object()
-                lead, serve = map(engine.get_function_address, (LEAD, SERVE))
-                self._linked[variant] = _Linked(_Lead(lead), _Serve(serve))
-                # Never free the code: a late helper may be in it even as Python exits.
+                code, lead, serve = map(engine.get_function_address, (RUN_CHUNK, LEAD, SERVE))
+                self._linked[variant] = _Linked(code, _Lead(lead), _Serve(serve))
+                # Never free the code: a late worker may be in it even as Python exits.
                 engine.detach()
             return self._linked[variant]

@@ -1,6 +1,6 @@
-"""The threads that help a caller through its chunks.
+"""The workers that help a caller through its chunks.
 
-A caller never waits for a helper to wake: it starts on the chunks itself, and helpers claim what is
+A caller never waits for a worker to wake: it starts on the chunks itself, and workers claim what is
 left when they arrive. So user threads can share the pool, and a busy pool only slows a call.
 """
 
@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from ._job import AWAKE, BOARD_FIELDS, NOTICES
+from ._job import AWAKE, POSTED, STATE_FIELDS
 
 
 def _wanted_threads() -> int:
@@ -37,13 +37,13 @@ class Pool:
     def reset(self) -> None:
         """Forget the threads, which a forked child does not have."""
         self._size = 0
-        self._helpers = 0
+        self._workers = 0
         self._starting = threading.Lock()
-        self._alarms: SimpleQueue[Callable[[int], None]] = SimpleQueue()
-        self._fields = (ctypes.c_int64 * BOARD_FIELDS)()
-        # Never freed: a helper may be watching it even as Python exits.
+        self._wakeups: SimpleQueue[Callable[[int], None]] = SimpleQueue()
+        self._fields = (ctypes.c_int64 * STATE_FIELDS)()
+        # Never freed: a worker may be watching it even as Python exits.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._fields))
-        self.board = ctypes.addressof(self._fields)
+        self.state = ctypes.addressof(self._fields)
 
     @property
     def size(self) -> int:
@@ -51,26 +51,26 @@ class Pool:
         self._size = self._size or _wanted_threads()
         return self._size
 
-    def wake(self, serve: Callable[[int], None], helpers: int) -> None:
-        """Have up to `helpers` threads watch the board soon. One that sleeps is given `serve`."""
-        if self._helpers < helpers:
-            self._grow(helpers)
-        self._fields[NOTICES] += 1
-        for _ in range(min(helpers, self._helpers) - self._fields[AWAKE] - self._alarms.qsize()):
-            self._alarms.put(serve)
+    def wake(self, serve: Callable[[int], None], workers: int) -> None:
+        """Have up to `workers` threads watch for a job soon. One that sleeps is given `serve`."""
+        if self._workers < workers:
+            self._grow(workers)
+        self._fields[POSTED] += 1
+        for _ in range(min(workers, self._workers) - self._fields[AWAKE] - self._wakeups.qsize()):
+            self._wakeups.put(serve)
 
-    def _grow(self, helpers: int) -> None:
+    def _grow(self, workers: int) -> None:
         with self._starting:
-            while self._helpers < helpers:
+            while self._workers < workers:
                 try:
                     threading.Thread(target=self._serve, name="xsparse", daemon=True).start()
                 except RuntimeError:  # At exit or at the system's limit, the caller does the work.
                     return
-                self._helpers += 1
+                self._workers += 1
 
     def _serve(self) -> None:
         while True:
-            self._alarms.get()(self.board)
+            self._wakeups.get()(self.state)
 
 
 POOL = Pool()

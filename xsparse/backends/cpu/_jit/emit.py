@@ -11,7 +11,7 @@ Builder: TypeAlias = Any
 Value: TypeAlias = Any
 Type: TypeAlias = Any
 
-_SPINS = 2**18  # The time that a few chunks take.
+_MAX_SPINS = 2**18  # The time that a few chunks take.
 
 
 class Items(NamedTuple):
@@ -140,8 +140,8 @@ def hidden(builder: Builder, value: Value) -> Value:
     )
 
 
-def spin_for(builder: Builder, counter: Value, least: Value) -> Value:
-    """Read an int64 until another thread has brought it up to `least`, or a while has passed."""
+def spin_wait(builder: Builder, counter: Value, minimum: Value) -> Value:
+    """Read an int64 until another thread has brought it up to `minimum`, or `_MAX_SPINS` times."""
     before, check, done = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(check)
     builder.position_at_end(check)
@@ -149,7 +149,7 @@ def spin_for(builder: Builder, counter: Value, least: Value) -> Value:
     spins.add_incoming(integer(0), before)
     spins.add_incoming(builder.add(spins, integer(1)), check)
     value = builder.load_atomic(counter, "acquire", 8)
-    is_early = builder.icmp_signed("<", spins, integer(_SPINS))
-    builder.cbranch(builder.and_(builder.icmp_signed("<", value, least), is_early), check, done)
+    is_early = builder.icmp_signed("<", spins, integer(_MAX_SPINS))
+    builder.cbranch(builder.and_(builder.icmp_signed("<", value, minimum), is_early), check, done)
     builder.position_at_end(done)
     return value

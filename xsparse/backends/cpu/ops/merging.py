@@ -21,7 +21,7 @@ from xsparse.ops import merging
 
 from .._instructions import LINE, address, choose, copy_items, lowest_bit, opaque, prefetch
 from .._jit import Loop, Pointer, Scratch, Split, chunk_count, helper, intrinsic, ir
-from .._jit.emit import Builder, Items, Value, integer, lane_bits, spin_for, splat
+from .._jit.emit import Builder, Items, Value, integer, lane_bits, spin_wait, splat
 from .._memory import Buffer, empty
 from .._rows import signed
 
@@ -147,7 +147,7 @@ def _trimmed(buffer: Buffer, length: int) -> Buffer:
 @intrinsic
 def _chain_total(builder: Builder, totals: Items, chunk: Value, count: Value) -> Value:
     """Return the total before this chunk, and pass it on with `count` added. Or both `_BROKEN`."""
-    before = spin_for(builder, totals.at(builder, chunk), integer(0))
+    before = spin_wait(builder, totals.at(builder, chunk), integer(0))
     is_known = builder.icmp_unsigned("<", before, integer(_BROKEN))
     after = builder.select(is_known, builder.add(before, count), integer(_BROKEN))
     builder.store_atomic(after, totals.at(builder, builder.add(chunk, integer(1))), "release", 8)
