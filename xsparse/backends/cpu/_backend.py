@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from array_api.backend import Backend, Override, Overrides, note_step
+from array_api.extend import DType
 
 from . import _dense, _memory
 from ._jit import MIN_WORK, Split
@@ -41,7 +42,7 @@ class CpuBackend(Backend[Buffer]):
     def discover(cls) -> Sequence[Self]:
         return [cls()]
 
-    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> Buffer:
         return _memory.empty(shape, dtype)
 
     def from_host(self, array: Buffer) -> Buffer:

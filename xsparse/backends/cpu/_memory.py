@@ -25,7 +25,7 @@ def _physical_memory() -> int:
 
 _LIMIT = _physical_memory()
 _RECYCLED_FROM = 2**17  # Below this the C library reuses memory itself.
-_RECYCLER = Recycler(min(2**28, _LIMIT // 32))
+_RECYCLER = Recycler(limit=min(2**28, _LIMIT // 32))
 
 
 def empty(shape: tuple[int, ...], dtype: DTypeLike) -> Buffer:

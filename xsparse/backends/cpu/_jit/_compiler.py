@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 from types import FunctionType
-from typing import Any
 
 import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import extending, types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 
 from . import _job, _scheduler, _target
 from ._job import Variant
@@ -106,14 +107,14 @@ def _bound(function: FunctionType) -> FunctionType:
 
 
 @functools.cache
-def _lowered(callee: Any) -> Any:
+def _lowered(callee: FunctionType | Intrinsic) -> object:
     if not isinstance(callee, Intrinsic):
         return extending.register_jitable(forceinline=True, **_OPTIONS)(_bound(callee))
     signature = inspect.signature(callee.emit)
     result = types.void if signature.return_annotation == "None" else types.int64
 
-    def generate(context: Any, builder: Any, site: Any, values: Any) -> Any:
-        def operand(kind: Any, value: Any) -> Any:
+    def generate(context: BaseContext, builder: Builder, site: Signature, values: Value) -> Value:
+        def operand(kind: types.Type, value: Value) -> Value:
             if isinstance(kind, types.IntegerLiteral):
                 return integer(kind.literal_value)
             if isinstance(kind, types.CPointer):
@@ -124,7 +125,7 @@ def _lowered(callee: Any) -> Any:
         value = callee.emit(builder, *map(operand, site.args, values))
         return context.get_dummy_value() if value is None else value
 
-    def resolve(_context: Any, *kinds: Any) -> Any:
+    def resolve(_context: object, *kinds: types.Type) -> tuple[Signature, object]:
         return result(*kinds), generate
 
     resolve.__dict__["__signature__"] = signature

@@ -9,13 +9,13 @@ import time
 from array import array
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from array_api.extend import DTypeLike
+from array_api.extend import DType, DTypeLike
 
-from .._memory import empty
+from .._memory import Buffer, empty
 from ._job import CHUNKS, LEAD, NEXT, RUN_CHUNK, SERVE, Variant
 from ._threads import POOL
 
@@ -48,9 +48,9 @@ class Split(NamedTuple):
 
     budget: int
 
-    def step(self, cost: int, least: int = 1) -> int:
+    def step(self, cost: int, *, minimum: int = 1) -> int:
         """Return the items in a chunk, a power of two, if each costs `cost` bytes."""
-        return max(least, self.budget >> (max(cost, 1) - 1).bit_length())
+        return max(minimum, self.budget >> (max(cost, 1) - 1).bit_length())
 
 
 class Scratch(NamedTuple):
@@ -76,15 +76,17 @@ class Loop:
 
     def __init__(self, body: Callable[..., None]) -> None:
         self.body = cast("FunctionType", body)
-        self._linked: dict[tuple[Any, ...], _Linked] = {}
+        self._linked: dict[tuple[object, ...], _Linked] = {}
 
-    def __call__(self, length: int, step: int, *arguments: Any, **constants: int) -> None:
+    def __call__(
+        self, length: int, step: int, *arguments: int | Buffer | Scratch, **constants: int
+    ) -> None:
         chunks = chunk_count(length, step)
         if chunks == 0:
             return
         threads = min(chunks, POOL.size)
         fields = [0, chunks, length, step]
-        kinds: list[np.dtype[Any] | None] = []
+        kinds: list[DType | None] = []
         scratch = []
         for argument in arguments:
             stride = 0

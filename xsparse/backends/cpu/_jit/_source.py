@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 Pointer: TypeAlias = Any
 """An array inside a loop: its first item's address, indexed flat, with no check or wrap-around."""
 
-_F = TypeVar("_F", bound=Callable[..., Any])
+_F = TypeVar("_F", bound=Callable[..., object])
 
 
 class Intrinsic(NamedTuple):
@@ -24,26 +24,26 @@ def helper(function: _F) -> _F:
     return function
 
 
-def intrinsic(emit: Callable[..., Any]) -> Callable[..., Any]:
+def intrinsic(emit: Callable[..., object]) -> Callable[..., int]:
     """Turn ``emit(builder, *values)`` into a function of the values that loops can call.
 
     Integers arrive as 64-bit values, constants as `ir.Constant` and pointers as `Items`. It returns
     a 64-bit integer, or is annotated to return None.
     """
-    return cast("Callable[..., Any]", Intrinsic(cast("FunctionType", emit)))
+    return cast("Callable[..., int]", Intrinsic(cast("FunctionType", emit)))
 
 
-def callees(function: FunctionType) -> Iterator[tuple[str, Any]]:
+def callees(function: FunctionType) -> Iterator[tuple[str, FunctionType | Intrinsic]]:
     """Yield the helpers and intrinsics that `function` names, with those names."""
     for name in function.__code__.co_names:
         value = function.__globals__.get(name)
         if isinstance(value, Intrinsic) or hasattr(value, "is_helper"):
-            yield name, value
+            yield name, cast("FunctionType | Intrinsic", value)
 
 
 def source_files(function: FunctionType) -> set[str]:
     """Return the files that define `function` and all that it calls."""
     files = {function.__globals__["__file__"]}
     for _, callee in callees(function):
-        files |= source_files(getattr(callee, "emit", callee))
+        files |= source_files(getattr(callee, "emit", cast("FunctionType", callee)))
     return files

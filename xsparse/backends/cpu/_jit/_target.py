@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
 import llvmlite.binding as llvm
 
@@ -32,7 +31,7 @@ def has(feature: str) -> bool:
 VECTOR_BYTES = 32 if has("avx") else 16
 
 
-def machine() -> Any:
+def machine() -> llvm.TargetMachine:
     """Make a code generator. An execution engine takes ownership of the one it is given."""
     target = llvm.Target.from_triple(TRIPLE)
     relocation = "static" if target.name.startswith("x86") else "default"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ._deferred import ir
 
+# llvmlite has no types.
 Builder: TypeAlias = Any
 Value: TypeAlias = Any
 Type: TypeAlias = Any

@@ -93,7 +93,7 @@ def convolve_activated(
     first = _pad(
         (np.zeros(outputs, dtype) if bias is None else bias).reshape(groups, width), padded
     )
-    step = split.step(2 * first.nbytes, least=32)
+    step = split.step(2 * first.nbytes, minimum=32)
     _convolve(
         sites,
         step,

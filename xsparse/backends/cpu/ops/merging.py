@@ -11,8 +11,6 @@ if all before it were as long as can be, and the gaps are closed at the end.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from array_api.backend import Segments, implements
@@ -64,7 +62,7 @@ def merge(
     split: Split, left: Segments[Buffer], right: Segments[Buffer]
 ) -> tuple[Segments[Buffer], Buffer, Buffer]:
     absent = np.full(3, -1, np.int64)
-    union, places, _ = _run(split, left, right, (absent, absent, absent), None)
+    union, places, _ = _run(split, left, right, (absent, absent, absent), operation=None)
     return union, places[0], places[1]
 
 
@@ -82,7 +80,9 @@ def merge_values(
     values = signed(left_values), signed(right_values), signed(np.array(fills, dtype))
     arguments = split, left, right, values, _OPERATIONS[operation]
     # Zero times a finite number is dropped, so then only the keys on both sides matter.
-    union, (result,), is_whole = _run(*arguments, operation == "multiply" and not any(fills))
+    union, (result,), is_whole = _run(
+        *arguments, intersect=operation == "multiply" and not any(fills)
+    )
     if not is_whole:
         union, (result,), _ = _run(*arguments)
     return union, result.view(dtype)
@@ -92,7 +92,7 @@ def _run(
     split: Split,
     left: Segments[Buffer],
     right: Segments[Buffer],
-    values: tuple[Buffer, ...],
+    values: tuple[Buffer, Buffer, Buffer],
     operation: int | None,
     intersect: bool = False,
 ) -> tuple[Segments[Buffer], list[Buffer], bool]:
@@ -114,7 +114,8 @@ def _run(
         steps,
         step,
         *(left.offsets, left.keys.view(unsigned), right.offsets, right.keys.view(unsigned)),
-        *(runs, *values, operation or 0, intersect, failed, *scratch),
+        *(runs, *values, operation or 0, intersect, failed),
+        *scratch,
         *(totals, parked, offsets, keys, outputs[0], outputs[-1]),
         places=operation is None,
     )
@@ -221,7 +222,7 @@ def _all_finite(values: Pointer, start: int, stop: int) -> bool:
 
 @helper
 def _settle(
-    keys: Pointer, rivals: Pointer, a: Pointer, b: Pointer, count: int, a_fill: Any, b_fill: Any
+    keys: Pointer, rivals: Pointer, a: Pointer, b: Pointer, count: int, a_fill: float, b_fill: float
 ) -> None:
     """Keep the lesser key of each step, and give the side that did not move its fill."""
     for k in range(count):
@@ -231,12 +232,12 @@ def _settle(
 
 
 @helper
-def _is_kept(value: Any, fill: Any) -> Any:
+def _is_kept(value: float, fill: float) -> bool:
     return (value != fill) & ((value == value) | (fill == fill))
 
 
 @helper
-def _combine(operation: int, a: Pointer, b: Pointer, count: int, fill: Any) -> int:
+def _combine(operation: int, a: Pointer, b: Pointer, count: int, fill: float) -> int:
     """Put the results in `a`, and count those that are not `fill`."""
     if operation == _ADD:
         for k in range(count):

@@ -37,7 +37,7 @@ def _launch(
     is_max: bool,
 ) -> Buffer:
     width, starts = rows.shape[1], np.array(pairs.starts, np.int64)
-    out, step = empty((sites, width), rows.dtype), split.step(4 * width * rows.itemsize, least=32)
+    out, step = empty((sites, width), rows.dtype), split.step(4 * width * rows.itemsize, minimum=32)
     loop(sites, step, rows, width, *pairs[:2], starts, len(starts) - 1, is_max, tally, out)
     return out
 

@@ -27,8 +27,10 @@ from .keys import divide, divisor_at, divisors
 from .ordering import lower_bound, sort_into
 from .scans import running_totals, runs_before
 
-_LOOK = 4
-_USUAL_PAIRS = 6  # Per site, before the centre: a surface has four. With more, the search reruns.
+_LANES = 4
+_EXPECTED_PAIRS = (
+    6  # Per site, before the centre: a surface has four. With more, the search reruns.
+)
 # The columns of the table that has a row for each spatial axis. A divisor takes three.
 _SIZE, _PADDING, _DILATION, _OUT_EXTENT, _STRIDE, _EXTENT, _COLUMNS = 0, 1, 2, 3, 4, 7, 10
 
@@ -73,7 +75,7 @@ def neighbour_pairs(split: Split, keys: Buffer, shifts: tuple[int, ...]) -> Pair
     counts, places = empty((len(shifts), chunks), np.int64), empty((half, chunks), np.int64)
     search = keys, sites, np.array(shifts, np.int64), half, chunks, counts, places
     scratch = [Scratch(step, np.int32)] * 3
-    capacity = min(half, _USUAL_PAIRS) * sites
+    capacity = min(half, _EXPECTED_PAIRS) * sites
     while True:
         heap, used = empty((2 * capacity,), np.int32), np.zeros(1, np.int64)
         _search(sites, step, *search, *scratch, heap, len(heap), used)
@@ -136,8 +138,8 @@ def _starts(parts: list[Buffer]) -> tuple[int, ...]:
 
 @intrinsic
 def _lanes_below(builder: Builder, keys: Items, place: Value, query: Value) -> Value:
-    block = keys.load(builder, place, _LOOK)
-    return lane_bits(builder, builder.icmp_signed("<", block, splat(builder, query, _LOOK)))
+    block = keys.load(builder, place, _LANES)
+    return lane_bits(builder, builder.icmp_signed("<", block, splat(builder, query, _LANES)))
 
 
 @Loop
@@ -169,11 +171,11 @@ def _search(
         elif tap == 0 or shift != shifts[tap - 1] + 1:
             j = lower_bound(keys, 0, start, keys[start] + shift)
             for i in range(start, stop):
-                query, passed = keys[i] + shift, _LOOK
-                while passed == _LOOK and j + _LOOK <= sites:
+                query, passed = keys[i] + shift, _LANES
+                while passed == _LANES and j + _LANES <= sites:
                     passed = count_bits(_lanes_below(keys, j, query))
                     j += passed
-                if passed == _LOOK:
+                if passed == _LANES:
                     j = lower_bound(keys, j, i, query)
                 cursors[i - start] = j
         count = 0

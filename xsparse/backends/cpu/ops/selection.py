@@ -43,7 +43,7 @@ def plain_positions(_: Split, mask: Buffer) -> Buffer:
 @implements(selection.compact, work=lambda rows, _: rows.size)
 def compact(split: Split, rows: Buffer, mask: Buffer) -> Buffer:
     size = rows.shape[1] * rows.itemsize
-    step = split.step(size, _WORD)
+    step = split.step(size, minimum=_WORD)
     words, before = _pack_mask(mask, step)
     out = empty((int(before[-1]), rows.shape[1]), rows.dtype)
     fixed = fixed_size(size)
@@ -54,7 +54,7 @@ def compact(split: Split, rows: Buffer, mask: Buffer) -> Buffer:
 
 @implements(selection.positions, work=lambda mask: mask.size // 2)
 def positions(split: Split, mask: Buffer) -> Buffer:
-    step = split.step(4, _WORD)
+    step = split.step(4, minimum=_WORD)
     words, before = _pack_mask(mask, step)
     out = empty((int(before[-1]),), np.int64)
     _list_bits(len(mask), step, words, before, out)

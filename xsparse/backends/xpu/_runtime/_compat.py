@@ -9,17 +9,17 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any
 
 from dpctl import SyclQueue
 from dpctl.utils import SequentialOrderManager
+from dpctl.utils._order_manager import _SequentialOrderManager
 from dpnp.backend.extensions.fft import _fft_impl
 from dpnp.backend.extensions.lapack import _lapack_impl
 from dpnp.backend.extensions.vm import _vm_impl
 from dpnp.fft import dpnp_utils_fft
 
 
-def lock_order_manager(queue: SyclQueue) -> Any:
+def lock_order_manager(queue: SyclQueue) -> _SequentialOrderManager:
     """Return dpctl's record of the events that dpnp waits for, made safe for several threads.
 
     It deadlocks if two enter it: one holds its mutex and waits for the GIL, while the other holds

@@ -11,12 +11,14 @@ import ctypes
 import hashlib
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from ctypes import byref, c_char_p, c_size_t, c_void_p, py_object
 from pathlib import Path
-from typing import Any
 
 import dpctl.program._program
+from dpctl import SyclDevice, SyclQueue
+from dpctl.program import SyclKernel
 
 _CONTEXT_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1081, 0x1165, 0x1166
 _POINTER = c_size_t(ctypes.sizeof(c_void_p))
@@ -26,7 +28,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 class BinaryCache:
     """Builds kernels for one queue, from a cached binary where there is one."""
 
-    def __init__(self, queue: Any) -> None:
+    def __init__(self, queue: SyclQueue) -> None:
         mapped = {line.split(maxsplit=5)[-1] for line in _lines("/proc/self/maps")}
         self._opencl, sycl = (_loaded(mapped, stem) for stem in ("libOpenCL.so", "libsycl.so"))
         for name in ("clCreateProgramWithIL", "clCreateProgramWithBinary", "clCreateKernel"):
@@ -47,7 +49,7 @@ class BinaryCache:
         self._target, self._folder = _target(queue.sycl_device), _folder()
 
     @classmethod
-    def open(cls, queue: Any) -> BinaryCache | None:
+    def open(cls, queue: SyclQueue) -> BinaryCache | None:
         """Return the queue's cache, or None where there is no need for one or no way to it."""
         if not queue.sycl_device.is_cpu or os.environ.get("SYCL_CACHE_PERSISTENT") == "0":
             return None
@@ -56,7 +58,7 @@ class BinaryCache:
         except (OSError, AttributeError, KeyError, RuntimeError):
             return None
 
-    def kernel(self, name: str, spirv: bytes, options: str) -> Any:
+    def kernel(self, name: str, spirv: bytes, options: str) -> SyclKernel | None:
         """Return a module's dpctl kernel, or None if the driver refuses it."""
         key = hashlib.sha256(self._target + options.encode() + spirv).hexdigest()[:24]
         path = self._folder / f"{name}-{key}.bin"
@@ -108,7 +110,7 @@ class BinaryCache:
             Path(draft.name).replace(path)
 
 
-def cache_dpnp_kernels(device: Any) -> None:
+def cache_dpnp_kernels(device: SyclDevice) -> None:
     """Turn on the SYCL runtime's own cache, unless the user has chosen, before it first compiles.
 
     Only for the CPU device: GPU drivers have a cache, and this one is known to crash beside them.
@@ -125,7 +127,7 @@ def cache_dpnp_kernels(device: Any) -> None:
             os.environ["SYCL_CACHE_PERSISTENT"] = "1"
 
 
-def _target(device: Any) -> bytes:
+def _target(device: SyclDevice) -> bytes:
     """Describe all but the module that decides the code: a home folder may serve many machines."""
     features = next((line for line in _lines("/proc/cpuinfo") if line.startswith("flags")), "")
     settings = sorted(item for item in os.environ.items() if item[0].startswith("CL_CONFIG"))
@@ -148,7 +150,7 @@ def _loaded(mapped: set[str], stem: str) -> ctypes.CDLL:
     return ctypes.CDLL(paths[0])
 
 
-def _dpctl_kernel_maker() -> Any:
+def _dpctl_kernel_maker() -> Callable[[object, bytes], SyclKernel]:
     """Return `SyclKernel_Make` of dpctl's C API, which wraps a copy of a ``sycl::kernel``."""
     capsule = dpctl.program._program.__pyx_capi__["SyclKernel_Make"]
     name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import dpnp
 import numpy as np
 from dpctl.memory import MemoryUSMDevice, as_usm_memory
 from dpnp.tensor import usm_ndarray
+from dpnp.tensor._flags import Flags
 
 from array_api.extend import DType, DTypeLike
 
@@ -22,7 +23,7 @@ class Buffer(Protocol):
     nbytes: int
     itemsize: int
     dtype: DType
-    flags: Any
+    flags: Flags
 
     def get_array(self) -> usm_ndarray: ...
     def reshape(self, shape: tuple[int, ...]) -> Buffer: ...

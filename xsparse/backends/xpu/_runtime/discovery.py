@@ -8,9 +8,12 @@ import site
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from array_api.backend import DeviceUnavailableError
+
+if TYPE_CHECKING:
+    from dpctl import SyclDevice
 
 _INSTALL = (
     'In a clone of xsparse, run `pip install ".[xpu]"` for an Intel GPU, which also needs its '
@@ -19,7 +22,7 @@ _INSTALL = (
 _DRIVER_INTERFACES = ("level_zero", "opencl")  # Those that take SPIR-V, best first.
 
 
-def find_devices() -> list[Any]:
+def find_devices() -> list[SyclDevice]:
     """Return the dpctl devices to offer, best first."""
     offer_cpu_runtime()
     try:
@@ -48,9 +51,9 @@ def find_devices() -> list[Any]:
     return chosen
 
 
-def choose_devices(found: Sequence[Any]) -> list[Any]:
+def choose_devices(found: Sequence[SyclDevice]) -> list[SyclDevice]:
     """Keep each GPU once, through its best driver interface, or else the CPU device."""
-    gpus: list[Any] = []
+    gpus: list[SyclDevice] = []
     for interface in _DRIVER_INTERFACES:
         # Both interfaces list a card under one name, and twin cards share that name.
         taken = [gpu.name for gpu in gpus]

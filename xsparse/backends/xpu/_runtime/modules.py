@@ -6,9 +6,10 @@ import functools
 import json
 import threading
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import dpctl.program
+from dpctl.program import SyclKernel
 
 from .binary_cache import BinaryCache
 from .stream import Stream
@@ -21,19 +22,27 @@ _EXACT_DIVISION = {
 }
 
 
+class Entry(TypedDict):
+    """What the manifest says of a module, as far as a launch needs it."""
+
+    arguments: list[str]
+    scratch: list[int]
+    float64: bool
+    divides_floats: bool
+
+
 class Module(NamedTuple):
     """A kernel that is ready to launch, with the names and kinds of its arguments."""
 
-    kernel: Any
+    kernel: SyclKernel
     arguments: tuple[tuple[str, ...], ...]
-    scratch: tuple[int, int]
+    scratch: tuple[int, ...]
 
 
 @functools.cache
-def manifest() -> dict[str, Any]:
+def manifest() -> dict[str, Entry]:
     """Describe each module, by name."""
-    modules: dict[str, Any] = json.loads((_FOLDER / "manifest.json").read_bytes())["modules"]
-    return modules
+    return dict(json.loads((_FOLDER / "manifest.json").read_bytes())["modules"])
 
 
 class Modules:
@@ -67,7 +76,7 @@ class Modules:
     def _cache(self) -> BinaryCache | None:
         return BinaryCache.open(self._stream.queue)
 
-    def _compile_with_dpctl(self, name: str, spirv: bytes, options: str) -> Any:
+    def _compile_with_dpctl(self, name: str, spirv: bytes, options: str) -> SyclKernel:
         try:
             program = dpctl.program.create_program_from_spirv(self._stream.queue, spirv, options)
         except dpctl.program.SyclProgramCompilationError as error:

@@ -47,7 +47,7 @@ class LaunchPlan:
 
     def whole(self, size: int) -> Tiling:
         """Give all of `size` items, or none, to one work-group."""
-        return Tiling(size, size, 1)
+        return Tiling(size, span=size, tiles=1)
 
 
 def natural_plan(device: SyclDevice) -> LaunchPlan:

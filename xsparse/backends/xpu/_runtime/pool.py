@@ -9,16 +9,16 @@ import os
 import sys
 import threading
 from collections import deque
-from typing import Any
 
+from dpctl import SyclQueue
 from dpctl.memory import MemoryUSMDevice, USMAllocationError
 
 from array_api.extend import receipt
 
-_SMALLEST_BLOCK = 512
+_MIN_BLOCK_BYTES = 512
 _HUGE_PAGE = 2 << 20
 _ALWAYS_KEPT = 16 << 20
-_MOST_IDLE_BLOCKS = 256
+_MAX_IDLE_BLOCKS = 256
 
 
 class Lease(MemoryUSMDevice):  # type: ignore[misc]
@@ -35,15 +35,15 @@ class Pool:
     after them. Only freeing one must wait for the queue.
     """
 
-    def __init__(self, queue: Any, idle_limit: int) -> None:
+    def __init__(self, queue: SyclQueue, idle_limit: int) -> None:
         self._queue = queue
         self._idle_limit = idle_limit
         self._wants_huge_pages = queue.sycl_device.is_cpu and sys.platform == "linux"
         self._process = os.getpid()
         self._lock = threading.Lock()
         # Finalizers run at any moment, even while this thread holds the lock, so they only append.
-        self._returned: deque[Any] = deque()
-        self._idle: list[Any] = []  # Oldest first.
+        self._returned: deque[MemoryUSMDevice] = deque()
+        self._idle: list[MemoryUSMDevice] = []  # Oldest first.
         self._idle_bytes = 0
         self._lent_bytes = 0
         self._peak_bytes = 0
@@ -52,14 +52,14 @@ class Pool:
     def idle_bytes(self) -> int:
         """The memory that is held and not in use."""
         with self._lock:
-            self._shelve_returned()
+            self._collect_returned()
             return self._idle_bytes
 
     def lend(self, nbytes: int) -> Lease:
         """Return at least `nbytes` of device memory, or raise `USMAllocationError`."""
         size = _size_class(nbytes)
         with self._lock:
-            self._shelve_returned()
+            self._collect_returned()
             block = self._take_idle(size)
             if block is None:
                 block = self._allocate(size, nbytes)
@@ -80,7 +80,7 @@ class Pool:
         )
         if may_wait and not self._lock.locked():
             with self._lock:
-                self._shelve_returned()
+                self._collect_returned()
 
     def clear(self) -> None:
         """Free every block that is not in use."""
@@ -89,11 +89,11 @@ class Pool:
 
     def _free_all(self) -> None:
         self._queue.wait()
-        self._shelve_returned()
+        self._collect_returned()
         self._trim(0)
         self._peak_bytes = self._lent_bytes
 
-    def _shelve_returned(self) -> None:
+    def _collect_returned(self) -> None:
         while self._returned:
             block = self._returned.popleft()
             self._lent_bytes -= block.nbytes
@@ -101,7 +101,7 @@ class Pool:
             self._idle.append(block)
         self._trim(self._idle_limit)
 
-    def _take_idle(self, size: int) -> Any:
+    def _take_idle(self, size: int) -> MemoryUSMDevice | None:
         best, best_size = None, 2 * size
         for place in range(len(self._idle) - 1, -1, -1):  # The newest is likeliest to be cached.
             found = self._idle[place].nbytes
@@ -115,12 +115,12 @@ class Pool:
         return self._idle.pop(best)
 
     def _trim(self, limit: int) -> None:
-        if self._idle_bytes > limit or len(self._idle) > _MOST_IDLE_BLOCKS:
+        if self._idle_bytes > limit or len(self._idle) > _MAX_IDLE_BLOCKS:
             self._queue.wait()
-            while self._idle_bytes > limit or len(self._idle) > _MOST_IDLE_BLOCKS * 3 // 4:
+            while self._idle_bytes > limit or len(self._idle) > _MAX_IDLE_BLOCKS * 3 // 4:
                 self._idle_bytes -= self._idle.pop(0).nbytes
 
-    def _allocate(self, size: int, needed: int) -> Any:
+    def _allocate(self, size: int, needed: int) -> MemoryUSMDevice:
         # Caching may add a quarter to the most that the program has had in use at once.
         in_use = self._lent_bytes + size
         self._trim(max(self._peak_bytes, in_use) * 5 // 4 + _ALWAYS_KEPT - in_use)
@@ -137,7 +137,7 @@ class Pool:
 
 def _size_class(nbytes: int) -> int:
     """Round up by at most an eighth, so that similar sizes share blocks."""
-    step = max(_SMALLEST_BLOCK, 1 << max(nbytes.bit_length() - 4, 0))
+    step = max(_MIN_BLOCK_BYTES, 1 << max(nbytes.bit_length() - 4, 0))
     return max(-(-nbytes // step), 1) * step
 
 

@@ -20,7 +20,7 @@ from . import _compat
 from .buffers import Buffer, memory_of, wrap
 from .pool import Pool
 
-_MOST_IDLE_BYTES = 1 << 30
+_MAX_IDLE_BYTES = 1 << 30
 _COMPLETE = dpctl.event_status_type.complete
 
 
@@ -32,8 +32,8 @@ class Stream:
         self.has_float64 = has_float64
         self._queue = dpctl.SyclQueue(device, property="in_order")
         self._process = os.getpid()
-        self._largest = device.max_mem_alloc_size
-        self.pool = Pool(self._queue, min(_MOST_IDLE_BYTES, device.global_mem_size // 8))
+        self._max_allocation = device.max_mem_alloc_size
+        self.pool = Pool(self._queue, idle_limit=min(_MAX_IDLE_BYTES, device.global_mem_size // 8))
         self._in_flight: deque[tuple[dpctl.SyclEvent, object]] = deque()
         self._in_flight_lock = threading.Lock()
         self.last_launch: object = None
@@ -64,7 +64,7 @@ class Stream:
                 f"{self.device.name} has no float64, so it cannot hold {dtype}: "
                 "use float32 or complex64"
             )
-        nbytes = check_allocation(shape, dtype, self._largest)
+        nbytes = check_allocation(shape, dtype, self._max_allocation)
         try:
             lease = self.pool.lend(nbytes)
         except USMAllocationError as error:

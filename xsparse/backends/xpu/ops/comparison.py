@@ -25,7 +25,7 @@ def rows_differ(run: Launcher, rows: Buffer, fill: np.generic) -> Buffer:
     count, width = rows.shape[0], rows.shape[1] * rows.itemsize // word
     pieces = max(-(-width // _PIECE), 1)
     shape, dtype = (count,), np.dtype(np.bool)
-    out = run.empty(shape, dtype) if pieces == 1 else full(run, shape, False, dtype)
+    out = run.empty(shape, dtype) if pieces == 1 else full(run, shape, fill=False, dtype=dtype)
     tests = run.stream.table([_equality_test(part) for part in parts])
     tiling = run.tile(count * pieces, cost=1 if width == 1 else 8)
     run(("rows_differ", f"u{word}"), tiling, rows, width, pieces, _PIECE, tests, out)

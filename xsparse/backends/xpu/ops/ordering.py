@@ -45,14 +45,14 @@ def radix_sort(
     each_count = view(counts, (counts.size - 1,), np.int64)
     places: Buffer | None = None
     spare_keys = spare_places = None
-    for turn in range(passes):
+    for number in range(passes):
         out_keys = run.empty(keys.shape, np.int64) if spare_keys is None else spare_keys
         out_places = run.empty(keys.shape, place_dtype) if spare_places is None else spare_places
-        field = turn * digit, digit
+        field = number * digit, digit
         run("count_digits", tiling, keys, *field, counts)
         run.running_totals(each_count, counts)
-        run("move_digits", tiling, keys, places, turn == 0, *field, counts, out_keys, out_places)
-        spare_keys, spare_places = keys if turn or overwrite else None, places
+        run("move_digits", tiling, keys, places, number == 0, *field, counts, out_keys, out_places)
+        spare_keys, spare_places = keys if number or overwrite else None, places
         keys, places = out_keys, out_places
     assert places is not None
     return keys, places
@@ -68,16 +68,8 @@ def _sort_buckets(
     run("count_digits", tiling, keys, low_bits, top_bits, bases)
     run.running_totals(view(bases, (bases.size - 1,), np.int64), bases)
     run("deal_keys", tiling, keys, *packing, 1 << top_bits, bases, words)
-    run(
-        "sort_buckets",
-        run.tile(keys.size, cost=4),
-        words,
-        *packing,
-        bases,
-        tiling.tiles,
-        out,
-        places,
-    )
+    buckets = run.tile(keys.size, cost=4)
+    run("sort_buckets", buckets, words, *packing, bases, tiling.tiles, out, places)
     return places
 
 
