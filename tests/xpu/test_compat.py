@@ -1,0 +1,122 @@
+"""Each patch of dpctl and dpnp still takes effect, and their private parts that we use exist."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from operator import attrgetter
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def dpnp(backend):
+    import dpnp
+
+    return dpnp
+
+
+@pytest.fixture
+def ours(backend):
+    """A matrix on the backend's queue."""
+    return backend.from_host(2 * np.eye(4, dtype=np.float32))
+
+
+@pytest.fixture
+def theirs(dpnp, ours):
+    """The same on a queue of the user's, which no patch may touch."""
+    import dpctl
+
+    return dpnp.asarray(ours, sycl_queue=dpctl.SyclQueue(ours.sycl_device))
+
+
+def test_dpnp_takes_our_lock_for_the_order_of_events(backend, dpnp, ours, theirs):
+    dpnp.negative(ours)  # So that compiling it is not mistaken for waiting.
+    with ThreadPoolExecutor(2) as pool:
+        with backend._stream._order._state._lock:
+            held, free = (pool.submit(dpnp.negative, x) for x in (ours, theirs))
+            assert free.result(60).shape == (4, 4)
+            assert wait([held], 0.3).not_done
+        assert held.result(60).shape == (4, 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "routines"),
+    [
+        ("linalg.det", {"_getrf"}),
+        ("linalg.eigvalsh", {"_syevd"}),
+        ("fft.fft", {"_commit_descriptor", "_fft_in_place"}),
+    ],
+)
+def test_onemkl_is_called_between_waits(dpnp, ours, name, routines):
+    def waited_for(x):
+        seen = set()
+
+        def watch(frame, event, _):
+            has_waited = frame.f_code.co_name == "_when_idle" and "result" in frame.f_locals
+            if event == "return" and has_waited:
+                seen.add(frame.f_locals["function"].__name__)
+
+        sys.setprofile(watch)
+        try:
+            attrgetter(name)(dpnp)(x)
+        finally:
+            sys.setprofile(None)
+        x.sycl_queue.wait()
+        return seen
+
+    assert waited_for(ours) == routines
+
+
+def test_vector_maths_is_passed_over_on_the_cpu_device(backend, dpnp, ours, theirs, monkeypatch):
+    from dpnp.backend.extensions.vm import _vm_impl
+
+    queues, divide = [], _vm_impl._div
+
+    def watch(queue, *arguments):
+        queues.append(queue)
+        return divide(queue, *arguments)
+
+    monkeypatch.setattr(_vm_impl, "_div", watch)
+    for x in (theirs, ours):
+        x.sycl_queue.wait()
+        dpnp.divide(x, x).asnumpy()
+    assert queues == [theirs.sycl_queue] + [ours.sycl_queue] * backend.is_gpu
+
+
+def test_arrays_and_memory_give_their_addresses(dpnp, ours):
+    array = ours.get_array()
+    assert (
+        array._pointer == array.usm_data._pointer == array.__sycl_usm_array_interface__["data"][0]
+    )
+    assert array[1:]._pointer == array._pointer + 16
+
+
+def test_an_array_is_wrapped_without_a_copy(dpnp, ours):
+    wrapped = dpnp.ndarray._create_from_usm_ndarray(ours.get_array())
+    assert wrapped.get_array() is ours.get_array()
+    assert isinstance(wrapped.flags, dpnp.tensor._flags.Flags)
+
+
+def test_overlap_of_arrays_is_told(ours):
+    from dpnp.tensor._tensor_impl import _array_overlap
+
+    array = ours.get_array()
+    assert _array_overlap(array[:2], array[1:])
+    assert not _array_overlap(array[:2], array[2:])
+
+
+def test_a_kernel_can_be_made_through_the_c_interfaces(backend):
+    """Without them `BinaryCache.open` gives None, and every process silently compiles again."""
+    if backend.is_gpu:
+        pytest.skip("a GPU's driver keeps its own cache")
+    import dpctl.program._program
+
+    from xsparse.backends.xpu._runtime.binary_cache import BinaryCache
+    from xsparse.backends.xpu._runtime.modules import _FOLDER
+
+    capsule = repr(dpctl.program._program.__pyx_capi__["SyclKernel_Make"])
+    assert "(DPCTLSyclKernelRef, char const *)" in capsule
+    cache = BinaryCache(backend._stream.queue)  # Finds two mangled names in libsycl.
+    kernel = cache.kernel("fill", (_FOLDER / "fill.spv").read_bytes(), options="")
+    assert kernel.get_function_name() == "fill"
+    assert kernel.num_args > 0
