@@ -1,6 +1,5 @@
 """Which SYCL devices are offered, and what is said when there are none."""
 
-import os
 from types import SimpleNamespace
 
 import pytest
@@ -39,17 +38,11 @@ def test_each_gpu_is_offered_once_and_the_cpu_only_without_one(found, chosen):
     assert list(map(id, _discovery.choose_devices(devices))) == [id(devices[i]) for i in chosen]
 
 
-def test_the_cpu_runtime_is_named_unless_the_user_has_a_setting(monkeypatch, tmp_path):
-    library = tmp_path / "lib" / "libintelocl.so"
-    library.parent.mkdir()
-    library.touch()
-    monkeypatch.setattr("sys.prefix", str(tmp_path))
-    monkeypatch.setenv("OCL_ICD_FILENAMES", "mine.so")
-    _discovery.offer_cpu_runtime()
-    assert os.environ["OCL_ICD_FILENAMES"] == "mine.so"
-    monkeypatch.delenv("OCL_ICD_FILENAMES")
-    _discovery.offer_cpu_runtime()
-    assert os.environ["OCL_ICD_FILENAMES"] == str(library)
+def test_the_users_choice_of_drivers_wins(backend, fresh_process):
+    if backend.is_gpu:
+        pytest.skip("a GPU's driver is found without the variable")
+    message = fresh_process(EXPLAIN, OCL_ICD_FILENAMES="mine.so")
+    assert "OCL_ICD_FILENAMES is 'mine.so'" in message
 
 
 def test_a_missing_dpctl_is_explained(fresh_process):

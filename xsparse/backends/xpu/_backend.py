@@ -30,11 +30,11 @@ class XpuBackend(Backend["Buffer"]):
         from . import _dense
         from ._runtime import binary_cache, buffers, launch, modules, stream, words
 
-        binary_cache.cache_dpnp_kernels(device)
         self.is_gpu = device.is_gpu
         self.name = device.name.strip() + ("" if self.is_gpu else " (SYCL CPU device, not a GPU)")
         self.has_float64 = device.has_aspect_fp64 and os.environ.get("XSPARSE_XPU_FLOAT64") != "0"
         self._stream = stream.Stream(device, self.has_float64)
+        binary_cache.cache_dpnp_kernels(self._stream.queue)
         self._dense, self._contiguous, self._view = _dense, words.contiguous, buffers.view
         loaded = modules.Modules(self._stream)
         plans = [(None, natural_plan(device)), *FORCED_PLANS.items()]

@@ -17,8 +17,11 @@ from ctypes import byref, c_char_p, c_size_t, c_void_p, py_object
 from pathlib import Path
 
 import dpctl.program._program
+import dpnp
 from dpctl import SyclDevice, SyclQueue
 from dpctl.program import SyclKernel
+
+from .host_process import default_variables
 
 _CONTEXT_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1081, 0x1165, 0x1166
 _POINTER = c_size_t(ctypes.sizeof(c_void_p))
@@ -110,12 +113,13 @@ class BinaryCache:
             Path(draft.name).replace(path)
 
 
-def cache_dpnp_kernels(device: SyclDevice) -> None:
+def cache_dpnp_kernels(queue: SyclQueue) -> None:
     """Turn on the SYCL runtime's own cache, unless the user has chosen, before it first compiles.
 
     Only for the CPU device: GPU drivers have a cache, and this one is known to crash beside them.
     Its key lacks the instruction set, so that goes in the folder's name.
     """
+    device = queue.sycl_device
     if not device.is_cpu or "SYCL_CACHE_PERSISTENT" in os.environ:
         return
     with suppress(OSError, RuntimeError):  # A cache that cannot be written only costs time.
@@ -123,8 +127,9 @@ def cache_dpnp_kernels(device: SyclDevice) -> None:
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(exist_ok=True)
         if os.access(folder, os.W_OK):
-            os.environ.setdefault("SYCL_CACHE_DIR", str(folder))
-            os.environ["SYCL_CACHE_PERSISTENT"] = "1"
+            with default_variables(SYCL_CACHE_DIR=str(folder), SYCL_CACHE_PERSISTENT="1"):
+                dpnp.arange(1, sycl_queue=queue)  # The runtime reads them for its first kernel.
+                queue.wait()
 
 
 def _target(device: SyclDevice) -> bytes:

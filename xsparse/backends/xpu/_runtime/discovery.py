@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 
 from array_api.backend import DeviceUnavailableError
 
+from .host_process import default_variables
+
 if TYPE_CHECKING:
     from dpctl import SyclDevice
 
@@ -24,10 +26,9 @@ _DRIVER_INTERFACES = ("level_zero", "opencl")  # Those that take SPIR-V, best fi
 
 def find_devices() -> list[SyclDevice]:
     """Return the dpctl devices to offer, best first."""
-    offer_cpu_runtime()
     try:
-        dpctl = importlib.import_module("dpctl")
-        found = dpctl.get_devices()
+        with default_variables(**cpu_runtime_setting()):
+            found = importlib.import_module("dpctl").get_devices()
         if chosen := choose_devices(found):
             importlib.import_module("dpnp")
     except Exception as error:
@@ -67,7 +68,7 @@ def choose_devices(found: Sequence[SyclDevice]) -> list[SyclDevice]:
     return gpus or cpus[:1]
 
 
-def offer_cpu_runtime() -> None:
+def cpu_runtime_setting() -> dict[str, str]:
     """Name pip's copy of Intel's CPU runtime to the OpenCL loader, which would not find it.
 
     The loader adds ``OCL_ICD_FILENAMES`` to the system's drivers, so none of those is hidden.
@@ -75,4 +76,5 @@ def offer_cpu_runtime() -> None:
     for prefix in (sys.prefix, site.getuserbase()):
         for library in ("lib/libintelocl.so", "Library/bin/intelocl64.dll"):
             if (path := Path(prefix, library)).exists():
-                os.environ.setdefault("OCL_ICD_FILENAMES", str(path))
+                return {"OCL_ICD_FILENAMES": str(path)}
+    return {}
