@@ -372,7 +372,12 @@ class Array:
         options: dict[str, object],
     ) -> object:
         with default_device(self._device):  # For the creation functions, called with `like`.
-            return namespace._numpy_dispatch.call_function(function, types, args, options)
+            result = namespace._numpy_dispatch.call_function(function, types, args, options)
+        return self._hand_on(function, types, args, options) if result is NotImplemented else result
+
+    def _hand_on(self, *call: object) -> object:
+        """Answer a NumPy function that has a foreign operand. Support for Dask replaces this."""
+        return NotImplemented
 
     @recorded
     def __dlpack__(

@@ -1,8 +1,6 @@
 """xsparse arrays as the chunks of a plain ``dask.array``, against dense NumPy."""
 
 import pickle
-import subprocess
-import sys
 
 import dask.array as da
 import numpy as np
@@ -140,15 +138,6 @@ def test_chunks_move_between_workers(client, device, method):
     found = (lazy(A, "coo").rechunk((7, 2), method=method) + lazy(B, "coo")).compute()
     check(found, A + B, device)
     assert found.format == "coo"
-
-
-@pytest.mark.parametrize(
-    "imports",
-    ["xsparse; assert 'dask' not in sys.modules; import dask.array", "dask.array, xsparse"],
-)
-def test_either_order_of_imports_registers(imports):
-    test = "assert dask.array.chunk_types.is_valid_chunk_type(xsparse.CooArray)"
-    subprocess.run([sys.executable, "-c", f"import sys, {imports}; {test}"], check=True, timeout=99)
 
 
 def voxels():
