@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TypeAlias
 
 import dask.array as da
+from numpy.typing import ArrayLike
 
 import array_api as xp
 from array_api import Array, Device
 
+Operand: TypeAlias = "da.Array | Array | ArrayLike"
 
-def as_lazy(*operands: Any) -> list[Any]:
+
+def as_lazy(*operands: Operand) -> list[da.Array]:
     """Return Dask arrays of xsparse chunks. NumPy data goes to the device of the others."""
     for each in operands:
         if hasattr(each, "to_dask_array"):
@@ -21,13 +24,13 @@ def as_lazy(*operands: Any) -> list[Any]:
     return [_lazy(each, device) for each in operands]
 
 
-def check_known(x: Any, name: str) -> None:
+def check_known(x: da.Array, name: str) -> None:
     """Raise unless the lengths of `x`'s chunks are known."""
     if math.isnan(sum(x.shape)):
         raise ValueError(f"{name} has shape {x.shape}; call its compute_chunk_sizes() first")
 
 
-def in_runs(x: Any) -> Any:
+def in_runs(x: da.Array) -> da.Array:
     """Rechunk `x` so that the chunks, in order, hold its elements in row-major order.
 
     They stay about as large: trailing axes become whole for as long as they fit, the next axis is
@@ -37,13 +40,12 @@ def in_runs(x: Any) -> Any:
     for extent in reversed(x.shape):
         chunks.append(min(extent, room) or 1)
         room = max(room // max(extent, 1), 1)
-    is_cut = [len(sizes) > 1 for sizes in x.chunks]
-    last_cut = max((axis for axis in range(x.ndim) if is_cut[axis]), default=0)
+    last_cut = max((axis for axis, count in enumerate(x.numblocks) if count > 1), default=0)
     in_order = all(extent <= 1 for extent in x.chunksize[:last_cut])
     return x if in_order else x.rechunk(tuple(reversed(chunks)))
 
 
-def _lazy(x: Any, device: Device | None) -> Any:
+def _lazy(x: Operand, device: Device | None) -> da.Array:
     if not isinstance(x, da.Array):
         return da.from_array(x if isinstance(x, Array) else xp.asarray(x, device=device), chunks=-1)
     if isinstance(x._meta, Array):

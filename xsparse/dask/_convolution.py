@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 import dask.array as da
-from dask.task_spec import DataNode, List, Task
+from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.tokenize import tokenize
 
 import array_api as xp
@@ -23,9 +24,13 @@ from ._halos import Target, plan
 from ._tiled import TiledArray, layered
 from ._tiling import tiled
 
+Lazy = TypeVar("Lazy", TiledArray, da.Array)
+Layer = Callable[..., CooArray]
+Filters = tuple[Array, Array | None]
+
 
 def conv3d(
-    x: Any,
+    x: Lazy,
     weight: Array,
     bias: Array | None = None,
     *,
@@ -35,7 +40,7 @@ def conv3d(
     groups: int = 1,
     activation: Activation = None,
     negative_slope: float = 0.01,
-) -> Any:
+) -> Lazy:
     """Do `xsparse.nn.conv3d` lazily, tile by tile. Tiles shrink by the stride, as the grid does.
 
     Parameters
@@ -52,13 +57,13 @@ def conv3d(
     >>> y.tiles, xs.to_numpy(y.compute().indices).T
     ([(0, 0, 0, 1562)], array([[    0,     0,     1, 49999]]))
     """
-    window = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
-    after = {"activation": activation, "negative_slope": negative_slope}
-    return _layer(nn.conv3d, x, weight, bias, {**window, **after})
+    window = {"stride": stride, "padding": padding, "dilation": dilation}
+    options = {"groups": groups, "activation": activation, "negative_slope": negative_slope}
+    return _layer(nn.conv3d, x, (weight, bias), window, options)
 
 
 def subm_conv3d(
-    x: Any,
+    x: Lazy,
     weight: Array,
     bias: Array | None = None,
     *,
@@ -66,7 +71,7 @@ def subm_conv3d(
     groups: int = 1,
     activation: Activation = None,
     negative_slope: float = 0.01,
-) -> Any:
+) -> Lazy:
     """Do `xsparse.nn.subm_conv3d` lazily, tile by tile. `x` is as in `conv3d`.
 
     Examples
@@ -78,20 +83,21 @@ def subm_conv3d(
            [3.]])
     """
     options = {"groups": groups, "activation": activation, "negative_slope": negative_slope}
-    return _layer(nn.subm_conv3d, x, weight, bias, {**options, "dilation": dilation})
+    return _layer(nn.subm_conv3d, x, (weight, bias), {"dilation": dilation}, options)
 
 
 def _layer(
-    layer: Callable[..., CooArray], x: Any, weight: Any, bias: Any, options: dict[str, Any]
-) -> Any:
+    layer: Layer, x: Lazy, filters: Filters, steps: dict[str, PerAxis], rest: Mapping[str, object]
+) -> Lazy:
     if isinstance(x, da.Array):
-        return _layer(layer, tiled(x), weight, bias, options).to_dask_array()
+        return _layer(layer, tiled(x), filters, steps, rest).to_dask_array()
     if not isinstance(x, TiledArray):
         raise TypeError(f"x must be tiled or a Dask array, got {x!r:.120}; use xd.tiled, or xs.nn")
+    apply = functools.partial(layer, **steps, **rest)
     # Run without sites, the layer checks every argument and tells the form of its result.
-    empty = _pieces.emptied(layer(_pieces.emptied(x._empty), weight, bias, **options))
-    geometry = options.get("stride", 1), options.get("padding", 0), options["dilation"]
-    window = make_window(3, xp.asarray(weight).shape[:3], *geometry)
+    empty = _pieces.emptied(apply(_pieces.emptied(x._empty), *filters))
+    geometry = steps.get("stride", 1), steps.get("padding", 0), steps["dilation"]
+    window = make_window(3, xp.asarray(filters[0]).shape[:3], *geometry)
     submanifold = layer is nn.subm_conv3d
     if submanifold:
         window = centred(window).window
@@ -101,27 +107,25 @@ def _layer(
     tile = tuple(-(-edge // stride) for edge, stride in strides)
     targets = plan(x._boxes, window, empty._pattern.grid, tile, submanifold)
 
-    token = tokenize(x, weight, bias, options)
+    token = tokenize(x, filters, steps, rest)
     name = f"{layer.__name__}-{token}"
     # One key, so that the weights reach each worker once.
-    filters = DataNode(f"filters-{token}", (weight, bias))
-    halo_tasks, inputs = _exchange(x, targets, token)
-    tasks = [
-        Task((name, *at), _convolve, layer, List(*inputs[at]), filters.ref(), options, target.box)
-        for at, target in targets.items()
-    ]
+    shared = DataNode(f"filters-{token}", filters)
+    tasks, inputs = _exchange(x, targets, token)
     boxes = {at: target.box for at, target in targets.items()}
-    return TiledArray(layered(name, [filters, *halo_tasks, *tasks], [x]), name, empty, tile, boxes)
+    for at, box in boxes.items():
+        tasks.append(Task((name, *at), _convolve, apply, List(*inputs[at]), shared.ref(), box))
+    return TiledArray(layered(name, [shared, *tasks], [x]), name, empty, tile, boxes)
 
 
 def _exchange(
     x: TiledArray, targets: dict[Position, Target], token: str
-) -> tuple[list[Any], dict[Position, list[Any]]]:
+) -> tuple[list[Task], dict[Position, list[TaskRef]]]:
     """Return the tasks that cut out the halos, and each target's pieces.
 
     A tile's halos are cut in one pass, and each has its own key, so that nothing else travels.
     """
-    inputs: dict[Position, list[Any]] = defaultdict(list)
+    inputs: dict[Position, list[TaskRef]] = defaultdict(list)
     wanted: dict[Position, dict[Position, Box]] = defaultdict(dict)
     for at, target in targets.items():
         for source, box in target.reads.items():
@@ -139,13 +143,6 @@ def _exchange(
     return tasks, inputs
 
 
-def _convolve(
-    layer: Callable[..., CooArray],
-    pieces: Sequence[CooArray],
-    filters: tuple[Any, Any],
-    options: dict[str, Any],
-    box: Box,
-) -> CooArray:
+def _convolve(layer: Layer, pieces: Sequence[CooArray], filters: Filters, box: Box) -> CooArray:
     # The outputs beyond `box` saw only part of their windows, and are other tiles' anyway.
-    (own,) = _pieces.cut(layer(_pieces.merge(pieces), *filters, **options), [box])
-    return own
+    return _pieces.cut(layer(_pieces.merge(pieces), *filters), [box])[0]

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.core import flatten
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
+from dask.typing import DaskCollection
 
 import array_api as xp
 from array_api import Array
@@ -24,12 +25,12 @@ from . import _pieces
 from ._boxes import Box
 from ._index import INDEX, PARTS, Index, read_index, write_index
 from ._tiled import TiledArray, layered
-from ._tiling import run_now
+from ._tiling import T, run_now
 
 _EMPTY = "empty.npz"
 
 
-def write(path: str | os.PathLike[str], x: Any) -> None:
+def write(path: str | os.PathLike[str], x: da.Array | TiledArray) -> None:
     """Compute `x` into a folder, each worker writing the parts that it holds.
 
     Until every part is written, the folder reads as it did before. It may be the one that `x` is
@@ -71,7 +72,9 @@ def write(path: str | os.PathLike[str], x: Any) -> None:
         shutil.rmtree(folder / replaced, ignore_errors=True)
 
 
-def read(path: str | os.PathLike[str], *, device: DeviceLike | None = None) -> Any:
+def read(
+    path: str | os.PathLike[str], *, device: DeviceLike | None = None
+) -> da.Array | TiledArray:
     """Open what `write` wrote, as the same kind of lazy array. Workers read the parts.
 
     Raises
@@ -108,13 +111,10 @@ def _file(parts: Path, position: tuple[int, ...]) -> Path:
     return parts / ".".join(["part", *map(str, position), "npz"])
 
 
-def _write_each(parts: Path, x: Any, write_one: Any, option: Any) -> list[Any]:
-    name = f"write-{tokenize(str(parts))}"
-    tasks = [
-        Task((name, *key[1:]), write_one, _file(parts, key[1:]), TaskRef(key), option)
-        for key in flatten(x.__dask_keys__())
-    ]
-    return run_now(name, tasks, x)
+def _write_each(parts: Path, x: DaskCollection, save: Callable[..., T], option: object) -> list[T]:
+    keys = flatten(x.__dask_keys__())
+    calls = {key[1:]: (_file(parts, key[1:]), TaskRef(key), option) for key in keys}
+    return run_now(f"write-{tokenize(str(parts))}", save, calls, x)
 
 
 def _write_tiles(parts: Path, x: TiledArray) -> Index:
@@ -129,7 +129,7 @@ def _write_tile(path: Path, piece: CooArray, tile: tuple[int, ...]) -> list[Box]
     return list(_pieces.survey(piece, tile).values())
 
 
-def _write_chunks(parts: Path, x: Any) -> Index:
+def _write_chunks(parts: Path, x: da.Array) -> Index:
     io.write(parts / _EMPTY, x._meta)
     shapes = np.reshape(_write_each(parts, x, _write_chunk, x.dtype), (*x.numblocks, x.ndim))
     # The lengths are taken from what was written, since those of a selection are not known before.
@@ -138,10 +138,10 @@ def _write_chunks(parts: Path, x: Any) -> Index:
     return Index(parts.name, chunks)
 
 
-def _write_chunk(path: Path, chunk: Any, dtype: np.dtype[Any]) -> tuple[int, ...]:
+def _write_chunk(path: Path, chunk: Array, dtype: np.dtype[np.generic]) -> tuple[int, ...]:
     chunk = xp.asarray(chunk, dtype=dtype, device="cpu")
     io.write(path, chunk)
-    return chunk.shape  # type: ignore[no-any-return]
+    return chunk.shape
 
 
 def _open_tiles(name: str, parts: Path, index: Index, empty: Array) -> TiledArray:

@@ -38,7 +38,7 @@ class Index(NamedTuple):
 
 def write_index(folder: Path, index: Index) -> None:
     """Replace the index in one step, which is what completes a write."""
-    fields: dict[str, Any] = {"xsparse_partitioned": VERSION, "parts": index.parts}
+    fields: dict[str, object] = {"xsparse_partitioned": VERSION, "parts": index.parts}
     if index.chunks is None:
         fields |= {"tile": index.tile, "boxes": list(map(_ends, index.boxes))}
     else:
@@ -86,7 +86,7 @@ def _ends(box: Box) -> list[list[int]]:
 
 
 def _integers(value: object, depth: int, name: str) -> Any:
-    """Return lists nested `depth` deep as tuples."""
+    """Return lists nested `depth` deep as tuples. Their type depends on `depth`."""
     if depth and isinstance(value, list):
         return tuple(_integers(each, depth - 1, name) for each in value)
     if not depth and type(value) is int and 0 <= value < 2**63:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dask.array as da
 from dask.core import flatten
@@ -12,9 +12,10 @@ from dask.core import flatten
 import array_api as xp
 from array_api import Array
 
-from ._chunks import as_lazy
+from ._chunks import Operand, as_lazy
 
-Axes = int | tuple[int, ...] | None
+Along = tuple[int, ...]
+Axes = int | Along | None
 
 
 class _Moments(NamedTuple):
@@ -23,7 +24,9 @@ class _Moments(NamedTuple):
     variance: Array
 
 
-def var(x: Any, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False) -> Any:
+def var(
+    x: Operand, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> da.Array:
     """Do `xsparse.var` on a Dask array, in time and memory that follow the stored entries.
 
     Examples
@@ -33,25 +36,12 @@ def var(x: Any, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool
     >>> round(float(xd.var(x).compute()), 6)
     3.0
     """
-    (x,) = as_lazy(x)
-    if x.dtype == xp.float16:
-        return _widely(var, x, axis=axis, correction=correction, keepdims=keepdims)
-    dtype = xp.var(xp.zeros(1, dtype=x.dtype, device=x._meta.device)).dtype
-    return da.reduction(
-        x,
-        _of_chunk,
-        functools.partial(_finish, correction=correction),
-        combine=_combine,
-        axis=axis,
-        keepdims=keepdims,
-        dtype=dtype,
-        concatenate=False,
-        meta=xp.astype(xp.real(x._meta) if x.dtype.kind == "c" else x._meta, dtype),
-        name="var",
-    )
+    return _moment(as_lazy(x)[0], axis, correction, keepdims, root=False)
 
 
-def std(x: Any, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False) -> Any:
+def std(
+    x: Operand, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> da.Array:
     """Return the square root of `var`.
 
     Examples
@@ -60,25 +50,28 @@ def std(x: Any, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool
     >>> float(xd.std(da.from_array(xs.coo([[0]], [4.0], (2,)), chunks=1)).compute())
     2.0
     """
-    (x,) = as_lazy(x)
-    if x.dtype == xp.float16:
-        return _widely(std, x, axis=axis, correction=correction, keepdims=keepdims)
-    return da.sqrt(var(x, axis=axis, correction=correction, keepdims=keepdims))
+    return _moment(as_lazy(x)[0], axis, correction, keepdims, root=True)
 
 
-def _widely(moment: Any, x: Any, **options: Any) -> Any:
-    """Squares overflow float16 long before their mean or its root does."""
-    return moment(x.astype(xp.float32), **options).astype(xp.float16)
+def _moment(x: da.Array, axis: Axes, correction: float, keepdims: bool, root: bool) -> da.Array:
+    if x.dtype == xp.float16:  # Squares overflow it long before their mean or its root does.
+        return _moment(x.astype(xp.float32), axis, correction, keepdims, root).astype(xp.float16)
+    dtype = xp.var(xp.zeros(1, dtype=x.dtype, device=x._meta.device)).dtype
+    meta = xp.astype(xp.real(x._meta) if x.dtype.kind == "c" else x._meta, dtype)
+    finish = functools.partial(_finish, correction=correction)
+    options = {"combine": _combine, "concatenate": False, "meta": meta, "name": "var"}
+    variance = da.reduction(x, _of_chunk, finish, axis, keepdims, dtype, **options)
+    return da.sqrt(variance) if root else variance
 
 
-def _of_chunk(x: Array, axis: tuple[int, ...], keepdims: bool, computing_meta: bool = False) -> Any:
+def _of_chunk(x: Array, axis: Along, keepdims: bool, computing_meta: bool = False) -> object:
     if computing_meta:
         return x
     mean, variance = (fold(x, axis=axis, keepdims=True) for fold in (xp.mean, xp.var))
     return _Moments(math.prod(x.shape[each] for each in axis), mean, variance)
 
 
-def _combine(parts: Any, axis: Any, keepdims: bool, computing_meta: bool = False) -> Any:
+def _combine(parts: object, axis: Along, keepdims: bool, computing_meta: bool = False) -> object:
     return parts if computing_meta else functools.reduce(_pooled, flatten([parts]))
 
 
@@ -93,12 +86,10 @@ def _pooled(first: _Moments, second: _Moments) -> _Moments:
 
 
 def _finish(
-    parts: Any, axis: Any, keepdims: bool, correction: float, computing_meta: bool = False
-) -> Any:
+    parts: object, axis: Along, keepdims: bool, correction: float, computing_meta: bool = False
+) -> object:
     if computing_meta:
         return parts
-    elements, _, variance = _combine(parts, axis, keepdims)
-    variance = variance * (
-        elements / (elements - correction) if elements > correction else math.inf
-    )
-    return variance if keepdims else xp.squeeze(variance, axis)
+    elements, _, variance = functools.reduce(_pooled, flatten([parts]))
+    scale = elements / (elements - correction) if elements > correction else math.inf
+    return variance * scale if keepdims else xp.squeeze(variance * scale, axis)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -18,11 +17,11 @@ import array_api as xp
 from array_api import Array
 
 from .. import sparse
-from ._chunks import as_lazy, check_known, in_runs
+from ._chunks import Operand, as_lazy, check_known, in_runs
 from ._tiled import TiledArray, layered, map_tiles
 
 
-def masked_select(x: Any, mask: Any) -> Any:
+def masked_select(x: Operand, mask: Operand) -> da.Array:
     """Do `xsparse.masked_select` lazily: a Dask array with chunks of unknown length.
 
     Parameters
@@ -53,7 +52,7 @@ def masked_select(x: Any, mask: Any) -> Any:
     return _chained(_masked_select, operands, [math.nan] * operands[0].npartitions, meta)
 
 
-def repeat_interleave(x: Any, repeats: Any, axis: int | None = None) -> Any:
+def repeat_interleave(x: Operand, repeats: Operand, axis: int | None = None) -> da.Array:
     """Do `xsparse.repeat_interleave` lazily. Each chunk grows by its own counts.
 
     Parameters
@@ -89,18 +88,11 @@ def repeat_interleave(x: Any, repeats: Any, axis: int | None = None) -> Any:
     grown = (math.nan,) * len(sizes) if isinstance(repeats, da.Array) else _grown(sizes, repeats)
     axes = tuple(range(x.ndim))
     along = (counts.reshape(()), ()) if counts.size == 1 else (counts.rechunk((sizes,)), (axis,))
-    return da.blockwise(
-        xp.repeat_interleave,
-        axes,
-        *(x, axes, *along),
-        axis=axis,
-        adjust_chunks={axis: grown},
-        align_arrays=False,
-        meta=x._meta,
-    )
+    form = {"adjust_chunks": {axis: grown}, "align_arrays": False, "meta": x._meta}
+    return da.blockwise(xp.repeat_interleave, axes, x, axes, *along, axis=axis, **form)
 
 
-def sparse_mask(x: Any, mask: Any) -> Any:
+def sparse_mask(x: Operand | TiledArray, mask: Operand | TiledArray) -> da.Array | TiledArray:
     """Do `xsparse.sparse_mask` lazily. The result is cut as the mask is, if that is lazy.
 
     Parameters
@@ -138,14 +130,14 @@ def _masked_select(x: Array, mask: Array) -> Array:
     return xp.masked_select(x, mask)
 
 
-def _nothing(x: Any) -> Array:
+def _nothing(x: da.Array) -> Array:
     """Return an empty 1-D array like the chunks of `x`."""
     return xp.reshape(x._meta, -1)[:0]
 
 
 def _chained(
-    function: Callable[..., Any], operands: list[Any], lengths: Sequence[float], meta: Array
-) -> Any:
+    function: Callable[..., object], operands: list[da.Array], lengths: Sequence[float], meta: Array
+) -> da.Array:
     """Join what `function` makes of each chunk, in row-major order, into a 1-D array."""
     name = f"{function.__name__.lstrip('_')}-{tokenize(operands)}"
     keys = zip(*(flatten(x.__dask_keys__()) for x in operands), strict=True)
@@ -153,7 +145,7 @@ def _chained(
     return da.Array(layered(name, tasks, operands), name, (tuple(lengths),), meta=meta)
 
 
-def _grown(sizes: tuple[int, ...], repeats: Any) -> tuple[int, ...]:
+def _grown(sizes: tuple[int, ...], repeats: Operand) -> tuple[int, ...]:
     """Check counts that are at hand, and return how long they make each chunk."""
     counts = xp.reshape(xp.asarray(repeats, device="cpu"), -1)
     # Repeating slices of no width checks and totals the counts at no cost in memory.

@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import cast
 
 import dask
 import dask.array as da
 import dask.threaded
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import DataNode, GraphNode, Task, TaskRef
 from dask.tokenize import tokenize
+from dask.typing import Graph, Key
 
 from array_api import Array, Device
 
@@ -22,6 +23,7 @@ from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box, Position, hull, tile_box, tile_counts
 
+_Form = tuple[CooArray, tuple[int, ...], Mapping[Position, Box]]
 # Dask spends about a millisecond and a kilobyte on each chunk, even an empty one.
 _MOST_CHUNKS = 10**6
 _ONE_TILE = (
@@ -45,7 +47,7 @@ class TiledArray:
 
     def __init__(
         self,
-        graph: Any,
+        graph: HighLevelGraph,
         name: str,
         empty: CooArray,
         tile: tuple[int, ...],
@@ -64,7 +66,7 @@ class TiledArray:
         return self._empty.shape
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype[np.generic]:
         """The type of its elements."""
         return self._empty.dtype
 
@@ -84,7 +86,7 @@ class TiledArray:
         return list(self._boxes)
 
     @property
-    def values(self) -> Any:
+    def values(self) -> da.Array:
         """The stored values as a Dask array, tile after tile, with chunks of unknown length."""
         name, block = f"values-{self._name}", self.shape[len(self._tile) :]
         keys = [(name, place, *(0,) * len(block)) for place in range(max(len(self._boxes), 1))]
@@ -117,7 +119,7 @@ class TiledArray:
         """
         return map_tiles(function, (self, *others))
 
-    def to_dask_array(self) -> Any:
+    def to_dask_array(self) -> da.Array:
         """Return a Dask array with a COO chunk for every tile, empty ones included.
 
         Examples
@@ -133,20 +135,14 @@ class TiledArray:
                 f"{self} would make {math.prod(counts):,} chunks, over the limit of "
                 f"{_MOST_CHUNKS:,}; cut it into larger tiles with xd.tiled first"
             )
-        block = self.shape[len(grid) :]
-        tasks = [
-            Task(
-                (name, *at, *(0,) * len(block)),
-                _pieces.to_chunk,
-                self._piece(at),
-                tile_box(at, self._tile, grid),
-            )
-            for at in itertools.product(*map(range, counts))
-        ]
+        block, tasks = self.shape[len(grid) :], []
+        for at in itertools.product(*map(range, counts)):
+            key, box = (name, *at, *(0,) * len(block)), tile_box(at, self._tile, grid)
+            tasks.append(Task(key, _pieces.to_chunk, self._piece(at), box))
         chunks = da.core.normalize_chunks(self._tile + block, self.shape)
         return da.Array(layered(name, tasks, [self]), name, chunks, meta=self._empty)
 
-    def compute(self, **options: Any) -> CooArray:
+    def compute(self, **options: object) -> CooArray:
         """Run the tasks and return the whole array. The options are those of ``dask.compute``.
 
         Examples
@@ -157,7 +153,7 @@ class TiledArray:
         """
         return cast("CooArray", dask.compute(self, **options)[0])
 
-    def persist(self, **options: Any) -> TiledArray:
+    def persist(self, **options: object) -> TiledArray:
         """Start the tasks and keep their tiles on the workers, as ``dask.persist`` does.
 
         Examples
@@ -174,14 +170,14 @@ class TiledArray:
             f"{self._tile}, device='{self.device}'>"
         )
 
-    def _piece(self, at: Position) -> Any:
+    def _piece(self, at: Position) -> TaskRef | DataNode:
         """Return what stands for a tile among a task's arguments."""
         return TaskRef((self._name, *at)) if at in self._boxes else DataNode(None, self._empty)
 
-    def __dask_graph__(self) -> Any:
+    def __dask_graph__(self) -> HighLevelGraph:
         return self._graph
 
-    def __dask_keys__(self) -> list[Any]:
+    def __dask_keys__(self) -> list[Key]:
         return [(self._name, *at) for at in self._boxes]
 
     def __dask_layers__(self) -> tuple[str]:
@@ -190,20 +186,20 @@ class TiledArray:
     def __dask_tokenize__(self) -> str:
         return self._name
 
-    def __dask_postcompute__(self) -> tuple[Any, ...]:
+    def __dask_postcompute__(self) -> tuple[Callable[..., CooArray], tuple[CooArray]]:
         return _whole, (self._empty,)
 
-    def __dask_postpersist__(self) -> tuple[Any, ...]:
-        return _rebuilt, (self._name, self._empty, self._tile, self._boxes)
+    def __dask_postpersist__(self) -> tuple[Callable[..., TiledArray], tuple[str, _Form]]:
+        return _rebuilt, (self._name, (self._empty, self._tile, self._boxes))
 
     @staticmethod
-    def __dask_optimize__(graph: Any, keys: Any, **options: Any) -> Any:
+    def __dask_optimize__(graph: HighLevelGraph, keys: list[Key], **options: object) -> Graph:
         return graph.cull(set(dask.core.flatten(keys)))
 
     __dask_scheduler__ = staticmethod(dask.threaded.get)
 
 
-def layered(name: str, tasks: Iterable[Any], inputs: Sequence[Any] = ()) -> Any:
+def layered(name: str, tasks: Iterable[GraphNode], inputs: Sequence[object] = ()) -> HighLevelGraph:
     """Return the graphs of `inputs` with a layer of tasks on top."""
     return HighLevelGraph.from_collections(name, {task.key: task for task in tasks}, inputs)
 
@@ -251,7 +247,7 @@ def _whole(pieces: Sequence[CooArray], empty: CooArray) -> CooArray:
 
 
 def _rebuilt(
-    graph: Any, name: str, *form: Any, rename: Mapping[str, str] | None = None
+    graph: Graph, name: str, form: _Form, rename: Mapping[str, str] | None = None
 ) -> TiledArray:
     name = (rename or {}).get(name, name)
     return TiledArray(HighLevelGraph.from_collections(name, graph), name, *form)

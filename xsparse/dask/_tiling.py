@@ -5,14 +5,15 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar, cast
 
 import dask
 import dask.array as da
 from dask.delayed import Delayed
 from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.tokenize import tokenize
+from dask.typing import Key
 
 from array_api import Array
 
@@ -22,8 +23,10 @@ from ._boxes import Box, Position, check_tile, hull, tile_box, tile_counts
 from ._chunks import check_known
 from ._tiled import TiledArray, layered
 
+T = TypeVar("T")
 
-def tiled(x: Any, tile: int | Sequence[int] | None = None) -> TiledArray:
+
+def tiled(x: Array | da.Array | TiledArray, tile: int | Sequence[int] | None = None) -> TiledArray:
     """Cut a sparse array into tiles, and keep exactly those that hold sites.
 
     A lazy `x` is computed once now to find them, a part at a time, and a Dask array's first chunk
@@ -107,12 +110,14 @@ def from_tiles(
     return TiledArray(layered(name, tasks), name, empty, edges, boxes)
 
 
-def run_now(name: str, tasks: Sequence[Any], source: Any) -> list[Any]:
-    """Compute tasks that depend on the collection `source`, and return their results."""
-    keys = [task.key for task in tasks]
-    gather = Task(name, list, List(*map(TaskRef, keys)))
-    (results,) = dask.compute(Delayed(name, layered(name, [*tasks, gather], [source])))
-    return results  # type: ignore[no-any-return]
+def run_now(
+    name: str, function: Callable[..., T], calls: Mapping[Position, Iterable[object]], x: object
+) -> list[T]:
+    """Compute `function` of each call's arguments, which may refer to the collection `x`."""
+    tasks = [Task((name, *at), function, *arguments) for at, arguments in calls.items()]
+    gather = Task(name, list, List(*(task.ref() for task in tasks)))
+    graph = layered(name, [*tasks, gather], [x])
+    return cast("list[T]", dask.compute(Delayed(name, graph))[0])
 
 
 def _loaded(load: Callable[[Position], Array], at: Position, empty: CooArray, box: Box) -> Array:
@@ -127,34 +132,31 @@ def _form(chunk: object, shape: tuple[int, ...]) -> CooArray:
     return _pieces.emptied(to_coo(chunk), shape)
 
 
-def _from_chunks(x: Any, tile: int | Sequence[int] | None) -> TiledArray:
+def _from_chunks(x: da.Array, tile: int | Sequence[int] | None) -> TiledArray:
     check_known(x, "x")
     # Dask's `_meta` comes from arrays of no size, so its format, fill value and sparse axes may not
     # be those of the chunks.
     probe, first = f"form-{tokenize(x)}", TaskRef((x.name, *(0,) * x.ndim))
-    (empty,) = run_now(probe, [Task((probe, 0), _form, first, x.shape)], x)
+    (empty,) = run_now(probe, _form, {(0,): (first, x.shape)}, x)
     grid = empty._pattern.grid
     edges = check_tile([n or 1 for n in x.chunksize[: len(grid)]] if tile is None else tile, grid)
     x = x.rechunk(dict.fromkeys(range(len(grid), x.ndim), -1))
     starts = (itertools.accumulate(sizes[:-1], initial=0) for sizes in x.chunks[: len(grid)])
     name = f"place-{tokenize(x)}"
     chunks = zip(dask.core.flatten(x.__dask_keys__()), itertools.product(*starts), strict=True)
-    tasks = [
-        Task((name, *origin), _pieces.from_chunk, TaskRef(key), origin, empty)
-        for key, origin in chunks
-    ]
+    tasks = [Task((name, *at), _pieces.from_chunk, TaskRef(key), at, empty) for key, at in chunks]
     placed = Delayed(name, layered(name, tasks, [x]))
     return _regrouped(placed, [task.key for task in tasks], empty, edges)
 
 
-def _regrouped(source: Any, keys: list[Any], empty: CooArray, tile: tuple[int, ...]) -> TiledArray:
+def _regrouped(x: object, keys: list[Key], empty: CooArray, tile: tuple[int, ...]) -> TiledArray:
     """Find which tiles the pieces under `keys` have sites in, and send each its share."""
-    token = tokenize(source, tile)
+    token = tokenize(x, tile)
     name, looking = f"tiled-{token}", f"survey-{token}"
-    surveys = [Task((looking, *key[1:]), _pieces.survey, TaskRef(key), tile) for key in keys]
+    surveys = run_now(looking, _pieces.survey, {key[1:]: (TaskRef(key), tile) for key in keys}, x)
     tasks = []
-    shares: dict[Position, list[tuple[Any, Box]]] = defaultdict(list)
-    for key, found in zip(keys, run_now(looking, surveys, source), strict=True):
+    shares: dict[Position, list[tuple[TaskRef, Box]]] = defaultdict(list)
+    for key, found in zip(keys, surveys, strict=True):
         refs = dict.fromkeys(found, TaskRef(key))
         if len(found) > 1:
             parts = Task((f"split-{token}", *key[1:]), _pieces.split, TaskRef(key), tile)
@@ -168,4 +170,4 @@ def _regrouped(source: Any, keys: list[Any], empty: CooArray, tile: tuple[int, .
     for at, given in shares.items():
         tasks.append(Task((name, *at), _pieces.merge, List(*(ref for ref, _ in given))))
     boxes = {at: hull(box for _, box in given) for at, given in shares.items()}
-    return TiledArray(layered(name, tasks, [source]), name, empty, tile, boxes)
+    return TiledArray(layered(name, tasks, [x]), name, empty, tile, boxes)

@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from array_api.extend import devices_of_kind
+
+if TYPE_CHECKING:
+    from distributed import Client, Nanny
 
 _MASK = "ZE_AFFINITY_MASK"
 
 
-def assign_xpus(client: Any, *, share: bool = False) -> dict[str, str]:
+def assign_xpus(client: Client, *, share: bool = False) -> dict[str, str]:
     """Deal each machine's XPUs to its workers, and restart them so that each sees only its own.
 
     Call it before any work, as the restart drops what workers hold. A worker that dies comes back
@@ -73,5 +76,5 @@ def _offer() -> list[str]:
     return allowed.split(",") if allowed else list(map(str, range(count)))
 
 
-def _set_mask(mask: str, dask_worker: Any) -> None:
+def _set_mask(mask: str, dask_worker: Nanny) -> None:
     dask_worker.env[_MASK] = mask

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
@@ -14,8 +15,11 @@ from array_api.extend import register_converter
 from ..sparse import CsrArray, SparseArray, to_coo
 from ._sharing import adopt_coo, adopt_csr, check_may_copy, check_zero_fill, on_host
 
+if TYPE_CHECKING:
+    from scipy.sparse import coo_array, csr_array
 
-def to_scipy(x: Array) -> Any:
+
+def to_scipy(x: Array) -> coo_array | csr_array | NDArray[np.generic]:
     """Return `x` as SciPy holds it, on the host.
 
     A CSR matrix gives a ``csr_array``, any other sparse array a ``coo_array`` with every axis
@@ -52,9 +56,8 @@ def to_scipy(x: Array) -> Any:
     if isinstance(x, CsrArray) and x.ndim == 2:
         values = xp.to_numpy(x.values)
         structure = (xp.to_numpy(part).astype(index) for part in (x.indices, x.indptr))
-        result = scipy.sparse.csr_array(
-            (values.copy() if _would_move(values) else values, *structure), shape=x.shape
-        )
+        values = values.copy() if _would_move(values) else values
+        result = scipy.sparse.csr_array((values, *structure), shape=x.shape)
     else:
         x = to_coo(x, x.ndim)
         coordinates = tuple(xp.to_numpy(x.indices).astype(index))
@@ -81,6 +84,6 @@ def _from_scipy(obj: Any, copy: bool | None) -> Array | None:
     return adopt_coo(on_host(np.stack(obj.coords)), on_host(obj.data), obj.shape, copy)
 
 
-def _would_move(values: Any) -> bool:
+def _would_move(values: NDArray[np.generic]) -> bool:
     """Tell whether ``eliminate_zeros`` would shift these in place, under the other's indices."""
     return not values.all()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 import array_api as xp
 from array_api import Array
@@ -13,13 +14,13 @@ from ..ops.scans import is_increasing
 from ..sparse import SparseArray, coo, csr
 
 
-def is_instance(obj: Any, module: str, name: str) -> bool:
+def is_instance(obj: object, module: str, name: str) -> bool:
     """Test for a library's class without importing it: if it is not loaded, nothing is one."""
     return isinstance(obj, getattr(sys.modules.get(module), name, ()))
 
 
 def adopt_coo(
-    indices: Array, values: Array, shape: tuple[int, ...], copy: bool | None, fill: Any = 0
+    indices: Array, values: Array, shape: tuple[int, ...], copy: bool | None, fill: complex = 0
 ) -> Array:
     """Check and copy another library's coordinates, sharing its values if they are in order."""
     x = coo(indices, values, shape, fill_value=fill)
@@ -36,7 +37,7 @@ def adopt_csr(
     return _with_shared(x, values, in_order, copy)
 
 
-def on_host(array: Any) -> Array:
+def on_host(array: ArrayLike) -> Array:
     """View a NumPy array, whatever the default device."""
     return xp.asarray(array, device="cpu")
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import sys
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
@@ -15,8 +16,11 @@ from array_api.extend import register_converter
 from ..sparse import CsrArray, SparseArray, to_coo
 from ._sharing import adopt_coo, adopt_csr, check_may_copy, check_zero_fill, is_instance
 
+if TYPE_CHECKING:
+    from torch import Tensor
 
-def to_torch(x: Array) -> Any:
+
+def to_torch(x: Array) -> Tensor:
     """Return `x` as a PyTorch tensor on the host: dense, coalesced COO, or CSR.
 
     PyTorch's batched CSR needs the same number of entries in every matrix, so any other batch
@@ -41,7 +45,7 @@ def to_torch(x: Array) -> Any:
             'to_torch needs PyTorch: add the extra "torch", as in pip install ".[torch]"'
         ) from error
 
-    def tensor(array: Any) -> Any:
+    def tensor(array: NDArray[np.generic]) -> Tensor:
         is_usable = array.flags.writeable and min(array.strides, default=0) >= 0
         return torch.from_numpy(array if is_usable else array.copy())
 
@@ -61,7 +65,7 @@ def to_torch(x: Array) -> Any:
     )
 
 
-def _equal_batches(x: CsrArray) -> tuple[Any, ...]:
+def _equal_batches(x: CsrArray) -> tuple[NDArray[np.generic], ...]:
     """Return the pointers, columns and values in PyTorch's layout, or nothing if it has none."""
     *batch, rows, _ = x.shape
     indptr = xp.to_numpy(x.indptr)
@@ -77,10 +81,11 @@ def _equal_batches(x: CsrArray) -> tuple[Any, ...]:
 
 
 @register_converter
-def _from_torch(obj: Any, copy: bool | None) -> Array | None:
+def _from_torch(obj: object, copy: bool | None) -> Array | None:
     torch = sys.modules.get("torch")
     if torch is None or not is_instance(obj, "torch", "Tensor"):
         return None
+    obj = cast("Tensor", obj)
     if obj.requires_grad:
         raise ValueError("this tensor requires a gradient, which would be lost; pass its .detach()")
     if obj.layout == torch.strided:
@@ -98,7 +103,7 @@ def _from_torch(obj: Any, copy: bool | None) -> Array | None:
     return adopt_coo(_view(obj._indices(), copy), _view(obj._values(), copy), shape, copy)
 
 
-def _view(tensor: Any, copy: bool | None) -> Array:
+def _view(tensor: Tensor, copy: bool | None) -> Array:
     if tensor.is_conj() or tensor.is_neg():
         check_may_copy(copy, "a lazily conjugated tensor")
     return xp.from_dlpack(tensor.resolve_conj().resolve_neg())
