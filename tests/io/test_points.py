@@ -22,9 +22,12 @@ def test_every_encoding(name, saved):
 
 
 @pytest.mark.parametrize("name", ["ascii.pcd", "ascii.ply"])
-def test_text_bodies_as_editors_save_them(name, saved):
-    text = "\ufeff" + ENCODED[name].decode().upper().replace("\n", " \r\n\r\n").replace(" ", "\t")
-    np.testing.assert_array_equal(table(saved(name, text)), TABLE)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("end", [" \r\n\r\n", "\r"])
+def test_text_bodies_as_editors_save_them(name, encoding, end, saved):
+    text = ENCODED[name].decode().replace("a b", "caf\xe9").replace(".PCD", "caf\xe9")
+    text = text.upper().replace("\n", end).replace(" ", "\t")
+    np.testing.assert_array_equal(table(saved(name, text.encode(encoding))), TABLE)
 
 
 @pytest.mark.parametrize("compressed", [False, True])

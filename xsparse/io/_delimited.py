@@ -26,7 +26,7 @@ _SURVEY_AXES = {"easting": "x", "northing": "y", "elevation": "z", "height": "z"
 
 def read_cloud(source: Source) -> Cloud:
     """Read the columns named x, y and z, or else the first three, and the rest as features."""
-    lines = Lines(source.stream, source.head)
+    lines = Lines(source.stream)
     top = lines.peek()
     start, dialect, names = _find_table(top)
     lines.skip(start)

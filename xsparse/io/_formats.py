@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from ._source import Source, encoding_of
+from ._source import Source, text_decoder
 
 
 class Format(NamedTuple):
@@ -17,11 +17,17 @@ class Format(NamedTuple):
     name: str
     module_name: str
     suffixes: tuple[str, ...]
-    signature: str | None = None
+    signature: str | bytes | None = None
     holds_arrays: bool = False
     holds_points: bool = False
     is_text: bool = False
     can_be_gzipped: bool = True
+
+    def is_signed(self, head: bytes, text: str) -> bool:
+        """Tell whether a file's start, given as bytes and as text, has the format's signature."""
+        if isinstance(self.signature, bytes):
+            return bool(re.match(self.signature, head))
+        return bool(self.signature and re.match(self.signature, text))
 
     def module(self) -> ModuleType:
         """Import the format's module, and with it any library that it stands on."""
@@ -49,16 +55,16 @@ FORMATS = (
         is_text=True,
     ),
     Format("FROSTT", "_frostt", (".tns",), holds_arrays=True, is_text=True),
-    Format("npz", "_npz", (".npz",), "PK(\3\4|\5\6)", holds_arrays=True, can_be_gzipped=False),
+    Format("npz", "_npz", (".npz",), b"PK(\3\4|\5\6)", holds_arrays=True, can_be_gzipped=False),
     Format(
         "Binsparse",
         "_binsparse",
         (".h5", ".hdf5"),
-        "\x89HDF\r\n",
+        b"\x89HDF\r\n",
         holds_arrays=True,
         can_be_gzipped=False,
     ),
-    Format("npy", "_npy", (".npy",), "\x93NUMPY", holds_arrays=True, holds_points=True),
+    Format("npy", "_npy", (".npy",), b"\x93NUMPY", holds_arrays=True, holds_points=True),
     RAW,
     Format(
         "PCD",
@@ -68,7 +74,7 @@ FORMATS = (
         holds_points=True,
     ),
     Format("PLY", "_ply", (".ply",), r"(?i)\s*ply\s+(format|comment)\s", holds_points=True),
-    Format("LAS", "_las", (".las", ".laz"), "LASF", holds_points=True, can_be_gzipped=False),
+    Format("LAS", "_las", (".las", ".laz"), b"LASF", holds_points=True, can_be_gzipped=False),
     Format("text", "_delimited", (".xyz", ".csv", ".tsv", ".txt", ".pts"), holds_points=True),
 )
 
@@ -80,14 +86,13 @@ _FAILED_DOWNLOADS = {
 
 def identify(source: Source) -> Format:
     """Return the format of an open file. Its content may refine its name, not contradict it."""
-    encoding = encoding_of(source.head)
-    head = source.head.decode("latin-1" if encoding == "utf-8" else encoding, "replace")
+    head = text_decoder()(source.head, True)
     for impostor, signature in _FAILED_DOWNLOADS.items():
         if re.match(signature, head):
             raise ValueError(f"it is {impostor}, not the data; download the file again")
     suffix = data_suffix(source.path)
     named = next((each for each in FORMATS if suffix in each.suffixes), None)
-    found = next((f for f in FORMATS if f.signature and re.match(f.signature, head)), named)
+    found = next((f for f in FORMATS if f.is_signed(source.head, head)), named)
     if found is None:
         raise ValueError(f"its name and content match no known format: {_listed(FORMATS)}")
     if named not in (None, found) and suffix != ".txt":

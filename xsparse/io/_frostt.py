@@ -22,7 +22,7 @@ _MAX_AXES = 64
 
 def read(source: Source) -> Array:
     """Read as COO. With no shape given, a zero coordinate means that all count from zero."""
-    lines = Lines(source.stream, source.head)
+    lines = Lines(source.stream)
     notes = read_notes(lines.comments())
     dtype = noted_dtype(notes)
     first = [Dialect().split(line) for line in itertools.islice(filter(is_data, lines.peek()), 3)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 from ._text import MAX_LINE, Dialect, Lines, check_count
 
 
-def header_lines(stream: BinaryIO, last: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Yield each line's number, keyword in lower case and other words, up to the keyword `last`."""
-    number, budget = 0, MAX_LINE
-    while line := stream.readline(budget):
-        number, budget = number + 1, budget - len(line)
-        if words := line.decode("utf-8-sig", "replace").split():
-            yield number, words[0].lower(), words[1:]
+def header_lines(lines: Lines, last: str) -> Iterator[tuple[str, list[str]]]:
+    """Take each line up to the keyword `last`: its keyword in lower case, and its other words."""
+    budget = MAX_LINE
+    while budget > 0 and (line := lines.peek(1)):
+        lines.skip(1)
+        budget -= len(line[0]) + 1
+        if words := line[0].split():
+            yield words[0].lower(), words[1:]
             if words[0].lower() == last:
+                lines.in_header = False
                 return
-    raise ValueError(f"the header stops at line {number} without its last line, {last!r}")
+    raise ValueError(f"the header stops at line {lines.number} without its last line, {last!r}")
 
 
 def text_columns(

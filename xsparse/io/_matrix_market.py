@@ -45,7 +45,7 @@ _CHOICES = (("matrix", "vector"), ("coordinate", "array"), tuple(_FIELDS), ("gen
 
 def read(source: Source) -> Array:
     """Read coordinates as COO, and an array as a dense one."""
-    lines = Lines(source.stream, source.head)
+    lines = Lines(source.stream)
     comments = lines.comments()
     banner = _parse_banner(next((line for line in comments if line.strip()), ""))
     dtype = noted_dtype(read_notes(comments))

@@ -21,7 +21,7 @@ from ..sparse import CooArray, CsrArray, SparseArray, csr
 from . import _npy
 from ._compressed import index_vector, owners
 from ._duplicates import summed
-from ._source import Source, blaming, check_expansion
+from ._source import Source, blaming, check_expansion, text_decoder
 
 VERSION = 1
 
@@ -37,7 +37,7 @@ class _Members(dict[str, NDArray[Any]]):
         if self[name].shape != ():
             raise ValueError(f"{name} has shape {self[name].shape}; expected one value")
         value = self[name].item()
-        return value.decode("ascii", "replace") if isinstance(value, bytes) else value
+        return text_decoder()(value, True) if isinstance(value, bytes) else value
 
 
 def read(source: Source) -> Array:

@@ -35,7 +35,8 @@ class _Field(NamedTuple):
 
 def read_cloud(source: Source) -> Cloud:
     """Read every field but padding. A packed colour becomes a column per channel."""
-    header, last_line = _read_header(source)
+    lines = Lines(source.stream, in_header=True)
+    header = _read_header(lines)
     fields, count = _parse_fields(header), _parse_count(header)
     source.check_promise(count, "points")
     dtypes = [field.dtype for field in fields for _ in range(field.width)]
@@ -46,7 +47,7 @@ def read_cloud(source: Source) -> Cloud:
     ]
     encoding = " ".join(header["data"]).lower()
     if encoding == "ascii":
-        columns = text_columns(Lines(source.stream, number=last_line), dtypes, count)
+        columns = text_columns(lines, dtypes, count)
     elif encoding in ("binary", "binary_compressed"):
         columns = _read_binary(source, fields, count, encoding)
     else:
@@ -55,15 +56,15 @@ def read_cloud(source: Source) -> Cloud:
     return from_fields([part for name, column in named for part in _unpacked(name, column)])
 
 
-def _read_header(source: Source) -> tuple[dict[str, list[str]], int]:
+def _read_header(lines: Lines) -> dict[str, list[str]]:
     header = {}
-    for number, keyword, words in header_lines(source.stream, "data"):
+    for keyword, words in header_lines(lines, "data"):
         if not keyword.startswith(("#", "version", "viewpoint")):
-            with at_line(number):
+            with at_line(lines.number):
                 if keyword not in _KEYWORDS or keyword in header:
                     raise ValueError(f"{_numbers.quoted(keyword)} is unknown to PCD, or repeated")
             header[keyword] = words
-    return header, number
+    return header
 
 
 def _parse_fields(header: dict[str, list[str]]) -> list[_Field]:

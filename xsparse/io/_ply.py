@@ -49,14 +49,14 @@ class _Element(NamedTuple):
 
 def read_cloud(source: Source) -> Cloud:
     """Read every property of the vertices."""
-    encoding, elements, last_line = _read_header(source)
+    lines = Lines(source.stream, in_header=True)
+    encoding, elements = _read_header(lines)
     place = next((n for n, element in enumerate(elements) if element.name == "vertex"), None)
     if place is None or elements[place].has_lists or not elements[place].properties:
         raise ValueError("the header needs an element 'vertex', with properties that are not lists")
     source.check_promise(sum(element.rows for element in elements), "elements")
     vertices = elements[place]
     if encoding == "ascii":
-        lines = Lines(source.stream, number=last_line)
         lines.pass_over(sum(element.rows for element in elements[:place]), "rows before the points")
         dtypes = [np.dtype(each.types[0]) for each in vertices.properties]
         after = sum(element.rows for element in elements[place + 1 :])
@@ -67,14 +67,14 @@ def read_cloud(source: Source) -> Cloud:
     return from_fields([(p.name, c) for p, c in zip(vertices.properties, columns, strict=True)])
 
 
-def _read_header(source: Source) -> tuple[str, list[_Element], int]:
+def _read_header(lines: Lines) -> tuple[str, list[_Element]]:
     encoding = None
     elements: list[_Element] = []
-    for number, keyword, given in header_lines(source.stream, "end_header"):
+    for keyword, given in header_lines(lines, "end_header"):
         words = [word.lower() for word in given]
         types = words[1:3] if words[:1] == ["list"] and len(words) == 4 else words[:1]
         is_property = len(words) == 2 * len(types) > 0 and set(types) <= _TYPES.keys()
-        with at_line(number):
+        with at_line(lines.number):
             if keyword == "format" and words and words[0] in _ENCODINGS:
                 encoding = words[0]
             elif keyword == "element" and len(words) == 2:
@@ -86,7 +86,7 @@ def _read_header(source: Source) -> tuple[str, list[_Element], int]:
                 raise ValueError(f"{line} is not a line of a PLY header")
     if encoding is None:
         raise ValueError(f"the header has no format; expected one of {', '.join(_ENCODINGS)}")
-    return encoding, elements, number
+    return encoding, elements
 
 
 def _read_binary(

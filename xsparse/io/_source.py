@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import gzip
 import io
 import stat
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
+
+import webencodings
 
 MAX_EXPANSION = 200
 ALWAYS_ALLOWED = 256 << 20
@@ -41,11 +42,10 @@ class Source(NamedTuple):
             )
 
 
-def encoding_of(head: bytes) -> str:
-    """Return the encoding that a byte-order mark announces."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else "utf-8"
+def text_decoder() -> Callable[[bytes, bool], str]:
+    """Return what turns a file's bytes into text, given each piece and whether it is the last."""
+    decode: Callable[[bytes, bool], str] = webencodings.IncrementalDecoder("utf-8").decode
+    return decode
 
 
 def expansion_limit(size: int) -> int:

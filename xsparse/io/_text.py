@@ -7,7 +7,6 @@ name the fault.
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import csv
 import dataclasses
@@ -21,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _numbers
-from ._source import encoding_of
+from ._source import text_decoder
 
 MAX_LINE = 1 << 20
 _CHUNK = 1 << 20
@@ -67,19 +66,23 @@ def may_be_row(line: str) -> bool:
 
 
 class Lines:
-    """A cursor over the lines of a stream. `number` is that of the last line taken."""
+    """A cursor over the lines of a stream. `number` is that of the last line taken.
 
-    def __init__(self, stream: BinaryIO, head: bytes = b"", number: int = 0) -> None:
-        self.number = number
-        self._chunks = _chunks(stream, encoding_of(head), number)
+    While `in_header` is set it reads no further than it must, since binary data may follow.
+    """
+
+    def __init__(self, stream: BinaryIO, in_header: bool = False) -> None:
+        self.number = 0
+        self.in_header = in_header
+        self._chunks = self._read_chunks(stream)
         self._lines: list[str] = []
         self._taken = 0
 
-    def peek(self) -> list[str]:
-        """Return the next lines, about a megabyte of them, without taking them."""
+    def peek(self, limit: int | None = None) -> list[str]:
+        """Return the next lines without taking them: about a megabyte, and `limit` at most."""
         if self._taken == len(self._lines):
             self._lines, self._taken = next(self._chunks, []), 0
-        return self._lines[self._taken :]
+        return self._lines[self._taken : None if limit is None else self._taken + limit]
 
     def skip(self, count: int) -> None:
         """Take `count` lines that `peek` has shown."""
@@ -88,18 +91,15 @@ class Lines:
 
     def comments(self) -> Iterator[str]:
         """Take the comments and empty lines that come next."""
-        while lines := self.peek():
-            for line in lines:
-                if is_data(line):
-                    return
-                self.skip(1)
-                yield line
+        while (lines := self.peek(1)) and not is_data(lines[0]):
+            self.skip(1)
+            yield lines[0]
 
     def take(self, what: str) -> str:
         """Take the next line that is not empty or a comment."""
         for _ in self.comments():
             pass
-        if not (lines := self.peek()):
+        if not (lines := self.peek(1)):
             raise ValueError(f"the file ends at line {self.number}, before {what}")
         self.skip(1)
         return lines[0]
@@ -107,7 +107,7 @@ class Lines:
     def pass_over(self, count: int, things: str) -> None:
         """Take `count` rows that a header promises, without parsing them."""
         found = 0
-        while found < count and (lines := self.peek()[: count - found]):
+        while found < count and (lines := self.peek(count - found)):
             found += sum(map(is_data, lines))
             self.skip(len(lines))
         check_count(count, found, things)
@@ -123,7 +123,7 @@ class Lines:
         row = np.dtype([("", dtype) for dtype in dtypes])
         names = row.names or ()
         parts = [np.empty(0, row)]
-        while limit != 0 and (lines := self.peek()[:limit]):
+        while limit != 0 and (lines := self.peek(limit)):
             if row[0] == IGNORED:
                 self._check_comments(lines, row, dialect)
             part = _read_quickly(lines, row, dialect)
@@ -138,6 +138,30 @@ class Lines:
             parts.append(part)
             limit = None if limit is None else limit - len(part)
         return [np.concatenate([part[name] for part in parts]) for name in names]
+
+    def _read_chunks(self, stream: BinaryIO) -> Iterator[list[str]]:
+        """Yield whole lines, whichever of the three line ends they have."""
+        decode, rest, is_last = text_decoder(), "", False
+        while not is_last:
+            data = stream.readline(_CHUNK) if self.in_header else stream.read(_CHUNK)
+            is_last = len(data) < (1 if self.in_header else _CHUNK)
+            text = rest + decode(data, is_last)
+            # A carriage return at the end may be half of a pair.
+            held = "\r" if not is_last and text.endswith("\r") else ""
+            if "\r" in text:
+                text = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n")
+            if "\0" in text and not self.in_header:
+                place = self.number + text.count("\n", 0, text.index("\0")) + 1
+                raise ValueError(f"line {place} has a zero byte: the file is binary or damaged")
+            *lines, rest = text.split("\n")
+            if len(rest) > MAX_LINE:
+                place = self.number + len(lines) + 1
+                raise ValueError(f"line {place} is over {MAX_LINE:,} characters long")
+            if rest and is_last:
+                lines.append(rest)
+            rest += held
+            if lines:
+                yield lines
 
     def _check_comments(self, lines: list[str], row: np.dtype[Any], dialect: Dialect) -> None:
         """Refuse a comment that is also a whole row, as it can be if the first column is text."""
@@ -187,34 +211,6 @@ def write_table(stream: BinaryIO, columns: Sequence[NDArray[Any]]) -> None:
     for start in range(0, len(columns[0]), 1 << 16):
         rows = zip(*(column[start : start + (1 << 16)].tolist() for column in columns), strict=True)
         stream.write("".join([template % row for row in rows]).encode())
-
-
-def _chunks(stream: BinaryIO, encoding: str, number: int) -> Iterator[list[str]]:
-    """Yield whole lines, whichever of the three line ends they have."""
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    rest = ""
-    while True:
-        data = stream.read(_CHUNK)
-        is_last = len(data) < _CHUNK
-        text = rest + decoder.decode(data, is_last)
-        # A carriage return at the end may be half of a pair.
-        held = "\r" if not is_last and text.endswith("\r") else ""
-        if "\r" in text:
-            text = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n")
-        if "\0" in text:
-            place = number + text.count("\n", 0, text.index("\0")) + 1
-            raise ValueError(f"line {place} has a zero byte: the file is binary or damaged")
-        *lines, rest = text.split("\n")
-        if len(rest) > MAX_LINE:
-            raise ValueError(f"line {number + len(lines) + 1} is over {MAX_LINE:,} characters long")
-        if rest and is_last:
-            lines.append(rest)
-        rest += held
-        number += len(lines)
-        if lines:
-            yield lines
-        if is_last:
-            return
 
 
 def _read_quickly(lines: list[str], row: np.dtype[Any], dialect: Dialect) -> NDArray[Any] | None:
