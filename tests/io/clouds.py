@@ -58,6 +58,7 @@ ENCODED = {
     **{f"{each}.ply": ply(each) for each in ("ascii", "binary_little_endian", "binary_big_endian")},
     "faces_first_text.ply": ply("ascii", faces_first=True),
     "faces_first.ply": ply("binary_big_endian", [(0, 1, 2)] * 2, faces_first=True),
+    "mixed_faces_first.ply": ply("binary_little_endian", faces_first=True),
     "scan.bin": TABLE.tobytes(),
     "scan.xyz": TEXT,
 }

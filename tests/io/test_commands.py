@@ -108,7 +108,7 @@ def test_only_some_formats_need_the_extra(saved, tmp_path):
     xs.io.write(tmp_path / "x.npy", xs.zeros(1))
     script = """if True:
         import pathlib, sys
-        absent = "scipy h5py laspy pypcd4 trimesh torch sparse rich typer".split()
+        absent = "scipy h5py laspy lzf pypcd4 trimesh torch sparse rich typer".split()
         sys.modules.update(dict.fromkeys(absent))
         import xsparse as xs
         for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
@@ -119,5 +119,5 @@ def test_only_some_formats_need_the_extra(saved, tmp_path):
                 print(path.name, 'extra "io"' in str(error))
     """
     out = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
-    needing = [name for name in ENCODED if "binary" in name] + ["faces_first.ply", "x.h5", "x.las"]
+    needing = ["binary_compressed.pcd", "x.h5", "x.las"]
     assert out.splitlines() == [f"{name} True" for name in sorted(needing)]

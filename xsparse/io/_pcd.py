@@ -1,12 +1,8 @@
-"""The Point Cloud Library's PCD files.
-
-pypcd4 decodes binary bodies. Its header parser refuses versions before 0.7 and checks no size, so
-the header is checked here and handed on in one spelling.
-"""
+"""The Point Cloud Library's PCD files."""
 
 from __future__ import annotations
 
-import io
+import itertools
 import struct
 from typing import Any, NamedTuple
 
@@ -49,7 +45,8 @@ def read_cloud(source: Source) -> Cloud:
     if encoding == "ascii":
         columns = text_columns(lines, dtypes, count)
     elif encoding in ("binary", "binary_compressed"):
-        columns = _read_binary(source, fields, count, encoding)
+        lines.check_at_binary()
+        columns = _read_binary(source, fields, count, encoding != "binary")
     else:
         raise ValueError(f"DATA is {encoding!r}; expected ascii, binary or binary_compressed")
     named = zip(names, columns, strict=True)
@@ -97,51 +94,43 @@ def _parse_count(header: dict[str, list[str]]) -> int:
 
 
 def _read_binary(
-    source: Source, fields: list[_Field], count: int, encoding: str
+    source: Source, fields: list[_Field], count: int, is_compressed: bool
 ) -> list[NDArray[Any]]:
-    try:
-        from pypcd4 import PointCloud
-    except ImportError as error:
-        raise missing_extra("binary PCD", error) from error
-    dtypes = [field.dtype for field in fields for _ in range(field.width)]
-    size, promise = count * sum(dtype.itemsize for dtype in dtypes), f"{count:,} points"
+    widths = [field.width * field.dtype.itemsize for field in fields]
+    starts, promise = [0, *itertools.accumulate(widths)], f"{count:,} points"
     if count == 0:
-        return [np.empty(0, dtype) for dtype in dtypes]
-    if encoding == "binary":
-        body = read_exactly(source.stream, size, promise)
+        return [np.empty(0, field.dtype) for field in fields for _ in range(field.width)]
+    if is_compressed:
+        # Here the fields follow one another, each with the values of all the points.
+        data = np.frombuffer(_decompress(source, count * starts[-1], promise), np.uint8)
+        blocks = [data[a * count : b * count] for a, b in itertools.pairwise(starts)]
     else:
-        body = read_exactly(source.stream, 8, "the compressed sizes")
-        packed, unpacked = struct.unpack("<II", body)
-        if unpacked != size or size > packed * _LZF_MAX_EXPANSION:
-            raise ValueError(
-                f"the header promises {promise} in {size:,} bytes, but the data is {packed:,} "
-                f"compressed bytes that claim to hold {unpacked:,}"
-            )
-        body += read_exactly(source.stream, packed, promise)
+        data = np.frombuffer(read_exactly(source.stream, count * starts[-1], promise), np.uint8)
+        blocks = [data.reshape(count, -1)[:, a:b] for a, b in itertools.pairwise(starts)]
     # PCL pads with zeros; anything else would be points that the header leaves out.
     if source.stream.read(1 << 16).strip(b"\0\r\n"):
         raise ValueError(f"the header promises {promise}, but more data follows them")
-    header: dict[str, list[Any]] = {
-        "FIELDS": [f"f{place}" for place in range(len(dtypes))],
-        "SIZE": [dtype.itemsize for dtype in dtypes],
-        "TYPE": [dtype.kind.upper() for dtype in dtypes],
-        "COUNT": [1] * len(dtypes),
-        "WIDTH": [count],
-        "POINTS": [count],
-        "DATA": [encoding],
-    }
-    text = "".join(f"{key} {' '.join(map(str, words))}\n" for key, words in header.items())
-    with blaming(f"the {encoding} data is damaged"):
-        records = PointCloud.from_fileobj(io.BytesIO(text.encode() + body)).pc_data
-    flat = [records[name] for name in header["FIELDS"]]
-    if encoding == "binary":
-        return flat
-    # PCL keeps a point's values of one field together, where pypcd4 takes them a column at a time.
-    columns: list[NDArray[Any]] = []
-    for field in fields:
-        parts = flat[len(columns) : len(columns) + field.width]
-        columns += list(np.concatenate(parts).reshape(count, field.width).T)
-    return columns
+    pairs = zip(blocks, fields, strict=True)
+    return [part for block, field in pairs for part in block.reshape(count, -1).view(field.dtype).T]
+
+
+def _decompress(source: Source, size: int, promise: str) -> bytes:
+    try:
+        import lzf
+    except ImportError as error:
+        raise missing_extra("compressed PCD", error) from error
+    packed, unpacked = struct.unpack("<II", read_exactly(source.stream, 8, "the compressed sizes"))
+    if unpacked != size or size > packed * _LZF_MAX_EXPANSION:
+        raise ValueError(
+            f"the header promises {promise} in {size:,} bytes, but the data is {packed:,} "
+            f"compressed bytes that claim to hold {unpacked:,}"
+        )
+    data = bytes(read_exactly(source.stream, packed, promise))
+    with blaming("the compressed data is damaged"):
+        body: bytes | None = lzf.decompress(data, size)
+        if body is None or len(body) != size:
+            raise ValueError(f"it does not expand to {size:,} bytes")
+    return body
 
 
 def _unpacked(name: str, column: NDArray[Any]) -> list[tuple[str, NDArray[Any]]]:

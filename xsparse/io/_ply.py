@@ -1,24 +1,20 @@
-"""The vertices of PLY files.
-
-trimesh decodes binary bodies. It checks no count in text and refuses a mesh of mixed polygons, so
-the header is checked here, and it is shown nothing that comes after the vertices.
-"""
+"""The vertices of PLY files."""
 
 from __future__ import annotations
 
-import io
-from typing import Any, NamedTuple
+import array
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _numbers
 from ._cloud import Cloud, from_fields
-from ._formats import missing_extra
 from ._header import header_lines, text_columns
-from ._source import Source, blaming, read_exactly, read_up_to
+from ._source import Source, read_exactly, read_up_to
 from ._text import Lines, at_line
 
+_ByteOrder = Literal["big", "little"]
 _ENCODINGS = ("ascii", "binary_little_endian", "binary_big_endian")
 _OLD_TYPES = {"char": "int8", "short": "int16", "int": "int32"}
 _TYPES = {
@@ -63,7 +59,8 @@ def read_cloud(source: Source) -> Cloud:
         columns = text_columns(lines, dtypes, vertices.rows, is_last=not after)
         lines.pass_over(after, "rows after the points")
     else:
-        columns = _read_binary(source, encoding, elements, place)
+        lines.check_at_binary()
+        columns = _read_binary(source, "big" if "big" in encoding else "little", elements, place)
     return from_fields([(p.name, c) for p, c in zip(vertices.properties, columns, strict=True)])
 
 
@@ -90,33 +87,58 @@ def _read_header(lines: Lines) -> tuple[str, list[_Element]]:
 
 
 def _read_binary(
-    source: Source, encoding: str, elements: list[_Element], place: int
+    source: Source, order: _ByteOrder, elements: list[_Element], place: int
 ) -> list[NDArray[Any]]:
-    try:
-        from trimesh.exchange.ply import load_ply
-    except ImportError as error:
-        raise missing_extra("binary PLY", error) from error
-    vertices = elements[place]
     promise = " and ".join(f"{element.rows:,} of {element.name}" for element in elements)
     body = read_exactly(source.stream, sum(element.least_bytes for element in elements), promise)
-    if any(element.has_lists and element.rows for element in elements[:place]):
+    lists = [element.has_lists and element.rows for element in elements]
+    if any(lists[:place]):
         body += read_up_to(source.stream, source.capacity)
-    else:
-        is_sized = not any(element.has_lists and element.rows for element in elements)
-        if is_sized and source.stream.read(1 << 16).strip():
-            raise ValueError(f"the header promises {promise}, but more data follows them")
-        elements = elements[: place + 1]
-        del body[sum(element.least_bytes for element in elements) :]
-    if vertices.rows == 0:
-        return [np.empty(0, each.types[0]) for each in vertices.properties]
-    # Under names that mean nothing to trimesh, which would otherwise go on to build a mesh.
-    header = ["ply", f"format {encoding} 1.0"]
-    for number, element in enumerate(elements):
-        if element.rows and element.properties:
-            header.append(f"element e{number} {element.rows}")
-            for column, (_, types) in enumerate(element.properties):
-                header.append(f"property {'list ' * (len(types) - 1)}{' '.join(types)} p{column}")
-    file = io.BytesIO("\n".join([*header, "end_header\n"]).encode() + body)
-    with blaming("the binary data is damaged, or has lists of mixed lengths before the vertices"):
-        decoded = load_ply(file, skip_materials=True)["metadata"]["_ply_raw"][f"e{place}"]["data"]
-        return [decoded[f"p{column}"] for column in range(len(vertices.properties))]
+    elif not any(lists) and source.stream.read(1 << 16).strip():
+        raise ValueError(f"the header promises {promise}, but more data follows them")
+    start = 0
+    for element in elements[: place + 1]:
+        columns, start = _binary_columns(body, start, element, order)
+    return columns
+
+
+def _binary_columns(
+    body: bytearray, start: int, element: _Element, order: _ByteOrder
+) -> tuple[list[NDArray[Any]], int]:
+    """Return each property's values, or a list's lengths, and where the element ends."""
+    dtypes = [np.dtype(each.types[0]).newbyteorder(order) for each in element.properties]
+    if not element.rows or not dtypes:
+        return [np.empty(0, dtype) for dtype in dtypes], start
+    # Most often every row is as long as the first, and none has to be visited.
+    *offsets, end = _offsets(body, start, element._replace(rows=1), order)
+    stride = end - start
+    if start + stride * element.rows <= len(body):
+        pairs = zip(dtypes, offsets, strict=True)
+        columns = [np.ndarray(element.rows, dtype, body, at, (stride,)) for dtype, at in pairs]
+        lengths = (c for c, p in zip(columns, element.properties, strict=True) if p.types[1:])
+        if all((column == column[0]).all() for column in lengths):
+            return columns, start + stride * element.rows
+    found = np.frombuffer(_offsets(body, start, element, order), np.int64)
+    at_any_byte = (np.ndarray(len(body) - d.itemsize + 1, d, body, 0, (1,)) for d in dtypes)
+    return [each[found[n : -1 : len(dtypes)]] for n, each in enumerate(at_any_byte)], int(found[-1])
+
+
+def _offsets(body: bytearray, at: int, element: _Element, order: _ByteOrder) -> array.array[int]:
+    """Return where each property of each row starts, and then where the last one ends."""
+    steps = [
+        (np.dtype(first).itemsize, sum(np.dtype(each).itemsize for each in items))
+        for _, (first, *items) in element.properties
+    ]
+    offsets = array.array("q")
+    for row in range(1, element.rows + 1):
+        for size, item_size in steps:
+            offsets.append(at)
+            at += size
+            if item_size:
+                at += item_size * int.from_bytes(body[at - size : at], order)
+        if at > len(body):
+            raise ValueError(
+                f"{element.name} {row:,} runs past the end of the file"
+            )
+    offsets.append(at)
+    return offsets

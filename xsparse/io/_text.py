@@ -77,6 +77,7 @@ class Lines:
         self._chunks = self._read_chunks(stream)
         self._lines: list[str] = []
         self._taken = 0
+        self._rest = ""
 
     def peek(self, limit: int | None = None) -> list[str]:
         """Return the next lines without taking them: about a megabyte, and `limit` at most."""
@@ -88,6 +89,11 @@ class Lines:
         """Take `count` lines that `peek` has shown."""
         self._taken += count
         self.number += count
+
+    def check_at_binary(self) -> None:
+        """Refuse a header whose end is not the byte that the stream has reached."""
+        if self._rest or any(self._lines[self._taken :]):
+            raise ValueError(f"line {self.number} must end in one line feed before binary data")
 
     def comments(self) -> Iterator[str]:
         """Take the comments and empty lines that come next."""
@@ -141,11 +147,11 @@ class Lines:
 
     def _read_chunks(self, stream: BinaryIO) -> Iterator[list[str]]:
         """Yield whole lines, whichever of the three line ends they have."""
-        decode, rest, is_last = text_decoder(), "", False
+        decode, is_last = text_decoder(), False
         while not is_last:
             data = stream.readline(_CHUNK) if self.in_header else stream.read(_CHUNK)
             is_last = len(data) < (1 if self.in_header else _CHUNK)
-            text = rest + decode(data, is_last)
+            text = self._rest + decode(data, is_last)
             # A carriage return at the end may be half of a pair.
             held = "\r" if not is_last and text.endswith("\r") else ""
             if "\r" in text:
@@ -159,7 +165,7 @@ class Lines:
                 raise ValueError(f"line {place} is over {MAX_LINE:,} characters long")
             if rest and is_last:
                 lines.append(rest)
-            rest += held
+            self._rest = "" if is_last else rest + held
             if lines:
                 yield lines
 
