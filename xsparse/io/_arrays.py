@@ -12,7 +12,7 @@ from array_api import Array
 from array_api.extend import DeviceLike, DTypeLike, narrowed, resolve_device
 
 from ._atomic import replacing
-from ._formats import format_to_write, identify, is_named_gzip
+from ._formats import ARRAY_FORMATS, format_to_write, identify, is_named_gzip
 from ._source import naming, opened
 
 
@@ -34,10 +34,23 @@ def read(
     dtype
         By default the file's. Real numbers in text are float32 on a device without float64.
 
+    Returns
+    -------
+    Array
+        Dense, COO or CSR, as the file stores it. Duplicate entries are summed.
+
     Raises
     ------
     ValueError
         If the file is truncated, inconsistent or mislabelled.
+    OSError
+        If it cannot be opened.
+    ImportError
+        If its format needs the extra ``io``, and that is not installed.
+
+    Notes
+    -----
+    A sparse file costs a sort of its entries, whatever its shape.
 
     Examples
     --------
@@ -52,7 +65,7 @@ def read(
     target = resolve_device(device)
     with opened(Path(path)) as source, xp.default_device("cpu"):
         found = identify(source)
-        if not found.holds_arrays:
+        if found not in ARRAY_FORMATS:
             raise ValueError(f"it is a point cloud ({found.name}); use xs.io.read_points")
         x: Array = found.module().read(source)
     if dtype is None and found.is_text:
@@ -61,14 +74,35 @@ def read(
 
 
 def write(path: str | os.PathLike[str], x: Array) -> None:
-    """Write an array in the format that the name's ending asks for, as listed in `read`.
+    """Write an array in the format that the name's ending asks for.
 
-    ``.npz`` holds any array. If the write fails or is interrupted, an existing file stays whole.
+    If the write fails or is interrupted, an existing file stays whole.
+
+    Parameters
+    ----------
+    path
+        Ends in ``.npz``, which holds any array; ``.h5`` or ``.hdf5`` (Binsparse); ``.mtx`` or
+        ``.mm`` (Matrix Market); ``.tns`` (FROSTT); or ``.npy``. The last three may add ``.gz``.
+    x
+        Dense or sparse, on any device.
+
+    Returns
+    -------
+    None
 
     Raises
     ------
     ValueError
-        If the format would lose part of the array, such as its fill value.
+        If the ending is unknown, or the format would lose part of the array, such as its fill
+        value.
+    OSError
+        If the file cannot be written.
+    ImportError
+        If the format needs the extra ``io``, and that is not installed.
+
+    Notes
+    -----
+    A sparse array costs its stored entries, whatever its shape.
 
     Examples
     --------

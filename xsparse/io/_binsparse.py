@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import json
 import math
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
@@ -18,6 +17,7 @@ from ._compressed import index_vector, owners
 from ._duplicates import summed
 from ._source import Source, check_expansion
 from ._symmetry import SYMMETRIES, mirror
+from ._types import Indices
 
 # A level's kind, and how many axes it spans.
 _Levels = tuple[tuple[str, int], ...]
@@ -95,16 +95,16 @@ def write(stream: BinaryIO, x: Array) -> None:
     _hdf5.write(stream, descriptor, arrays)
 
 
-def _describe(levels: _Levels) -> dict[str, Any]:
+def _describe(levels: _Levels) -> dict[str, object]:
     if name := next((name for name, known in _BY_ROWS.items() if known == levels), None):
         return {"format": name}
-    level: dict[str, Any] = {"level_desc": "element"}
+    level: dict[str, object] = {"level_desc": "element"}
     for kind, rank in reversed(levels):
         level = {"level_desc": kind, "rank": rank, "level": level}
     return {"format": "custom", "custom": {"level": level}}
 
 
-def _parse_layout(descriptor: dict[str, Any]) -> tuple[_Levels, list[int]]:
+def _parse_layout(descriptor: dict[str, object]) -> tuple[_Levels, list[int]]:
     """Check the descriptor, and return the levels and the array's axis that each stored one is."""
     version, name, shape = (descriptor.get(key) for key in ("version", "format", "shape"))
     if str(version).split(".")[0] != "0":
@@ -114,8 +114,7 @@ def _parse_layout(descriptor: dict[str, Any]) -> tuple[_Levels, list[int]]:
         raise ValueError("the descriptor needs sizes in shape and number_of_stored_values")
     order = list(range(len(sizes) - 1))
     if "custom" in descriptor:
-        levels = _custom_levels(descriptor["custom"])
-        given = descriptor["custom"].get("transpose", order)
+        levels, given = _parse_custom(descriptor["custom"], order)
     elif str(name) in _BY_ROWS | _BY_COLUMNS:
         levels = _BY_ROWS[_BY_COLUMNS.get(str(name), str(name))]
         given = order[::-1] if name in _BY_COLUMNS else order
@@ -129,24 +128,22 @@ def _parse_layout(descriptor: dict[str, Any]) -> tuple[_Levels, list[int]]:
     return levels, given
 
 
-def _custom_levels(custom: Any) -> _Levels:
+def _parse_custom(custom: object, order: list[int]) -> tuple[_Levels, object]:
     levels: list[tuple[str, int]] = []
     level = custom
     while isinstance(level, dict) and isinstance(level := level.get("level"), dict):
         kind, rank = level.get("level_desc"), level.get("rank")
-        if kind == "element":
-            return tuple(levels)
+        if kind == "element" and isinstance(custom, dict):
+            return tuple(levels), custom.get("transpose", order)
         if kind not in ("dense", "sparse") or type(rank) is not int or rank < 1:
             break
         levels.append((kind, rank))
     raise ValueError(f"a custom level is {json.dumps(level)[:80]}; expected dense, sparse, element")
 
 
-def _coordinates(
-    container: _hdf5.Container, levels: _Levels, shape: tuple[int, ...]
-) -> NDArray[Any]:
+def _coordinates(container: _hdf5.Container, levels: _Levels, shape: tuple[int, ...]) -> Indices:
     """Walk from the last level up to the root, so that no dense level is ever spelled out."""
-    steps: list[tuple[range, NDArray[Any] | None, NDArray[Any] | None]] = []
+    steps: list[tuple[range, Indices | None, Indices | None]] = []
     depth, positions = 0, 1
     for kind, rank in levels:
         axes = range(depth, depth + rank)
@@ -173,7 +170,7 @@ def _coordinates(
     return coordinates
 
 
-def _rearranged(x: CooArray, order: list[int], structure: Any) -> CooArray:
+def _rearranged(x: CooArray, order: list[int], structure: object) -> CooArray:
     """Put the stored axes in the array's order, and add the entries that a structure implies."""
     axes = np.argsort(order)
     shape = tuple(x.shape[axis] for axis in axes)

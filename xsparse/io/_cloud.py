@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from ._types import Floats, Stored
 
 AXES = ("x", "y", "z")
 
@@ -14,12 +15,12 @@ AXES = ("x", "y", "z")
 class Cloud(NamedTuple):
     """Points ``(n, 3)``, features ``(n, k)``, and the features' names if the file has them."""
 
-    points: NDArray[Any]
-    features: NDArray[Any]
+    points: Floats
+    features: Floats
     names: tuple[str, ...] = ()
 
 
-def from_table(table: NDArray[Any]) -> Cloud:
+def from_table(table: Stored) -> Cloud:
     """Take the first three columns as x, y and z."""
     if table.ndim != 2 or table.shape[1] < 3 or table.dtype.kind not in "iuf":
         raise ValueError(
@@ -30,7 +31,7 @@ def from_table(table: NDArray[Any]) -> Cloud:
     return Cloud(table[:, :3].astype(dtype, "C"), table[:, 3:].astype(dtype, "C"))
 
 
-def from_fields(fields: Sequence[tuple[str, NDArray[Any]]]) -> Cloud:
+def from_fields(fields: Sequence[tuple[str, Stored]]) -> Cloud:
     """Find x, y and z by name, and keep the other columns in their order."""
     for name, column in fields:
         if column.ndim != 1 or column.dtype.kind not in "biuf":
@@ -46,14 +47,14 @@ def from_fields(fields: Sequence[tuple[str, NDArray[Any]]]) -> Cloud:
     return Cloud(_side_by_side(points, count), features, tuple(name for name, _ in others))
 
 
-def _side_by_side(columns: list[NDArray[Any]], count: int) -> NDArray[Any]:
-    table: NDArray[Any] = np.empty((count, len(columns)), _float_for(columns))
+def _side_by_side(columns: list[Stored], count: int) -> Floats:
+    table = np.empty((count, len(columns)), _float_for(columns))
     with np.errstate(invalid="ignore"):  # Widening a signalling NaN.
         for place, column in enumerate(columns):
             table[:, place] = column
     return table
 
 
-def _float_for(arrays: list[NDArray[Any]]) -> type:
+def _float_for(arrays: list[Stored]) -> type[np.floating]:
     """Return float32 if it holds every value of these dtypes exactly, else float64."""
     return np.float32 if all(np.can_cast(each.dtype, np.float32) for each in arrays) else np.float64

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+
+from ._types import Indices, Stored
 
 
-def index_vector(array: NDArray[Any], name: str) -> NDArray[np.int64]:
+def index_vector(array: Stored, name: str) -> Indices:
     """Return a list of integers as int64."""
     if array.ndim != 1 or (array.dtype.kind not in "iu" and array.size):
         raise ValueError(f"{name} is {array.dtype} of shape {array.shape}; expected 1-D integers")
     return array.astype(np.int64, copy=False)
 
 
-def owners(pointers: NDArray[Any], runs: int, entries: int, name: str) -> NDArray[np.int64]:
+def owners(stored: Stored, runs: int, entries: int, name: str) -> Indices:
     """Return the run that each entry lies in, given where the runs start."""
-    pointers = index_vector(pointers, name)
+    pointers = index_vector(stored, name)
     if len(pointers) != runs + 1:
         raise ValueError(f"{name} has {len(pointers):,} pointers; expected {runs + 1:,}")
     if (pointers[0], pointers[-1]) != (0, entries):

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 import array_api as xp
 
 from ..sparse import SparseArray, coo, to_coo
+from ._types import Indices, Values
 
 
 def summed(
-    indices: NDArray[Any],
-    values: NDArray[Any],
+    indices: Indices,
+    values: Values,
     shape: tuple[int, ...],
     *,
     base: int,
@@ -27,10 +27,10 @@ def summed(
     if values.dtype.kind not in "iu" or x.nnz == len(values):
         return x
     # The two halves of the bits have room to be summed exactly.
-    half = 4 * values.itemsize
+    half, whole = 4 * values.itemsize, cast("Indices", values)
     high, low = (
         xp.to_numpy(make(indices, part.astype(np.int64), shape).values)
-        for part in (values >> half, values & ((1 << half) - 1))
+        for part in (whole >> half, whole & ((1 << half) - 1))
     )
     wrapped = np.argwhere(high + (low >> half) != xp.to_numpy(x.values) >> half)
     if len(wrapped):

@@ -18,8 +18,6 @@ class Format(NamedTuple):
     module_name: str
     suffixes: tuple[str, ...]
     signature: str | bytes | None = None
-    holds_arrays: bool = False
-    holds_points: bool = False
     is_text: bool = False
     can_be_gzipped: bool = True
 
@@ -31,52 +29,40 @@ class Format(NamedTuple):
 
     def module(self) -> ModuleType:
         """Import the format's module, and with it any library that it stands on."""
-        try:
-            return importlib.import_module(f"{__package__}.{self.module_name}")
-        except ImportError as error:
-            raise missing_extra(self.name, error) from error
+        return require(f"{__package__}.{self.module_name}", self.name)
 
 
-def missing_extra(name: str, error: ImportError) -> ImportError:
-    """Return the error for a format whose library is not installed."""
-    return ImportError(
-        f'{name} files need {error.name}: add the extra "io", as in pip install ".[io]"'
-    )
+def require(module: str, format_name: str) -> ModuleType:
+    """Import a module that a format needs, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'{format_name} files need {error.name}: add the extra "io", as in pip install ".[io]"'
+        ) from error
 
 
-RAW = Format("raw float32", "_raw", (".bin",), holds_points=True)
-FORMATS = (
-    Format(
-        "Matrix Market",
-        "_matrix_market",
-        (".mtx", ".mm"),
-        r"(?i)\s*%+\s*MatrixMarket",
-        holds_arrays=True,
-        is_text=True,
-    ),
-    Format("FROSTT", "_frostt", (".tns",), holds_arrays=True, is_text=True),
-    Format("npz", "_npz", (".npz",), b"PK(\3\4|\5\6)", holds_arrays=True, can_be_gzipped=False),
-    Format(
-        "Binsparse",
-        "_binsparse",
-        (".h5", ".hdf5"),
-        b"\x89HDF\r\n",
-        holds_arrays=True,
-        can_be_gzipped=False,
-    ),
-    Format("npy", "_npy", (".npy",), b"\x93NUMPY", holds_arrays=True, holds_points=True),
-    RAW,
-    Format(
-        "PCD",
-        "_pcd",
-        (".pcd",),
-        r"(?i)(?:\s*+#.*+)*+\s*+(VERSION\s+0?\.\d\s++)?FIELDS\s",
-        holds_points=True,
-    ),
-    Format("PLY", "_ply", (".ply",), r"(?i)\s*ply\s+(format|comment)\s", holds_points=True),
-    Format("LAS", "_las", (".las", ".laz"), b"LASF", holds_points=True, can_be_gzipped=False),
-    Format("text", "_delimited", (".xyz", ".csv", ".tsv", ".txt", ".pts"), holds_points=True),
+_MARKET_BANNER = r"(?i)\s*%+\s*MatrixMarket"
+_PCD_HEADER = r"(?i)(?:\s*+#.*+)*+\s*+(VERSION\s+0?\.\d\s++)?FIELDS\s"
+
+NPY = Format("npy", "_npy", (".npy",), b"\x93NUMPY")
+RAW = Format("raw float32", "_raw", (".bin",))
+ARRAY_FORMATS = (
+    Format("Matrix Market", "_matrix_market", (".mtx", ".mm"), _MARKET_BANNER, is_text=True),
+    Format("FROSTT", "_frostt", (".tns",), is_text=True),
+    Format("npz", "_npz", (".npz",), b"PK(\3\4|\5\6)", can_be_gzipped=False),
+    Format("Binsparse", "_binsparse", (".h5", ".hdf5"), b"\x89HDF\r\n", can_be_gzipped=False),
+    NPY,
 )
+POINT_FORMATS = (
+    NPY,
+    RAW,
+    Format("PCD", "_pcd", (".pcd",), _PCD_HEADER),
+    Format("PLY", "_ply", (".ply",), r"(?i)\s*ply\s+(format|comment)\s"),
+    Format("LAS", "_las", (".las", ".laz"), b"LASF", can_be_gzipped=False),
+    Format("text", "_delimited", (".xyz", ".csv", ".tsv", ".txt", ".pts")),
+)
+FORMATS = tuple(dict.fromkeys(ARRAY_FORMATS + POINT_FORMATS))
 
 _FAILED_DOWNLOADS = {
     "a Git LFS pointer": r"version \S+git-lfs",
@@ -109,11 +95,10 @@ def identify(source: Source) -> Format:
 
 def format_to_write(path: Path) -> Format:
     """Return the array format that a name asks for."""
-    writable = tuple(each for each in FORMATS if each.holds_arrays)
-    found = next((each for each in writable if data_suffix(path) in each.suffixes), None)
+    found = next((each for each in ARRAY_FORMATS if data_suffix(path) in each.suffixes), None)
     if found is None or (is_named_gzip(path) and not found.can_be_gzipped):
         raise ValueError(
-            f"the name must end in one of {_listed(writable)}; .mtx, .tns and .npy may add .gz"
+            f"the name must end in one of {_listed(ARRAY_FORMATS)}; .mtx, .tns and .npy may add .gz"
         )
     return found
 

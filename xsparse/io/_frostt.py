@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from array_api import Array
 
 from . import _numbers
 from ._duplicates import summed
-from ._entries import noted_dtype, plain_entries, read_notes, restore_dtype
+from ._entries import inside, noted_dtype, plain_entries, read_notes, restore_dtype
 from ._source import Source
-from ._text import Dialect, Lines, at_line, check_count, is_data, write_table
+from ._text import Dialect, Lines, Rule, at_line, check_count, is_data, write_table
 
 _MAX_AXES = 64
+_NOT_NEGATIVE = Rule(lambda table: np.min(table[:-1], axis=0) < 0, "has a negative coordinate")
 
 
 def read(source: Source) -> Array:
@@ -36,20 +35,13 @@ def read(source: Source) -> Array:
             f"separated by spaces or tabs; found {axes + 1} in all"
         )
     source.check_promise(count or 0, "entries")
-
-    def rules(columns: list[NDArray[Any]]) -> Iterator[tuple[NDArray[np.bool_], str]]:
-        for axis, index in enumerate(columns[:-1]):
-            if shape is None:
-                yield index < 0, "has a negative coordinate"
-            else:
-                yield (index < 1) | (index > shape[axis]), f"is outside {shape}, counting from 1"
-
+    rule = _NOT_NEGATIVE if shape is None else inside(shape)
     kind = "f" if dtype is None else dtype.kind
     wide = {"b": np.int64, "i": np.int64, "u": np.uint64}.get(kind, np.float64)
-    *coordinates, values = lines.table([np.int64] * axes + [wide], Dialect(), rules)
+    *coordinates, values = lines.table([np.int64] * axes + [wide], Dialect(), rule)
     if count is not None:
         check_count(count, len(values), "entries")
-    indices = np.stack(coordinates)
+    indices = np.stack(coordinates, dtype=np.int64)
     base = int(indices.all())
     indices -= base
     extents = shape or tuple(int(greatest) + 1 for greatest in indices.max(axis=1))

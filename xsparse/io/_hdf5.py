@@ -6,14 +6,14 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
 
 from ._npy import numbers
 from ._source import Source, blaming, check_expansion
+from ._types import Values
 
 _TYPE = re.compile(r"(iso\[)?(complex\[(?=float))?(bint8|u?int(?:8|16|32|64)|float(?:32|64))\]*")
 
@@ -26,14 +26,14 @@ class Container:
         self._file_size = file_size
         with blaming("the Binsparse descriptor is not valid"):
             document = json.loads(group.attrs["binsparse"])
-            self.descriptor: dict[str, Any] = dict(document.get("binsparse", document))
+            self.descriptor = dict(document.get("binsparse", document))
             self._types = dict(self.descriptor["data_types"])
 
     def is_iso(self, name: str) -> bool:
         """Tell whether an array stores one value for all of its places."""
         return str(self._types.get(name)).startswith("iso[")
 
-    def array(self, name: str) -> NDArray[Any]:
+    def array(self, name: str) -> Values:
         """Return a named array in the type that the descriptor gives it."""
         declared = self._types.get(name, self._types.get("values") if "fill" in name else None)
         if not (match := _TYPE.fullmatch(str(declared))):
@@ -50,7 +50,7 @@ class Container:
             raise ValueError(f"{name} is complex, but has an odd number of parts")
         return typed.view(np.result_type(typed, np.complex64)) if match[2] else typed
 
-    def _load(self, name: str) -> NDArray[Any]:
+    def _load(self, name: str) -> Values:
         if name not in self._group:
             raise ValueError("the file has no such array")
         is_here = isinstance(self._group.get(name, getlink=True), h5py.HardLink)
@@ -81,7 +81,7 @@ def reading(source: Source) -> Iterator[Container]:
         yield Container(groups[0], source.size)
 
 
-def write(stream: BinaryIO, descriptor: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
+def write(stream: BinaryIO, descriptor: dict[str, object], arrays: dict[str, Values]) -> None:
     """Write the arrays, and the descriptor with their types added."""
     types = {}
     with h5py.File(stream, "w") as file:

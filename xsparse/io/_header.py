@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ._text import MAX_LINE, Dialect, Lines, check_count
+from ._types import DType, Values
 
 
 def header_lines(lines: Lines, last: str) -> Iterator[tuple[str, list[str]]]:
@@ -26,8 +25,8 @@ def header_lines(lines: Lines, last: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def text_columns(
-    lines: Lines, dtypes: list[np.dtype[Any]], count: int, is_last: bool = True
-) -> list[NDArray[Any]]:
+    lines: Lines, dtypes: list[DType], count: int, is_last: bool = True
+) -> list[Values]:
     """Take `count` points, in the header's types. If they come last, nothing may follow."""
     wide = [np.float64 if dtype.kind == "f" else dtype for dtype in dtypes]
     columns = lines.table(wide, Dialect(), limit=None if is_last else count)

@@ -7,21 +7,20 @@ NumPy's text reader parses the entries. SciPy's ``mmread`` (1.17) is not safe to
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
 
 from . import _numbers
 from ._duplicates import summed
-from ._entries import noted_dtype, plain_entries, read_notes, restore_dtype
+from ._entries import inside, noted_dtype, plain_entries, read_notes, restore_dtype
 from ._source import Source
 from ._symmetry import SYMMETRIES, mirror
 from ._text import Dialect, Lines, at_line, check_count, write_table
+from ._types import Values
 
 _FIELDS: dict[str, list[type]] = {
     "real": [np.float64],
@@ -54,17 +53,13 @@ def read(source: Source) -> Array:
         shape, count = _parse_sizes(sizes, banner)
         source.check_promise(count, "entries")
     axes = len(shape) if banner.layout == "coordinate" else 0
-
-    def rules(columns: list[NDArray[Any]]) -> Iterator[tuple[NDArray[np.bool_], str]]:
-        for index, extent in zip(columns[:axes], shape, strict=False):
-            yield (index < 1) | (index > extent), f"is outside {shape}, counting from 1"
-
-    columns = lines.table([np.int64] * axes + _FIELDS[banner.field], Dialect(comment="%"), rules)
+    rule = inside(shape) if axes else None
+    columns = lines.table([np.int64] * axes + _FIELDS[banner.field], Dialect(comment="%"), rule)
     check_count(count, len(columns[0]), "entries")
     values = _join_values(columns[axes:], count)
     if banner.layout == "array":
         return xp.asarray(restore_dtype(_fill_array(values, shape, banner), dtype).reshape(shape))
-    indices = np.stack(columns[:axes]) - 1
+    indices = np.stack(columns[:axes], dtype=np.int64) - 1
     if banner.symmetry != "general":
         indices, values = mirror(indices, values, banner.symmetry, base=1)
     return summed(indices, restore_dtype(values, dtype), shape, base=1)
@@ -126,13 +121,13 @@ def _parse_sizes(line: str, banner: _Banner) -> tuple[tuple[int, ...], int]:
     return shape, shape[0] * (shape[0] + (-1 if banner.symmetry == "skew-symmetric" else 1)) // 2
 
 
-def _join_values(parts: list[NDArray[Any]], count: int) -> NDArray[Any]:
+def _join_values(parts: list[Values], count: int) -> Values:
     if len(parts) == 2:
         return np.stack(parts, axis=1).view(np.complex128)[:, 0]
     return parts[0] if parts else np.ones(count)
 
 
-def _fill_array(values: NDArray[Any], shape: tuple[int, ...], banner: _Banner) -> NDArray[Any]:
+def _fill_array(values: Values, shape: tuple[int, ...], banner: _Banner) -> Values:
     """Return the elements in row-major order, given all or the lower triangle by columns."""
     if banner.symmetry == "general":
         return values.reshape(shape, order="F").ravel()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import IO, Any, BinaryIO
+from typing import IO, BinaryIO, cast
 
 import numpy as np
 from numpy.lib import format as npy
@@ -16,6 +16,7 @@ from array_api.extend import ALL
 
 from ._cloud import Cloud, from_fields, from_table
 from ._source import Source, blaming
+from ._types import Stored, Values
 
 
 def read(source: Source) -> Array:
@@ -42,8 +43,8 @@ def write(stream: BinaryIO, x: Array) -> None:
 def read_cloud(source: Source) -> Cloud:
     """Read a row per point, or records with the fields x, y and z."""
     table = load(source.stream, source.capacity)
-    if table.dtype.names:
-        return from_fields([(name, table[name]) for name in table.dtype.names])
+    if names := table.dtype.names:
+        return from_fields([(name, cast("NDArray[np.void]", table)[name]) for name in names])
     return from_table(table)
 
 
@@ -52,14 +53,14 @@ def holds_records(source: Source) -> bool:
     return bool(_read_header(source.stream)[2].names)
 
 
-def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.generic]]:
     with blaming("the .npy header is not valid"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Python's parser comments on a damaged header.
         is_first = npy.read_magic(stream) == (1, 0)
         return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)
 
 
-def load(stream: IO[bytes], capacity: int) -> NDArray[Any]:
+def load(stream: IO[bytes], capacity: int) -> Stored:
     """Read one array from a stream of at most `capacity` bytes. ``numpy.load`` allocates first."""
     shape, by_columns, dtype = _read_header(stream)
     if dtype.hasobject:
@@ -80,7 +81,7 @@ def load(stream: IO[bytes], capacity: int) -> NDArray[Any]:
     return np.ndarray(shape, dtype, data, order="F" if by_columns else "C")
 
 
-def numbers(array: NDArray[Any], name: str) -> NDArray[Any]:
+def numbers(array: Stored, name: str) -> Values:
     """Return `array` in this machine's byte order, if its dtype is one of ours."""
     dtype = array.dtype.newbyteorder("=")
     if dtype not in ALL:

@@ -9,10 +9,10 @@ from __future__ import annotations
 import functools
 import math
 import zipfile
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 import array_api as xp
 from array_api import Array
@@ -22,18 +22,19 @@ from . import _npy
 from ._compressed import index_vector, owners
 from ._duplicates import summed
 from ._source import Source, blaming, check_expansion, text_decoder
+from ._types import Indices, Stored, Values
 
 VERSION = 1
 
 
-class _Members(dict[str, NDArray[Any]]):
-    def __missing__(self, name: str) -> NDArray[Any]:
+class _Members(dict[str, Stored]):
+    def __missing__(self, name: str) -> Stored:
         raise ValueError(f"it has no array {name!r}, only {', '.join(self) or 'none'}")
 
-    def index(self, name: str) -> NDArray[np.int64]:
+    def index(self, name: str) -> Indices:
         return index_vector(self[name], name)
 
-    def scalar(self, name: str) -> Any:
+    def scalar(self, name: str) -> object:
         if self[name].shape != ():
             raise ValueError(f"{name} has shape {self[name].shape}; expected one value")
         value = self[name].item()
@@ -71,7 +72,7 @@ def read(source: Source) -> Array:
 
 def write(stream: BinaryIO, x: Array) -> None:
     """Write any array."""
-    members: dict[str, Any] = {"xsparse_version": np.int64(VERSION)}
+    members: dict[str, ArrayLike] = {"xsparse_version": np.int64(VERSION)}
     layout = f"xsparse-{x.format}"
     if isinstance(x, SparseArray):
         members |= {"data": xp.to_numpy(x.values), "fill_value": x.fill_value}
@@ -84,7 +85,8 @@ def write(stream: BinaryIO, x: Array) -> None:
         members["coords"] = xp.to_numpy(x.indices)
     elif isinstance(x, CsrArray):
         members |= {"indptr": xp.to_numpy(x.indptr), "indices": xp.to_numpy(x.indices)}
-    np.savez(stream, format=layout.encode(), shape=np.array(x.shape, np.int64), **members)
+    members |= {"format": layout.encode(), "shape": np.array(x.shape, np.int64)}
+    np.savez(stream, allow_pickle=False, **members)
 
 
 def _unpack(source: Source) -> _Members:
@@ -109,8 +111,8 @@ def _unpack(source: Source) -> _Members:
 
 
 def _coordinates(
-    layout: str, members: _Members, data: NDArray[Any], shape: tuple[int, ...]
-) -> tuple[NDArray[Any], NDArray[Any]]:
+    layout: str, members: _Members, data: Values, shape: tuple[int, ...]
+) -> tuple[Indices, Values]:
     """Return the coordinates and values of any of SciPy's layouts."""
     if layout == "coo" and "coords" in members:
         coords = members["coords"]
@@ -138,8 +140,8 @@ def _coordinates(
 
 
 def _from_diagonals(
-    offsets: NDArray[Any], data: NDArray[Any], shape: tuple[int, ...]
-) -> tuple[NDArray[Any], NDArray[Any]]:
+    offsets: Indices, data: Values, shape: tuple[int, ...]
+) -> tuple[Indices, Values]:
     if len(offsets) != len(data):
         raise ValueError(f"it has {len(offsets):,} offsets but {len(data):,} diagonals")
     diagonals, columns = np.nonzero(data[:, : shape[1]])

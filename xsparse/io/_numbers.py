@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import decimal
 import re
-from typing import Any
 
 import numpy as np
+
+from ._types import DType
 
 _PLAIN = re.compile(r"[+-]?((\d++\.?\d*+|\.\d++)(e[+-]?\d++)?|nan|inf|infinity)", re.ASCII)
 # Thousands separators count only beside a decimal mark: "1,234" alone could be either.
@@ -25,7 +26,7 @@ def plain(word: str, decimal_comma: bool = False) -> str | None:
     return re.sub(r"[^\d.+-]", "", word) if _GROUPED.fullmatch(word) else None
 
 
-def parse(word: str, dtype: np.dtype[Any], decimal_comma: bool = False) -> int | float:
+def parse(word: str, dtype: DType, decimal_comma: bool = False) -> int | float:
     """Return the value of `word`. An integer may be written ``3.0``, and is never rounded."""
     text = plain(word, decimal_comma)
     if text is None:
@@ -34,7 +35,7 @@ def parse(word: str, dtype: np.dtype[Any], decimal_comma: bool = False) -> int |
     if dtype.kind == "f":
         return float(text)
     exact = decimal.Decimal(text, decimal.Context(traps=[]))
-    limits = np.iinfo(dtype)
+    limits = np.iinfo(dtype.name)
     if not exact.is_finite() or not limits.min <= exact <= limits.max or exact != int(exact):
         raise ValueError(f"{quoted(word)} is not an integer that fits {dtype}")
     return int(exact)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import itertools
 import struct
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _numbers
 from ._cloud import Cloud, from_fields
-from ._formats import missing_extra
+from ._formats import require
 from ._header import header_lines, text_columns
 from ._source import Source, blaming, read_exactly
 from ._text import Lines, at_line
+from ._types import DType, Values
 
 _KEYWORDS = ("fields", "size", "type", "count", "width", "height", "points", "data")
 _TYPES = {f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)} | {"f4", "f8"}
@@ -25,7 +25,7 @@ _COLOUR_SHIFTS = {"red": 16, "green": 8, "blue": 0, "alpha": 24}
 
 class _Field(NamedTuple):
     name: str
-    dtype: np.dtype[Any]
+    dtype: DType
     width: int
 
 
@@ -95,7 +95,7 @@ def _parse_count(header: dict[str, list[str]]) -> int:
 
 def _read_binary(
     source: Source, fields: list[_Field], count: int, is_compressed: bool
-) -> list[NDArray[Any]]:
+) -> list[Values]:
     widths = [field.width * field.dtype.itemsize for field in fields]
     starts, promise = [0, *itertools.accumulate(widths)], f"{count:,} points"
     if count == 0:
@@ -115,10 +115,7 @@ def _read_binary(
 
 
 def _decompress(source: Source, size: int, promise: str) -> bytes:
-    try:
-        import lzf
-    except ImportError as error:
-        raise missing_extra("compressed PCD", error) from error
+    lzf = require("lzf", "compressed PCD")
     packed, unpacked = struct.unpack("<II", read_exactly(source.stream, 8, "the compressed sizes"))
     if unpacked != size or size > packed * _LZF_MAX_EXPANSION:
         raise ValueError(
@@ -133,7 +130,7 @@ def _decompress(source: Source, size: int, promise: str) -> bytes:
     return body
 
 
-def _unpacked(name: str, column: NDArray[Any]) -> list[tuple[str, NDArray[Any]]]:
+def _unpacked(name: str, column: Values) -> list[tuple[str, Values]]:
     if name == "_":
         return []
     if name.lower() not in ("rgb", "rgba") or column.itemsize != 4:

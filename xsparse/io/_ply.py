@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import array
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _numbers
 from ._cloud import Cloud, from_fields
 from ._header import header_lines, text_columns
 from ._source import Source, read_exactly, read_up_to
 from ._text import Lines, at_line
+from ._types import DType, Values
 
 _ByteOrder = Literal["big", "little"]
 _ENCODINGS = ("ascii", "binary_little_endian", "binary_big_endian")
-_OLD_TYPES = {"char": "int8", "short": "int16", "int": "int32"}
-_TYPES = {
-    **{sign + old: sign + new for old, new in _OLD_TYPES.items() for sign in ("", "u")},
-    **{f"{sign}int{bits}": f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")},
-    **{"float": "float32", "float32": "float32", "double": "float64", "float64": "float64"},
-}
+_OLD_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "float", "double")
+_TYPES = dict(zip(_OLD_TYPES, map(np.dtype, "bBhHiIfd"), strict=True))
+_TYPES |= {np.dtype(code).name: np.dtype(code) for code in "bBhHiIqQfd"}
 
 
 class _Property(NamedTuple):
     name: str
-    types: list[str]  # For a list, that of its length and then that of its items.
+    dtype: DType  # For a list, that of its length.
+    item_size: int = 0  # Zero unless it is a list.
 
 
 class _Element(NamedTuple):
@@ -36,11 +34,7 @@ class _Element(NamedTuple):
 
     @property
     def has_lists(self) -> bool:
-        return any(len(each.types) > 1 for each in self.properties)
-
-    @property
-    def least_bytes(self) -> int:
-        return self.rows * sum(np.dtype(each.types[0]).itemsize for each in self.properties)
+        return any(each.item_size for each in self.properties)
 
 
 def read_cloud(source: Source) -> Cloud:
@@ -54,7 +48,7 @@ def read_cloud(source: Source) -> Cloud:
     vertices = elements[place]
     if encoding == "ascii":
         lines.pass_over(sum(element.rows for element in elements[:place]), "rows before the points")
-        dtypes = [np.dtype(each.types[0]) for each in vertices.properties]
+        dtypes = [each.dtype for each in vertices.properties]
         after = sum(element.rows for element in elements[place + 1 :])
         columns = text_columns(lines, dtypes, vertices.rows, is_last=not after)
         lines.pass_over(after, "rows after the points")
@@ -77,7 +71,8 @@ def _read_header(lines: Lines) -> tuple[str, list[_Element]]:
             elif keyword == "element" and len(words) == 2:
                 elements.append(_Element(words[0], _numbers.count(words[1]), []))
             elif keyword == "property" and elements and is_property:
-                elements[-1].properties.append(_Property(given[-1], [_TYPES[t] for t in types]))
+                item_size = sum(_TYPES[each].itemsize for each in types[1:])
+                elements[-1].properties.append(_Property(given[-1], _TYPES[types[0]], item_size))
             elif keyword not in ("ply", "comment", "obj_info", "end_header"):
                 line = _numbers.quoted(" ".join([keyword, *given]))
                 raise ValueError(f"{line} is not a line of a PLY header")
@@ -88,9 +83,10 @@ def _read_header(lines: Lines) -> tuple[str, list[_Element]]:
 
 def _read_binary(
     source: Source, order: _ByteOrder, elements: list[_Element], place: int
-) -> list[NDArray[Any]]:
+) -> list[Values]:
     promise = " and ".join(f"{element.rows:,} of {element.name}" for element in elements)
-    body = read_exactly(source.stream, sum(element.least_bytes for element in elements), promise)
+    least = sum(e.rows * each.dtype.itemsize for e in elements for each in e.properties)
+    body = read_exactly(source.stream, least, promise)
     lists = [element.has_lists and element.rows for element in elements]
     if any(lists[:place]):
         body += read_up_to(source.stream, source.capacity)
@@ -104,9 +100,9 @@ def _read_binary(
 
 def _binary_columns(
     body: bytearray, start: int, element: _Element, order: _ByteOrder
-) -> tuple[list[NDArray[Any]], int]:
+) -> tuple[list[Values], int]:
     """Return each property's values, or a list's lengths, and where the element ends."""
-    dtypes = [np.dtype(each.types[0]).newbyteorder(order) for each in element.properties]
+    dtypes = [each.dtype.newbyteorder(order) for each in element.properties]
     if not element.rows or not dtypes:
         return [np.empty(0, dtype) for dtype in dtypes], start
     # Most often every row is as long as the first, and none has to be visited.
@@ -115,7 +111,7 @@ def _binary_columns(
     if start + stride * element.rows <= len(body):
         pairs = zip(dtypes, offsets, strict=True)
         columns = [np.ndarray(element.rows, dtype, body, at, (stride,)) for dtype, at in pairs]
-        lengths = (c for c, p in zip(columns, element.properties, strict=True) if p.types[1:])
+        lengths = (c for c, p in zip(columns, element.properties, strict=True) if p.item_size)
         if all((column == column[0]).all() for column in lengths):
             return columns, start + stride * element.rows
     found = np.frombuffer(_offsets(body, start, element, order), np.int64)
@@ -125,20 +121,14 @@ def _binary_columns(
 
 def _offsets(body: bytearray, at: int, element: _Element, order: _ByteOrder) -> array.array[int]:
     """Return where each property of each row starts, and then where the last one ends."""
-    steps = [
-        (np.dtype(first).itemsize, sum(np.dtype(each).itemsize for each in items))
-        for _, (first, *items) in element.properties
-    ]
     offsets = array.array("q")
     for row in range(1, element.rows + 1):
-        for size, item_size in steps:
+        for _, dtype, item_size in element.properties:
             offsets.append(at)
-            at += size
             if item_size:
-                at += item_size * int.from_bytes(body[at - size : at], order)
+                at += item_size * int.from_bytes(body[at : at + dtype.itemsize], order)
+            at += dtype.itemsize
         if at > len(body):
-            raise ValueError(
-                f"{element.name} {row:,} runs past the end of the file"
-            )
+            raise ValueError(f"{element.name} {row:,} runs past the end of the file")
     offsets.append(at)
     return offsets

@@ -5,18 +5,16 @@ from __future__ import annotations
 import operator
 import os
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from ._cloud import Cloud
-from ._formats import RAW, identify
+from ._formats import POINT_FORMATS, RAW, identify
 from ._source import opened
+from ._types import Floats
 
 
 def read_points(
     path: str | os.PathLike[str], *, columns: int | None = None
-) -> tuple[NDArray[Any], NDArray[Any]]:
+) -> tuple[Floats, Floats]:
     """Read a point cloud into NumPy arrays.
 
     Parameters
@@ -39,6 +37,10 @@ def read_points(
     ------
     ValueError
         If the file is truncated, inconsistent, mislabelled or ambiguous.
+    OSError
+        If it cannot be opened.
+    ImportError
+        If its format needs the extra ``io``, and that is not installed.
 
     Examples
     --------
@@ -58,7 +60,7 @@ def read_cloud(path: Path, columns: int | None) -> Cloud:
         raise ValueError(f"columns is {columns}; expected 3 or more, for x, y, z and any features")
     with opened(path) as source:
         found = identify(source)
-        if not found.holds_points:
+        if found not in POINT_FORMATS:
             raise ValueError(f"it holds an array ({found.name}), not points; use xs.io.read")
         options = (columns,) if found is RAW else ()
         cloud: Cloud = found.module().read_cloud(source, *options)

@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import re
 import warnings
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ._cloud import Cloud, from_table
 from ._source import Source, read_up_to
+from ._types import Floats
 
 _WIDTHS = range(3, 17)
 _SAMPLE = 1 << 15
@@ -46,14 +45,14 @@ def read_cloud(source: Source, columns: int | None) -> Cloud:
     return from_table(table)
 
 
-def _has_absurd_coordinates(table: NDArray[Any]) -> bool:
+def _has_absurd_coordinates(table: Floats) -> bool:
     """Tell whether the exponents look like the random low bits of some other type."""
     sample = np.abs(table[:_SAMPLE, :3])
     # Some sensors mark a missing return with the greatest float.
     return bool(np.count_nonzero((sample > 1e15) & (sample < 1e38)) > 0.03 * sample.size)
 
 
-def _likelier_width(values: NDArray[Any], width: int) -> int | None:
+def _likelier_width(values: Floats, width: int) -> int | None:
     """Return a width at which a value resembles the one below it much more than at `width`."""
     sample = values[:_SAMPLE]
     # Ranks, so that no one column's scale or outliers decide.

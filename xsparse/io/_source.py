@@ -10,9 +10,12 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import webencodings
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 MAX_EXPANSION = 200
 ALWAYS_ALLOWED = 256 << 20
@@ -106,12 +109,12 @@ def opened(path: Path, to_the_end: bool = True) -> Iterator[Source]:
 
 
 @contextlib.contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name on every `ValueError`."""
+def naming(place: Path | str) -> Iterator[None]:
+    """Put a file's name, or a place in it, on every `ValueError`."""
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+        raise ValueError(f"{place}: {error}") from error
 
 
 @contextlib.contextmanager
@@ -146,7 +149,7 @@ class _Inflater(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: WriteableBuffer) -> int:
         try:
             count = self._gzip.readinto(buffer)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+
+from ._types import Indices, Values
 
 SYMMETRIES = ("symmetric", "skew-symmetric", "hermitian")
 
 
-def mirror(
-    indices: NDArray[Any], values: NDArray[Any], symmetry: str, base: int
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def mirror(indices: Indices, values: Values, symmetry: str, base: int) -> tuple[Indices, Values]:
     """Append the entries that the symmetry implies. Messages count from `base`, as the file does.
 
     The diagonal is kept as it is given, since published files break the symmetry there.
@@ -35,7 +32,7 @@ def mirror(
     )
 
 
-def _check_one_triangle(indices: NDArray[Any], symmetry: str, base: int) -> None:
+def _check_one_triangle(indices: Indices, symmetry: str, base: int) -> None:
     """Refuse an entry given on both sides, which mirroring would double."""
     rows, columns = indices
     lower, upper = rows > columns, rows < columns

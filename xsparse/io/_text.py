@@ -14,13 +14,14 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, BinaryIO, TypeAlias
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from . import _numbers
-from ._source import text_decoder
+from ._source import naming, text_decoder
+from ._types import DType, Values
 
 MAX_LINE = 1 << 20
 _CHUNK = 1 << 20
@@ -29,10 +30,15 @@ _COMMENT = re.compile(r"\s*(%|//|#(?!N/A\b|NAME\?|[A-Z/0]{3,5}!))")
 _MARKED_CELL = re.compile(r"\s*(#|%|//)\S")
 _MISSING = {"", "na", "n/a", "#n/a", "null"}
 
+_Row: TypeAlias = np.dtype[np.void]
 IGNORED = np.dtype("U1")
 
-# Given a chunk's columns, yields a mask of bad rows and what is wrong with them, for each rule.
-Rules: TypeAlias = Callable[[list[NDArray[Any]]], Iterator[tuple[NDArray[np.bool_], str]]]
+
+class Rule(NamedTuple):
+    """What marks the bad rows, given some rows' columns, and what is wrong with them."""
+
+    find: Callable[[list[Values]], NDArray[np.bool_]]
+    fault: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,11 +126,11 @@ class Lines:
 
     def table(
         self,
-        dtypes: Sequence[Any],
+        dtypes: Sequence[DTypeLike],
         dialect: Dialect,
-        rules: Rules | None = None,
+        rule: Rule | None = None,
         limit: int | None = None,
-    ) -> list[NDArray[Any]]:
+    ) -> list[Values]:
         """Take the remaining rows, or the first `limit` of them, and return the columns."""
         row = np.dtype([("", dtype) for dtype in dtypes])
         names = row.names or ()
@@ -135,11 +141,10 @@ class Lines:
             part = _read_quickly(lines, row, dialect)
             if part is None:
                 part = self._read_carefully(lines, row, dialect)
-            for bad, fault in rules([part[name] for name in names]) if rules else ():
-                if bad.any():
-                    place = [n for n, line in enumerate(lines) if is_data(line)][bad.argmax()]
-                    line = _numbers.quoted(lines[place])
-                    raise ValueError(f"line {self.number + place + 1}: {line} {fault}")
+            if rule and (bad := rule.find([part[name] for name in names])).any():
+                place = [n for n, line in enumerate(lines) if is_data(line)][bad.argmax()]
+                line = _numbers.quoted(lines[place])
+                raise ValueError(f"line {self.number + place + 1}: {line} {rule.fault}")
             self.skip(len(lines))
             parts.append(part)
             limit = None if limit is None else limit - len(part)
@@ -169,11 +174,11 @@ class Lines:
             if lines:
                 yield lines
 
-    def _check_comments(self, lines: list[str], row: np.dtype[Any], dialect: Dialect) -> None:
+    def _check_comments(self, lines: list[str], row: _Row, dialect: Dialect) -> None:
         """Refuse a comment that is also a whole row, as it can be if the first column is text."""
         for line in filter(may_be_row, lines):
             try:
-                _parse_row(line, [row[name] for name in row.names or ()], dialect)
+                _parse_row(line, row, dialect)
             except ValueError:
                 continue
             raise ValueError(
@@ -181,25 +186,18 @@ class Lines:
                 "row or a comment; quote its first cell, or put a space after the comment mark"
             )
 
-    def _read_carefully(
-        self, lines: list[str], row: np.dtype[Any], dialect: Dialect
-    ) -> NDArray[Any]:
-        dtypes = [row[place] for place in range(len(row.names or ()))]
+    def _read_carefully(self, lines: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void]:
         rows = []
         for number, line in enumerate(lines, self.number + 1):
             if is_data(line):
                 with at_line(number):
-                    rows.append(_parse_row(line, dtypes, dialect))
+                    rows.append(_parse_row(line, row, dialect))
         return np.array(rows, row)
 
 
-@contextlib.contextmanager
-def at_line(number: int) -> Iterator[None]:
+def at_line(number: int) -> contextlib.AbstractContextManager[None]:
     """Put a line's number on every `ValueError`."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"line {number}: {error}") from None
+    return naming(f"line {number}")
 
 
 def check_count(promised: int, found: int, things: str) -> None:
@@ -211,7 +209,7 @@ def check_count(promised: int, found: int, things: str) -> None:
         )
 
 
-def write_table(stream: BinaryIO, columns: Sequence[NDArray[Any]]) -> None:
+def write_table(stream: BinaryIO, columns: Sequence[Values]) -> None:
     """Write a row per line, each number in the fewest digits that read back as the same double."""
     template = " ".join("%r" if column.dtype.kind == "f" else "%d" for column in columns) + "\n"
     for start in range(0, len(columns[0]), 1 << 16):
@@ -219,7 +217,7 @@ def write_table(stream: BinaryIO, columns: Sequence[NDArray[Any]]) -> None:
         stream.write("".join([template % row for row in rows]).encode())
 
 
-def _read_quickly(lines: list[str], row: np.dtype[Any], dialect: Dialect) -> NDArray[Any] | None:
+def _read_quickly(lines: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
     if row[0] == IGNORED:
         # Nothing would fail on a comment that starts in a column that is not parsed.
         lines = list(filter(is_data, lines))
@@ -233,24 +231,22 @@ def _read_quickly(lines: list[str], row: np.dtype[Any], dialect: Dialect) -> NDA
         # Before 2.3, NumPy only warns as it reads 1.5 as the integer 1.
         warnings.filterwarnings("error", r"loadtxt\(\): Parsing an integer")
         try:
-            table = np.loadtxt(lines, row, comments=None, delimiter=dialect.delimiter, ndmin=1)
+            return np.loadtxt(lines, row, comments=None, delimiter=dialect.delimiter, ndmin=1)
         except (ValueError, DeprecationWarning):
             return None
-    return table
 
 
-def _parse_row(line: str, dtypes: list[np.dtype[Any]], dialect: Dialect) -> tuple[Any, ...]:
+def _parse_row(line: str, row: _Row, dialect: Dialect) -> tuple[str | float, ...]:
     cells = line.split() if dialect.delimiter == "\t" and "\t" not in line else dialect.split(line)
-    while len(cells) > len(dtypes) and not cells[-1]:
+    width = len(row.names or ())
+    while len(cells) > width and not cells[-1]:
         cells.pop()
-    if len(cells) != len(dtypes):
-        raise ValueError(f"{_numbers.quoted(line)} has {len(cells)} values; expected {len(dtypes)}")
-    return tuple(
-        _parse_cell(cell, dtype, dialect) for cell, dtype in zip(cells, dtypes, strict=True)
-    )
+    if len(cells) != width:
+        raise ValueError(f"{_numbers.quoted(line)} has {len(cells)} values; expected {width}")
+    return tuple(_parse_cell(cell, row[place], dialect) for place, cell in enumerate(cells))
 
 
-def _parse_cell(cell: str, dtype: np.dtype[Any], dialect: Dialect) -> Any:
+def _parse_cell(cell: str, dtype: DType, dialect: Dialect) -> str | float:
     if dtype == IGNORED:
         return cell
     if dialect.allows_missing and is_missing(cell):
