@@ -6,7 +6,7 @@ import functools
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import TypeAlias
 
 import dask.array as da
 from dask.task_spec import DataNode, List, Task, TaskRef
@@ -24,8 +24,9 @@ from ._halos import Target, plan
 from ._tiled import TiledArray, layered
 from ._tiling import tiled
 
-Lazy = TypeVar("Lazy", TiledArray, da.Array)
+Lazy: TypeAlias = "TiledArray | da.Array"
 Layer = Callable[..., CooArray]
+Steps = dict[str, PerAxis]
 Filters = tuple[Array, Array | None]
 
 
@@ -87,12 +88,18 @@ def subm_conv3d(
 
 
 def _layer(
-    layer: Layer, x: Lazy, filters: Filters, steps: dict[str, PerAxis], rest: Mapping[str, object]
+    layer: Layer, x: Lazy, filters: Filters, steps: Steps, rest: Mapping[str, object]
 ) -> Lazy:
     if isinstance(x, da.Array):
-        return _layer(layer, tiled(x), filters, steps, rest).to_dask_array()
+        return _tile_by_tile(layer, tiled(x), filters, steps, rest).to_dask_array()
     if not isinstance(x, TiledArray):
         raise TypeError(f"x must be tiled or a Dask array, got {x!r:.120}; use xd.tiled, or xs.nn")
+    return _tile_by_tile(layer, x, filters, steps, rest)
+
+
+def _tile_by_tile(
+    layer: Layer, x: TiledArray, filters: Filters, steps: Steps, rest: Mapping[str, object]
+) -> TiledArray:
     apply = functools.partial(layer, **steps, **rest)
     # Run without sites, the layer checks every argument and tells the form of its result.
     empty = _pieces.emptied(apply(_pieces.emptied(x._empty), *filters))

@@ -96,11 +96,12 @@ def _from_torch(obj: object, copy: bool | None) -> Array | None:
         parts = (obj.crow_indices(), obj.col_indices(), obj.values())
         indptr, columns, values = (_view(part.reshape(-1), copy) for part in parts)
         return adopt_csr(indptr, columns, values, shape, copy)
+    coo = obj
     if obj.layout != torch.sparse_coo:
         check_may_copy(copy, f"a {obj.layout} tensor of shape {shape}")
         # A copy, because some of PyTorch's conversions keep the values and some do not.
-        obj = obj.to_sparse_coo().clone()
-    return adopt_coo(_view(obj._indices(), copy), _view(obj._values(), copy), shape, copy)
+        coo = obj.to_sparse_coo().clone()  # type: ignore[no-untyped-call]
+    return adopt_coo(_view(coo._indices(), copy), _view(coo._values(), copy), shape, copy)
 
 
 def _view(tensor: Tensor, copy: bool | None) -> Array:
