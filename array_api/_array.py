@@ -19,7 +19,13 @@ from ._shapes import Axes
 from ._typing import Buffer, HostArray, Key
 
 
-class Array:
+class _Base:
+    """What a library's table of types tries after `Array`. Support for Dask hangs on it."""
+
+    __slots__ = ()
+
+
+class Array(_Base):
     """An array on a device. Make one with `asarray` or another creation function.
 
     Other storage formats subclass it, set `format`, and register what they implement with the
