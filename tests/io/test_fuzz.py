@@ -24,7 +24,12 @@ ARRAYS = {
     "sized.tns": b"2 2\n3 3\n1 2 5\n3 1 6\n",
     "plain.tns": b"1 2 1 5\n3 1 2 6\n",
 }
-CLOUDS = {**ENCODED, "x.las": las(), "x.csv": b'Title\nn;"Z";y;x\na;1,5;2;3\nb;4;5;6\n'}
+CLOUDS = {
+    **ENCODED,
+    "x.las": las(),
+    "x.laz": las(compressed=True),
+    "x.csv": b'Title\nn;"Z";y;x\na;1,5;2;3\nb;4;5;6\n',
+}
 
 
 def damage(data, rng):

@@ -25,6 +25,9 @@ class Container:
         self._group = group
         self._file_size = file_size
         with blaming("the Binsparse descriptor is not valid"):
+            # HDF5 ends the process if it is asked to read a damaged type of text.
+            if not h5py.check_string_dtype(group.attrs.get_id("binsparse").dtype):
+                raise ValueError("it is not text")
             document = json.loads(group.attrs["binsparse"])
             self.descriptor = dict(document.get("binsparse", document))
             self._types = dict(self.descriptor["data_types"])

@@ -8,7 +8,8 @@ import laspy
 import numpy as np
 
 from ._cloud import AXES, Cloud, from_fields
-from ._source import Source, blaming, check_expansion
+from ._laz import choose_decoder
+from ._source import Source, blaming
 from ._text import check_count
 
 _FEATURES = ("intensity", "classification", "red", "green", "blue")
@@ -22,8 +23,8 @@ def read_cloud(source: Source) -> Cloud:
         reader = laspy.open(source.stream, closefd=False, read_evlrs=False)
     header = reader.header
     count, width = header.point_count, header.point_format.size
-    if header.are_points_compressed:
-        check_expansion(count * width, source.size)
+    if header.are_points_compressed and count:
+        reader.laz_backend = choose_decoder(source, header)
     else:
         # laspy would return the points that are there, and only log that some are missing.
         check_count(

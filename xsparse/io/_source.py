@@ -122,9 +122,11 @@ def blaming(place: str) -> Iterator[None]:
     """Turn whatever another library's reader raises on bad bytes into a `ValueError`."""
     try:
         yield
-    except MemoryError:
-        raise
-    except Exception as error:
+    except BaseException as error:
+        # A Rust library's panic is no `Exception`, and its class cannot be imported.
+        is_failure = isinstance(error, Exception) or type(error).__name__ == "PanicException"
+        if not is_failure or isinstance(error, MemoryError):
+            raise
         raise ValueError(f"{place}: {str(error) or type(error).__name__}") from error
 
 
