@@ -6,8 +6,17 @@ import struct
 import laspy
 import numpy as np
 
+import xsparse as xs
+
 TABLE = np.array([[1.5, -2.25, 3, 10], [4, 5.5, -6.125, 20], [7, 8, 9.75, 30]], np.float32)
 TEXT = "".join(" ".join(map(str, row)) + "\n" for row in TABLE.tolist()).encode()
+
+
+def table(path, **options):
+    """Read the points and their features, side by side."""
+    points, features = xs.io.read_points(path, **options)
+    assert points.shape == (len(features), 3)
+    return np.hstack([points, features])
 
 
 def lzf_literals(data):
@@ -41,6 +50,10 @@ def ply(encoding, faces=((0, 1, 2), (0, 1, 2, 1)), faces_first=False):
     step = -1 if faces_first else 1
     header = f"ply\nformat {encoding} 1.0\ncomment a b\n{''.join(headers[::step])}end_header\n"
     return header.encode() + b"".join(bodies[::step])
+
+
+def ptx(rows, matrix="1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n"):
+    return f"{len(rows.splitlines())}\n1\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n{matrix}{rows}"
 
 
 def las(offset=0.0, compressed=False):

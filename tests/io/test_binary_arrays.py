@@ -65,6 +65,31 @@ def test_binsparse_layouts(layout, binsparse):
     assert_equal(x, MATRIX)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("spell", [str, str.encode, lambda text: text[len('{"binsparse": ') : -1]])
+def test_binsparse_in_an_npz(layout, spell, binsparse, tmp_path):
+    with h5py.File(binsparse(LAYOUTS[layout], format=layout)) as file:
+        np.savez(tmp_path / "x.npz", binsparse=spell(file.attrs["binsparse"]), **LAYOUTS[layout])
+    assert_equal(xs.io.read(tmp_path / "x.npz"), MATRIX)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"binsparse": "{"}, "descriptor is not valid"),
+        ({"values": [1j, 2, 3, 4]}, "values holds complex128"),
+        ({"values": list("abcd")}, "values: it holds <U1"),
+        ({"indices_1": None}, "no array 'indices_1'"),
+    ],
+)
+def test_bad_binsparse_in_an_npz(changes, message, binsparse, tmp_path):
+    with h5py.File(binsparse(CSR)) as file:
+        members = {"binsparse": file.attrs["binsparse"], **CSR, **changes}
+    np.savez(tmp_path / "x.npz", **{name: each for name, each in members.items() if each})
+    with pytest.raises(ValueError, match=f"x.npz: .*{message}"):
+        xs.io.read(tmp_path / "x.npz")
+
+
 def test_binsparse_structure_and_iso_values(binsparse):
     arrays = {"pointers_to_1": [0, 0, 1], "indices_1": [0], "values": [7]}
     path = binsparse(arrays, shape=[2, 2], structure="skew_symmetric_lower")

@@ -35,6 +35,21 @@ def test_info_on_a_matrix(run, saved):
     assert "shape         2 x 5,000\n" in run("info", path)[1]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("g.edges", "0 1 5", "edge list"),
+        ("g.txt", "0 1", "edge list"),
+        ("g.txt", "0 1 5", "text"),
+        ("g", "0 1", "edge list"),
+        ("g", "0 1 5 7", "text"),
+        ("g", "# xsparse shape: 2 2\n1 1 5", "FROSTT"),
+    ],
+)
+def test_info_tells_edges_from_points(name, text, expected, run, saved):
+    assert json.loads(run("info", saved(name, text), "--json")[1])["file_format"] == expected
+
+
 def test_info_on_a_cloud(run, saved):
     report = json.loads(run("info", saved("x.csv", "x,y,z,i\n1,2,3,4\nnan,0,0,0"), "--json")[1])
     assert (report["points"], report["not_finite"], report["features"]) == (2, 1, ["i"])

@@ -11,7 +11,7 @@ import pytest
 
 import xsparse as xs
 from conformance.checks import assert_canonical
-from tests.io.clouds import ENCODED, las
+from tests.io.clouds import ENCODED, TEXT, las, pcd, ply, ptx
 
 ROUNDS = int(os.environ.get("XSPARSE_FUZZ_ROUNDS", "150"))
 WORDS = [b"", b"0", b"-1", b"9" * 12, b"9" * 30, b"1e999", b"1e" + b"9" * 30, b"nan", b"x", b"1.5"]
@@ -23,9 +23,17 @@ ARRAYS = {
     "array.mtx": b"%%MatrixMarket matrix array complex hermitian\n2 2\n1 0\n2 3\n4 0\n",
     "sized.tns": b"2 2\n3 3\n1 2 5\n3 1 6\n",
     "plain.tns": b"1 2 1 5\n3 1 2 6\n",
+    "x.edges": b"# A graph\nfrom,to,weight\n0,1,2.5\n2,0,1\n",
+    "graph": b"% A graph\n0 1\n2 0\n",
 }
 CLOUDS = {
     **ENCODED,
+    "x.pts": (b"3\n" + TEXT) * 2,
+    "x.ptx": ptx(TEXT.decode()).encode() * 2,
+    "scan": pcd("binary"),
+    "lists.ply": ply("ascii", ())
+    .replace(b"intensity", b"i\nproperty list uchar int n")
+    .replace(b"0.0\n", b"0.0 1 7\n"),
     "x.las": las(),
     "x.laz": las(compressed=True),
     "x.csv": b'Title\nn;"Z";y;x\na;1,5;2;3\nb;4;5;6\n',
@@ -52,7 +60,7 @@ def damage(data, rng):
 def attempt(read, path):
     """Return what was read, or None if it was refused by name."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*left out the text")
+        warnings.filterwarnings("ignore", ".*(left out the|writers disagree|does not fit)")
         try:
             result = read(path)
         except ValueError as error:

@@ -1,18 +1,13 @@
 """Point clouds in every format but plain text."""
 
 import gzip
+import struct
 
 import numpy as np
 import pytest
 
 import xsparse as xs
-from tests.io.clouds import ENCODED, TABLE, las, lzf_literals, pcd, ply
-
-
-def table(path, **options):
-    points, features = xs.io.read_points(path, **options)
-    assert points.shape == (len(features), 3)
-    return np.hstack([points, features])
+from tests.io.clouds import ENCODED, TABLE, TEXT, las, lzf_literals, pcd, ply, table
 
 
 @pytest.mark.parametrize("name", ENCODED)
@@ -61,6 +56,69 @@ def test_pcd_colours_padding_and_wide_fields(encoding, saved):
     body = records.tobytes() if encoding == "binary" else by_field
     path = saved("x.pcd", f"{header}POINTS 2\nDATA {encoding}\n".encode() + body + bytes(9))
     assert table(path).tolist() == [[1, 2, 0.1, 1, 2, 3, 4, 5], [4, 5, 6, 6, 7, 8, -6, 7]]
+
+
+@pytest.mark.parametrize("encoding", ["binary", "binary_compressed"])
+@pytest.mark.parametrize(("size", "count"), [(1, 0), (4, 0), (0, 1)])
+def test_pcd_fields_of_no_width(encoding, size, count, saved):
+    def with_padding(place):
+        lines = pcd(encoding).split(b"\n")
+        for number, word in enumerate(["_", size, "U", count], 2):
+            words = lines[number].split()
+            lines[number] = b" ".join([*words[:place], str(word).encode(), *words[place:]])
+        return saved("x.pcd", b"\n".join(lines))
+
+    np.testing.assert_array_equal(table(with_padding(5)), TABLE)
+    with pytest.warns(UserWarning, match="writers disagree .* values of intensity$"):
+        np.testing.assert_array_equal(table(with_padding(4)), TABLE)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"FIELDS x y _ z i\nCOUNT 1 1 0 1 1\nPOINTS 3\nDATA ascii\n" + TEXT,
+        b"COLUMNS x y z i\nPOINTS 3\nDATA ascii\n" + TEXT,
+        pcd("binary").replace(b"WIDTH 3", b"WIDTH 0"),
+        pcd("binary").replace(b"HEIGHT 1", b"HEIGHT 0"),
+        b"FIELDS x y z _ i\nPOINTS 3\nDATA binary_compressed\n" + lzf_literals(TABLE.T.tobytes()),
+        b"FIELDS x y z i\nSIZE 2 2 2 2\nPOINTS 3\nDATA binary\n" + TABLE.astype("<f2").tobytes(),
+        ply("ascii").replace(b"comment a b", b"Made by a scanner"),
+    ],
+    ids=["no width", "columns", "width 0", "height 0", "unstored padding", "halves", "signed"],
+)
+def test_headers_that_exporters_write(content, saved):
+    np.testing.assert_array_equal(table(saved("scan", content)), TABLE)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])
+@pytest.mark.parametrize("lengths", [(0, 0, 0), (2, 2, 2), (1, 0, 3), (3, 0, 0)])
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_lists_on_vertices_are_left_out(encoding, lengths, place, saved):
+    def encode(layout, values):
+        if encoding == "ascii":
+            return " ".join(map(str, values)).encode() + b"\n"
+        return struct.pack((">" if "big" in encoding else "<") + layout, *values)
+
+    properties = [f"property float {name}\n" for name in "xyzi"]
+    properties.insert(place, "property list ushort int views\n")
+    content = (
+        f"ply\nformat {encoding} 1.0\nelement vertex 3\n{''.join(properties)}"
+        "element face 1\nproperty list uchar int vertex_indices\nend_header\n"
+    ).encode()
+    for row, n in zip(TABLE.tolist(), lengths, strict=True):
+        content += encode(f"{place}fH{n}i{4 - place}f", [*row[:place], n, *[7] * n, *row[place:]])
+    with pytest.warns(UserWarning, match="left out the vertices' lists views$"):
+        np.testing.assert_array_equal(
+            table(saved("x.ply", content + encode("B3i", [3, 0, 1, 2]))), TABLE
+        )
+
+
+def test_faces_that_do_not_follow_the_vertices_get_a_warning(saved):
+    content = ply("binary_big_endian")
+    for old, new, rows in [(b"vertex 3", b"vertex 2", 2), (b"list uchar", b"list short", 3)]:
+        with pytest.warns(UserWarning, match="line 4: .* the count of vertices is wrong, or"):
+            found = table(saved("x.ply", content.replace(old, new)))
+        np.testing.assert_array_equal(found, TABLE[:rows])
 
 
 def test_clouds_with_no_points(saved):

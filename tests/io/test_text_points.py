@@ -70,6 +70,12 @@ def test_a_first_row_of_missing_values_is_a_point(header, first, saved):
     np.testing.assert_array_equal(found, [[np.nan] * 3, [5, 6, 7]])
 
 
+def test_a_row_of_one_value_is_no_count(saved):
+    rows = [[1, np.nan, np.nan], [5, 6, 7]]
+    np.testing.assert_array_equal(table(saved("x.csv", "x,y,z\n1,,\n5,6,7")), rows)
+    np.testing.assert_array_equal(table(saved("x.pts", "2\n5,6,7\n1,,")), rows[::-1])
+
+
 def test_a_point_may_look_like_column_numbers(saved):
     assert table(saved("x.csv", "0,1,2\n3,4,5")) == [[0, 1, 2], [3, 4, 5]]
     assert table(saved("x.csv", "x,y,z\n0,1,2\n.5,.5,.5")) == [[0, 1, 2], [0.5] * 3]

@@ -12,7 +12,8 @@ from array_api import Array
 from array_api.extend import DeviceLike, DTypeLike, narrowed, resolve_device
 
 from ._atomic import replacing
-from ._formats import ARRAY_FORMATS, format_to_write, identify, is_named_gzip
+from ._formats import ARRAY_FORMATS, format_to_write, is_named_gzip
+from ._identify import Wanted, identify
 from ._source import naming, opened
 
 
@@ -27,12 +28,14 @@ def read(
     Parameters
     ----------
     path
-        Matrix Market (``.mtx``) or FROSTT (``.tns``), gzipped or not; an ``.npz`` of ours or
-        SciPy's; Binsparse (``.h5``); or ``.npy``. Sparse text formats give COO.
+        Matrix Market (``.mtx``), FROSTT (``.tns``) or an edge list (``.edges``, ``.el``, ``.txt``,
+        ``.tsv``), gzipped or not; an ``.npz`` of ours or SciPy's; Binsparse (``.h5``, ``.npz``);
+        or ``.npy``. With any other ending, the content decides. Sparse text formats give COO.
     device
         Where to put the array. By default, the default device.
     dtype
-        By default the file's. Real numbers in text are float32 on a device without float64.
+        Applied to the values before duplicates are summed or a triangle is mirrored. By default
+        the file's, but real numbers in text are float32 on a device without float64.
 
     Returns
     -------
@@ -42,7 +45,10 @@ def read(
     Raises
     ------
     ValueError
-        If the file is truncated, inconsistent or mislabelled.
+        If the file is truncated, inconsistent or mislabelled, or integers sum to more than their
+        dtype holds.
+    TypeError
+        If `dtype` is not supported, or is real and the file is complex.
     OSError
         If it cannot be opened.
     ImportError
@@ -63,11 +69,12 @@ def read(
            [0. , 0. , 4. ]])
     """
     target = resolve_device(device)
+    requested = None if dtype is None else xp.empty(0, dtype=dtype, device=target).dtype
     with opened(Path(path)) as source, xp.default_device("cpu"):
-        found = identify(source)
+        found = identify(source, Wanted.ARRAY)
         if found not in ARRAY_FORMATS:
             raise ValueError(f"it is a point cloud ({found.name}); use xs.io.read_points")
-        x: Array = found.module().read(source)
+        x: Array = found.module().read(source, requested)
     if dtype is None and found.is_text:
         dtype = narrowed(x.dtype, target.has_float64)
     return xp.asarray(x, dtype=dtype, device=target)

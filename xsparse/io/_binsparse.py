@@ -1,10 +1,9 @@
-"""Binsparse in HDF5: a JSON descriptor, and an array laid out as dense and sparse levels."""
+"""Binsparse: a JSON descriptor, and an array laid out as dense and sparse levels."""
 
 from __future__ import annotations
 
 import json
 import math
-from typing import BinaryIO
 
 import numpy as np
 
@@ -12,12 +11,12 @@ import array_api as xp
 from array_api import Array
 
 from ..sparse import CooArray, CsrArray, SparseArray, coo, to_coo, to_csr
-from . import _hdf5
 from ._compressed import index_vector, owners
+from ._container import Container
 from ._duplicates import summed
-from ._source import Source, check_expansion
+from ._source import check_expansion
 from ._symmetry import SYMMETRIES, mirror
-from ._types import Indices
+from ._types import DType, Indices, Values
 
 # A level's kind, and how many axes it spans.
 _Levels = tuple[tuple[str, int], ...]
@@ -36,43 +35,43 @@ _BY_ROWS: dict[str, _Levels] = {
 _BY_COLUMNS = {"DMATC": "DMATR", "CSC": "CSR", "DCSC": "DCSR", "COOC": "COOR"}
 
 
-def read(source: Source) -> Array:
+def to_array(container: Container, dtype: DType | None) -> Array:
     """Read dense levels as a dense array, compressed rows as CSR, and anything else as COO."""
-    with _hdf5.reading(source) as container:
-        descriptor = container.descriptor
-        levels, order = _parse_layout(descriptor)
-        shape = tuple(descriptor["shape"])
-        count = descriptor["number_of_stored_values"]
-        values = container.array("values")
-        if container.is_iso("values") and values.size == 1:
-            check_expansion(count * values.itemsize // 8, source.size)
-            values = np.full(count, values[0])
-        if values.size != count:
-            raise ValueError(f"the descriptor promises {count:,} values; there are {values.size:,}")
-        stored = tuple(shape[axis] for axis in order)
-        kinds = [kind for kind, _ in levels]
-        if "sparse" not in kinds:
-            if "structure" in descriptor or count != math.prod(shape):
-                raise ValueError(f"a dense {shape} needs {math.prod(shape):,} values, no structure")
-            return xp.asarray(values.reshape(stored).transpose(np.argsort(order)))
-        while levels[-1][0] == "dense":
-            levels = levels[:-1]
-        indices = _coordinates(container, levels, stored)
-        fill = container.array("fill_value") if descriptor.get("fill") else np.zeros(1, int)
+    descriptor = container.descriptor
+    levels, order = _parse_layout(descriptor)
+    shape = tuple(descriptor["shape"])
+    count = descriptor["number_of_stored_values"]
+    values = container.array("values")
+    if container.is_iso("values") and values.size == 1:
+        check_expansion(count * values.itemsize // 8, container.file_size)
+        values = np.full(count, values[0])
+    if values.size != count:
+        raise ValueError(f"the descriptor promises {count:,} values; there are {values.size:,}")
+    stored = tuple(shape[axis] for axis in order)
+    kinds = [kind for kind, _ in levels]
+    if "sparse" not in kinds:
+        if "structure" in descriptor or count != math.prod(shape):
+            raise ValueError(f"a dense {shape} needs {math.prod(shape):,} values, no structure")
+        return xp.asarray(values.reshape(stored).transpose(np.argsort(order)))
+    while levels[-1][0] == "dense":
+        levels = levels[:-1]
+    indices = _coordinates(container, levels, stored)
+    fill = container.array("fill_value") if descriptor.get("fill") else np.zeros(1, int)
     block = stored[len(indices) :]
     if count != indices.shape[1] * math.prod(block) or fill.size != 1:
         raise ValueError(
             f"it has {indices.shape[1]:,} coordinates, {count:,} values and {fill.size} fill values"
         )
-    x = summed(indices, values.reshape(indices.shape[1], *block), stored, base=0, fill=fill.item())
+    values = values.reshape(indices.shape[1], *block)
+    x = summed(indices, values, stored, dtype=dtype, base=0, fill=fill.item())
     if order != sorted(order) or "structure" in descriptor:
         x = _rearranged(to_coo(x, x.ndim), order, descriptor.get("structure"))
     is_csr = kinds[-1] == "sparse" and levels[-1] == _SPARSE and kinds.count("sparse") == 1
     return to_csr(x) if is_csr and x.ndim in (2, 3) and order == sorted(order) else x
 
 
-def write(stream: BinaryIO, x: Array) -> None:
-    """Write a predefined format if one fits, and a custom one otherwise."""
+def from_array(x: Array) -> tuple[dict[str, object], dict[str, Values]]:
+    """Return the descriptor and the arrays: a predefined format if one fits, else a custom one."""
     if x.dtype == np.float16 or (isinstance(x, CooArray) and x.sparse_dim == 0):
         raise ValueError("Binsparse has neither float16 nor COO without sparse axes; write .npz")
     arrays = {"values": xp.to_numpy(x.values if isinstance(x, SparseArray) else x).ravel()}
@@ -92,7 +91,7 @@ def write(stream: BinaryIO, x: Array) -> None:
     }
     if isinstance(x, SparseArray) and x.fill_value != 0:
         descriptor["fill"], arrays["fill_value"] = True, np.array([x.fill_value])
-    _hdf5.write(stream, descriptor, arrays)
+    return descriptor, arrays
 
 
 def _describe(levels: _Levels) -> dict[str, object]:
@@ -141,7 +140,7 @@ def _parse_custom(custom: object, order: list[int]) -> tuple[_Levels, object]:
     raise ValueError(f"a custom level is {json.dumps(level)[:80]}; expected dense, sparse, element")
 
 
-def _coordinates(container: _hdf5.Container, levels: _Levels, shape: tuple[int, ...]) -> Indices:
+def _coordinates(container: Container, levels: _Levels, shape: tuple[int, ...]) -> Indices:
     """Walk from the last level up to the root, so that no dense level is ever spelled out."""
     steps: list[tuple[range, Indices | None, Indices | None]] = []
     depth, positions = 0, 1

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import math
 import re
-import warnings
 
 import numpy as np
 
 from ._axis_hints import hints_at_other_order
 from ._cloud import AXES, Cloud, from_fields
-from ._numbers import plain, quoted
+from ._dialect import Dialect, filled, is_missing
+from ._formats import data_suffix
+from ._numbers import is_number, quoted
+from ._scans import is_count, read_scans
 from ._source import Source
-from ._text import IGNORED, Dialect, Lines, at_line, check_count, is_data, is_missing, may_be_row
+from ._table import IGNORED, SAMPLE
+from ._text import Lines, at_line, is_data, may_be_row
 
 # The comma comes late, because beside any of the others it is a decimal mark.
 _DIALECTS = [Dialect(mark, allows_missing=True) for mark in (";", "|", "\t", ",", None)]
-_SAMPLE = 500
 _UNIT = r"(?:\s*[(\[].*[)\]]|[ _/](?:mm|cm|m|km|ft))"
 _AXIS = re.compile(rf"(?:(?:pos|position|point|coord)[ _.]?)?([xyz])(?:[ _-]?coord\w*)?{_UNIT}?")
 _SURVEY_AXES = {"easting": "x", "northing": "y", "elevation": "z", "height": "z"}
@@ -28,31 +29,36 @@ def read_cloud(source: Source) -> Cloud:
     """Read the columns named x, y and z, or else the first three, and the rest as features."""
     lines = Lines(source.stream)
     top = lines.peek()
-    start, dialect, names = _find_table(top)
+    start, dialect, header, header_line = _find_table(top)
     lines.skip(start)
-    rows = _sample(top[start:], dialect)
-    names = _name_columns(names, rows)
-    with at_line(start + 1):
-        dialect = dataclasses.replace(dialect, decimal_comma=_has_decimal_commas(rows, dialect))
+    sample = _sample(top, start, dialect)
+    rows = [cells for _, cells in sample]
+    names = _name_columns(header, rows)
     texts = [name for place, name in enumerate(names) if name and _is_text(rows, place, name)]
-    dtypes = [float if name and name not in texts else IGNORED for name in names]
-    columns = lines.table(dtypes, dialect)
-    if source.path.suffix.lower() == ".pts" and start == 1 and top[0].strip().isdecimal():
-        check_count(int(top[0]), len(columns[0]), "points")
+    columns = read_scans(
+        lines,
+        top[:start],
+        [float if name and name not in texts else IGNORED for name in names],
+        dialect.with_decimal_mark(sample),
+        header_line=header_line,
+        starts_with_count=data_suffix(source.path) not in (".xyz", ".csv", ".tsv", ".txt"),
+    )
     if texts:
-        warnings.warn(f"{source.path}: left out the text in {', '.join(texts)}", stacklevel=4)
-    fields = zip(names, columns, strict=True)
-    return from_fields([(name, column) for name, column in fields if column.dtype == np.float64])
+        source.warnings.append(f"left out the text in {', '.join(texts)}")
+    fields = zip(names + _numbered(len(names), len(columns)), columns, strict=True)
+    with at_line(header_line or start + 1):
+        return from_fields([field for field in fields if field[1].dtype == np.float64])
 
 
-def _sample(lines: list[str], dialect: Dialect) -> list[list[str]]:
-    """Return the cells of the first rows, or if there are none, of comments that may be rows."""
-    is_row = is_data if any(map(is_data, lines)) else may_be_row
-    return [dialect.split(line) for line in itertools.islice(filter(is_row, lines), _SAMPLE)]
+def _sample(top: list[str], start: int, dialect: Dialect) -> list[tuple[int, list[str]]]:
+    """Return the first rows' lines and cells, or if there are none, comments that may be rows."""
+    is_row = is_data if any(map(is_data, top[start:])) else may_be_row
+    places = itertools.islice((at for at in range(start, len(top)) if is_row(top[at])), SAMPLE)
+    return [(place + 1, dialect.split(top[place])) for place in places]
 
 
-def _find_table(top: list[str]) -> tuple[int, Dialect, list[str]]:
-    """Return the place of the first row, the dialect, and the header's names if there is one."""
+def _find_table(top: list[str]) -> tuple[int, Dialect, list[str], int | None]:
+    """Return the place of the first row, the dialect, and any header's names and line."""
     start, dialect = _first_row(top)
     row = top[start] if dialect else ""
     for place in reversed(range(start)):
@@ -61,16 +67,20 @@ def _find_table(top: list[str]) -> tuple[int, Dialect, list[str]]:
             if not set(AXES) <= set(names):
                 continue
             # A sentence may mention x, y and z too, but seldom has a word for each column.
-            if dialect is None or len(_filled(names)) == len(_filled(dialect.split(row))):
+            if dialect is None or len(filled(names)) == len(filled(dialect.split(row))):
                 found = dialect or candidate
-                return _after_units(top, place + 1, start, found, names), found, names
+                return _after_units(top, place + 1, start, found, names), found, names, place + 1
             # A header that does not fit fails at the first row, unless it can do no harm.
             is_terse = candidate.delimiter or len(names) <= max(4, len(dialect.split(row)))
             if is_terse and (is_data(top[place]) or tuple(names[:3]) != AXES):
-                return _after_units(top, place + 1, start, candidate, names), candidate, names
+                first = _after_units(top, place + 1, start, candidate, names)
+                return first, candidate, names, place + 1
     if dialect is None:
-        first = quoted(next(filter(is_data, top), ""))
-        raise ValueError(f"no line near the top has three numbers or more; the first is {first}")
+        first = next((place for place, line in enumerate(top) if is_data(line)), 0)
+        raise ValueError(
+            f"line {first + 1}: neither {quoted(top[first] if top else '')} nor any line near it "
+            "has three numbers or more"
+        )
     with at_line(start + 1):
         _check_not_numbering(top[start:], dialect)
     start = next((at for at in range(start) if _is_row_with_gaps(top[at], dialect)), start)
@@ -78,7 +88,7 @@ def _find_table(top: list[str]) -> tuple[int, Dialect, list[str]]:
     for place in range(start):
         with at_line(place + 1):
             _check_title(top[place], row, dialect, is_last=place in titles[-1:])
-    return start, dialect, []
+    return start, dialect, [], None
 
 
 def _first_row(top: list[str]) -> tuple[int, Dialect | None]:
@@ -103,17 +113,8 @@ def _score(line: str, dialect: Dialect) -> float:
     return math.inf if count == len(cells) >= 3 else count
 
 
-def _is_number(cell: str) -> bool:
-    return bool(plain(cell) or plain(cell, decimal_comma=True))
-
-
 def _count_numbers(cells: list[str]) -> int:
-    return sum(map(_is_number, cells))
-
-
-def _filled(cells: list[str]) -> list[str]:
-    """Drop the empty cells at the end."""
-    return list(itertools.dropwhile(lambda cell: not cell, cells[::-1]))[::-1]
+    return sum(map(is_number, cells))
 
 
 def _header_names(line: str, dialect: Dialect) -> list[str]:
@@ -141,25 +142,23 @@ def _after_units(
             break
         start += 1
     # A lone number is the count of points.
-    return start + (start < first_row and top[start].strip().isdecimal())
+    return start + (start < first_row and is_count(top[start]))
 
 
 def _is_unknown_point(cells: list[str]) -> bool:
     """Tell coordinates that are left out, or a spreadsheet's errors, from units."""
-    marked = (
-        cell.startswith("#") or is_missing(cell) or _is_number(cell) for cell in cells if cell
-    )
+    marked = (cell.startswith("#") or is_missing(cell) or is_number(cell) for cell in cells if cell)
     return any(marked) or (len(cells) == len(AXES) and not any(cells))
 
 
 def _is_row_with_gaps(line: str, dialect: Dialect) -> bool:
-    cells = _filled(dialect.split(line))
-    return is_data(line) and len(cells) >= 3 and all(is_missing(c) or _is_number(c) for c in cells)
+    cells = filled(dialect.split(line))
+    return is_data(line) and len(cells) >= 3 and all(is_missing(c) or is_number(c) for c in cells)
 
 
 def _check_not_numbering(lines: list[str], dialect: Dialect) -> None:
     """Refuse the header 0, 1, 2 that a data frame gives to columns without names."""
-    first, *rest = map(_filled, _sample(lines, dialect))
+    first, *rest = (filled(cells) for _, cells in _sample(lines, 0, dialect))
     has_index = not first[0]
     if first[has_index:] != [str(place) for place in range(len(first) - has_index)]:
         return
@@ -173,9 +172,9 @@ def _check_not_numbering(lines: list[str], dialect: Dialect) -> None:
 
 def _check_title(line: str, row: str, dialect: Dialect, is_last: bool) -> None:
     """Refuse to pass over a damaged first row, or a header that leaves x, y and z in doubt."""
-    names = _filled(_header_names(line, dialect))
+    names = filled(_header_names(line, dialect))
     cells = list(filter(None, names))
-    width = len(_filled(dialect.split(row)))
+    width = len(filled(dialect.split(row)))
     if is_data(line) and _count_numbers(cells) >= max(2, len(cells) / 2):
         raise ValueError(f"{quoted(line)} is neither a title nor a row of {width} numbers")
     names_an_axis = len(cells) > 1 and not set(AXES).isdisjoint(cells)
@@ -195,27 +194,16 @@ def _check_title(line: str, row: str, dialect: Dialect, is_last: bool) -> None:
 def _name_columns(header: list[str], rows: list[list[str]]) -> list[str]:
     """Return a name per column. One with none, such as a data frame's index, is not read."""
     if header:
-        return _filled(header)
+        return filled(header)
     # A delimiter that closes every line adds no column.
-    width = min(len(rows[0]), max(len(_filled(row)) for row in rows))
-    return [*AXES, *(f"column {place + 1}" for place in range(3, width))]
+    width = min(len(rows[0]), max(len(filled(row)) for row in rows))
+    return [*AXES, *_numbered(3, width)]
+
+
+def _numbered(start: int, stop: int) -> list[str]:
+    return [f"column {place + 1}" for place in range(start, stop)]
 
 
 def _is_text(rows: list[list[str]], place: int, name: str) -> bool:
     cells = [row[place] for row in rows if place < len(row) and not is_missing(row[place])]
-    return name not in AXES and bool(cells) and not any(map(_is_number, cells))
-
-
-def _has_decimal_commas(rows: list[list[str]], dialect: Dialect) -> bool:
-    cells = [cell for row in rows for cell in row]
-    commas = [cell for cell in cells if "," in cell and plain(cell, decimal_comma=True)]
-    points = [cell for cell in cells if "." in cell and plain(cell)]
-    if len(commas) <= len(points):
-        return False
-    may_be_thousands = all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
-    if may_be_thousands and dialect.delimiter != ";":
-        raise ValueError(
-            f"the comma in {commas[0]!r} could mark decimals or thousands; write decimal points, "
-            "or separate the columns with semicolons"
-        )
-    return True
+    return name not in AXES and bool(cells) and not any(map(is_number, cells))

@@ -1,9 +1,11 @@
-"""What the two text formats for arrays share: plain entries, and notes kept in comments."""
+"""What the text formats for arrays share: plain entries, and notes kept in comments."""
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,45 +14,71 @@ from array_api import Array
 from array_api.extend import ALL
 
 from ..sparse import CooArray, SparseArray, to_coo
-from ._text import Rule
-from ._types import DType, Indices, Values
+from ._source import Source, opened
+from ._table import Rule
+from ._text import Lines
+from ._types import DType, EntryError, Indices, Values
 
 _NOTE = re.compile(r"\s*[#%]+\s*xsparse\s+(\w+):(.*)", re.IGNORECASE)
 _DTYPES = {str(dtype): dtype for dtype in ALL}
 
 
+class Note(NamedTuple):
+    """What a comment of the form ``xsparse key: value`` says, and the number of its line."""
+
+    text: str
+    line: int
+
+
+def lossless_endings(x: Array) -> str:
+    """Return the endings of the formats that hold all of `x`, for a message."""
+    is_scalar = isinstance(x, CooArray) and x.sparse_dim == 0
+    return ".npz" if is_scalar or x.dtype == np.float16 else ".npz or .h5"
+
+
 def plain_entries(x: Array, name: str) -> tuple[Indices, Values]:
     """Return the coordinates, counted from 1, and the values, or refuse what they would lose."""
     if isinstance(x, SparseArray) and x.fill_value != 0:
-        raise ValueError(f"{name} cannot hold the fill value {x.fill_value}; write .npz or .h5")
+        raise ValueError(
+            f"{name} cannot hold the fill value {x.fill_value}; write {lossless_endings(x)}"
+        )
     if isinstance(x, CooArray) and x.sparse_dim < x.ndim:
         raise ValueError(
-            f"{name} cannot hold a hybrid array's dense axes; write .npz or .h5, or make every "
-            f"axis sparse with xs.to_coo(x, {x.ndim})"
+            f"{name} cannot hold a hybrid array's dense axes; write {lossless_endings(x)}, or make "
+            f"every axis sparse with xs.to_coo(x, {x.ndim})"
         )
     entries = to_coo(x)
     return xp.to_numpy(entries.indices) + 1, xp.to_numpy(entries.values)
 
 
-def inside(shape: tuple[int, ...]) -> Rule:
-    """Return the rule for the first columns to be coordinates in `shape`, counted from 1."""
+def inside(shape: tuple[int, ...], line: int) -> Rule:
+    """Return the rule that coordinates, counted from 1, are in the `shape` that `line` gives."""
     return Rule(
         lambda table: np.any([(table[n] < 1) | (table[n] > end) for n, end in enumerate(shape)], 0),
-        f"is outside {shape}, counting from 1",
+        f"is outside {shape}, counting from 1; that shape is from line {line}",
     )
 
 
-def read_notes(comments: Iterable[str]) -> dict[str, str]:
-    """Collect the comments of the form ``xsparse key: value``."""
-    found = filter(None, map(_NOTE.match, comments))
-    return {match[1].lower(): match[2].strip().lower() for match in found}
+def read_notes(lines: Lines) -> dict[str, Note]:
+    """Take the comments that come next, and return the notes among them."""
+    found = filter(None, map(_NOTE.match, lines.comments()))
+    return {match[1].lower(): Note(match[2].strip().lower(), lines.number) for match in found}
 
 
-def noted_dtype(notes: dict[str, str]) -> DType | None:
+def noted_dtype(notes: dict[str, Note]) -> DType | None:
     """Return the dtype that the notes give, if they do."""
-    if "dtype" in notes and notes["dtype"] not in _DTYPES:
-        raise ValueError(f"a comment gives the dtype {notes['dtype']!r}, which is not one of ours")
-    return _DTYPES.get(notes.get("dtype", ""))
+    if not (note := notes.get("dtype")):
+        return None
+    if note.text not in _DTYPES:
+        raise ValueError(
+            f"line {note.line}: a comment gives the dtype {note.text!r}, which is not one of ours"
+        )
+    return _DTYPES[note.text]
+
+
+def wide_integer(dtype: DType | None) -> DType | None:
+    """Return `dtype` if it holds integers that would be rounded if they were parsed as doubles."""
+    return dtype if dtype is not None and dtype.kind in "iu" and dtype.itemsize == 8 else None
 
 
 def restore_dtype(values: Values, dtype: DType | None) -> Values:
@@ -64,8 +92,21 @@ def restore_dtype(values: Values, dtype: DType | None) -> Values:
     else:
         lost = narrow != values
     if lost.any():
-        raise ValueError(
-            f"entry {lost.argmax() + 1} is {values[lost.argmax()]}, but a comment gives the "
-            f"dtype {dtype}; correct or remove the comment"
+        raise EntryError(
+            f"the value is {values[lost.argmax()]}, but a comment gives the dtype {dtype}; correct "
+            "or remove the comment",
+            int(lost.argmax()),
         )
     return narrow
+
+
+@contextlib.contextmanager
+def locating(source: Source, header_rows: int) -> Iterator[None]:
+    """Put the line on an `EntryError`. It is looked for only then, by reading the file again."""
+    try:
+        yield
+    except EntryError as error:
+        with opened(source.path, to_the_end=False) as again:
+            lines = Lines(again.stream)
+            lines.pass_over(header_rows + error.entry + 1)
+        raise ValueError(f"line {lines.number}: {error}") from None

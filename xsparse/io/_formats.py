@@ -1,4 +1,4 @@
-"""Telling a file's format from its name and its first bytes."""
+"""The file formats: their endings, their signatures, and the modules that read them."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ import re
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
-
-from ._source import Source, text_decoder
 
 
 class Format(NamedTuple):
@@ -43,62 +41,48 @@ def require(module: str, format_name: str) -> ModuleType:
 
 
 _MARKET_BANNER = r"(?i)\s*%+\s*MatrixMarket"
-_PCD_HEADER = r"(?i)(?:\s*+#.*+)*+\s*+(VERSION\s+0?\.\d\s++)?FIELDS\s"
+_PCD_LINE = r"(?:#|(?:VERSION|FIELDS|COLUMNS|SIZE|TYPE|COUNT|WIDTH|HEIGHT|VIEWPOINT|POINTS)\s).*+"
+_PCD_HEADER = (
+    r"(?i)(?:\s*+#.*+)*+\s*+(VERSION\s+0?\.\d\s++)?FIELDS\s"
+    rf"|(?:\s*+{_PCD_LINE})++\s*+DATA\s+(ascii|binary)"
+)
+_PLY_HEADER = r"(?i)\s*ply\s+(format|comment|obj_info)\s"
+# Two counts, four lines of three numbers, and the first line of a 4 x 4 matrix.
+_NUMBER = r"[-+.\deE]++[ \t]*+"
+_PTX_HEADER = rf"(\s*+\d++[ \t]*+\n){{2}}(\s*+({_NUMBER}){{3}}\n){{4}}\s*+({_NUMBER}){{4}}\n"
 
+FROSTT = Format("FROSTT", "_frostt", (".tns",), is_text=True)
+EDGES = Format("edge list", "_edges", (".edges", ".el"), is_text=True)
 NPY = Format("npy", "_npy", (".npy",), b"\x93NUMPY")
 RAW = Format("raw float32", "_raw", (".bin",))
-ARRAY_FORMATS = (
+TABLE = Format("text", "_delimited", (".xyz", ".csv", ".tsv", ".txt", ".pts"))
+WRITABLE_FORMATS = (
     Format("Matrix Market", "_matrix_market", (".mtx", ".mm"), _MARKET_BANNER, is_text=True),
-    Format("FROSTT", "_frostt", (".tns",), is_text=True),
+    FROSTT,
     Format("npz", "_npz", (".npz",), b"PK(\3\4|\5\6)", can_be_gzipped=False),
-    Format("Binsparse", "_binsparse", (".h5", ".hdf5"), b"\x89HDF\r\n", can_be_gzipped=False),
+    Format("Binsparse", "_hdf5", (".h5", ".hdf5"), b"\x89HDF\r\n", can_be_gzipped=False),
     NPY,
 )
+ARRAY_FORMATS = (*WRITABLE_FORMATS, EDGES)
 POINT_FORMATS = (
     NPY,
     RAW,
     Format("PCD", "_pcd", (".pcd",), _PCD_HEADER),
-    Format("PLY", "_ply", (".ply",), r"(?i)\s*ply\s+(format|comment)\s"),
+    Format("PLY", "_ply", (".ply",), _PLY_HEADER),
     Format("LAS", "_las", (".las", ".laz"), b"LASF", can_be_gzipped=False),
-    Format("text", "_delimited", (".xyz", ".csv", ".tsv", ".txt", ".pts")),
+    Format("PTX", "_ptx", (".ptx",), _PTX_HEADER),
+    TABLE,
 )
 FORMATS = tuple(dict.fromkeys(ARRAY_FORMATS + POINT_FORMATS))
-
-_FAILED_DOWNLOADS = {
-    "a Git LFS pointer": r"version \S+git-lfs",
-    "a web page": r"(?i)\s*<(!doctype html|html)",
-}
-
-
-def identify(source: Source) -> Format:
-    """Return the format of an open file. Its content may refine its name, not contradict it."""
-    head = text_decoder()(source.head, True)
-    for impostor, signature in _FAILED_DOWNLOADS.items():
-        if re.match(signature, head):
-            raise ValueError(f"it is {impostor}, not the data; download the file again")
-    suffix = data_suffix(source.path)
-    named = next((each for each in FORMATS if suffix in each.suffixes), None)
-    found = next((f for f in FORMATS if f.is_signed(source.head, head)), named)
-    if found is None:
-        raise ValueError(f"its name and content match no known format: {_listed(FORMATS)}")
-    if named not in (None, found) and suffix != ".txt":
-        raise ValueError(
-            f"it is named {suffix}, but its content is {found.name}; rename it to end in "
-            f"{found.suffixes[0]}"
-        )
-    if source.gzipped and not found.can_be_gzipped:
-        raise ValueError(f"a gzipped {found.name} file cannot be read; decompress it first")
-    if not head and found is not RAW:
-        raise ValueError(f"it is empty; expected {found.name} data")
-    return found
 
 
 def format_to_write(path: Path) -> Format:
     """Return the array format that a name asks for."""
-    found = next((each for each in ARRAY_FORMATS if data_suffix(path) in each.suffixes), None)
+    found = next((each for each in WRITABLE_FORMATS if data_suffix(path) in each.suffixes), None)
     if found is None or (is_named_gzip(path) and not found.can_be_gzipped):
         raise ValueError(
-            f"the name must end in one of {_listed(ARRAY_FORMATS)}; .mtx, .tns and .npy may add .gz"
+            f"the name must end in one of {listed(WRITABLE_FORMATS)}; .mtx, .tns and .npy may "
+            "add .gz"
         )
     return found
 
@@ -113,5 +97,6 @@ def data_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _listed(formats: tuple[Format, ...]) -> str:
+def listed(formats: tuple[Format, ...]) -> str:
+    """Return the endings of some formats, for a message."""
     return ", ".join(suffix for each in formats for suffix in each.suffixes)

@@ -3,49 +3,78 @@
 from __future__ import annotations
 
 import itertools
-from typing import BinaryIO
+import statistics
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from array_api import Array
 
 from . import _numbers
+from ._dialect import Dialect
 from ._duplicates import summed
-from ._entries import inside, noted_dtype, plain_entries, read_notes, restore_dtype
+from ._entries import (
+    Note,
+    inside,
+    locating,
+    lossless_endings,
+    noted_dtype,
+    plain_entries,
+    read_notes,
+    restore_dtype,
+    wide_integer,
+)
 from ._source import Source
-from ._text import Dialect, Lines, Rule, at_line, check_count, is_data, write_table
+from ._table import SAMPLE, Rule, read_table, write_table
+from ._text import Lines, Promise, at_line, is_data
+from ._types import DType
 
 _MAX_AXES = 64
 _NOT_NEGATIVE = Rule(lambda table: np.min(table[:-1], axis=0) < 0, "has a negative coordinate")
 
 
-def read(source: Source) -> Array:
+class _Sizes(NamedTuple):
+    shape: tuple[int, ...]
+    line: int
+    promise: Promise | None
+    rows: int  # How many lines that are not comments gave them.
+
+
+def read(source: Source, dtype: DType | None) -> Array:
     """Read as COO. With no shape given, a zero coordinate means that all count from zero."""
     lines = Lines(source.stream)
-    notes = read_notes(lines.comments())
-    dtype = noted_dtype(notes)
-    first = [Dialect().split(line) for line in itertools.islice(filter(is_data, lines.peek()), 3)]
-    shape, count = _noted_sizes(notes) if "shape" in notes else _take_sizes(lines, first)
-    if shape is None and not first:
+    notes = read_notes(lines)
+    noted = noted_dtype(notes)
+    sizes = _noted_sizes(notes) if "shape" in notes else _take_sizes(lines)
+    if not sizes and not lines.next_row():
         raise ValueError("it has no entries, so its shape is unknown")
-    axes = len(first[0]) - 1 if shape is None else len(shape)
+    axes = len(sizes.shape) if sizes else len(Dialect().split(lines.next_row())) - 1
     if not 1 <= axes <= _MAX_AXES:
         raise ValueError(
-            f"line {lines.number + 1}: expected 1 to {_MAX_AXES} coordinates and then a value, "
-            f"separated by spaces or tabs; found {axes + 1} in all"
+            f"line {sizes.line if sizes else lines.number + 1}: expected 1 to {_MAX_AXES} "
+            f"coordinates and then a value, separated by spaces or tabs; found {axes + 1} in all"
         )
-    source.check_promise(count or 0, "entries")
-    rule = _NOT_NEGATIVE if shape is None else inside(shape)
-    kind = "f" if dtype is None else dtype.kind
-    wide = {"b": np.int64, "i": np.int64, "u": np.uint64}.get(kind, np.float64)
-    *coordinates, values = lines.table([np.int64] * axes + [wide], Dialect(), rule)
-    if count is not None:
-        check_count(count, len(values), "entries")
+    if promise := sizes and sizes.promise:
+        with at_line(promise.line):
+            source.check_promise(promise.rows, "entries")
+    exact = wide_integer(dtype) if noted is None else None
+    kind = next((each.kind for each in (noted, exact) if each is not None), "f")
+    *coordinates, values = read_table(
+        lines,
+        [np.int64] * axes + [{"b": np.int64, "i": np.int64, "u": np.uint64}.get(kind, np.float64)],
+        Dialect(truncates=exact is not None),
+        header_line=sizes.line if sizes else None,
+        rule=inside(sizes.shape, sizes.line) if sizes else _NOT_NEGATIVE,
+        limit=promise.rows if promise else None,
+    )
+    if promise:
+        lines.check_end(promise, len(values))
     indices = np.stack(coordinates, dtype=np.int64)
     base = int(indices.all())
     indices -= base
-    extents = shape or tuple(int(greatest) + 1 for greatest in indices.max(axis=1))
-    return summed(indices, restore_dtype(values, dtype), extents, base=base)
+    shape = sizes.shape if sizes else tuple(int(greatest) + 1 for greatest in indices.max(axis=1))
+    with locating(source, sizes.rows if sizes else 0):
+        return summed(indices, restore_dtype(values, noted), shape, dtype=dtype, base=base)
 
 
 def write(stream: BinaryIO, x: Array) -> None:
@@ -53,7 +82,7 @@ def write(stream: BinaryIO, x: Array) -> None:
     if x.ndim == 0 or x.dtype.kind == "c":
         raise ValueError(
             f"FROSTT holds real numbers along one axis or more, not {x.dtype} of shape {x.shape}; "
-            "write .npz or .h5"
+            f"write {lossless_endings(x)}"
         )
     indices, values = plain_entries(x, "FROSTT")
     notes = {"shape": " ".join(map(str, x.shape)), "entries": len(values), "dtype": x.dtype}
@@ -61,23 +90,29 @@ def write(stream: BinaryIO, x: Array) -> None:
     write_table(stream, [*indices, values])
 
 
-def _noted_sizes(notes: dict[str, str]) -> tuple[tuple[int, ...], int | None]:
-    try:
-        shape = tuple(map(_numbers.count, notes["shape"].split()))
-        return shape, _numbers.count(notes["entries"]) if "entries" in notes else None
-    except ValueError as error:
-        raise ValueError(f"in the opening comments, {error}") from None
+def _noted_sizes(notes: dict[str, Note]) -> _Sizes:
+    shape, promise = notes["shape"], None
+    if entries := notes.get("entries"):
+        with at_line(entries.line):
+            promise = Promise(_numbers.count(entries.text), "entries", entries.line)
+    with at_line(shape.line):
+        return _Sizes(tuple(map(_numbers.count, shape.text.split())), shape.line, promise, rows=0)
 
 
-def _take_sizes(lines: Lines, first: list[list[str]]) -> tuple[tuple[int, ...] | None, int | None]:
+def _take_sizes(lines: Lines) -> _Sizes | None:
     """Take the two lines that some tools put first: the rank and maybe a count, then the shape."""
-    if len(first) < 3 or len(first[0]) > 2 or len(first[2]) != len(first[1]) + 1:
-        return None, None
-    if first[0][:1] != [str(len(first[1]))]:
-        return None, None
-    sizes = []
-    for words in first[:2]:
-        lines.take("the sizes")
-        with at_line(lines.number):
-            sizes.append(tuple(map(_numbers.count, words)))
-    return sizes[1], sizes[0][1] if len(sizes[0]) == 2 else None
+    rows = map(Dialect().split, filter(is_data, lines.peek()))
+    top = list(itertools.islice(rows, 3))
+    if len(top) < 3 or len(top[0]) > 2 or top[0][:1] != [str(len(top[1]))]:
+        return None
+    widths = [len(top[2]), *map(len, itertools.islice(rows, SAMPLE))]
+    if len(top[1]) + 1 not in (widths[0], statistics.mode(widths)):
+        return None
+    lines.take("the rank")
+    with at_line(lines.number):
+        promise = (
+            Promise(_numbers.count(top[0][1]), "entries", lines.number) if top[0][1:] else None
+        )
+    lines.take("the shape")
+    with at_line(lines.number):
+        return _Sizes(tuple(map(_numbers.count, top[1])), lines.number, promise, rows=2)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ._text import MAX_LINE, Dialect, Lines, check_count
+from ._dialect import Dialect
+from ._numbers import is_number
+from ._table import read_table
+from ._text import MAX_LINE, Lines
 from ._types import DType, Values
 
 
@@ -17,6 +20,10 @@ def header_lines(lines: Lines, last: str) -> Iterator[tuple[str, list[str]]]:
         lines.skip(1)
         budget -= len(line[0]) + 1
         if words := line[0].split():
+            if all(map(is_number, words)):
+                raise ValueError(
+                    f"line {lines.number} has numbers, but no line {last!r} has ended the header"
+                )
             yield words[0].lower(), words[1:]
             if words[0].lower() == last:
                 lines.in_header = False
@@ -25,11 +32,16 @@ def header_lines(lines: Lines, last: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def text_columns(
-    lines: Lines, dtypes: list[DType], count: int, is_last: bool = True
+    lines: Lines,
+    dtypes: list[DType],
+    count: int,
+    header_line: int,
+    rewrite: Callable[[str], str] | None = None,
 ) -> list[Values]:
-    """Take `count` points, in the header's types. If they come last, nothing may follow."""
+    """Take up to `count` points, in the types that the header gives at `header_line`."""
     wide = [np.float64 if dtype.kind == "f" else dtype for dtype in dtypes]
-    columns = lines.table(wide, Dialect(), limit=None if is_last else count)
-    check_count(count, len(columns[0]), "points")
+    columns = read_table(
+        lines, wide, Dialect(), header_line=header_line, limit=count, rewrite=rewrite
+    )
     with np.errstate(over="ignore"):
         return [part.astype(dtype, copy=False) for part, dtype in zip(columns, dtypes, strict=True)]

@@ -10,7 +10,6 @@ import numpy as np
 from ._cloud import AXES, Cloud, from_fields
 from ._laz import choose_decoder
 from ._source import Source, blaming
-from ._text import check_count
 
 _FEATURES = ("intensity", "classification", "red", "green", "blue")
 _RECORD_HEADER_BYTES = 54
@@ -27,15 +26,20 @@ def read_cloud(source: Source) -> Cloud:
         reader.laz_backend = choose_decoder(source, header)
     else:
         # laspy would return the points that are there, and only log that some are missing.
-        check_count(
-            count, min(count, (source.size - header.offset_to_point_data) // width), "points"
-        )
+        _check_count(count, (source.size - header.offset_to_point_data) // width)
     with blaming("the points are truncated or damaged"), np.errstate(all="ignore"):
         points = reader.read_points(count)
         names = [*AXES, *(n for n in _FEATURES if n in header.point_format.dimension_names)]
         fields = [(name, np.asarray(points[name])) for name in names]
-    check_count(count, len(points), "points")
+    _check_count(count, len(points))
     return from_fields(fields)
+
+
+def _check_count(promised: int, found: int) -> None:
+    if found < promised:
+        raise ValueError(
+            f"the header promises {promised:,} points, but the file has {found:,}: it is truncated"
+        )
 
 
 def _check_records(source: Source) -> None:

@@ -15,12 +15,23 @@ import array_api as xp
 from array_api import Array
 
 from . import _numbers
-from ._duplicates import summed
-from ._entries import inside, noted_dtype, plain_entries, read_notes, restore_dtype
+from ._dialect import Dialect
+from ._duplicates import as_requested, summed
+from ._entries import (
+    inside,
+    locating,
+    lossless_endings,
+    noted_dtype,
+    plain_entries,
+    read_notes,
+    restore_dtype,
+    wide_integer,
+)
 from ._source import Source
 from ._symmetry import SYMMETRIES, mirror
-from ._text import Dialect, Lines, at_line, check_count, write_table
-from ._types import Values
+from ._table import read_table, write_table
+from ._text import Lines, Promise, at_line
+from ._types import DType, Values
 
 _FIELDS: dict[str, list[type]] = {
     "real": [np.float64],
@@ -42,34 +53,43 @@ class _Banner(NamedTuple):
 _CHOICES = (("matrix", "vector"), ("coordinate", "array"), tuple(_FIELDS), ("general", *SYMMETRIES))
 
 
-def read(source: Source) -> Array:
+def read(source: Source, dtype: DType | None) -> Array:
     """Read coordinates as COO, and an array as a dense one."""
     lines = Lines(source.stream)
-    comments = lines.comments()
-    banner = _parse_banner(next((line for line in comments if line.strip()), ""))
-    dtype = noted_dtype(read_notes(comments))
+    first = next((line for line in lines.comments() if line.strip()), "")
+    banner_line = lines.number + (not first)
+    banner = _parse_banner(first, banner_line)
+    noted = noted_dtype(read_notes(lines))
     sizes = lines.take("the sizes")
     with at_line(lines.number):
         shape, count = _parse_sizes(sizes, banner)
         source.check_promise(count, "entries")
+    promise = Promise(count, "entries", lines.number)
     axes = len(shape) if banner.layout == "coordinate" else 0
-    rule = inside(shape) if axes else None
-    columns = lines.table([np.int64] * axes + _FIELDS[banner.field], Dialect(comment="%"), rule)
-    check_count(count, len(columns[0]), "entries")
-    values = _join_values(columns[axes:], count)
-    if banner.layout == "array":
-        return xp.asarray(restore_dtype(_fill_array(values, shape, banner), dtype).reshape(shape))
-    indices = np.stack(columns[:axes], dtype=np.int64) - 1
-    if banner.symmetry != "general":
-        indices, values = mirror(indices, values, banner.symmetry, base=1)
-    return summed(indices, restore_dtype(values, dtype), shape, base=1)
+    exact = wide_integer(dtype) if banner.field in ("real", "double") and noted is None else None
+    columns = read_table(
+        lines,
+        [np.int64] * axes + (_FIELDS[banner.field] if exact is None else [exact.type]),
+        Dialect(closing_comment=" % ", truncates=exact is not None),
+        header_line=banner_line,
+        rule=inside(shape, promise.line) if axes else None,
+        limit=count,
+    )
+    lines.check_end(promise, len(columns[0]))
+    with locating(source, header_rows=1):
+        values = restore_dtype(_join_values(columns[axes:], count), noted)
+        if banner.layout == "array":
+            return xp.asarray(_fill_array(as_requested(values, dtype), shape, banner))
+        indices = np.stack(columns[:axes], dtype=np.int64) - 1
+        return summed(indices, values, shape, dtype=dtype, base=1, symmetry=banner.symmetry)
 
 
 def write(stream: BinaryIO, x: Array) -> None:
     """Write a matrix or a vector: a sparse one as coordinates, and a dense one as an array."""
     if x.ndim not in (1, 2):
         raise ValueError(
-            f"Matrix Market holds matrices and vectors, not shape {x.shape}; write .npz or .h5"
+            f"Matrix Market holds matrices and vectors, not shape {x.shape}; "
+            f"write {lossless_endings(x)}"
         )
     if x.format == "dense":
         layout, sizes, columns, values = "array", x.shape, [], xp.to_numpy(x).ravel("F")
@@ -86,20 +106,22 @@ def write(stream: BinaryIO, x: Array) -> None:
     write_table(stream, columns + ([values.real, values.imag] if field == "complex" else [values]))
 
 
-def _parse_banner(line: str) -> _Banner:
+def _parse_banner(line: str, number: int) -> _Banner:
     words = line.lower().replace("%", " ").split()
     if words[:1] != ["matrixmarket"] or len(words) not in (4, 5):
         raise ValueError(
-            "line 1 must be a banner such as '%%MatrixMarket matrix coordinate real general'"
+            f"line {number} must be a banner such as "
+            "'%%MatrixMarket matrix coordinate real general'"
         )
     banner = _Banner(*words[1:])
     for word, choices in zip(banner, _CHOICES, strict=True):
         if word not in choices:
             raise ValueError(
-                f"the banner has {_numbers.quoted(word)}; expected one of {', '.join(choices)}"
+                f"line {number}: the banner has {_numbers.quoted(word)}; expected one of "
+                f"{', '.join(choices)}"
             )
     if (banner.layout, banner.field) == ("array", "pattern"):
-        raise ValueError("the banner says array and pattern, but a pattern needs coordinates")
+        raise ValueError(f"line {number}: the banner says array, but a pattern needs coordinates")
     return banner
 
 
@@ -128,11 +150,11 @@ def _join_values(parts: list[Values], count: int) -> Values:
 
 
 def _fill_array(values: Values, shape: tuple[int, ...], banner: _Banner) -> Values:
-    """Return the elements in row-major order, given all or the lower triangle by columns."""
+    """Return the array, given all its elements or the lower triangle by columns."""
     if banner.symmetry == "general":
-        return values.reshape(shape, order="F").ravel()
+        return np.ascontiguousarray(values.reshape(shape, order="F"))
     columns, rows = np.triu_indices(shape[0], int(banner.symmetry == "skew-symmetric"))
     indices, values = mirror(np.stack([rows, columns]), values, banner.symmetry, base=1)
     dense = np.zeros(shape, values.dtype)
     dense[tuple(indices)] = values
-    return dense.ravel()
+    return dense

@@ -15,19 +15,19 @@ from array_api import Array
 from array_api.extend import ALL
 
 from ._cloud import Cloud, from_fields, from_table
-from ._source import Source, blaming
-from ._types import Stored, Values
+from ._source import Source, blaming, check_expansion
+from ._types import DType, Stored, Values
 
 
-def read(source: Source) -> Array:
+def read(source: Source, dtype: DType | None) -> Array:
     """Read a dense array."""
-    array = load(source.stream, source.capacity)
+    array = load(source.stream, source.size, source.gzipped)
     if array.dtype.names:
         raise ValueError(
             f"it holds records ({', '.join(array.dtype.names)}), not an array of numbers; if they "
             "are points, use xs.io.read_points"
         )
-    return xp.asarray(numbers(array, "it"))
+    return xp.asarray(numbers(array, "it"), dtype=dtype)
 
 
 def write(stream: BinaryIO, x: Array) -> None:
@@ -42,7 +42,7 @@ def write(stream: BinaryIO, x: Array) -> None:
 
 def read_cloud(source: Source) -> Cloud:
     """Read a row per point, or records with the fields x, y and z."""
-    table = load(source.stream, source.capacity)
+    table = load(source.stream, source.size, source.gzipped)
     if names := table.dtype.names:
         return from_fields([(name, cast("NDArray[np.void]", table)[name]) for name in names])
     return from_table(table)
@@ -60,15 +60,16 @@ def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.
         return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)
 
 
-def load(stream: IO[bytes], capacity: int) -> Stored:
-    """Read one array from a stream of at most `capacity` bytes. ``numpy.load`` allocates first."""
+def load(stream: IO[bytes], file_size: int, gzipped: bool = False) -> Stored:
+    """Read one array, if a file of that size can hold it. ``numpy.load`` allocates first."""
     shape, by_columns, dtype = _read_header(stream)
     if dtype.hasobject:
         raise ValueError("it holds pickled Python objects, which are never loaded")
     size = math.prod(shape) * dtype.itemsize
     promise = f"the header promises {dtype} of shape {shape}, which is {size:,} bytes"
-    if size > capacity or min(shape, default=0) < 0:
-        raise ValueError(f"{promise}, but the file can hold only {capacity:,}")
+    if (size > file_size and not gzipped) or min(shape, default=0) < 0:
+        raise ValueError(f"{promise}, but the file can hold only {file_size:,}")
+    check_expansion(size, file_size)
     data = np.empty(size, np.uint8)
     filled = 0
     while chunk := stream.read(min(size - filled, 1 << 20)):

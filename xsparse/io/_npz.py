@@ -1,4 +1,4 @@
-"""``.npz`` archives: our own, SciPy's, pydata/sparse's, and NumPy's with one array.
+"""``.npz`` archives: our own, SciPy's, pydata/sparse's, Binsparse, and NumPy's with one array.
 
 docs/files.md fixes our layout, which every later release must go on reading. It extends SciPy's,
 so that ``scipy.sparse.load_npz`` opens a matrix that SciPy can hold and refuses anything else.
@@ -18,11 +18,12 @@ import array_api as xp
 from array_api import Array
 
 from ..sparse import CooArray, CsrArray, SparseArray, csr
-from . import _npy
+from . import _binsparse, _npy
 from ._compressed import index_vector, owners
+from ._container import Container
 from ._duplicates import summed
 from ._source import Source, blaming, check_expansion, text_decoder
-from ._types import Indices, Stored, Values
+from ._types import DType, Indices, Stored, Values
 
 VERSION = 1
 
@@ -41,18 +42,22 @@ class _Members(dict[str, Stored]):
         return text_decoder()(value, True) if isinstance(value, bytes) else value
 
 
-def read(source: Source) -> Array:
+def read(source: Source, dtype: DType | None) -> Array:
     """Read CSR as CSR, and any other sparse layout as COO."""
     members = _unpack(source)
+    if "binsparse" in members and members["binsparse"].dtype.kind in "SU":
+        text = str(members.scalar("binsparse"))
+        return _binsparse.to_array(Container(text, members.__getitem__, source.size), dtype)
     if len(members) == 1:
         ((name, array),) = members.items()
         return xp.asarray(_npy.numbers(array, name))
-    if "format" not in members and "coords" not in members:
+    if not members.keys() & {"format", "coords", "compressed_axes"}:
         raise ValueError(
             f"it holds {len(members)} arrays ({', '.join(members)}); expected one array, or a "
-            "sparse one saved by xsparse, SciPy or pydata/sparse"
+            "sparse one in Binsparse or as xsparse, SciPy or pydata/sparse saves it"
         )
-    layout = str(members.scalar("format")) if "format" in members else "coo"
+    unnamed = "coo" if "coords" in members else "gcxs"  # pydata/sparse gives no format.
+    layout = str(members.scalar("format")) if "format" in members else unnamed
     layout = layout.removeprefix("xsparse-")
     shape = tuple(members.index("shape").tolist())
     data = _npy.numbers(members["data"], "data")
@@ -66,8 +71,11 @@ def read(source: Source) -> Array:
         raise ValueError(f"fill_value is {fill!r}; expected a number")
     if layout == "csr" and len(shape) > 1:
         by_rows = functools.partial(csr, members.index("indptr"))
-        return summed(members.index("indices"), data, shape, base=0, fill=fill, make=by_rows)
-    return summed(*_coordinates(layout, members, data, shape), shape, base=0, fill=fill)
+        columns = members.index("indices")
+        return summed(columns, data, shape, dtype=dtype, base=0, fill=fill, make=by_rows)
+    return summed(
+        *_coordinates(layout, members, data, shape), shape, dtype=dtype, base=0, fill=fill
+    )
 
 
 def write(stream: BinaryIO, x: Array) -> None:
@@ -95,6 +103,8 @@ def _unpack(source: Source) -> _Members:
     members = _Members()
     with archive:
         entries = [entry for entry in archive.infolist() if entry.filename.endswith(".npy")]
+        if not entries and archive.namelist():
+            raise ValueError(f"it is a zip of {', '.join(archive.namelist()[:5])}; unpack it first")
         # The version comes first: a later one may hold what this release cannot even load.
         entries.sort(key=lambda entry: entry.filename != "xsparse_version.npy")
         check_expansion(sum(entry.file_size for entry in entries), source.size)
@@ -120,6 +130,8 @@ def _coordinates(
     if layout == "coo":
         names = ("row", "col")[-len(shape) :]
         return np.stack([members.index(name) for name in names]), data
+    if layout == "gcxs":
+        return _from_compressed_axes(members, shape), data
     ranks = {"csr": (1, 1), "csc": (2, 1), "bsr": (2, 3), "dia": (2, 2)}
     if layout not in ranks:
         raise ValueError(f"its format is {layout!r}; expected one of coo, {', '.join(ranks)}")
@@ -137,6 +149,21 @@ def _coordinates(
         rows, columns = major[block] * data.shape[1] + row, minor[block] * data.shape[2] + column
         return np.stack([rows, columns]), data.ravel()
     return np.stack([minor, major][: len(shape)]), data
+
+
+def _from_compressed_axes(members: _Members, shape: tuple[int, ...]) -> Indices:
+    """Return the coordinates of a matrix whose rows span some axes, and its columns the others."""
+    axes = members.index("compressed_axes").tolist()
+    order = [*axes, *(axis for axis in range(len(shape)) if axis not in axes)]
+    if sorted(order) != list(range(len(shape))) or not 0 < len(axes) < len(shape):
+        raise ValueError(f"compressed_axes is {axes}; expected some of the axes of {shape}")
+    extents = [shape[axis] for axis in order]
+    minor = members.index("indices")
+    major = owners(members["indptr"], math.prod(extents[: len(axes)]), len(minor), "indptr")
+    with blaming(f"its indices do not fit the shape {shape}"):
+        rows = np.unravel_index(major, extents[: len(axes)])
+        columns = np.unravel_index(minor, extents[len(axes) :])
+    return np.stack([*rows, *columns])[np.argsort(order)]
 
 
 def _from_diagonals(

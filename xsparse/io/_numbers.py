@@ -26,8 +26,13 @@ def plain(word: str, decimal_comma: bool = False) -> str | None:
     return re.sub(r"[^\d.+-]", "", word) if _GROUPED.fullmatch(word) else None
 
 
-def parse(word: str, dtype: DType, decimal_comma: bool = False) -> int | float:
-    """Return the value of `word`. An integer may be written ``3.0``, and is never rounded."""
+def parse(
+    word: str, dtype: DType, decimal_comma: bool = False, truncates: bool = False
+) -> int | float:
+    """Return the value of `word`. An integer may be written ``3.0``, and is never rounded.
+
+    If `truncates`, an integer may have a fraction, which it loses as in a cast.
+    """
     text = plain(word, decimal_comma)
     if text is None:
         hint = " with a decimal comma" if decimal_comma else ""
@@ -35,10 +40,27 @@ def parse(word: str, dtype: DType, decimal_comma: bool = False) -> int | float:
     if dtype.kind == "f":
         return float(text)
     exact = decimal.Decimal(text, decimal.Context(traps=[]))
+    if truncates and exact.is_finite():
+        exact = exact.to_integral_value(decimal.ROUND_DOWN)
     limits = np.iinfo(dtype.name)
     if not exact.is_finite() or not limits.min <= exact <= limits.max or exact != int(exact):
         raise ValueError(f"{quoted(word)} is not an integer that fits {dtype}")
     return int(exact)
+
+
+def is_number(word: str) -> bool:
+    """Tell whether `word` is a number, with either decimal mark."""
+    return bool(plain(word) or plain(word, decimal_comma=True))
+
+
+def count_numbers(line: str) -> int:
+    """Count the numbers in a line before any comment, whatever separates them."""
+    return sum(map(is_number, re.split(r'[\s,;|"]+', re.split(r"\s[#%]\s", line)[0])))
+
+
+def is_whole(word: str) -> bool:
+    """Tell whether `word` is a number with no fraction."""
+    return float(plain(word) or "nan").is_integer()
 
 
 def count(word: str) -> int:

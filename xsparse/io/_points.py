@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import operator
 import os
+import warnings
 from pathlib import Path
 
 from ._cloud import Cloud
-from ._formats import POINT_FORMATS, RAW, identify
+from ._formats import POINT_FORMATS, RAW
+from ._identify import Wanted, identify
 from ._source import opened
 from ._types import Floats
 
@@ -20,11 +22,12 @@ def read_points(
     Parameters
     ----------
     path
-        Raw float32 (``.bin``), ``.pcd``, ``.ply``, ``.las``, ``.laz``, ``.npy``, or text
-        (``.xyz``, ``.csv``, ``.tsv``, ``.txt``, ``.pts``).
+        Raw float32 (``.bin``), ``.pcd``, ``.ply``, ``.las``, ``.laz``, ``.ptx``, ``.npy``, or
+        text (``.xyz``, ``.csv``, ``.tsv``, ``.txt``, ``.pts``). With any other ending, the content
+        decides. A file of several scans gives the points of all.
     columns
-        The floats per point in a raw file: by default 4, or 5 for ``.pcd.bin``. The other formats
-        say it themselves, and ignore this.
+        The floats per point in a raw file: by default 4, or 5 for ``.pcd.bin``. A raw file with
+        another ending than ``.bin`` needs it. The other formats ignore it.
 
     Returns
     -------
@@ -41,6 +44,11 @@ def read_points(
         If it cannot be opened.
     ImportError
         If its format needs the extra ``io``, and that is not installed.
+
+    Warns
+    -----
+    UserWarning
+        If part of the file is left out, or writers disagree on its layout.
 
     Examples
     --------
@@ -59,9 +67,11 @@ def read_cloud(path: Path, columns: int | None) -> Cloud:
     if columns is not None and operator.index(columns) < 3:
         raise ValueError(f"columns is {columns}; expected 3 or more, for x, y, z and any features")
     with opened(path) as source:
-        found = identify(source)
+        found = identify(source, Wanted.POINTS, columns)
         if found not in POINT_FORMATS:
             raise ValueError(f"it holds an array ({found.name}), not points; use xs.io.read")
         options = (columns,) if found is RAW else ()
         cloud: Cloud = found.module().read_cloud(source, *options)
+    for warning in source.warnings:
+        warnings.warn(f"{path}: {warning}", stacklevel=3)
     return cloud

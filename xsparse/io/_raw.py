@@ -6,7 +6,6 @@ Such a file has no header, so its values are the only evidence that it is being 
 from __future__ import annotations
 
 import re
-import warnings
 
 import numpy as np
 
@@ -22,15 +21,17 @@ _TOO_FEW_TO_JUDGE = 600
 def read_cloud(source: Source, columns: int | None) -> Cloud:
     """Read the points. A doubt is an error, or a warning if the caller gave `columns`."""
     width = columns or (5 if ".pcd.bin" in source.path.name.lower() else 4)
-    if re.fullmatch(rb"[\t\r\n -~]{16,}", source.head) and b"\n" in source.head:
+    if re.fullmatch(rb"[\t\r\n -~]{16,}", head := source.head[:1024]) and b"\n" in head:
         raise ValueError("it is named .bin, but its content is text; rename it to end in .txt")
     data = read_up_to(source.stream, source.capacity + 1)
     values = np.frombuffer(data, "<f4", len(data) // 4)
     likely = _likelier_width(values, width)
     if len(data) % (4 * width):
+        # No number of columns would help if the last float is cut.
+        advice = "" if len(data) % 4 else f", or needs columns set to {likely or 'another number'}"
         raise ValueError(
             f"its {len(data):,} bytes are not whole points of {width} float32 columns: it is "
-            f"truncated, or needs columns set to {likely or 'another number'}"
+            f"truncated{advice}"
         )
     table = values.reshape(-1, width)
     if _has_absurd_coordinates(table):
@@ -41,7 +42,7 @@ def read_cloud(source: Source, columns: int | None) -> Cloud:
         return from_table(table)
     if columns is None:
         raise ValueError(f"{doubt}, or set columns to {width} to insist")
-    warnings.warn(f"{source.path}: {doubt}", stacklevel=4)
+    source.warnings.append(doubt)
     return from_table(table)
 
 

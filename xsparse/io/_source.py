@@ -21,16 +21,21 @@ MAX_EXPANSION = 200
 ALWAYS_ALLOWED = 256 << 20
 _SHOW_PROGRESS_FROM = 8 << 20
 _CHUNK = 1 << 24
+HEAD_SIZE = 1 << 16
 
 
 class Source(NamedTuple):
-    """An open file. `stream` is already decompressed, and `size` is the size on disk."""
+    """An open file. `stream` is already decompressed, and `size` is the size on disk.
+
+    A reader adds to `warnings` what the caller should know if the file does read.
+    """
 
     path: Path
     stream: BinaryIO
     head: bytes
     size: int
     gzipped: bool
+    warnings: list[str]
 
     @property
     def capacity(self) -> int:
@@ -47,8 +52,7 @@ class Source(NamedTuple):
 
 def text_decoder() -> Callable[[bytes, bool], str]:
     """Return what turns a file's bytes into text, given each piece and whether it is the last."""
-    decode: Callable[[bytes, bool], str] = webencodings.IncrementalDecoder("utf-8").decode
-    return decode
+    return io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder("utf-8"), True).decode
 
 
 def expansion_limit(size: int) -> int:
@@ -65,9 +69,9 @@ def check_expansion(expanded: int, size: int) -> None:
         )
 
 
-def read_up_to(stream: BinaryIO, count: int) -> bytearray:
-    """Read `count` bytes or all that are left, allocating only for those that arrive."""
-    data = bytearray()
+def read_up_to(stream: BinaryIO, count: int, data: bytearray | None = None) -> bytearray:
+    """Read until `data` has `count` bytes or none are left, allocating only as they arrive."""
+    data = bytearray() if data is None else data
     while chunk := stream.read(min(count - len(data), _CHUNK)):
         data += chunk
     return data
@@ -97,12 +101,12 @@ def opened(path: Path, to_the_end: bool = True) -> Iterator[Source]:
         if status.st_size >= _SHOW_PROGRESS_FROM and sys.stderr and sys.stderr.isatty():
             stream = stack.enter_context(_with_progress(stream, status.st_size, path.name))
         if gzipped:
-            buffered = stack.enter_context(io.BufferedReader(_Inflater(stream, status.st_size)))
-            stream, head = buffered, buffered.peek(1024)[:1024]
+            buffered = io.BufferedReader(_Inflater(stream, status.st_size), HEAD_SIZE)
+            stream, head = stack.enter_context(buffered), buffered.peek(HEAD_SIZE)
         else:
-            head = stream.read(1024)
+            head = stream.read(HEAD_SIZE)
             stream.seek(0)
-        yield Source(path, stream, head, status.st_size, gzipped)
+        yield Source(path, stream, head, status.st_size, gzipped, [])
         # The checksum is at the end, which a reader that has all it wants may not have reached.
         while gzipped and to_the_end and stream.read(_CHUNK):
             pass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._types import Indices, Values
+from ._types import EntryError, Indices, Values
 
 SYMMETRIES = ("symmetric", "skew-symmetric", "hermitian")
 
@@ -20,11 +20,13 @@ def mirror(indices: Indices, values: Values, symmetry: str, base: int) -> tuple[
     if symmetry == "skew-symmetric":
         mirrored = values if values.dtype.kind == "b" else -values
         bad = off_diagonal & (values != 0) & ((mirrored.real > 0) == (values.real > 0))
-        if values.dtype.kind in "biu" and bad.any():
+        if values.dtype.kind in "iu" and bad.any():
             place = tuple((indices[:, bad.argmax()] + base).tolist())
-            raise ValueError(
+            raise EntryError(
                 f"the entry at {place} is {values[bad.argmax()]}, whose negative in a "
-                f"skew-symmetric matrix does not fit {values.dtype}"
+                f"skew-symmetric matrix does not fit {values.dtype}; give xs.io.read a wider "
+                "dtype, such as xs.float64",
+                int(bad.argmax()),
             )
     return (
         np.concatenate([indices, indices[::-1, off_diagonal]], axis=1),
@@ -41,8 +43,11 @@ def _check_one_triangle(indices: Indices, symmetry: str, base: int) -> None:
     width = int(indices.max()) + 1
     both = np.intersect1d((rows * width + columns)[lower], (columns * width + rows)[upper])
     if both.size:
-        row, column = (part + base for part in divmod(int(both[0]), width))
-        raise ValueError(
+        row, column = divmod(int(both[0]), width)
+        pair = (rows == row) & (columns == column), (rows == column) & (columns == row)
+        row, column = row + base, column + base
+        raise EntryError(
             f"it has entries at both {(row, column)} and {(column, row)}, but a {symmetry} file "
-            "stores one triangle; if it holds the whole matrix, declare it general"
+            "stores one triangle; if it holds the whole matrix, declare it general",
+            max(int(side.argmax()) for side in pair),
         )

@@ -1,0 +1,122 @@
+"""Telling a file's format from its name and its first bytes."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import re
+import statistics
+
+from . import _edges
+from ._formats import EDGES, FORMATS, FROSTT, RAW, TABLE, Format, data_suffix, listed
+from ._numbers import count_numbers, is_whole
+from ._source import HEAD_SIZE, Source, text_decoder
+from ._text import is_data
+
+_SAMPLE = 100
+_SIGNATURE_SIZE = 1 << 12
+# Endings that are given to files of several formats, so a signature overrules them.
+_LOOSE_SUFFIXES = (".txt", ".edges", ".el", ".ptx")
+_FAILED_DOWNLOADS = {
+    "a Git LFS pointer": r"version \S+git-lfs",
+    "a web page": r"(?i)\s*<(!doctype html|html)",
+}
+_UNREAD_ARCHIVES = {
+    "bzip2": rb"BZh[1-9]1AY",
+    "xz": rb"\xfd7zXZ\0",
+    "Zstandard": rb"\x28\xb5\x2f\xfd",
+    "7-Zip": rb"7z\xbc\xaf",
+    "tar": rb"(?s).{257}ustar",
+}
+# Meshes whose counts or faces would pass for points.
+_UNREAD_MESHES = r"(?m)^[ \t]*+((ST)?C?N?OFF\b|# vtk DataFile|solid\b|v[ \t]+[-+.\d])"
+
+
+class Wanted(enum.Enum):
+    """What the caller will take, which settles a table that could be read in two ways."""
+
+    ARRAY = enum.auto()
+    POINTS = enum.auto()
+    EITHER = enum.auto()
+
+
+def identify(source: Source, wanted: Wanted, columns: int | None = None) -> Format:
+    """Return the format of an open file. Its content may refine its name, not contradict it."""
+    start = text_decoder()(source.head[:_SIGNATURE_SIZE], True)
+    for impostor, signature in _FAILED_DOWNLOADS.items():
+        if re.match(signature, start):
+            raise ValueError(f"it is {impostor}, not the data; download the file again")
+    suffix = data_suffix(source.path)
+    named = next((each for each in FORMATS if suffix in each.suffixes), None)
+    found = next((each for each in FORMATS if each.is_signed(source.head, start)), named)
+    if not source.head and found is not RAW:
+        raise ValueError(f"it is empty; expected {found.name if found else 'some'} data")
+    if found and named not in (None, found) and suffix not in _LOOSE_SUFFIXES:
+        raise ValueError(
+            f"it is named {suffix}, but its content is {found.name}; rename it to end in "
+            f"{found.suffixes[0]}"
+        )
+    if found is None:
+        found = _without_name(source, wanted, columns)
+    elif found is TABLE and suffix in (".txt", ".tsv", ".csv"):
+        found = _kind_of_table(_whole_lines(source), wanted, suffix)
+    if source.gzipped and not found.can_be_gzipped:
+        raise ValueError(f"a gzipped {found.name} file cannot be read; decompress it first")
+    return found
+
+
+def _without_name(source: Source, wanted: Wanted, columns: int | None) -> Format:
+    """Tell the formats that have no signature, in a file whose ending says nothing."""
+    for archive, signature in _UNREAD_ARCHIVES.items():
+        if re.match(signature, source.head):
+            raise ValueError(f"it is packed with {archive}; unpack it first")
+    text = _whole_lines(source)
+    if wanted is not Wanted.POINTS and _has_notes(text):
+        return FROSTT
+    unknown = f"its name and content match no known format: {listed(FORMATS)}"
+    top = [] if re.search("[\0-\x08\x0e-\x19]", text) else _first_rows(text)
+    widths = [count_numbers(line) for line in top]
+    if max(widths, default=0) < 2:
+        if columns is not None:
+            return RAW
+        raise ValueError(
+            f"{unknown}; if it is raw float32 points, set columns in xs.io.read_points to the "
+            "floats per point"
+        )
+    if re.search(_UNREAD_MESHES, text):
+        raise ValueError(unknown)
+    if wanted is Wanted.ARRAY and widths == [3]:
+        raise ValueError(f"{unknown}; one row of three numbers could be any of several")
+    if wanted is Wanted.ARRAY and _is_tensor(top, text):
+        return FROSTT
+    return _kind_of_table(text, wanted, ".txt")
+
+
+def _kind_of_table(text: str, wanted: Wanted, suffix: str) -> Format:
+    if wanted is Wanted.ARRAY and suffix != ".csv":
+        return FROSTT if _has_notes(text) else EDGES
+    top = _first_rows(text)
+    is_named = wanted is Wanted.ARRAY and _edges.has_header(top)
+    return EDGES if is_named or _edges.has_pairs(top) else TABLE
+
+
+def _whole_lines(source: Source) -> str:
+    text = text_decoder()(source.head, True)
+    return text.rpartition("\n")[0] if len(source.head) == HEAD_SIZE else text
+
+
+def _first_rows(text: str) -> list[str]:
+    return list(itertools.islice(filter(is_data, text.split("\n")), _SAMPLE))
+
+
+def _has_notes(text: str) -> bool:
+    return bool(re.match(r"(?i)\s*#\s*xsparse shape:", text))
+
+
+def _is_tensor(top: list[str], text: str) -> bool:
+    """Tell rows of three coordinates or more and a value, which no edge list has."""
+    rows = [line.partition("#")[0].split() for line in top]
+    width = statistics.mode(map(len, rows))
+    entries = sum(len(row) == width and all(map(is_whole, row[:-1])) for row in rows)
+    # Graphs with a column of times have the same rows, but comments that FROSTT has not.
+    return width > 3 and 2 * entries >= len(rows) and not text.lstrip().startswith("%")

@@ -1,0 +1,224 @@
+"""Tables of numbers in text.
+
+NumPy's C reader parses a megabyte at a time, so memory follows what the file really holds.
+A chunk that it declines is gone through again line by line, to accept a rarer spelling or to
+name the fault.
+"""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import BinaryIO, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _numbers
+from ._dialect import Dialect, is_missing
+from ._text import Lines, is_data, may_be_row
+from ._types import DType, Values
+
+_Row: TypeAlias = np.dtype[np.void]
+IGNORED = np.dtype("U1")
+SAMPLE = 500
+# Up to here a double tells an integer from a number that is a thousandth away.
+_SURELY_WHOLE = 1 << 40
+
+
+class Rule(NamedTuple):
+    """What marks the bad rows, given some rows' columns, and what is wrong with them."""
+
+    find: Callable[[list[Values]], NDArray[np.bool_]]
+    fault: str
+
+
+class RowError(ValueError):
+    """A row that cannot be parsed, after `rows_before` that could. The cursor stops before it."""
+
+    def __init__(self, message: str, rows_before: int = 0) -> None:
+        super().__init__(message)
+        self.rows_before = rows_before
+
+
+def read_table(
+    lines: Lines,
+    dtypes: Sequence[DTypeLike],
+    dialect: Dialect,
+    *,
+    header_line: int | None = None,
+    rule: Rule | None = None,
+    limit: int | None = None,
+    until: Callable[[str], bool] | None = None,
+    rewrite: Callable[[str], str] | None = None,
+) -> list[Values]:
+    """Take the remaining rows, and return the columns.
+
+    Parameters
+    ----------
+    header_line
+        The line that says how many columns there are, or None if that is told from the first row.
+        It takes the blame if the other rows agree on another number.
+    limit, until
+        Stop after so many rows, or before a line that `until` accepts, which must not be a row.
+    rewrite
+        Applied to each row's text before it is parsed.
+    """
+    row = np.dtype([("", dtype) for dtype in dtypes])
+    names = row.names or ()
+    parts, found, is_cut = [np.empty(0, row)], 0, False
+    while not is_cut and found != limit:
+        # A table that may end at any line is taken in growing steps, so a short one costs little.
+        step = 2 * SAMPLE + 8 * found if until else None
+        if not (chunk := lines.peek(step if limit is None else limit - found)):
+            break
+        if rewrite:
+            chunk = _rewritten(lines, chunk, rewrite, found)
+        part = _read_quickly(chunk, row, dialect)
+        if part is None and until:
+            before = list(itertools.takewhile(lambda line: not until(line), chunk))
+            chunk, is_cut = before, len(before) < len(chunk)
+            part = _read_quickly(chunk, row, dialect)
+        if row[0] == IGNORED:
+            _check_comments(chunk, lines.number, row, dialect)
+        if part is None:
+            part = _read_carefully(lines, chunk, row, dialect, found, header_line)
+        if rule and (bad := rule.find([part[name] for name in names])).any():
+            place = [n for n, line in enumerate(chunk) if is_data(line)][bad.argmax()]
+            line = _numbers.quoted(chunk[place])
+            raise ValueError(f"line {lines.number + place + 1}: {line} {rule.fault}")
+        lines.skip(len(chunk))
+        parts.append(part)
+        found += len(part)
+    return [np.concatenate([part[name] for part in parts]) for name in names]
+
+
+def write_table(stream: BinaryIO, columns: Sequence[Values]) -> None:
+    """Write a row per line, each number in the fewest digits that read back as the same double."""
+    template = " ".join("%r" if column.dtype.kind == "f" else "%d" for column in columns) + "\n"
+    for start in range(0, len(columns[0]), 1 << 16):
+        rows = zip(*(column[start : start + (1 << 16)].tolist() for column in columns), strict=True)
+        stream.write("".join([template % row for row in rows]).encode())
+
+
+def _rewritten(
+    lines: Lines, chunk: list[str], rewrite: Callable[[str], str], found: int
+) -> list[str]:
+    """Rewrite the rows up to a bad one, which is refused only once it comes first."""
+    rows: list[str] = []
+    for line in chunk:
+        try:
+            rows.append(rewrite(line) if is_data(line) else line)
+        except ValueError as error:
+            if rows:
+                break
+            raise RowError(f"line {lines.number + 1}: {error}", found) from None
+    return rows
+
+
+def _read_quickly(chunk: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
+    if row[0] == IGNORED:
+        # Nothing would fail on a comment that starts in a column that is not parsed.
+        chunk = list(filter(is_data, chunk))
+    if not any(map(is_data, chunk)):
+        return np.empty(0, row)
+    if dialect.decimal_comma:
+        if dialect.delimiter == ",":
+            return None
+        chunk = "\n".join(chunk).translate(_numbers.SWAP_MARKS).split("\n")
+    table = _load(chunk, row, dialect)
+    return _load_whole_reals(chunk, row, dialect) if table is None else table
+
+
+def _load(chunk: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
+    with warnings.catch_warnings():
+        # Before 2.3, NumPy only warns as it reads 1.5 as the integer 1.
+        warnings.filterwarnings("error", r"loadtxt\(\): Parsing an integer")
+        try:
+            return np.loadtxt(chunk, row, comments=None, delimiter=dialect.delimiter, ndmin=1)
+        except (ValueError, DeprecationWarning):
+            return None
+
+
+def _load_whole_reals(chunk: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
+    """Load integers that are written as real numbers, as ``numpy.savetxt`` writes them."""
+    names = row.names or ()
+    integers = [name for name in names if row[name].kind in "iu"]
+    wide = np.dtype([(name, np.float64 if name in integers else row[name]) for name in names])
+    if not integers or (reals := _load(chunk, wide, dialect)) is None:
+        return None
+    if dialect.truncates:
+        reals[names[-1]] = np.trunc(reals[names[-1]])
+    with np.errstate(invalid="ignore"):
+        table = reals.astype(row)
+    is_exact = ((table[n] == reals[n]) & (abs(reals[n]) < _SURELY_WHOLE) for n in integers)
+    return table if all(each.all() for each in is_exact) else None
+
+
+def _read_carefully(
+    lines: Lines, chunk: list[str], row: _Row, dialect: Dialect, found: int, header_line: int | None
+) -> NDArray[np.void]:
+    dtypes = [row[name] for name in row.names or ()]
+    rows: list[tuple[str | float, ...]] = []
+    for place, line in enumerate(chunk):
+        if not is_data(line):
+            continue
+        try:
+            rows.append(_parse_row(line, dtypes, dialect))
+        except ValueError as error:
+            message = f"line {lines.number + place + 1}: {error}"
+            other = None if found else _other_width(chunk, line, len(dtypes), dialect)
+            if other and header_line and not rows:
+                message = f"line {header_line}: the header does not fit the rows, from {message}"
+            elif other and not header_line and rows:
+                first = next(n for n, each in enumerate(chunk) if is_data(each))
+                message = (
+                    f"line {lines.number + first + 1}: {_numbers.quoted(chunk[first])} has "
+                    f"{len(dtypes)} values; expected {other}, as most rows have"
+                )
+            lines.skip(place)
+            raise RowError(message, found + len(rows)) from None
+    return np.array(rows, row)
+
+
+def _other_width(chunk: list[str], line: str, width: int, dialect: Dialect) -> int | None:
+    """Return the width of `line`, if it is not `width` and more of the first rows have it."""
+    sample = itertools.islice(filter(is_data, chunk), SAMPLE)
+    counts = collections.Counter(len(dialect.row(each, width)) for each in sample)
+    other = len(dialect.row(line, width))
+    return other if counts[other] > max(counts[width], 1) else None
+
+
+def _check_comments(chunk: list[str], number: int, row: _Row, dialect: Dialect) -> None:
+    """Refuse a comment that is also a whole row, as it can be if the first column is text."""
+    for line in filter(may_be_row, chunk):
+        try:
+            _parse_row(line, [row[name] for name in row.names or ()], dialect)
+        except ValueError:
+            continue
+        raise ValueError(
+            f"line {number + chunk.index(line) + 1}: {_numbers.quoted(line)} could be a row or a "
+            "comment; quote its first cell, or put a space after the comment mark"
+        )
+
+
+def _parse_row(line: str, dtypes: list[DType], dialect: Dialect) -> tuple[str | float, ...]:
+    cells = dialect.row(line, len(dtypes))
+    if len(cells) != len(dtypes):
+        raise ValueError(f"{_numbers.quoted(line)} has {len(cells)} values; expected {len(dtypes)}")
+    truncated = len(cells) - 1 if dialect.truncates else None
+    return tuple(
+        _parse_cell(cell, dtypes[place], dialect, place == truncated)
+        for place, cell in enumerate(cells)
+    )
+
+
+def _parse_cell(cell: str, dtype: DType, dialect: Dialect, truncates: bool) -> str | float:
+    if dtype == IGNORED:
+        return cell
+    if dialect.allows_missing and is_missing(cell):
+        return math.nan
+    return _numbers.parse(cell, dtype, dialect.decimal_comma, truncates)
