@@ -18,8 +18,9 @@ from ._typing import HostArray, SupportsDLPack
 
 _PYTHON = (list, tuple, int, float, complex, range)
 
-# Takes an object and the `copy` argument, and returns an array on the object's own device.
-Converter = Callable[[object, bool | None], Array | None]
+# Takes an object, `copy` and `dtype`, and returns an array on the object's own device. It need
+# apply the dtype only if it computes with the values, as in summing duplicates.
+Converter = Callable[[object, bool | None, DType | None], Array | None]
 
 _converters: list[Converter] = []
 
@@ -47,6 +48,7 @@ def asarray(
         An array, ours or another library's, a number, nested sequences of numbers, or a buffer.
     dtype
         By default that of `obj`, or the device's default for the kind of number that it holds.
+        It applies before a sparse array's duplicate entries are summed.
     device
         By default that of `obj`. What is in host memory and not ours goes to the default device.
     copy
@@ -81,7 +83,7 @@ def asarray(
             return obj
     elif isinstance(obj, _PYTHON):
         return _from_python(obj, dtype, device, copy)
-    elif type(obj) is np.ndarray or (foreign := from_foreign(obj, copy)) is None:
+    elif type(obj) is np.ndarray or (foreign := from_foreign(obj, copy, dtype)) is None:
         return _from_host(obj, dtype, resolve_device(device), copy)
     else:
         obj = foreign
@@ -172,10 +174,11 @@ def _device_view(obj: SupportsDLPack) -> Array:
     )
 
 
-def from_foreign(obj: object, copy: bool | None) -> Array | None:
+def from_foreign(obj: object, copy: bool | None, dtype: DTypeLike | None = None) -> Array | None:
     """Convert what a registered converter or an accelerator's backend knows."""
+    wanted = None if dtype is None else as_dtype(dtype)
     for converter in _converters:
-        if (converted := converter(obj, copy)) is not None:
+        if (converted := converter(obj, copy, wanted)) is not None:
             return converted
     if is_on_accelerator(obj):
         return _device_view(obj)

@@ -80,7 +80,7 @@ def _assignable(value: object, x: Array) -> Array | _dtypes.Number:
                 return dtype.type(number).item()
         return number
     if not isinstance(value, Array):
-        return _conversion.asarray(value, dtype=dtype, device=x._device)
+        value = _conversion.asarray(value, dtype=dtype, device=x._device)
     check_same_device(x._device, value._device)
     if value.format != "dense":
         value = delegate("to_dense", value)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from . import _operands, _shapes, _transfer
 from ._array import Array, read_only, wrap
 from ._profile import recorded
-from ._router import all_dense, delegate, route, route_alike
+from ._router import all_dense, delegate, handler, route, route_alike
 from ._shapes import LARGE, Axes, Shape, as_axes, as_axis, as_integers, as_shape, check_fits
 from ._typing import Buffer
 
@@ -301,4 +301,6 @@ def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
     """
     x = _operands.as_array(x)
     axis = as_axis(axis, x.ndim)
+    if x.format != "dense":
+        return tuple(handler("unstack")(x, axis))
     return tuple(x[(*[slice(None)] * axis, place, ...)] for place in range(x.shape[axis]))

@@ -7,13 +7,20 @@ from collections.abc import Callable
 
 from . import _elementwise, _operands, _searching, _statistics, _type_functions, _utility
 from ._array import Array
-from ._dtypes import DTypeLike, float16, float32, real_dtype
+from ._dtypes import DTypeLike, as_dtype, real_dtype
 from ._profile import recorded
 from ._shapes import Axes
 
 
-def _replaced(x: Array, value: float) -> Array:
-    x = _operands.as_array(x)
+def _replaced(x: Array, value: float, dtype: DTypeLike | None = None) -> Array:
+    given, x = x, _operands.as_array(x)
+    # NaN must outlive the cast, so an integer dtype applies early only to what can hold none.
+    if (
+        x is not given
+        and dtype is not None
+        and (x.dtype.kind in "biu" or as_dtype(dtype).kind in "fc")
+    ):
+        x = _operands.cast_first(given, dtype)
     return _elementwise.where(x == x, x, value) if x.dtype.kind in "fc" else x
 
 
@@ -51,7 +58,7 @@ def nansum(
     >>> xs.nansum(xs.asarray([1.0, xs.nan, 3.0]))
     Array(4., dtype=float64)
     """
-    return _statistics.sum(_replaced(x, 0), axis=axis, dtype=dtype, keepdims=keepdims)
+    return _statistics.sum(_replaced(x, 0, dtype), axis=axis, dtype=dtype, keepdims=keepdims)
 
 
 @recorded
@@ -88,7 +95,7 @@ def nanprod(
     >>> xs.nanprod(xs.asarray([2.0, xs.nan, 3.0]))
     Array(6., dtype=float64)
     """
-    return _statistics.prod(_replaced(x, 1), axis=axis, dtype=dtype, keepdims=keepdims)
+    return _statistics.prod(_replaced(x, 1, dtype), axis=axis, dtype=dtype, keepdims=keepdims)
 
 
 @recorded
@@ -121,7 +128,7 @@ def nancumsum(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None =
     >>> xs.nancumsum(xs.asarray([1.0, xs.nan, 3.0]))
     Array([1., 1., 4.], dtype=float64)
     """
-    return _statistics.cumulative_sum(_replaced(x, 0), axis=axis, dtype=dtype)
+    return _statistics.cumulative_sum(_replaced(x, 0, dtype), axis=axis, dtype=dtype)
 
 
 @recorded
@@ -154,7 +161,7 @@ def nancumprod(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None 
     >>> xs.nancumprod(xs.asarray([2.0, xs.nan, 3.0]))
     Array([2., 2., 6.], dtype=float64)
     """
-    return _statistics.cumulative_prod(_replaced(x, 1), axis=axis, dtype=dtype)
+    return _statistics.cumulative_prod(_replaced(x, 1, dtype), axis=axis, dtype=dtype)
 
 
 @recorded
@@ -338,7 +345,7 @@ def nanmean(
     Array(2., dtype=float64)
     """
     x = _floating(x, dtype)
-    wide = _widened(x)
+    wide = _statistics.widened(x)
     mean = nansum(wide, axis=axis, keepdims=keepdims) / _count(wide, axis, keepdims)
     return _operands.with_dtype(mean, x.dtype, x._device)
 
@@ -387,7 +394,7 @@ def nanvar(
     if correction and ddof:
         raise ValueError(f"give correction or ddof, not both; got {correction} and {ddof}")
     x, correction = _floating(x, dtype), float(correction or ddof)
-    wide = _widened(x)
+    wide = _statistics.widened(x)
     distance = _elementwise.abs(wide - nanmean(wide, axis=axis, keepdims=True))
     squares = _elementwise.where(wide == wide, distance * distance, 0)
     count = _count(wide, axis, keepdims)
@@ -444,11 +451,6 @@ def nanstd(
 def _floating(x: Array, dtype: DTypeLike | None) -> Array:
     x = x if dtype is None else _type_functions.astype(x, dtype, copy=False)
     return _statistics.as_floating(x)
-
-
-def _widened(x: Array) -> Array:
-    """Return `x` in a dtype whose totals and counts do not overflow as soon as float16's do."""
-    return _operands.with_dtype(x, float32, x._device) if x.dtype == float16 else x
 
 
 def _count(x: Array, axis: Axes | None, keepdims: bool) -> Array:

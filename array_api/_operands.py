@@ -12,6 +12,7 @@ from ._array import Array
 from ._device import Device, resolve_device
 from ._dtypes import DType, DTypeLike, Promotable, Scalar, promotable, promote, python_scalar
 from ._router import common_device
+from ._transfer import is_host
 
 SCALARS = (int, float, complex, np.number, np.bool)
 
@@ -26,6 +27,19 @@ def as_array(
     if empty_dtype is not None and array.size == 0 and isinstance(x, list | tuple | range):
         return _creation.empty(array.shape, dtype=empty_dtype, device=array.device)
     return array
+
+
+def cast_first(x: object, dtype: DTypeLike | None) -> Array:
+    """Do `as_array` for a function with a `dtype`, which applies before duplicates are summed."""
+    if dtype is None or isinstance(x, Array | np.ndarray):
+        return as_array(x)
+    foreign = _conversion.from_foreign(x, None, dtype)
+    return as_array(x) if foreign is None or foreign.format == "dense" else _placed(foreign)
+
+
+def _placed(x: Array) -> Array:
+    """Move what was found in host memory to the default device, as `asarray` does."""
+    return x.to_device(resolve_device(None)) if is_host(x._device) else x
 
 
 def gathered(operands: Iterable[object]) -> tuple[list[Array | Scalar], Device]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from . import _dtypes, _elementwise, _operands, _type_functions
+from . import _dtypes, _elementwise, _long_sums, _operands, _type_functions
 from ._array import Array, wrap
 from ._dtypes import DType, DTypeLike
 from ._profile import recorded
@@ -18,7 +18,7 @@ _WIDENED = {"b": _dtypes.int64, "i": _dtypes.int64, "u": _dtypes.uint64}
 
 def accumulating(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType]:
     """Return the operand and the dtype of a sum or product."""
-    x = x if isinstance(x, Array) else _operands.as_array(x)
+    x = x if isinstance(x, Array) else _operands.cast_first(x, dtype)
     if dtype is None:
         own = x.dtype
         return x, _WIDENED.get(own.kind, own)
@@ -36,6 +36,11 @@ def as_floating(x: Array) -> Array:
     return _operands.with_dtype(x, _dtypes.floating(x.dtype, x._device), x._device)
 
 
+def widened(x: Array) -> Array:
+    """Return `x` in a dtype whose totals and counts do not overflow as soon as float16's do."""
+    return _type_functions.astype(x, _dtypes.float32) if x.dtype.char == "e" else x
+
+
 @recorded
 def sum(
     x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
@@ -48,7 +53,13 @@ def sum(
     Array([4, 6], dtype=int64)
     """
     x, dtype = accumulating(x, dtype)
-    return reduce("sum", x, reduced_axes(x, axis), keepdims, dtype=dtype)
+    axes = reduced_axes(x, axis)
+    if dtype.char == "e":
+        total = sum(x, axis=axes, dtype=_dtypes.float32, keepdims=keepdims)
+        return _type_functions.astype(total, dtype)
+    if _long_sums.drifts("sum", x, dtype, x.size):
+        return _long_sums.total(x, axes, keepdims, dtype)
+    return reduce("sum", x, axes, keepdims, dtype=dtype)
 
 
 @recorded
@@ -143,11 +154,35 @@ def _moment(name: str, x: Array, axis: Axes | None, keepdims: bool, **options: f
     x = as_floating(x)
     axes, shape = reduced_axes(x, axis), x.shape
     count = math.prod([shape[each] for each in axes])
-    if x.format != "dense" or (count > options.get("correction", 0) and 0 not in shape):
+    if x.format != "dense":
         return reduce(name, x, axes, keepdims, **options)
-    # Nothing to divide by. Libraries warn here, or give zero or infinity.
-    undefined = sum(x, axis=axes, keepdims=keepdims) * math.nan
-    return undefined if name == "mean" else _elementwise.real(undefined)
+    if not count > options.get("correction", 0) or 0 in shape:
+        # Nothing to divide by. Libraries warn here, or give zero or infinity.
+        undefined = sum(x, axis=axes, keepdims=keepdims) * math.nan
+        return undefined if name == "mean" else _elementwise.real(undefined)
+    if count <= _long_sums.BLOCK and x.dtype.char != "e":
+        return reduce(name, x, axes, keepdims, **options)
+    # Libraries take moments with running sums, where `sum` is accurate at any length.
+    if name == "mean":
+        moment = sum(widened(x), axis=axes, keepdims=keepdims) / float(count)
+        return _operands.with_dtype(moment, x.dtype, x._device)
+    moment = _scatter(widened(x), axes, count, keepdims) / (count - options["correction"])
+    moment = _elementwise.sqrt(moment) if name == "std" else moment
+    return _operands.with_dtype(moment, _dtypes.real_dtype(x.dtype), x._device)
+
+
+def _scatter(x: Array, axes: tuple[int, ...], count: int, keepdims: bool) -> Array:
+    """Sum the squared distances from the mean."""
+    deviations = x - sum(x, axis=axes, keepdims=True) / float(count)
+    # They would sum to zero but for the rounding of the mean, which this takes back out.
+    drift = squared(sum(deviations, axis=axes, keepdims=keepdims) / float(count)) * float(count)
+    total = sum(squared(deviations), axis=axes, keepdims=keepdims)
+    return _elementwise.where(drift < total, total - drift, total * _elementwise.isinf(total))
+
+
+def squared(x: Array) -> Array:
+    """Return the squared magnitudes."""
+    return x * x if x.dtype.kind == "f" else _elementwise.real(x * _elementwise.conj(x))
 
 
 @recorded
@@ -202,6 +237,10 @@ def _running(
     is_long_line = x.format == "dense" and x.ndim == 1 and x.size >= _MIN_SCAN_SIZE
     if is_long_line and name == "cumulative_sum" and dtype == _dtypes.int64:
         return compose("sum_integers", x)[0 if initial else 1 :]
+    if name == "cumulative_sum" and dtype.char == "e":
+        return _type_functions.astype(_running(name, x, axis, _dtypes.float32, initial), dtype)
+    if name == "cumulative_sum" and _long_sums.drifts(name, x, dtype, x.shape[axis]):
+        return _long_sums.running(x, axis, dtype, bool(initial))
     return route_alike(name, x, dtype, axis=axis, dtype=dtype, include_initial=bool(initial))
 
 

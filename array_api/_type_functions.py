@@ -68,7 +68,7 @@ def astype(
     >>> xs.astype(xs.asarray([1.9, -1.9]), xs.int32)
     Array([ 1, -1], dtype=int32)
     """
-    x = _operands.as_array(x)
+    x = x if isinstance(x, Array) else _operands.cast_first(x, dtype)
     source = x._device
     target = source if device is None else resolve_device(device)
     dtype = as_dtype(dtype, target)

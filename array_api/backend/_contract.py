@@ -44,6 +44,12 @@ class Backend(ABC, Generic[BufferT]):
     Set it only if they check and answer exactly as NumPy's do.
     """
 
+    accurate_sums: tuple[str, ...] = ()
+    """Those of ``sum``, ``vecdot`` and ``cumulative_sum`` whose float32 error does not grow.
+
+    The others are called on short blocks only.
+    """
+
     modes: tuple[str, ...] = ()
     """Code paths that the backend normally chooses between. The conformance suite forces each."""
 

@@ -86,15 +86,36 @@ class Operation(Generic[_P, _R]):
         return hints.index(Array) if Array in hints else 0
 
     def __call__(self, *arguments: _P.args, **_: _P.kwargs) -> _R:
-        first: Any = arguments[0].keys if type(arguments[0]) is Segments else arguments[0]
-        device = first if type(first) is Device else first._device
-        if (own := getattr(device._backend.primitives, self.name, None)) is not None:
-            result = own(*[to_buffers(each, device) for each in arguments])
-            if result is not NotImplemented:
-                return _to_arrays(result, device)  # type: ignore[return-value]
+        if (result := self.overridden(*arguments, **_)) is not None:
+            return result
         if self.is_required:
+            device = _device_of(arguments[0])
             raise NotImplementedError(f"{device} lacks the primitive {self.name} for these inputs")
         return self.declaration(*arguments, **_)
+
+    def overridden(self, *arguments: _P.args, **_: _P.kwargs) -> _R | None:
+        """Run the backend's own version, for a caller that can do better than the composed form.
+
+        Parameters
+        ----------
+        *arguments, **_
+            The operation's.
+
+        Returns
+        -------
+        object
+            Its result, or None if the backend has no version that takes these arguments.
+        """
+        device = _device_of(arguments[0])
+        if (own := getattr(device._backend.primitives, self.name, None)) is None:
+            return None
+        result = own(*[to_buffers(each, device) for each in arguments])
+        return None if result is NotImplemented else _to_arrays(result, device)  # type: ignore[return-value]
+
+
+def _device_of(first: Any) -> Device:
+    first = first.keys if type(first) is Segments else first
+    return first if type(first) is Device else first._device
 
 
 def operation(composed: Callable[_P, _R]) -> Operation[_P, _R]:

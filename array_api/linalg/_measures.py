@@ -70,6 +70,7 @@ def trace(x: Array, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Ar
     >>> xs.linalg.trace(xs.asarray([[1, 2], [3, 4]]))
     Array(5, dtype=int64)
     """
+    x = _operands.cast_first(x, dtype)
     return _statistics.sum(diagonal(x, offset=offset), axis=-1, dtype=dtype)
 
 
@@ -89,9 +90,12 @@ def vector_norm(
     if not isinstance(ord, _operands.SCALARS):
         raise ValueError(f"ord must be a number, got {ord!r}")
     x, ord = _statistics.as_floating(x), float(ord)
+    if (wide := _statistics.widened(x)) is not x:
+        norm = vector_norm(wide, axis=axis, keepdims=keepdims, ord=ord)
+        return _operands.with_dtype(norm, x.dtype, x._device)
     if ord == 2:
-        squares = x * x if x.dtype.kind == "f" else _elementwise.real(x * _elementwise.conj(x))
-        return _elementwise.sqrt(_statistics.sum(squares, axis=axis, keepdims=keepdims))
+        total = _statistics.sum(_statistics.squared(x), axis=axis, keepdims=keepdims)
+        return _elementwise.sqrt(total)
     magnitudes = _elementwise.abs(x)
     if math.isinf(ord):
         return _extreme(magnitudes, ord, axis, keepdims)

@@ -51,7 +51,8 @@ def summed(device):
 
 def whole(rng, shape, dtype):
     """Small integers, whose sums are exact in any order."""
-    return rng.integers(-3, 4, shape).astype(dtype)
+    real = rng.integers(-3, 4, shape).astype(dtype)
+    return real + 1j * whole(rng, shape, real.real.dtype) if real.dtype.kind == "c" else real
 
 
 def skewed_offsets(rng):

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import register_converter
+from array_api.extend import DType, register_converter
 
 from ..sparse import CsrArray, SparseArray, to_coo
-from ._sharing import adopt_coo, adopt_csr, check_may_copy, check_zero_fill, on_host
+from ._sharing import Wishes, adopt_coo, adopt_csr, check_may_copy, check_zero_fill, on_host
 
 if TYPE_CHECKING:
     from scipy.sparse import coo_array, csr_array
@@ -67,7 +67,7 @@ def to_scipy(x: Array) -> coo_array | csr_array | NDArray[np.generic]:
 
 
 @register_converter
-def _from_scipy(obj: Any, copy: bool | None) -> Array | None:
+def _from_scipy(obj: Any, copy: bool | None, dtype: DType | None) -> Array | None:
     sparse = sys.modules.get("scipy.sparse")
     if sparse is None or not sparse.issparse(obj):
         return None
@@ -77,11 +77,13 @@ def _from_scipy(obj: Any, copy: bool | None) -> Array | None:
         # SciPy allows spare room after the last row.
         parts = (obj.indptr, obj.indices[: obj.nnz], obj.data[: obj.nnz])
         indptr, columns, values = map(on_host, parts)
-        return adopt_csr(indptr, columns, values, obj.shape, copy)
+        return adopt_csr(indptr, columns, values, obj.shape, Wishes(copy, dtype))
     if obj.format != "coo":
         check_may_copy(copy, f"a {type(obj).__name__}")
         obj = obj.tocoo(copy=True)
-    return adopt_coo(on_host(np.stack(obj.coords)), on_host(obj.data), obj.shape, copy)
+    return adopt_coo(
+        on_host(np.stack(obj.coords)), on_host(obj.data), obj.shape, Wishes(copy, dtype)
+    )
 
 
 def _would_move(values: NDArray[np.generic]) -> bool:

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import sys
+from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
 import array_api as xp
 from array_api import Array
+from array_api.extend import DType, Shape
 
-from ..ops.keys import ravel, row_major
-from ..ops.scans import is_increasing
-from ..sparse import SparseArray, coo, csr
+from ..sparse import SparseArray
+from ..sparse.internal import cast_fill, checked_coo, checked_csr
+
+
+class Wishes(NamedTuple):
+    """What the caller of `asarray` asked for."""
+
+    copy: bool | None
+    dtype: DType | None
 
 
 def is_instance(obj: object, module: str, name: str) -> bool:
@@ -20,21 +28,18 @@ def is_instance(obj: object, module: str, name: str) -> bool:
 
 
 def adopt_coo(
-    indices: Array, values: Array, shape: tuple[int, ...], copy: bool | None, fill: complex = 0
+    indices: Array, values: Array, shape: Shape, wishes: Wishes, fill: complex = 0
 ) -> Array:
     """Check and copy another library's coordinates, sharing its values if they are in order."""
-    x = coo(indices, values, shape, fill_value=fill)
-    in_order = is_increasing(ravel(indices, row_major(x.shape[: x.sparse_dim])))
-    return _with_shared(x, values, in_order, copy)
+    values, copy = _cast(values, wishes)
+    made = checked_coo(indices, values, shape, cast_fill(fill, values.dtype).item(), values.device)
+    return _owned(*made, copy)
 
 
-def adopt_csr(
-    indptr: Array, columns: Array, values: Array, shape: tuple[int, ...], copy: bool | None
-) -> Array:
+def adopt_csr(indptr: Array, columns: Array, values: Array, shape: Shape, wishes: Wishes) -> Array:
     """Do as `adopt_coo` for compressed rows."""
-    x = csr(indptr, columns, values, shape)
-    in_order = x.nnz == columns.size and bool(xp.all(x.indices == columns))
-    return _with_shared(x, values, in_order, copy)
+    values, copy = _cast(values, wishes)
+    return _owned(*checked_csr(indptr, columns, values, shape, 0, values.device), copy)
 
 
 def on_host(array: ArrayLike) -> Array:
@@ -57,7 +62,15 @@ def check_zero_fill(x: SparseArray, library: str) -> None:
         )
 
 
-def _with_shared(x: SparseArray, values: Array, in_order: bool, copy: bool | None) -> Array:
+def _cast(values: Array, wishes: Wishes) -> tuple[Array, bool | None]:
+    """Apply the dtype before duplicates are summed. Return the values, and `copy` for them."""
+    if wishes.dtype is None or wishes.dtype == values.dtype:
+        return values, wishes.copy
+    check_may_copy(wishes.copy, f"{values.dtype} to {wishes.dtype}")
+    return xp.astype(values, wishes.dtype), None
+
+
+def _owned(x: SparseArray, in_order: bool, copy: bool | None) -> Array:
     if not in_order:
         check_may_copy(copy, "an array with unsorted or duplicate entries")
-    return x.with_values(values) if in_order and not copy else x
+    return xp.asarray(x, copy=True) if in_order and copy else x

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import register_converter
+from array_api.extend import DType, register_converter
 
 from ..sparse import CsrArray, SparseArray, to_coo
-from ._sharing import adopt_coo, adopt_csr, check_may_copy, check_zero_fill, is_instance
+from ._sharing import Wishes, adopt_coo, adopt_csr, check_may_copy, check_zero_fill, is_instance
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -81,7 +81,7 @@ def _equal_batches(x: CsrArray) -> tuple[NDArray[np.generic], ...]:
 
 
 @register_converter
-def _from_torch(obj: object, copy: bool | None) -> Array | None:
+def _from_torch(obj: object, copy: bool | None, dtype: DType | None) -> Array | None:
     torch = sys.modules.get("torch")
     if torch is None or not is_instance(obj, "torch", "Tensor"):
         return None
@@ -95,13 +95,15 @@ def _from_torch(obj: object, copy: bool | None) -> Array | None:
     if obj.layout == torch.sparse_csr and obj.ndim <= 3 and not obj.dense_dim():
         parts = (obj.crow_indices(), obj.col_indices(), obj.values())
         indptr, columns, values = (_view(part.reshape(-1), copy) for part in parts)
-        return adopt_csr(indptr, columns, values, shape, copy)
+        return adopt_csr(indptr, columns, values, shape, Wishes(copy, dtype))
     coo = obj
     if obj.layout != torch.sparse_coo:
         check_may_copy(copy, f"a {obj.layout} tensor of shape {shape}")
         # A copy, because some of PyTorch's conversions keep the values and some do not.
         coo = obj.to_sparse_coo().clone()  # type: ignore[no-untyped-call]
-    return adopt_coo(_view(coo._indices(), copy), _view(coo._values(), copy), shape, copy)
+    return adopt_coo(
+        _view(coo._indices(), copy), _view(coo._values(), copy), shape, Wishes(copy, dtype)
+    )
 
 
 def _view(tensor: Tensor, copy: bool | None) -> Array:

@@ -13,6 +13,8 @@ from array_api.extend import reshaped
 from .gathering import take_rows
 from .rulebooks import each_tap
 
+_BLOCK = 512
+
 
 @operation
 def weight_gradient(features: Array, upstream: Array, pairs: Pairs[Array], groups: int) -> Array:
@@ -35,10 +37,17 @@ def weight_gradient(features: Array, upstream: Array, pairs: Pairs[Array], group
         ``(taps, C_in / groups, C_out)`` of that dtype, which is zero for an empty tap.
     """
     depth, outputs = features.shape[1] // groups, upstream.shape[1]
+    width, zero, device = outputs // groups, features.dtype.type(0), features.device
     taps = []
     for sources, targets in each_tap(pairs):
-        left = reshaped(take_rows(features, sources), sources.size, groups, depth)
-        right = reshaped(take_rows(upstream, targets), targets.size, groups, outputs // groups)
-        sums = xp.permute_dims(left, (1, 2, 0)) @ xp.permute_dims(right, (1, 0, 2))
+        # A matrix product for each block of pairs, so that no running sum is long.
+        blocks = -(-sources.size // _BLOCK)
+        padding = xp.full(blocks * _BLOCK - sources.size, -1, dtype=sources.dtype, device=device)
+        left, right = (
+            reshaped(take_rows(rows, xp.concat([index, padding]), zero), blocks, _BLOCK, groups, n)
+            for rows, index, n in ((features, sources, depth), (upstream, targets, width))
+        )
+        products = xp.permute_dims(left, (0, 2, 3, 1)) @ xp.permute_dims(right, (0, 2, 1, 3))
+        sums = xp.sum(products, axis=0)
         taps.append(reshaped(xp.permute_dims(sums, (1, 0, 2)), depth, outputs))
     return xp.stack(taps)

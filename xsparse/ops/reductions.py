@@ -20,7 +20,7 @@ from .segments import lengths, ranges
 Reduction = Literal["sum", "prod", "min", "max"]
 
 # Longer segments are folded in pieces. That keeps the work even, and a float sum accurate.
-_PIECE = 256
+_PIECE = 64
 
 
 @primitive

@@ -2,11 +2,12 @@
 
 # Importing these registers their functions with the router.
 # ruff: noqa: F401
-from . import _elementwise, _manipulation, _reductions, _selection, _slicing
+from . import _bands, _elementwise, _joining, _manipulation, _reductions, _selection, _slicing
 from ._arrays import CooArray, CsrArray, SparseArray
 from ._construct import coo, csr
 from ._convert import to_coo, to_csr, to_dense
 from ._creation import random_sparse
+from ._growth import SparseGrowthWarning
 from ._lookup import sparse_mask
 from ._products import masked_matmul
 
@@ -14,6 +15,7 @@ __all__ = [
     "CooArray",
     "CsrArray",
     "SparseArray",
+    "SparseGrowthWarning",
     "coo",
     "csr",
     "masked_matmul",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, cast
+
 import numpy as np
 import numpy.typing as npt
 
@@ -9,6 +11,7 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import DType, HostArray, Scalar, as_array, check_same_device, read_only
 
+from ..ops.gathering import take_rows
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 
 
@@ -19,16 +22,17 @@ class SparseArray(Array):
     `to_coo` or `to_csr`.
     """
 
-    __slots__ = ("_fill", "_pattern", "_values")
+    __slots__ = ("_fill", "_pattern", "_source", "_values")
 
     _pattern: Pattern
     _values: Array
     _fill: np.generic
+    _source: SparseArray | None  # A matrix of which this is the transpose, not yet worked out.
 
     @property
     def dtype(self) -> DType:
         """The type of its elements."""
-        return self._values.dtype
+        return self._fill.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -38,7 +42,7 @@ class SparseArray(Array):
     @property
     def nnz(self) -> int:
         """The number of stored entries. In a hybrid array an entry is a whole block."""
-        return self._pattern.nnz
+        return (self if self._source is None else self._source)._pattern.nnz
 
     @property
     def nbytes(self) -> int:
@@ -200,6 +204,19 @@ class CsrArray(SparseArray):
     format = "csr"
     _pattern: CsrPattern
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name in ("_pattern", "_values"):
+                _transpose_now(self)
+            return object.__getattribute__(self, name)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its extent along each axis."""
+        source = self._source
+        return self._pattern.grid if source is None else source._pattern.grid[::-1]
+
     @property
     def indptr(self) -> Array:
         """The read-only int64 place where each row starts, then `nnz`. Batches run on."""
@@ -218,7 +235,26 @@ def assemble(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
     array._pattern = pattern
     array._values = values
     array._fill = fill
+    array._source = None
     return array
+
+
+def transpose_later(source: SparseArray) -> SparseArray:
+    """Return the transpose of a CSR matrix that nothing else can change.
+
+    Products and reductions read `source`. Anything else sorts it, by asking for a part.
+    """
+    array: SparseArray = object.__new__(CsrArray)
+    array._device, array._fill, array._source = source._device, source._fill, source
+    return array
+
+
+def _transpose_now(array: SparseArray) -> None:
+    if (source := array._source) is not None:
+        pattern, order = cast("CsrPattern", source._pattern).transposed()
+        values = take_rows(source._values, order)
+        if array._source is not None:  # Another thread may have handed out its values by now.
+            array._pattern, array._values, array._source = pattern, values, None
 
 
 def as_fill(value: object, dtype: DType) -> np.generic:

@@ -10,9 +10,9 @@ from array_api.extend import reshaped
 
 from ..ops.gathering import repeat_rows, take_rows
 from ..ops.keys import regrid, row_major
-from ..ops.ordering import search_sorted, sort_keys
+from ..ops.ordering import search_sorted, sort_keys, sorted_runs
 from ..ops.scans import is_increasing
-from ..ops.segments import count_up, ranges
+from ..ops.segments import count_up, lengths, ranges
 from ._arrays import SparseArray, assemble
 from ._pattern import CooPattern, Pattern
 
@@ -59,9 +59,13 @@ def meeting_keys(left: Pattern, right: Pattern, grid: tuple[int, ...]) -> Array:
 
 def join(left: Array, right: Array, bound: int) -> tuple[Array, Array]:
     """Return every ``(i, j)`` with ``left[i] == right[j]``, in order, for keys below `bound`."""
-    ordered, order = sort_keys(right, bound)
-    starts = search_sorted(ordered, left)
-    counts = search_sorted(ordered, left + 1) - starts
+    if bound <= left.size:
+        order, offsets = sorted_runs(right, bound)
+        starts, counts = take_rows(offsets, left), take_rows(lengths(offsets), left)
+    else:
+        left, (ordered, order) = xp.astype(left, xp.int64, copy=False), sort_keys(right, bound)
+        starts = search_sorted(ordered, left)
+        counts = search_sorted(ordered, left + 1) - starts
     places, _ = ranges(starts, counts)
     return repeat_rows(count_up(left.size, left), counts), take_rows(order, places)
 

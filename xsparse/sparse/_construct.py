@@ -11,14 +11,15 @@ import numpy as np
 import array_api as xp
 from array_api import Array, Device, extend
 from array_api.backend import Segments
-from array_api.extend import ArrayLike, DeviceLike, as_shape, recorded, reshaped
+from array_api.extend import ArrayLike, DeviceLike, Shape, as_shape, recorded, reshaped
 
 from ..ops.gathering import take_rows
 from ..ops.keys import join_keys, ravel, row_major
 from ..ops.ordering import group_keys
 from ..ops.reductions import reduce_segments
 from ..ops.scans import extrema, is_increasing, prefix_sum
-from ..ops.selection import positions
+from ..ops.segments import lengths
+from ..ops.selection import keep_rows, positions
 from ._arrays import CooArray, CsrArray, SparseArray, as_fill, assemble
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, column_dtype
 
@@ -72,7 +73,14 @@ def coo(
            [0, 0, 8]])
     """
     target = _target(device, indices, values)
-    shape = as_shape(shape)
+    x, in_order = checked_coo(indices, values, as_shape(shape), fill_value, target)
+    return cast("CooArray", _with_own_values(x) if in_order else x)
+
+
+def checked_coo(
+    indices: ArrayLike, values: ArrayLike, shape: Shape, fill_value: complex, target: Device
+) -> tuple[SparseArray, bool]:
+    """Do `coo`, and tell whether the entries were in order. If so, the values are not copied."""
     indices = _index_array(indices, target, "indices")
     if indices.ndim != 2 or indices.shape[0] > len(shape):
         raise ValueError(
@@ -86,9 +94,8 @@ def coo(
     _check_coordinates(indices, grid, shape)
     keys = ravel(indices, row_major(grid))
     if is_increasing(keys):
-        values = xp.asarray(values, copy=True)
-        return cast("CooArray", assemble(CooPattern(keys, grid), values, fill))
-    return cast("CooArray", _from_unsorted(CooPattern, keys, grid, values, fill))
+        return assemble(CooPattern(keys, grid), values, fill), True
+    return _from_unsorted(CooPattern, keys, grid, values, fill), False
 
 
 @recorded
@@ -141,7 +148,20 @@ def csr(
            [8, 9, 0]])
     """
     target = _target(device, indptr, indices, values)
-    grid = check_grid(check_csr_shape(as_shape(shape)))
+    x, in_order = checked_csr(indptr, indices, values, as_shape(shape), fill_value, target)
+    return cast("CsrArray", _with_own_values(x) if in_order else x)
+
+
+def checked_csr(
+    indptr: ArrayLike,
+    indices: ArrayLike,
+    values: ArrayLike,
+    shape: Shape,
+    fill_value: complex,
+    target: Device,
+) -> tuple[SparseArray, bool]:
+    """Do `csr` as `checked_coo` does `coo`."""
+    grid = check_grid(check_csr_shape(shape))
     columns = _index_array(indices, target, "indices")
     if columns.ndim != 1:
         raise ValueError(f"indices has shape {columns.shape}; expected (nnz,), a column per entry")
@@ -153,11 +173,20 @@ def csr(
             f"entry {entry} has column {int(columns[entry])}, which is outside shape {grid}"
         )
     rows = Segments(offsets, xp.astype(columns, column_dtype(grid[-1])))
-    keys = join_keys(rows, grid[-1])
-    if is_increasing(keys):
-        values = xp.asarray(values, copy=True)
-        return cast("CsrArray", assemble(CsrPattern(rows, grid), values, fill))
-    return cast("CsrArray", _from_unsorted(CsrPattern, keys, grid, values, fill))
+    if _rows_increase(rows):
+        return assemble(CsrPattern(rows, grid), values, fill), True
+    return _from_unsorted(CsrPattern, join_keys(rows, grid[-1]), grid, values, fill), False
+
+
+def _with_own_values(x: SparseArray) -> SparseArray:
+    return assemble(x._pattern, xp.asarray(x._values, copy=True), x._fill)
+
+
+def _rows_increase(rows: Segments[Array]) -> bool:
+    """Tell whether the columns fail to rise only where one row ends and another starts."""
+    falls = rows.keys[1:] <= rows.keys[:-1]
+    ends = keep_rows(rows.offsets[1:], lengths(rows.offsets) > 0)[:-1]
+    return bool(xp.count_nonzero(falls) == xp.count_nonzero(take_rows(falls, ends - 1)))
 
 
 def _from_unsorted(

@@ -12,11 +12,12 @@ import array_api as xp
 from array_api import Array, Device
 from array_api.extend import DType, as_array, check_fits, handles, recorded, reshaped
 
-from ..ops.comparison import places_unlike
+from ..ops.comparison import places_unlike, rows_differ
 from ..ops.gathering import as_rows, scatter, take_rows
 from ..ops.scans import run_offsets
 from ..ops.segments import count_up, segment_numbers
-from ._arrays import CooArray, CsrArray, SparseArray, assemble, cast_fill
+from ..ops.selection import positions
+from ._arrays import CooArray, CsrArray, SparseArray, assemble, cast_fill, transpose_later
 from ._construct import check_csr_shape
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 
@@ -166,8 +167,9 @@ def sparsify(x: Array, kind: type[Pattern], sparse_dim: int, fill: np.generic) -
 
 def prune(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
     """Make an array without the entries that equal `fill`. If there are none, share `pattern`."""
-    places = places_unlike(values, fill)
-    if places.size < pattern.nnz:
+    differs = rows_differ(as_rows(values), fill)
+    if not xp.all(differs):
+        places = positions(differs)
         pattern, values = pattern.keep(places), take_rows(values, places)
     return assemble(pattern, values, fill)
 
@@ -183,6 +185,8 @@ def _gather_blocks(keys: Array, values: Array, span: int, fill: np.generic) -> t
 
 @handles("astype")
 def _astype(x: SparseArray, dtype: DType) -> SparseArray:
+    if (source := x._source) is not None:
+        return transpose_later(_astype(source, dtype))
     return assemble(x._pattern, xp.astype(x._values, dtype), cast_fill(x._fill, dtype))
 
 

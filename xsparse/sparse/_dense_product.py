@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from typing import cast
 
 import array_api as xp
@@ -16,28 +15,56 @@ from ..ops.gathering import repeat_rows, take_rows
 from ..ops.products import columns_times_dense, rows_times_dense
 from ..ops.reductions import accumulator
 from ..ops.segments import count_up, lengths, segment_numbers
-from ._arrays import CsrArray, SparseArray
+from ._arrays import SparseArray
 from ._convert import convert
+from ._layout import affordable
 from ._pattern import CsrPattern
 
 
 def plain_product(x1: Array, x2: Array) -> Array | None:
     """Do the ``x1 @ x2`` of an iterative solver with little overhead, or return None.
 
-    That is one CSR matrix of fill value zero, and a finite dense vector or matrix.
+    That is one matrix of fill value zero, and a finite dense vector or matrix.
     """
     x, dense = (x1, x2) if x2.format == "dense" else (x2, x1)
-    is_plain = isinstance(x, CsrArray) and x.ndim == 2 and x._fill == 0 and dense.format == "dense"
-    if not (is_plain and dense.ndim <= 2 and accumulator(x.dtype) == x.dtype and all_finite(dense)):
+    assert isinstance(x, SparseArray)
+    if dense.format != "dense" or len(shape := dense.shape) > 2 or x._fill != 0:
         return None
-    assert isinstance(x, CsrArray)
-    rows, (height, width) = x._pattern.segments(), x.shape
-    if x is x1:
-        factor = reshaped(dense, width, math.prod(dense.shape[1:]))
-        return reshaped(rows_times_dense(rows, x._values, factor), height, *dense.shape[1:])
-    if dense.ndim == 2:
-        return columns_times_dense(rows, x._values, dense.mT, width).mT
-    return reshaped(columns_times_dense(rows, x._values, reshaped(dense, height, 1), width), width)
+    is_right = x is x2
+    is_transposed, x = is_right != (x._source is not None), x if x._source is None else x._source
+    if (pattern := _as_rows(x)) is None or not all_finite(dense):
+        return None
+    values, wide = x._values, accumulator(dtype := dense.dtype)
+    if wide != dtype:
+        values, dense = xp.astype(values, wide), xp.astype(dense, wide)
+    factor = reshaped(dense, shape[0], 1) if len(shape) == 1 else dense.mT if is_right else dense
+    if is_transposed:
+        product = _transpose_times(pattern, values, factor)
+    else:
+        product = rows_times_dense(pattern.segments(), values, factor)
+    product = product if wide == dtype else xp.astype(product, dtype)
+    return (
+        reshaped(product, product.size) if len(shape) == 1 else product.mT if is_right else product
+    )
+
+
+def _as_rows(x: SparseArray) -> CsrPattern | None:
+    """Return a matrix's pattern as CSR, which a COO one keeps for the next product."""
+    pattern = x._pattern
+    if len(pattern.grid) != 2 or isinstance(pattern, CsrPattern):
+        return cast("CsrPattern", pattern) if len(pattern.grid) == 2 else None
+    if x.ndim == 2 and CsrPattern not in pattern.derived and affordable(pattern.grid[0], x):
+        pattern.derived[CsrPattern] = CsrPattern.from_keys(pattern.keys(), pattern.grid)
+    return pattern.derived.get(CsrPattern) if x.ndim == 2 else None
+
+
+def _transpose_times(pattern: CsrPattern, values: Array, dense: Array) -> Array:
+    """Without a fused form, sort the pattern once rather than at every product."""
+    fused = columns_times_dense.overridden(pattern.segments(), values, dense, pattern.grid[1])
+    if fused is not None:
+        return fused
+    transposed, order = pattern.transposed()
+    return rows_times_dense(transposed.segments(), take_rows(values, order), dense)
 
 
 def times_dense(x: SparseArray, dense: Array, transposed: bool) -> Array:

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, TypeGuard, cast, get_args
+from collections.abc import Sequence
+from typing import TypeGuard, cast, get_args
 
 import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import DType, Scalar, Shape, handles, unrecorded
+from array_api.extend import DType, Scalar, handles, unrecorded
 
-from ..ops.comparison import places_unlike
 from ..ops.gathering import take_rows
 from ..ops.merging import Arithmetic, merge, merge_values
 from ._arrays import SparseArray, assemble, cast_fill
-from ._broadcast import meeting_keys, spread_keys, with_rank
-from ._convert import convert, prune, sparsify, to_dense
+from ._convert import convert, prune, to_dense
 from ._layout import same_fill
-from ._lookup import blocks_at, unbroadcast
-from ._pattern import CooPattern, CsrPattern, Pattern, unite
-
-Function = Callable[..., Array]
-Operand = Array | Scalar | None
+from ._lookup import blocks_at
+from ._pattern import CooPattern, CsrPattern, Pattern
+from ._support import Function, Operand, is_dense, rebased, support
 
 
 @handles("elementwise")
@@ -32,22 +28,22 @@ def _elementwise(function: Function, *operands: Operand) -> Array:
     name = function.__name__
     shape = xp.broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
     if name not in ("add", "subtract"):  # Those promise a dense result for a dense operand.
-        operands = tuple(xp.reshape(x, ()) if _is_dense(x) and x.size == 1 else x for x in operands)
-    if any(map(_is_dense, operands)) and not _ignores_dense(name, operands):
+        operands = tuple(xp.reshape(x, ()) if is_dense(x) and x.size == 1 else x for x in operands)
+    if any(map(is_dense, operands)) and not _ignores_dense(name, operands):
         return function(*(to_dense(x) if isinstance(x, SparseArray) else x for x in operands))
 
     sparse = [x for x in operands if isinstance(x, SparseArray)]
-    if name == "clip" and any(x is not operands[0] and x.shape != shape for x in sparse):
-        return _clip_in_steps(*operands)
     kind, sparse_dim = _layout(sparse[0], len(shape))
     fill = _fill(function, operands)
+    if len(sparse) > 1 and (others := rebased(function, operands, shape, fill)) is not None:
+        operands, fill = others, _fill(function, others)
     if len(operands) == len(sparse) == 2 and sparse[0].shape == sparse[1].shape:
         left, right = sparse[0], convert(sparse[1], kind, sparse_dim)
         if left._pattern is not right._pattern:
             return _merge(function, left, right, fill)
         operands = (left, right)
 
-    pattern = _entries(function, operands, kind, shape[:sparse_dim], len(shape), fill)
+    pattern = support(function, operands, kind, shape, sparse_dim, fill)
     blocks = (blocks_at(x, pattern, len(shape)) if _has_blocks(x) else x for x in operands)
     values = function(*blocks)
     block = (pattern.nnz, *shape[sparse_dim:])
@@ -57,17 +53,13 @@ def _elementwise(function: Function, *operands: Operand) -> Array:
     return prune(pattern, values, cast_fill(fill, values.dtype))
 
 
-def _is_dense(x: object) -> TypeGuard[Array]:
-    return isinstance(x, Array) and not isinstance(x, SparseArray) and x.ndim > 0
-
-
 def _has_blocks(x: object) -> TypeGuard[Array]:
-    return isinstance(x, SparseArray) or _is_dense(x)
+    return isinstance(x, SparseArray) or is_dense(x)
 
 
 def _ignores_dense(name: str, operands: Sequence[Operand]) -> bool:
     """Tell whether absent entries give one value, whatever ordinary numbers are dense."""
-    fills = [None if _is_dense(x) else _background(x) for x in operands]
+    fills = [None if is_dense(x) else _background(x) for x in operands]
     if name in ("multiply", "logical_and", "bitwise_and"):
         return any(fill == 0 for fill in fills)
     if name == "divide":
@@ -108,12 +100,6 @@ def _on_host(function: Function, scalars: Sequence[Scalar | None]) -> np.generic
         return cast("np.generic", xp.to_numpy(function(*given))[()])
 
 
-def _clip_in_steps(x: Any, low: Operand, high: Operand) -> Array:
-    """A function of two operands can tell which entries of a broadcast bound matter."""
-    raised = x if low is None else xp.maximum(x, low)
-    return xp.astype(raised if high is None else xp.minimum(raised, high), x.dtype, copy=False)
-
-
 def _layout(first: SparseArray, ndim: int) -> tuple[type[Pattern], int]:
     """The result follows the first sparse operand, as far as its format can hold the shape."""
     is_csr = isinstance(first._pattern, CsrPattern) and ndim <= 3
@@ -139,58 +125,3 @@ def _merge(
         take_rows(right._values, from_right, right._fill),
     )
     return prune(left._pattern.from_segments(union), values, cast_fill(fill, values.dtype))
-
-
-def _entries(
-    function: Function,
-    operands: Sequence[Operand],
-    kind: type[Pattern],
-    grid: Shape,
-    ndim: int,
-    fill: np.generic,
-) -> Pattern:
-    """Return a pattern outside which the result is `fill`."""
-    deciding = list(operands)
-    if function is xp.where and isinstance(operands[0], SparseArray):
-        # The side that the condition's fill does not pick matters only at the condition's entries.
-        del deciding[2 if operands[0]._fill else 1]
-    sparse = [x for x in deciding if isinstance(x, SparseArray)]
-    first = sparse[0]._pattern
-    extra = _exceptions(function, operands, grid, ndim, fill)
-    if not extra and first.grid == grid and all(x._pattern is first for x in sparse):
-        return first
-    aligned = [convert(with_rank(x, ndim), CooPattern, len(grid)) for x in sparse]
-    if len(operands) == len(sparse) == 2:
-        parts = _binary_entries(function, aligned[0], aligned[1], grid, fill)
-    else:
-        parts = [spread_keys(x._pattern.keys(), x._pattern.grid, grid) for x in aligned]
-    return kind.from_keys(functools.reduce(unite, [*parts, *extra]), grid)
-
-
-def _exceptions(
-    function: Function, operands: Sequence[Operand], grid: Shape, ndim: int, fill: np.generic
-) -> list[Array]:
-    """Find where a dense operand changes an absent entry, as NaN does in a product."""
-    if not any(map(_is_dense, operands)) or function.__name__ not in ("multiply", "divide"):
-        return []
-    arrays = [x for x in operands if isinstance(x, Array)]
-    given = (_fill_array(x) if isinstance(x, SparseArray) else unbroadcast(x, ndim) for x in arrays)
-    background = function(*given)
-    found = sparsify(background, CooPattern, len(grid), cast_fill(fill, background.dtype))._pattern
-    return [spread_keys(found.keys(), found.grid, grid)] if found.nnz else []
-
-
-def _binary_entries(
-    function: Function, left: SparseArray, right: SparseArray, grid: Shape, fill: np.generic
-) -> list[Array]:
-    """Spread only the entries that matter alone, so that a broadcast product stays small."""
-    parts = [meeting_keys(left._pattern, right._pattern, grid)]
-    alone = function(left._values, _fill_array(right)), function(_fill_array(left), right._values)
-    for x, values in zip((left, right), alone, strict=True):
-        keys = take_rows(x._pattern.keys(), places_unlike(values, cast_fill(fill, values.dtype)))
-        parts.append(spread_keys(keys, x._pattern.grid, grid))
-    return parts
-
-
-def _fill_array(x: SparseArray) -> Array:
-    return xp.asarray(x._fill, device=x.device)

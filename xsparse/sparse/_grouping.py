@@ -14,7 +14,7 @@ from array_api import Array
 from array_api.extend import reshaped
 
 from ..ops.gathering import as_rows, repeat_rows, scatter, take_rows
-from ..ops.keys import regrid, row_major
+from ..ops.keys import row_major
 from ..ops.ordering import group_keys, search_sorted
 from ..ops.reductions import Reduction, count_index, reduce_segments, scatter_reduce
 from ..ops.scans import run_offsets
@@ -77,11 +77,8 @@ def group_entries(x: SparseArray, axes: tuple[int, ...]) -> Grouping:
     grid = tuple(old[axis] for axis in kept)
     if kept == list(range(len(kept))):
         return leading_runs(x, len(kept))
-    if x.format == "csr" and kept == [len(old) - 1]:
-        index = x._pattern.segments().keys
-    else:
-        weights = dict(zip(kept, row_major(grid), strict=True))
-        index = regrid(x._pattern.keys(), old, tuple(weights.get(a, 0) for a in range(len(old))))
+    weights = dict(zip(kept, row_major(grid), strict=True))
+    index = x._pattern.weighted(tuple(weights.get(axis, 0) for axis in range(len(old))))
     if affordable(math.prod(grid) * math.prod(x._values.shape[1:]), x):
         return _Table(grid, index)
     groups = group_keys(xp.astype(index, xp.int64, copy=False), math.prod(grid))

@@ -24,6 +24,11 @@ def affordable(size: int, x: SparseArray) -> bool:
     return size <= max(2**16, 8 * (x._values.size + pointers))
 
 
+def is_balanced(x: SparseArray) -> bool:
+    """Tell whether a table for either axis of a matrix is `affordable`, for its transpose too."""
+    return max(x.shape) <= max(2**16, 8 * (x.nnz + min(x.shape)))
+
+
 def kind_like(x: SparseArray, grid: tuple[int, ...]) -> type[Pattern]:
     """CSR stays CSR, unless it cannot hold `grid` or its row pointers would dwarf the entries."""
     stays = x.format == "csr" and len(grid) in (2, 3) and affordable(math.prod(grid[:-1]), x)
@@ -60,15 +65,26 @@ def refilled(x: Array, sparse_dim: int, fill: np.generic) -> SparseArray:
     return x if sparse_axes(x) == sparse_dim else convert(x, CooPattern, sparse_dim)
 
 
+def absent_unlike(x: Array, fill: np.generic) -> int:
+    """Count the absent elements that `refilled` would store."""
+    is_refilled = isinstance(x, SparseArray) and not same_fill(x._fill, fill)
+    return x.size - x._values.size if isinstance(x, SparseArray) and is_refilled else 0
+
+
 def same_fill(first: Scalar, second: Scalar) -> bool:
     """Compare scalars as `rows_differ` does."""
-    parts = (np.real, np.imag)
-    return all(np.array_equal(part(first), part(second), equal_nan=True) for part in parts)
+    pairs = (first.real, second.real), (first.imag, second.imag)
+    return all(a == b or (a != a and b != b) for a, b in pairs)
 
 
 def coordinate(keys: Array, grid: tuple[int, ...], axis: int) -> Array:
     """Return each key's coordinate along one axis."""
-    return regrid(keys, grid, tuple(int(each == axis) for each in range(len(grid))))
+    return regrid(keys, grid, unit(grid, axis))
+
+
+def unit(grid: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    """Return the weights that give the coordinate along one axis."""
+    return tuple(int(each == axis) for each in range(len(grid)))
 
 
 def resized(grid: tuple[int, ...], axis: int, extent: int) -> tuple[int, ...]:

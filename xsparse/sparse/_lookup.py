@@ -8,13 +8,14 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import as_array, check_same_device, recorded, reshaped, strides
 
-from ..ops.gathering import take_rows
-from ..ops.keys import regrid
-from ..ops.ordering import search_sorted
+from ..ops.gathering import repeat_rows, scatter, take_rows
+from ..ops.segments import count_up, lengths
 from ._arrays import SparseArray, assemble
 from ._broadcast import broadcast_weights, with_rank
 from ._convert import convert
-from ._pattern import CooPattern, Pattern
+from ._pattern import CooPattern, CsrPattern, Pattern
+
+_TABLE_USES = 2
 
 
 @recorded
@@ -82,19 +83,15 @@ def blocks_at(x: Array, pattern: Pattern, ndim: int) -> Array:
         return _dense_blocks(unbroadcast(x, ndim), pattern)
     if x._pattern is pattern and x.ndim == ndim:
         return x._values
-    x = convert(with_rank(x, ndim), CooPattern, len(grid))
-    keys = pattern.keys()
-    if x._pattern.grid != grid:
-        keys = regrid(keys, grid, broadcast_weights(x._pattern.grid))
-    return take_rows(x._values, find_keys(x._pattern.keys(), keys), x._fill)
-
-
-def find_keys(keys: Array, queries: Array) -> Array:
-    """Return the place of each query among increasing `keys`, or -1."""
-    if keys.size == 0:
-        return xp.full_like(queries, -1)
-    places = xp.minimum(search_sorted(keys, queries), keys.size - 1)
-    return xp.where(take_rows(keys, places) == queries, places, -1)
+    if len(x._pattern.grid) + ndim - x.ndim != len(grid):
+        x = convert(with_rank(x, ndim), CooPattern, len(grid))
+    own = (1,) * (ndim - x.ndim) + x._pattern.grid
+    keys = pattern.keys() if own == grid else pattern.weighted(broadcast_weights(own))
+    if math.prod(own) <= keys.size // _TABLE_USES:  # A table of entries is quicker than searching.
+        entries = count_up(x.nnz, x)[:, None]
+        table = scatter(entries, x._pattern.keys(), math.prod(own), entries.dtype.type(-1))
+        return take_rows(take_rows(x._values, table[:, 0], x._fill), keys)
+    return take_rows(x._values, x._pattern.find(xp.astype(keys, xp.int64, copy=False)), x._fill)
 
 
 def unbroadcast(x: Array, ndim: int) -> Array:
@@ -115,7 +112,8 @@ def _dense_blocks(x: Array, pattern: Pattern) -> Array:
         x = xp.permute_dims(x, (*axes, *range(sparse_dim, x.ndim)))
     stored = x.shape[:sparse_dim]
     weights = tuple(broadcast_weights(stored)[axes.index(axis)] for axis in range(sparse_dim))
-    keys = pattern.keys()
-    if weights != broadcast_weights(pattern.grid):
-        keys = regrid(keys, pattern.grid, weights)
-    return take_rows(reshaped(x, math.prod(stored), *x.shape[sparse_dim:]), keys)
+    table = reshaped(x, math.prod(stored), *x.shape[sparse_dim:])
+    if isinstance(pattern, CsrPattern) and weights == (1, 0):
+        return repeat_rows(table, lengths(pattern.segments().offsets))
+    is_same = weights == broadcast_weights(pattern.grid)
+    return take_rows(table, pattern.keys() if is_same else pattern.weighted(weights))

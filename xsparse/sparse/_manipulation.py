@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Callable
+from typing import cast
 
 import array_api as xp
 from array_api import Array
@@ -15,12 +15,11 @@ from ..ops.gathering import take_rows
 from ..ops.keys import regrid, row_major
 from ..ops.ordering import sort_keys
 from ..ops.segments import count_up
-from . import _layout
-from ._arrays import SparseArray, assemble
+from ._arrays import SparseArray, assemble, transpose_later
 from ._broadcast import spread_keys, with_rank
-from ._layout import coordinate, kind_like, rebuilt, reordered, sparse_axes, widened
+from ._layout import coordinate, is_balanced, kind_like, rebuilt, reordered, sparse_axes, widened
 from ._lookup import blocks_at
-from ._pattern import CooPattern, CsrPattern, check_grid, unite
+from ._pattern import CsrPattern, check_grid
 
 
 @handles("reshape")
@@ -46,6 +45,11 @@ def _reshape(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
 
 @handles("permute_dims")
 def _permute_dims(x: SparseArray, *, axes: tuple[int, ...]) -> SparseArray:
+    if x.format == "csr" and axes == (1, 0):
+        if (source := x._source) is not None:
+            return cast("SparseArray", xp.asarray(source, copy=True))
+        if is_balanced(x):
+            return transpose_later(cast("SparseArray", xp.asarray(x, copy=True)))
     split = next(n for n in range(sparse_axes(x), x.ndim + 1) if max(axes[:n], default=-1) < n)
     x = widened(x, split)
     values = xp.permute_dims(x._values, (0, *(axis - split + 1 for axis in axes[split:])))
@@ -116,34 +120,3 @@ def _moved(
             at = coordinate(keys, grid, axis)
             keys = keys + (move(at, axis) - at) * row_major(grid)[axis]
     return reordered(x, keys, grid, values)
-
-
-@handles("concat")
-def _concat(arrays: list[Array], *, axis: int) -> SparseArray:
-    """The first sparse array gives the layout and the fill value."""
-    first = next(x for x in arrays if isinstance(x, SparseArray))
-    parts = [_layout.refilled(x, sparse_axes(first), first._fill) for x in arrays]
-    if axis >= sparse_axes(first):
-        return _concat_blocks(parts, axis - sparse_axes(first) + 1)
-
-    grid = _layout.resized(first._pattern.grid, axis, sum(x.shape[axis] for x in parts))
-    weights, start, keys = row_major(grid), 0, []
-    for x in parts:
-        keys.append(regrid(x._pattern.keys(), x._pattern.grid, weights) + start * weights[axis])
-        start += x.shape[axis]
-    largest = max((x for x in parts if x.format == first.format), key=lambda x: x.nnz)
-    return reordered(largest, xp.concat(keys), grid, xp.concat([x._values for x in parts]))
-
-
-@handles("stack")
-def _stack(arrays: list[Array], *, axis: int) -> Array:
-    return xp.concat([xp.expand_dims(x, axis) for x in arrays], axis=axis)
-
-
-def _concat_blocks(parts: list[SparseArray], axis: int) -> SparseArray:
-    pattern = parts[0]._pattern
-    if any(x._pattern is not pattern for x in parts):
-        keys = functools.reduce(unite, (x._pattern.keys() for x in parts))
-        pattern = CooPattern(keys, pattern.grid)
-    blocks = [blocks_at(x, pattern, x.ndim) for x in parts]
-    return assemble(pattern, xp.concat(blocks, axis=axis), parts[0]._fill)

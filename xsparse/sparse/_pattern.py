@@ -14,16 +14,21 @@ from array_api import Array, Device
 from array_api.backend import Segments
 from array_api.extend import DType, read_only
 
-from ..ops.gathering import take_rows
-from ..ops.keys import join_keys, split_keys, unravel
+from ..ops.gathering import repeat_rows, take_rows
+from ..ops.keys import join_keys, regrid, row_major, split_keys, unravel
+from ..ops.lookups import search_rows
 from ..ops.merging import merge
-from ..ops.ordering import keep_keys
+from ..ops.ordering import keep_keys, search_sorted, sorted_runs
+from ..ops.segments import count_up, lengths
 
 
 class Pattern(ABC):
     """A set of positions in `grid`, the extents of the sparse axes, in row-major order."""
 
-    grid: tuple[int, ...]
+    def __init__(self, grid: tuple[int, ...]) -> None:
+        self.grid = check_grid(grid)
+        # What others work out from these positions: it cannot go stale, and it dies with them.
+        self.derived: dict[Hashable, Any] = {}
 
     @property
     @abstractmethod
@@ -37,6 +42,24 @@ class Pattern(ABC):
     @abstractmethod
     def segments(self) -> Segments[Array]:
         """Return the positions in the form that a merge takes, at no cost."""
+
+    @abstractmethod
+    def rank(self, keys: Array) -> Array:
+        """Count the positions before each key, which may be the grid's size."""
+
+    @abstractmethod
+    def find(self, keys: Array) -> Array:
+        """Return the entry at each key, or -1."""
+
+    def between(self, start: int, stop: int) -> tuple[int, int]:
+        """Return the range of entries in a range of keys."""
+        edges = xp.asarray(np.array([start, stop], np.int64), device=self.segments().keys.device)
+        first, last = xp.to_numpy(self.rank(edges)).tolist()
+        return first, last
+
+    @abstractmethod
+    def weighted(self, weights: tuple[int, ...]) -> Array:
+        """Return the weighted sum of each position's coordinates, as int32 or int64."""
 
     @classmethod
     @abstractmethod
@@ -60,11 +83,10 @@ class CooPattern(Pattern):
     """One int64 key per entry. Coordinates are derived, so sorting and merging move one array."""
 
     def __init__(self, keys: Array, grid: tuple[int, ...]) -> None:
-        self.grid = check_grid(grid)
+        super().__init__(grid)
         self._keys = keys
         self._indices: Array | None = None
-        # What others work out from these positions: it cannot go stale, and it dies with them.
-        self.derived: dict[Hashable, Any] = {}
+        self._run: Segments[Array] | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return CooPattern, (self._keys, self.grid)
@@ -85,7 +107,20 @@ class CooPattern(Pattern):
         return self._keys
 
     def segments(self) -> Segments[Array]:
-        return one_run(self._keys)
+        if self._run is None:
+            self._run = one_run(self._keys)
+        return self._run
+
+    def rank(self, keys: Array) -> Array:
+        return search_sorted(self._keys, keys)
+
+    def find(self, keys: Array) -> Array:
+        return find_keys(self._keys, keys)
+
+    def weighted(self, weights: tuple[int, ...]) -> Array:
+        axes = zip(self.grid, weights, row_major(self.grid), strict=True)
+        is_same = all(extent == 1 or given == own for extent, given, own in axes)
+        return self._keys if is_same else regrid(self._keys, self.grid, weights)
 
     @classmethod
     def from_keys(cls, keys: Array, grid: tuple[int, ...]) -> Self:
@@ -105,18 +140,57 @@ class CsrPattern(Pattern):
     """A run of columns per row, the rows of every batch item in one sequence."""
 
     def __init__(self, rows: Segments[Array], grid: tuple[int, ...]) -> None:
-        self.grid = check_grid(grid)
+        super().__init__(grid)
         self._rows = rows
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return CsrPattern, (self._rows, self.grid)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Read the pickles that hold the attributes themselves."""
+        CsrPattern.__init__(self, state["_rows"], state["grid"])
 
     @property
     def nnz(self) -> int:
         return self._rows.keys.shape[0]
+
+    def transposed(self) -> tuple[CsrPattern, Array]:
+        """Return a matrix's transposed pattern, and where its entries are here. Both are kept."""
+        if "transposed" not in self.derived:
+            (offsets, columns), (height, width) = self._rows, self.grid
+            order, starts = sorted_runs(columns, width)
+            numbers = xp.astype(count_up(height, offsets), column_dtype(height), copy=False)
+            rows = Segments(starts, take_rows(repeat_rows(numbers, lengths(offsets)), order))
+            order = xp.astype(order, column_dtype(self.nnz), copy=False)
+            self.derived["transposed"] = CsrPattern(rows, (width, height)), order
+        found: tuple[CsrPattern, Array] = self.derived["transposed"]
+        return found
 
     def keys(self) -> Array:
         return join_keys(self._rows, self.grid[-1])
 
     def segments(self) -> Segments[Array]:
         return self._rows
+
+    def rank(self, keys: Array) -> Array:
+        if not self.nnz:
+            return xp.zeros_like(keys)
+        return search_rows(self._rows, self.grid[-1], keys, False)
+
+    def find(self, keys: Array) -> Array:
+        if not self.nnz:
+            return xp.full_like(keys, -1)
+        return search_rows(self._rows, self.grid[-1], keys, True)
+
+    def weighted(self, weights: tuple[int, ...]) -> Array:
+        (offsets, columns), (*leading, last) = self._rows, weights
+        if last == 1 and not any(leading):
+            return columns
+        if weights == row_major(self.grid) or not self.nnz:
+            return self.keys()
+        rows = regrid(count_up(offsets.size - 1, offsets), self.grid[:-1], tuple(leading))
+        sums = repeat_rows(rows, lengths(offsets))
+        return sums + xp.astype(columns, xp.int64) * last if last else sums
 
     @classmethod
     def from_keys(cls, keys: Array, grid: tuple[int, ...]) -> Self:
@@ -150,6 +224,14 @@ def column_dtype(columns: int) -> DType:
 def one_run(keys: Array) -> Segments[Array]:
     """Present increasing keys as a single run."""
     return Segments(xp.asarray([0, keys.size], dtype=xp.int64, device=keys.device), keys)
+
+
+def find_keys(keys: Array, queries: Array) -> Array:
+    """Return the place of each query among increasing `keys`, or -1."""
+    if keys.size == 0:
+        return xp.full_like(queries, -1)
+    places = xp.minimum(search_sorted(keys, queries), keys.size - 1)
+    return xp.where(take_rows(keys, places) == queries, places, -1)
 
 
 def unite(left: Array, right: Array) -> Array:

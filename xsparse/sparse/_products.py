@@ -21,6 +21,7 @@ from ._lookup import check_mask
 from ._sparse_product import times_sparse
 
 Labels = Sequence[Hashable]
+_LONGEST_DOT = 2**13
 
 
 @handles("matmul")
@@ -150,8 +151,16 @@ def masked_matmul(a: Array, b: Array, mask: SparseArray) -> SparseArray:
         table = xp.astype(x, wide, copy=False)
         tables.append(reshaped(table, math.prod(x.shape[:-1]), x.shape[-1]))
         rows.append(regrid(keys, mask.shape, tuple(weights)))
-    values = xp.astype(paired_dots(*tables, *rows), a.dtype, copy=False)
+    values = xp.astype(_long_dots(tables, rows), a.dtype, copy=False)
     return assemble(mask._pattern, reshaped(values, *mask._values.shape), a.dtype.type(0))
+
+
+def _long_dots(tables: list[Array], rows: list[Array]) -> Array:
+    """Do `paired_dots` by halves, as its error grows with the length of a row."""
+    if (width := tables[0].shape[1]) <= _LONGEST_DOT:
+        return paired_dots(*tables, *rows)
+    first = _long_dots([table[:, : width // 2] for table in tables], rows)
+    return first + _long_dots([table[:, width // 2 :] for table in tables], rows)
 
 
 def _fits(left: tuple[int, ...], right: tuple[int, ...], shape: tuple[int, ...]) -> bool:

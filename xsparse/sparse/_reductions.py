@@ -13,13 +13,14 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import DType, Scalar, handles, reshaped
 
+from ..ops.comparison import rows_differ
 from ..ops.gathering import repeat_rows
 from ..ops.reductions import Reduction, identity
 from ..ops.segments import count_up
 from ._arrays import SparseArray, cast_fill
 from ._convert import prune, to_dense
 from ._grouping import Grouping, group_entries, leading_runs
-from ._layout import affordable, coordinate, kind_like, sparse_axes, widened
+from ._layout import affordable, kind_like, sparse_axes, unit, widened
 
 Axes = tuple[int, ...]
 
@@ -32,7 +33,11 @@ def _keeping_dims(name: str) -> Callable[[Callable[..., Array]], Callable[..., A
         def call(
             x: SparseArray, *, axis: Axes | int | None, keepdims: bool, **options: object
         ) -> Array:
-            result = reduction(x, axis, **options)
+            if x._source is not None and axis is not None and axis != ():
+                swapped = 1 - axis if isinstance(axis, int) else tuple(1 - a for a in axis[::-1])
+                result = reduction(x._source, swapped, **options)
+            else:
+                result = reduction(x, axis, **options)
             if not keepdims:
                 return result
             return xp.expand_dims(result, tuple(range(x.ndim)) if axis is None else axis)
@@ -124,6 +129,10 @@ def _all(x: SparseArray, axes: Axes) -> Array:
 
 @_keeping_dims("count_nonzero")
 def _count_nonzero(x: SparseArray, axes: Axes) -> Array:
+    values, zero = x._values, x.dtype.type(0)
+    if axes and values.ndim == 1 and x._fill == 0 and xp.all(rows_differ(values[:, None], zero)):
+        groups = group_entries(x, axes)
+        return _result(x, groups, groups.counts(), lambda: 0)
     return xp.sum(xp.astype(x, xp.bool, copy=False), axis=axes)
 
 
@@ -175,7 +184,7 @@ def _arg_extreme(reduction: Reduction, x: SparseArray, axis: int | None) -> Arra
     runs, length = leading_runs(line, line.ndim - 1), line.shape[-1]
     counts, values = runs.counts(), line._values
     best = _include(reduction, runs.fold(values, reduction), x._fill, length - counts, length)
-    at = coordinate(line._pattern.keys(), line.shape, line.ndim - 1)
+    at = xp.astype(line._pattern.weighted(unit(line.shape, line.ndim - 1)), xp.int64, copy=False)
     stored = runs.fold(xp.where(_ties(values, runs.spread(best)), at, length), "min")
     # The entries before a line's first gap are those whose coordinate is their rank.
     ranks = count_up(line.nnz, x) - repeat_rows(runs.offsets[:-1], counts)

@@ -6,22 +6,22 @@ import math
 
 import array_api as xp
 from array_api import Array
-from array_api.backend import Segments
 from array_api.extend import handles, reshaped, select_leading
 
 from ..ops.comparison import places_unlike
 from ..ops.gathering import repeat_rows, take_rows
-from ..ops.keys import regrid, row_major, unravel
+from ..ops.keys import unravel
 from ..ops.ordering import search_sorted
 from ..ops.scans import prefix_sum
 from ..ops.segments import lengths, ranges
 from ..ops.selection import keep_rows, positions
 from ._arrays import SparseArray, assemble
-from ._broadcast import join
 from ._convert import to_dense
 from ._layout import coordinate, rebuilt, reordered, resized, sparse_axes, widened
-from ._lookup import blocks_at, find_keys
-from ._pattern import CooPattern, CsrPattern
+from ._lookup import blocks_at
+from ._pattern import CooPattern, find_keys
+from ._picking import Choice, pick, placed
+from ._slicing import non_negative
 
 
 @handles("select_leading")
@@ -36,16 +36,13 @@ def _select_leading(x: Array, mask: Array) -> Array:
 
     x, marked = widened(x, mask.ndim), _nonfill_keys(mask)
     inner = x._pattern.grid[mask.ndim :]
+    if not mostly_true:
+        return pick(x, (mask.size, *inner), [marked, *map(range, inner)])
     keys, span = x._pattern.keys(), max(math.prod(inner), 1)
     outer = keys // span
-    if mostly_true:
-        count, chosen = mask.size - marked.size, find_keys(marked, outer) < 0
-        ranks = outer - search_sorted(marked, outer)
-    else:
-        ranks = find_keys(marked, outer)
-        count, chosen = marked.size, ranks >= 0
-    keys = keep_rows(keys + (ranks - outer) * span, chosen)
-    return rebuilt(x, keys, (count, *inner), keep_rows(x._values, chosen))
+    chosen = find_keys(marked, outer) < 0
+    keys = keep_rows(keys - search_sorted(marked, outer) * span, chosen)
+    return rebuilt(x, keys, (mask.size - marked.size, *inner), keep_rows(x._values, chosen))
 
 
 def _nonfill_keys(x: Array) -> Array:
@@ -68,24 +65,10 @@ def _index_select(x: SparseArray, index: Array, axis: int) -> SparseArray:
     if axis >= sparse_axes(x):
         values = xp.index_select(x._values, index, axis - sparse_axes(x) + 1)
         return assemble(x._pattern, values, x._fill)
-    index = xp.astype(index, xp.int64) % max(x.shape[axis], 1)
-    old = x._pattern.grid
-    grid = resized(old, axis, index.size)
-    if x.format == "csr" and (x.ndim, axis) == (2, 0):
-        offsets, columns = x._pattern.segments()
-        starts = take_rows(offsets, index)
-        entries, offsets = ranges(starts, take_rows(offsets, index + 1) - starts)
-        pattern = CsrPattern(Segments(offsets, take_rows(columns, entries)), grid)
-        return assemble(pattern, take_rows(x._values, entries), x._fill)
-    keys = x._pattern.keys()
-    along = coordinate(keys, old, axis)
-    # Whichever side leads gives the order, and along the first axis that is the index's.
-    if axis == 0:
-        slots, entries = join(index, along, old[axis])
-    else:
-        entries, slots = join(along, index, old[axis])
-    keys = _placed(take_rows(keys, entries), old, grid, axis, slots)
-    return reordered(x, keys, grid, take_rows(x._values, entries))
+    grid = x._pattern.grid
+    choices: list[Choice] = [*map(range, grid)]
+    choices[axis] = non_negative(index, grid[axis])
+    return pick(x, grid, choices)
 
 
 @handles("repeat_interleave")
@@ -103,14 +86,5 @@ def _repeat_interleave(x: SparseArray, counts: Array | int, axis: int) -> Sparse
     else:
         offsets = prefix_sum(counts)
         starts, copies = take_rows(offsets, along), take_rows(lengths(offsets), along)
-    keys = _placed(repeat_rows(keys, copies), old, grid, axis, ranges(starts, copies)[0])
+    keys = placed(repeat_rows(keys, copies), old, grid, axis, ranges(starts, copies)[0])
     return reordered(x, keys, grid, repeat_rows(x._values, copies))
-
-
-def _placed(
-    keys: Array, old: tuple[int, ...], grid: tuple[int, ...], axis: int, slots: Array
-) -> Array:
-    """Move keys from `old` to `grid`, with `slots` as their coordinates along `axis`."""
-    weights = row_major(grid)
-    others = tuple(weight * (each != axis) for each, weight in enumerate(weights))
-    return regrid(keys, old, others) + slots * weights[axis]

@@ -1,45 +1,79 @@
-"""Indexing a sparse array, and its triangles and diagonals. Index arrays end in `_selection`."""
+"""Subscripts of a sparse array, with NumPy's meaning. `_picking` does the work."""
 
 from __future__ import annotations
 
-import functools
+import itertools
 import math
+from typing import NamedTuple, cast
 
 import array_api as xp
 from array_api import Array
-from array_api.backend import Segments
-from array_api.extend import KeyItem, expanded, handles, select_leading
+from array_api.extend import KeyItem, Shape, expanded, handles, reshaped, select_leading
 
-from ..dense import linear_keys, select
-from ..ops.gathering import take_rows
-from ..ops.keys import regrid, row_major
-from ..ops.ordering import search_sorted
-from ..ops.selection import keep_rows, positions
+from ..ops.keys import row_major
 from ._arrays import SparseArray, assemble
 from ._convert import convert, to_dense
-from ._layout import coordinate, rebuilt, refilled, reordered, sparse_axes, widened
-from ._pattern import CooPattern, CsrPattern
+from ._layout import kind_like, sparse_axes, widened
+from ._lookup import unbroadcast
+from ._picking import Choice, pick
+
+
+class _Part(NamedTuple):
+    """What a key chooses along some axes of the array, and the result's axes that hold that."""
+
+    axes: tuple[int, ...]
+    choice: Choice | int
+    places: tuple[int, ...]
 
 
 @handles("getitem")
 def _getitem(x: Array, key: tuple[KeyItem, ...]) -> Array:
-    if not any(isinstance(item, Array) for item in key):
-        assert isinstance(x, SparseArray)
-        return _basic(x, expanded(key, x.ndim))
     items = expanded(key, x.ndim)
-    picked = [at for at, item in enumerate(items) if not (item is None or isinstance(item, slice))]
-    if len(picked) == 1 and (selected := _by_one_mask(x, items, picked[0])) is not None:
+    if isinstance(x, SparseArray) and _pins(items, sparse_axes(x)):
+        return _block(x, key, cast("tuple[int, ...]", items[: sparse_axes(x)]))
+    advanced = [at for at, item in enumerate(items) if isinstance(item, Array | int)]
+    if len(advanced) == 1 and (selected := _by_sparse_mask(x, items, advanced[0])) is not None:
         return selected
-    picks = select(x, key)
-    merged = xp.reshape(picks.view, (*picks.before, math.prod(picks.grid), *picks.after))
-    index = xp.reshape(linear_keys(picks), -1)
-    return xp.reshape(xp.index_select(merged, index, len(picks.before)), picks.shape)
+    if not isinstance(x, SparseArray):
+        return x[tuple(each for item in key for each in _as_indices(item, keep_dense=True))]
+    return _subscript(x, key, items)
 
 
-def _by_one_mask(x: Array, items: tuple[KeyItem, ...], at: int) -> Array | None:
+@handles("unstack")
+def _unstack(x: SparseArray, axis: int) -> tuple[Array, ...]:
+    if axis < sparse_axes(x):  # One sort, rather than a search of every row for each slice.
+        x, axis = cast("SparseArray", xp.moveaxis(x, axis, 0)), 0
+    return tuple(x[(*[slice(None)] * axis, place, ...)] for place in range(x.shape[axis]))
+
+
+def non_negative(index: Array, extent: int) -> Array:
+    """Return a checked index as int64 that counts from the start."""
+    index = xp.astype(index, xp.int64, copy=False)
+    return xp.where(index < 0, index + extent, index)
+
+
+def _pins(items: tuple[KeyItem, ...], split: int) -> bool:
+    return split > 0 and all(type(item) is int for item in items[:split])
+
+
+def _block(x: SparseArray, key: tuple[KeyItem, ...], at: tuple[int, ...]) -> Array:
+    """With every sparse axis pinned, what is left is one block, which is dense."""
+    position = sum(a * weight for a, weight in zip(at, row_major(x._pattern.grid), strict=True))
+    first, last = x._pattern.between(position, position + 1)
+    if first < last:
+        block = xp.asarray(x._values[first, ...], copy=True)
+    else:
+        block = xp.full(x._values.shape[1:], x._fill, dtype=x.dtype, device=x.device)
+    if not block.ndim and len(key) == len(at) + 1:
+        return block
+    items = expanded(key, x.ndim) if any(item is ... for item in key[: len(at)]) else key
+    return block[None][(0, *items[len(at) :])]
+
+
+def _by_sparse_mask(x: Array, items: tuple[KeyItem, ...], at: int) -> Array | None:
     """Select without listing the places where the mask is true, which may be nearly all."""
     mask = items[at]
-    if not isinstance(mask, Array) or mask.dtype != xp.bool:
+    if not isinstance(mask, SparseArray) or mask.dtype != xp.bool:
         return None
     view = x[(*items[:at], *[slice(None)] * mask.ndim, *items[at + 1 :])]
     if view.shape[at : at + mask.ndim] != mask.shape:
@@ -50,94 +84,105 @@ def _by_one_mask(x: Array, items: tuple[KeyItem, ...], at: int) -> Array | None:
     return xp.moveaxis(select_leading(leading, mask), 0, at)
 
 
-def _basic(x: SparseArray, key: tuple[KeyItem, ...]) -> Array:
-    items = [item for item in key if isinstance(item, (int, slice))]
-    spans = [
-        range(item, item + 1) if isinstance(item, int) else range(extent)[item]
-        for item, extent in zip(items, x.shape, strict=True)
-    ]
-    lengths = iter(map(len, spans))
-    extents = [1 if item is None else next(lengths) for item in key]
-    shape = [n for n, item in zip(extents, key, strict=True) if not isinstance(item, int)]
-
-    split = sparse_axes(x)
-    cut = x
-    if split and spans[0]:
-        low, high = sorted((spans[0][0], spans[0][-1]))
-        cut = _leading_range(x, low, high + 1)
-        spans[0] = range(spans[0].start - low, spans[0].stop - low, spans[0].step)
-    cut = _within(cut, spans[:split])
-    blocks = cut._values[(slice(None), *items[split:])]
-    cut = assemble(cut._pattern, blocks, x._fill)
-    # With every sparse axis pinned, what is left is one block, which is dense.
-    pinned = split and all(isinstance(item, int) for item in items[:split])
-    return xp.reshape(to_dense(cut) if pinned else cut, shape)
+def _as_indices(item: KeyItem, keep_dense: bool = False) -> tuple[KeyItem, ...]:
+    if not isinstance(item, Array) or (keep_dense and item.format == "dense"):
+        return (item,)
+    return xp.nonzero(item) if item.dtype == xp.bool and item.ndim else (to_dense(item),)
 
 
-def _leading_range(x: SparseArray, start: int, stop: int) -> SparseArray:
-    """Cut the first axis by search, so that a few rows cost no more than their entries."""
-    if stop - start == x.shape[0]:
-        return x
-    grid = (stop - start, *x._pattern.grid[1:])
-    if x.format == "csr":
-        offsets, columns = x._pattern.segments()
-        rows = math.prod(grid[1:-1])
-        offsets = offsets[start * rows : stop * rows + 1]
-        first, last = int(offsets[0]), int(offsets[-1])
-        pattern = CsrPattern(Segments(offsets - first, columns[first:last]), grid)
-        return assemble(pattern, x._values[first:last], x._fill)
-    keys, weight = x._pattern.keys(), row_major(grid)[0]
-    edges = xp.asarray([start * weight, stop * weight], dtype=xp.int64, device=x.device)
-    first, last = xp.to_numpy(search_sorted(keys, edges)).tolist()
-    kept = CooPattern(keys[first:last] - start * weight, grid)
-    return assemble(kept, x._values[first:last], x._fill)
+def _subscript(x: SparseArray, key: tuple[KeyItem, ...], items: tuple[KeyItem, ...]) -> Array:
+    items = tuple(each for item in items for each in _as_indices(item))
+    source: list[KeyItem] = []
+    given = x
+    for item in items:
+        if isinstance(item, Array) and item.dtype == xp.bool:  # It indexes a new axis.
+            x = cast("SparseArray", xp.expand_dims(x, axis=len(source)))
+            item = xp.nonzero(item[None])[0]
+        source += [] if item is None else [item]
+    arrays = {axis: item for axis, item in enumerate(source) if isinstance(item, Array)}
+    try:
+        picked = xp.broadcast_shapes(*(index.shape for index in arrays.values()))
+    except ValueError as error:
+        raise IndexError(f"the index arrays do not go together: {error}") from None
+
+    # The arrays' axes go where the first of them is, or in front if anything lies between them.
+    basic = [item is None or isinstance(item, slice) for item in items]
+    marks = [at for at, item in enumerate(key) if isinstance(item, Array | int)]
+    first = basic.index(False) if arrays and marks[-1] - marks[0] < len(marks) else 0
+    shape: list[int] = []
+    parts = _indexed(arrays, x.shape, picked, first)
+    axes = iter(range(x.ndim))
+    for item in items:
+        axis = -1 if item is None else next(axes)
+        if isinstance(item, int):
+            parts.append(_Part((axis,), item, ()))
+        elif isinstance(item, slice):
+            span, place = range(x.shape[axis])[item], len(shape)
+            parts.append(_Part((axis,), span, (place + len(picked) * (place >= first),)))
+            shape.append(len(span))
+        elif item is None:
+            shape.append(1)
+    shape[first:first] = picked
+    parts.sort(key=lambda part: part.axes)
+    return _arranged(given, _chosen(x, parts), parts, tuple(shape), bool(arrays))
 
 
-def _within(x: SparseArray, spans: list[range]) -> SparseArray:
-    """Keep the entries whose coordinates are in `spans`, and number them along each."""
-    old = x._pattern.grid
-    if spans == list(map(range, old)):
-        return x
-    grid, keys = tuple(map(len, spans)), x._pattern.keys()
-    moved, inside = xp.zeros_like(keys), xp.ones_like(keys, dtype=xp.bool)
-    for axis, (span, weight) in enumerate(zip(spans, row_major(grid), strict=True)):
-        at = coordinate(keys, old, axis)
-        if span != range(old[axis]):
-            at = at - span.start
-            if span.step != 1:
-                inside &= at % span.step == 0
-                at = at // span.step
-            inside &= (at >= 0) & (at < len(span))
-        moved += at * weight
-    return reordered(x, keep_rows(moved, inside), grid, keep_rows(x._values, inside))
+def _indexed(arrays: dict[int, Array], extents: Shape, picked: Shape, first: int) -> list[_Part]:
+    """Group the index arrays that vary together. Apart, as in an outer index, they stay small."""
+    indices = {axis: unbroadcast(index, len(picked)) for axis, index in arrays.items()}
+    if xp.broadcast_shapes(*(index.shape for index in indices.values())) != picked:
+        indices = {axis: x[(None,) * (len(picked) - x.ndim)] for axis, x in arrays.items()}
+    groups: list[tuple[set[int], set[int]]] = []
+    for axis, index in indices.items():
+        members, varying = {axis}, {at for at, extent in enumerate(index.shape) if extent != 1}
+        for other in [group for group in groups if group[1] & varying]:
+            groups.remove(other)
+            members, varying = members | other[0], varying | other[1]
+        groups.append((members, varying))
+    parts = []
+    for members, varying in groups:
+        axes = tuple(sorted(members))
+        keys = non_negative(indices[axes[0]], extents[axes[0]])
+        for axis in axes[1:]:
+            keys = keys * extents[axis] + non_negative(indices[axis], extents[axis])
+        places = tuple(first + at for at in sorted(varying))
+        parts.append(_Part(axes, reshaped(keys, keys.size), places))
+    return parts
 
 
-def _triangle(x: SparseArray, *, k: int, lower: bool) -> SparseArray:
-    # The other triangle is zero, so a fill value that is not has to be stored.
-    flat = refilled(x, x.ndim, x.dtype.type(0))
-    bands = _bands(flat._pattern.keys(), x.shape)
-    places = positions(bands <= k if lower else bands >= k)
-    kept = assemble(flat._pattern.keep(places), take_rows(flat._values, places), flat._fill)
-    return convert(kept, type(x._pattern), sparse_axes(x))
+def _chosen(x: SparseArray, parts: list[_Part]) -> Array:
+    """Return an array with an axis for each part, but for integers along dense axes."""
+    order = [axis for part in parts for axis in part.axes]
+    if order != sorted(order):
+        x = cast("SparseArray", xp.permute_dims(x, order))
+    ends = [0, *itertools.accumulate(len(part.axes) for part in parts)]
+    split = next(at for at, end in enumerate(ends) if end >= sparse_axes(x))
+    x = widened(x, ends[split])
+    extents = tuple(math.prod(x.shape[a:b]) for a, b in itertools.pairwise(ends))
+    choices = [part.choice for part in parts]
+    spans = [range(each, each + 1) if isinstance(each, int) else each for each in choices[:split]]
+    cut = pick(x, extents[:split], spans)
+    values = cut._values
+    if split < len(parts):
+        values = xp.reshape(values, (cut.nnz, *extents[split:]))
+    for axis, choice in reversed(list(enumerate(choices[split:], 1))):
+        if isinstance(choice, range):
+            stop = choice.stop if choice.stop >= 0 else None
+            values = values[(*[slice(None)] * axis, slice(choice.start, stop, choice.step), ...)]
+        else:
+            values = values[(*[slice(None)] * axis, choice, ...)]
+    result = assemble(cut._pattern, values, x._fill)
+    return to_dense(result) if split and all(type(c) is int for c in choices[:split]) else result
 
 
-handles("tril")(functools.partial(_triangle, lower=True))
-handles("triu")(functools.partial(_triangle, lower=False))
-
-
-@handles("linalg.diagonal")
-def _diagonal(x: SparseArray, *, offset: int) -> SparseArray:
-    x = widened(x, x.ndim)
-    *batch, rows, columns = x.shape
-    grid = (*batch, min(rows + min(offset, 0), columns - max(offset, 0)))
-    keys = x._pattern.keys()
-    places = positions(_bands(keys, x.shape) == offset)
-    # Along the diagonal, the smaller of row and column counts from zero.
-    weights = (*row_major(grid)[:-1], *((1, 0) if offset >= 0 else (0, 1)))
-    keys = regrid(take_rows(keys, places), x.shape, weights)
-    return rebuilt(x, keys, grid, take_rows(x._values, places))
-
-
-def _bands(keys: Array, shape: tuple[int, ...]) -> Array:
-    """Return each entry's column minus its row."""
-    return coordinate(keys, shape, len(shape) - 1) - coordinate(keys, shape, len(shape) - 2)
+def _arranged(
+    x: SparseArray, result: Array, parts: list[_Part], shape: Shape, fancy: bool
+) -> Array:
+    places = [place for part in parts for place in part.places if shape[place] != 1]
+    if places != sorted(places):
+        result = xp.reshape(result, [shape[place] for place in places])
+        result = xp.permute_dims(result, [places.index(place) for place in sorted(places)])
+    result = xp.reshape(result, shape)
+    if fancy and result.format == "coo" and x.format == "csr":
+        return convert(result, kind_like(x, shape), len(shape))
+    return result

@@ -18,9 +18,13 @@ from ._broadcast import spread_keys
 from ._convert import convert
 from ._dense_product import block_diagonal
 from ._grouping import leading_runs
+from ._growth import check_growth, storage
 from ._layout import affordable, coordinate, kind_like, rebuilt, widened
-from ._lookup import blocks_at, find_keys
-from ._pattern import CooPattern, CsrPattern, check_grid, unite
+from ._lookup import blocks_at
+from ._pattern import CooPattern, CsrPattern, check_grid, find_keys, unite
+
+_CAUSE = "matmul of an absent zero and a NaN or an infinity is NaN"
+_ADVICE = "To leave those entries absent, pass xs.where(xs.isfinite(x), x, 0) for each operand x"
 
 
 def times_sparse(left: SparseArray, right: SparseArray) -> SparseArray:
@@ -28,7 +32,10 @@ def times_sparse(left: SparseArray, right: SparseArray) -> SparseArray:
     batch, height, inner = left.shape
     grid = check_grid((batch, height, right.shape[2]))
     like, left, right = left, widened(left, 3), widened(right, 3)
-    left, right = _with_zeros_at_nonfinite(left, right, 2), _with_zeros_at_nonfinite(right, left, 1)
+    columns, rows_met = _meeting_nonfinite(right, 2), _meeting_nonfinite(left, 1)
+    added = columns.size * height + rows_met.size * grid[2]
+    check_growth(added, storage(left, right), _CAUSE, _ADVICE)
+    left, right = _with_zeros(left, columns, 2), _with_zeros(right, rows_met, 1)
     if not (affordable(batch * height, left) and affordable(batch * inner, right)):
         keys, values = _hypersparse(left, right)
         return rebuilt(like, keys, grid, values)
@@ -39,17 +46,21 @@ def times_sparse(left: SparseArray, right: SparseArray) -> SparseArray:
     return convert(assemble(CsrPattern(rows, grid), values, like._fill), kind_like(like, grid), 3)
 
 
-def _with_zeros_at_nonfinite(x: SparseArray, other: SparseArray, axis: int) -> SparseArray:
-    """Store the zeros of `x` that meet a NaN or infinity of `other`, as their product is NaN.
-
-    `axis` is the one of `x` that is summed over.
-    """
+def _meeting_nonfinite(other: SparseArray, axis: int) -> Array:
+    """List the lines, along the summed `axis` of the other operand, that meet a NaN or infinity."""
     if all_finite(other._values):
+        return count_up(0, other)
+    inner = other.shape[3 - axis]
+    weights = tuple({0: inner, 3 - axis: 1}.get(each, 0) for each in range(3))
+    special = keep_rows(other._pattern.keys(), ~xp.isfinite(other._values))
+    return group_keys(regrid(special, other.shape, weights), other.shape[0] * inner).keys
+
+
+def _with_zeros(x: SparseArray, met: Array, axis: int) -> SparseArray:
+    """Store the zeros of those lines, as their products are NaN."""
+    if not met.size:
         return x
     lines = tuple(extent if each in (0, axis) else 1 for each, extent in enumerate(x.shape))
-    weights = tuple({0: x.shape[axis], 3 - axis: 1}.get(each, 0) for each in range(3))
-    special = keep_rows(other._pattern.keys(), ~xp.isfinite(other._values))
-    met = group_keys(regrid(special, other.shape, weights), x.shape[0] * x.shape[axis]).keys
     pattern = CooPattern(unite(x._pattern.keys(), spread_keys(met, lines, x.shape)), x.shape)
     return assemble(pattern, blocks_at(x, pattern, 3), x._fill)
 

@@ -1,6 +1,7 @@
 """What the other packages of xsparse use of this one. It may change in any release."""
 
-from ._arrays import assemble
+from ._arrays import assemble, cast_fill
+from ._construct import checked_coo, checked_csr
 from ._layout import reordered, same_fill
 from ._lookup import blocks_at
 from ._pattern import CooPattern, check_grid, unite

@@ -10,6 +10,7 @@ from array_api.backend import Segments
 from xsparse.ops.products import columns_times_dense, paired_dots, rows_times_dense
 
 from ...checks import assert_equal
+from ...inputs import supported
 from ..operands import put, skewed_offsets, summed, whole
 from ..table import case, varying
 
@@ -19,9 +20,10 @@ WIDTHS = [1, 3, 8, 29, 91]
 @case(rows_times_dense, columns_times_dense)
 @varying("width", over=WIDTHS)
 def skewed_rows(device, rng, width):
+    dtypes = [*summed(device), *supported(["complex64", "complex128"], device)]
     for offsets in skewed_offsets(rng):
         entries, runs = offsets[-1], offsets.size - 1
-        for dtype, index in zip(summed(device), itertools.cycle(["int32", "int64"])):
+        for dtype, index in zip(dtypes, itertools.cycle(["int32", "int64"])):
             keys, values = rng.integers(0, 50, entries).astype(index), whole(rng, entries, dtype)
             matrix = scipy.sparse.csr_array((values, keys, offsets), (runs, 50))
             given = Segments(put(offsets), put(keys)), put(values)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Callable, Sequence
+from types import EllipsisType
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ class CpuBackend(Backend[Buffer]):
 
     library = "numpy"
     small_subscript = 2**11
+    accurate_sums = ("sum", "vecdot", "cumulative_sum")
     modes = ("numpy", "numba")
 
     def __init__(self) -> None:
@@ -61,6 +63,14 @@ class CpuBackend(Backend[Buffer]):
         copy = _memory.empty(buffer.shape, buffer.dtype)
         copy[...] = buffer
         return copy
+
+    def assign(
+        self, buffer: Buffer, key: EllipsisType | tuple[Buffer, ...], value: Buffer | complex
+    ) -> None:
+        # NumPy misses an overlap between lines of different strides.
+        if isinstance(value, np.ndarray) and value.strides != buffer.strides:
+            value = value.copy() if np.may_share_memory(buffer, value) else value
+        buffer[key] = value
 
     def strides(self, buffer: Buffer) -> tuple[int, ...]:
         return tuple(stride // buffer.itemsize for stride in buffer.strides)

@@ -13,6 +13,7 @@ import numpy as np
 from array_api.backend import Backend, note_step
 
 from . import _sums
+from ._memory import Buffer
 
 _FEW_ITEMS = 2**7
 _MANY_QUERIES = 2**16
@@ -33,6 +34,11 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "prod": np.multiply.reduce,
     "sum": _sums.total,
 }
+
+
+def quietly(compute: Callable[..., Buffer], *operands: Buffer) -> Buffer:
+    """Call a function without NumPy's arithmetic warnings."""
+    return _quiet().run(compute, *operands)
 
 
 def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
@@ -158,6 +164,7 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "arange": _arange,
     "argsort": _argsort,
     "count_nonzero": _count_nonzero,
+    "cumulative_sum": _sums.running,
     "linalg.eig": lambda x: tuple(_as_complex(part, x) for part in np.linalg.eig(x)),
     "linalg.eigvals": lambda x: _as_complex(np.linalg.eigvals(x), x),
     "expm1": _expm1,

@@ -13,11 +13,12 @@ import numpy as np
 
 from array_api.extend import DType
 
-from ._memory import Buffer
+from ._memory import Buffer, empty
 
 _RUNNING = 128  # The terms that a running sum may have.
 _PAIRWISE = 8192  # NumPy's buffer. It adds up the totals of several as a running sum.
 _DOT = 1024  # BLAS keeps at least eight running sums.
+_SLAB = 2**15
 _WIDE = {"f": np.float64, "F": np.complex128}
 
 _add: Callable[..., Buffer] = np.add.reduce
@@ -50,6 +51,22 @@ def vecdot(x1: Buffer, x2: Buffer, axis: int) -> Buffer:
         return _dot(x1, x2)
     (left, left_rest), (right, right_rest) = (_split(x, x.ndim - 1, block) for x in (x1, x2))
     return np.asarray(_add(_dot(left, right), -1, wide) + _dot(left_rest, right_rest), x1.dtype)
+
+
+def running(x: Buffer, axis: int, dtype: DType, include_initial: bool) -> Buffer:
+    """Do ``numpy.cumulative_sum``, in 64 bits a slab at a time so as to need little memory."""
+    if (wide := _WIDE.get(dtype.char)) is None or (length := x.shape[axis]) <= _RUNNING:
+        return np.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial)
+    out = empty((*x.shape[:axis], length + include_initial, *x.shape[axis + 1 :]), dtype)
+    terms, totals = np.moveaxis(x, axis, 0), np.moveaxis(out, axis, 0)
+    totals[0], totals = 0, totals[int(include_initial) :]
+    step, carried = max(_SLAB * length // max(x.size, 1), _RUNNING), -wide(0)
+    for start in range(0, length, step):
+        slab: Buffer = terms[start : start + step].astype(wide)
+        slab[0] += carried
+        totals[start : start + step] = np.add.accumulate(slab, out=slab)
+        carried = slab[-1]
+    return out
 
 
 def _split(x: Buffer, axis: int, block: int) -> tuple[Buffer, Buffer]:

@@ -23,6 +23,7 @@ class XpuBackend(Backend["Buffer"]):
     """dpnp arrays in the memory of one SYCL device, on one in-order queue."""
 
     library = "dpnp"
+    accurate_sums = ("sum", "vecdot")
     modes = ("chunks", "groups")
 
     def __init__(self, device: SyclDevice) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from array_api.backend import Segments, implements
 from xsparse.ops import products
 
+from .._dense import quietly
 from .._instructions import LINE, STREAM_AHEAD, address, emit_prefetch, opaque, prefetch
 from .._jit import Loop, Pointer, Scratch, Split, chunk_count, intrinsic, ir, target
 from .._jit.emit import (
@@ -31,13 +32,41 @@ from .reductions import table_step
 _PIECE = 128
 _DOT_LANES = 8
 _AHEAD = 8  # Entries.
+_MOST_PLAIN = 2**23  # Beyond this the composed form's slabs save memory.
 
 
-@implements(
-    products.rows_times_dense,
-    dtypes=SUMMED,
-    work=lambda _, values, dense: values.size * (dense.shape[1] + 3),
-)
+def _terms(rows: Segments[Buffer], values: Buffer, dense: Buffer) -> int:
+    return int((values.size + rows.offsets.size) * (4 * dense.shape[1] + 4))
+
+
+@implements(products.rows_times_dense, when=lambda *given: _terms(*given) < _MOST_PLAIN)
+def plain_rows_times_dense(
+    _: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer
+) -> Buffer:
+    return quietly(_plain_product, *rows, values, dense)
+
+
+def _plain_product(offsets: Buffer, columns: Buffer, values: Buffer, dense: Buffer) -> Buffer:
+    # `reduceat` gives an empty row the term at its start, which the last ones find in a spare row.
+    terms, starts = np.zeros((len(values) + 1, dense.shape[1]), dense.dtype), offsets[:-1]
+    np.multiply(dense.take(columns, 0), values[:, None], terms[:-1])
+    sums = np.add.reduceat(terms, starts)
+    sums[starts == offsets[1:]] = 0
+    return sums
+
+
+@implements(products.rows_times_dense, dtypes=(np.complex64, np.complex128), work=_terms)
+def complex_rows_times_dense(
+    split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer
+) -> Buffer:
+    runs, width = len(rows.offsets) - 1, dense.shape[1]
+    out, step = empty((runs, width), dense.dtype), split.step(8 + width * dense.itemsize)
+    values, dense, sums = (x.reshape(-1).view(x.real.dtype) for x in (values, dense, out))
+    _times_complex(len(rows.keys) + runs, step, *rows, runs, values, dense, width, sums)
+    return out
+
+
+@implements(products.rows_times_dense, dtypes=SUMMED, work=_terms)
 def rows_times_dense(split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Buffer:
     runs, width = len(rows.offsets) - 1, dense.shape[1]
     out = empty((runs, width), dense.dtype)
@@ -223,6 +252,29 @@ def _times_vector(
             total[0] += values[i] * dense[columns[i]]
             i = opaque(i + 1)
         out[run] = total[0]
+
+
+@Loop
+def _times_complex(
+    chunk: int,
+    start: int,
+    stop: int,
+    offsets: Pointer,
+    columns: Pointer,
+    runs: int,
+    values: Pointer,
+    dense: Pointer,
+    width: int,
+    out: Pointer,
+) -> None:
+    for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
+        for column in range(width):
+            real, imag = 0.0, 0.0
+            for i in range(offsets[run], offsets[run + 1]):
+                j = 2 * (columns[i] * width + column)
+                real += values[2 * i] * dense[j] - values[2 * i + 1] * dense[j + 1]
+                imag += values[2 * i] * dense[j + 1] + values[2 * i + 1] * dense[j]
+            out[2 * (run * width + column)], out[2 * (run * width + column) + 1] = real, imag
 
 
 @intrinsic

@@ -58,13 +58,19 @@ def assign(buffer: dpnp.ndarray, key: Any, value: Any) -> None:
     """Do ``buffer[key] = value``, for an Ellipsis or a tuple of index arrays."""
     if key is not Ellipsis:
         check_size("assignment by index", value.size)
+        # dpnp copies a value that overlaps the target, but refuses such an index.
+        key = tuple(index.copy() if _overlap(buffer, index) else index for index in key)
     if key is not Ellipsis or buffer.size < TOO_MANY:
         buffer[key] = value
         return
-    if isinstance(value, dpnp.ndarray) and _array_overlap(buffer.get_array(), value.get_array()):
+    if isinstance(value, dpnp.ndarray) and _overlap(buffer, value):
         value = _map(dpnp.copy, value)
     for slab in _slabs(buffer.shape):
         buffer[slab] = _part(value, buffer.shape, slab)
+
+
+def _overlap(first: dpnp.ndarray, second: dpnp.ndarray) -> bool:
+    return bool(_array_overlap(first.get_array(), second.get_array()))
 
 
 def check_size(name: str, size: int) -> None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from array_api.backend import Segments, implements
 from xsparse.ops import products
 
-from .._runtime.buffers import Buffer
+from .._runtime.buffers import Buffer, view
 from .._runtime.launch import FLOATS, Launcher, build_of
-from .reductions import power_of_two, sum_rows
+from .reductions import power_of_two, sum_rows, table_tiling
 
 
 @implements(products.rows_times_dense, dtypes=FLOATS)
@@ -15,6 +17,40 @@ def rows_times_dense(
     run: Launcher, rows: Segments[Buffer], values: Buffer, dense: Buffer
 ) -> Buffer:
     return sum_rows(run, rows.offsets, dense, rows.keys, values)
+
+
+@implements(products.rows_times_dense, dtypes=(np.int64, np.uint64, np.complex64, np.complex128))
+def serial_rows_times_dense(
+    run: Launcher, rows: Segments[Buffer], values: Buffer, dense: Buffer
+) -> Buffer:
+    if run.plan.lanes > 1 or not run.stream.has_float64:
+        return NotImplemented  # type: ignore[no-any-return]
+    runs, width = rows.offsets.size - 1, dense.shape[1]
+    out, is_complex = run.empty((runs, width), dense.dtype), dense.dtype.kind == "c"
+    part = np.finfo(dense.dtype).dtype if is_complex else np.dtype(np.int64)
+    values, dense, sums = (
+        view(x, (x.nbytes // part.itemsize,), part) for x in (values, dense, out)
+    )
+    kernel = ("complex_products", build_of(sums), "f8") if is_complex else "integer_products"
+    tiling = run.tile(rows.keys.size + 1, cost=power_of_two(width))
+    run(kernel, tiling, *rows, runs, values, dense, width, sums)
+    return out
+
+
+@implements(products.columns_times_dense, dtypes=FLOATS, when=lambda *given: given[-1])
+def columns_times_dense(
+    run: Launcher, rows: Segments[Buffer], values: Buffer, dense: Buffer, width: int
+) -> Buffer:
+    if run.plan.lanes > 1 or not run.stream.has_float64:
+        return NotImplemented  # type: ignore[no-any-return]
+    (runs, count), build = dense.shape, build_of(dense)
+    tiling, out = table_tiling(run, values.size + 1, width), run.empty((width, count), dense.dtype)
+    tables = run.empty((tiling.tiles, out.size), np.float64)
+    run(
+        ("tally_products", build, "f8"), tiling, *rows, runs, values, dense, count, out.size, tables
+    )
+    run(("add_tallies", build, "f8"), run.tile(out.size, cost=4), tables, tiling.tiles, out)
+    return out
 
 
 @implements(products.paired_dots, dtypes=FLOATS)

@@ -1,0 +1,121 @@
+"""Binary search within one compressed row for each query, and copies of ranges."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from array_api.backend import Segments, implements
+from xsparse.ops import lookups
+
+from .._instructions import address, prefetch
+from .._jit import Loop, Pointer, Split
+from .._memory import Buffer, check_fits, empty
+from .._rows import as_bytes, copy_row
+from .keys import divide, divisor_at, divisors
+from .ordering import lower_bound
+
+_FEW = 24  # Queries that are quicker one by one than together.
+_AHEAD = 8  # Ranges.
+
+
+@implements(lookups.search_rows)
+def plain_search_rows(
+    _: Split, rows: Segments[Buffer], width: int, queries: Buffer, exact: bool
+) -> Buffer:
+    offsets, columns = rows
+    if queries.size <= _FEW:
+        return np.array([_search_row(rows, width, at, exact) for at in queries.tolist()], np.int64)
+    run, wanted = np.divmod(queries, width)
+    low, end = offsets.take(run), offsets.take(run + 1, mode="clip")
+    for bit in reversed(range(int((end - low).max()).bit_length() if wanted.any() else 0)):
+        last = low + ((1 << bit) - 1)
+        np.copyto(low, last + 1, where=(columns.take(last, mode="clip") < wanted) & (last < end))
+    return (
+        np.where((low < end) & (columns.take(low, mode="clip") == wanted), low, -1)
+        if exact
+        else low
+    )
+
+
+def _search_row(rows: Segments[Buffer], width: int, query: int, exact: bool) -> int:
+    run, column = divmod(query, width)
+    start: int = rows.offsets.item(run)
+    if not column and not exact:
+        return start
+    row = rows.keys[start : rows.offsets.item(run + 1)]
+    # With a scalar of another dtype, NumPy would convert the whole row.
+    place = int(row.searchsorted(row.dtype.type(column)))
+    return -1 if exact and (place == len(row) or row.item(place) != column) else start + place
+
+
+@implements(lookups.search_rows, work=lambda _, __, queries, ___: 64 * queries.size)
+def search_rows(
+    split: Split, rows: Segments[Buffer], width: int, queries: Buffer, exact: bool
+) -> Buffer:
+    out = empty(queries.shape, np.int64)
+    _search_rows(queries.size, split.step(64), *rows, divisors([width]), queries, int(exact), out)
+    return out
+
+
+@implements(lookups.take_ranges)
+def plain_take_ranges(_: Split, rows: Buffer, starts: Buffer, offsets: Buffer) -> Buffer:
+    check_fits((offsets.item(-1), *rows.shape[1:]), rows.dtype)
+    places = (starts - offsets[:-1]).repeat(offsets[1:] - offsets[:-1])
+    taken: Buffer = rows.take(places + np.arange(len(places)), axis=0)
+    return taken
+
+
+@implements(lookups.take_ranges, work=lambda _, starts, offsets: 8 * (starts.size + offsets[-1]))
+def take_ranges(split: Split, rows: Buffer, starts: Buffer, offsets: Buffer) -> Buffer:
+    out = empty((offsets.item(-1), *rows.shape[1:]), rows.dtype)
+    if out.size:
+        size = math.prod(rows.shape[1:]) * rows.itemsize
+        ranges = starts, offsets, len(starts)
+        _copy_ranges(len(out), split.step(2 * size), as_bytes(rows), size, *ranges, as_bytes(out))
+    return out
+
+
+@Loop
+def _search_rows(
+    chunk: int,
+    start: int,
+    stop: int,
+    offsets: Pointer,
+    columns: Pointer,
+    extent: Pointer,
+    queries: Pointer,
+    exact: int,
+    out: Pointer,
+) -> None:
+    width, multiplier, shift = divisor_at(extent, 0)
+    for i in range(start, stop):
+        run = divide(queries[i], multiplier, shift)
+        column, place = queries[i] - run * width, offsets[run]
+        if column or exact:
+            end = offsets[run + 1]
+            place = lower_bound(columns, place, end, column)
+            if exact and (place == end or columns[place] != column):
+                place = -1
+        out[i] = place
+
+
+@Loop
+def _copy_ranges(
+    chunk: int,
+    start: int,
+    stop: int,
+    rows: Pointer,
+    size: int,
+    starts: Pointer,
+    offsets: Pointer,
+    count: int,
+    out: Pointer,
+) -> None:
+    run = lower_bound(offsets, 0, count, start + 1) - 1
+    while start < stop:
+        prefetch(address(rows, starts[min(run + _AHEAD, count - 1)] * size))
+        end, source = min(offsets[run + 1], stop), starts[run] + start - offsets[run]
+        copy_row(address(out, start * size), address(rows, source * size), (end - start) * size)
+        start, run = end, run + 1

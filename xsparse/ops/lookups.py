@@ -1,0 +1,67 @@
+"""Finding and copying parts of compressed rows, without reading the rest."""
+
+from __future__ import annotations
+
+import array_api as xp
+from array_api import Array
+from array_api.backend import Segments, operation
+
+from .gathering import take_rows
+from .scans import extrema
+from .segments import lengths, ranges
+
+
+@operation
+def search_rows(rows: Segments[Array], width: int, queries: Array, exact: bool) -> Array:
+    """Count the entries before each row-major position, by a search within its row.
+
+    Parameters
+    ----------
+    rows
+        At least one entry, with int32 or int64 columns below `width`.
+    width
+        The number of columns.
+    queries
+        1-D int64, in any order and perhaps empty, each from 0 to ``runs * width``. That last is
+        allowed unless `exact`.
+    exact
+        Whether to answer -1 for a position that is not stored.
+
+    Returns
+    -------
+    Array
+        An int64 place per query.
+    """
+    offsets, columns = rows
+    run = queries // width
+    wanted = queries - run * width
+    low, end = take_rows(offsets, run), take_rows(offsets, xp.minimum(run + 1, offsets.size - 1))
+    high, final = end, columns.size - 1
+    for _ in range(extrema(high - low)[1].bit_length() if queries.size else 0):
+        middle = (low + high) >> 1
+        is_below = (take_rows(columns, xp.minimum(middle, final)) < wanted) & (low < high)
+        low, high = xp.where(is_below, middle + 1, low), xp.where(is_below, high, middle)
+    if not exact:
+        return low
+    return xp.where((low < end) & (take_rows(columns, xp.minimum(low, final)) == wanted), low, -1)
+
+
+@operation
+def take_ranges(rows: Array, starts: Array, offsets: Array) -> Array:
+    """Copy ranges of rows, one after another.
+
+    Parameters
+    ----------
+    rows
+        At least one axis, of any dtype.
+    starts
+        ``(n,)`` int64: the first row of each range. Ranges may overlap, and `n` may be zero.
+    offsets
+        ``(n + 1,)`` int64, rising from zero: where each range goes, and then their total length.
+
+    Returns
+    -------
+    Array
+        ``offsets[-1]`` rows.
+    """
+    return take_rows(rows, ranges(starts, lengths(offsets))[0])

@@ -1,0 +1,236 @@
+"""Choosing coordinates along each sparse axis, at a cost that follows what is chosen.
+
+The entries that agree along the leading axes are consecutive. So the choices along those axes are
+listed and found by search, for as long as that is cheaper than reading the entries under them.
+What is left is copied out, and filtered along the other axes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import array_api as xp
+from array_api import Array
+from array_api.backend import Segments
+from array_api.extend import Shape, reshaped
+
+from ..ops.gathering import repeat_rows, scatter, take_rows
+from ..ops.keys import join_keys, regrid, row_major
+from ..ops.lookups import take_ranges
+from ..ops.ordering import search_sorted
+from ..ops.scans import is_increasing, prefix_sum
+from ..ops.segments import count_up
+from ..ops.selection import positions
+from ._arrays import SparseArray, assemble
+from ._broadcast import join
+from ._convert import convert
+from ._layout import affordable, kind_like, rebuilt, reordered, resized, unit
+from ._pattern import CooPattern, CsrPattern, check_grid, column_dtype
+
+Choice: TypeAlias = range | Array
+"""Coordinates in range: an array is 1-D int64, in any order and perhaps with repeats."""
+
+_FEW = 64  # Searches that cost less than counting the entries which they might spare.
+_SEARCH_COST = 4  # In entries read.
+
+
+def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
+    """Take every combination of `choices`, one for each axis of `grid`.
+
+    `grid` is the sparse axes of `x`, adjacent ones perhaps merged. The result's values are a view
+    if only its first axis is cut, to one range.
+    """
+    shape = check_grid(tuple(map(_length, choices)))
+    if 0 in shape or not x.nnz:
+        return rebuilt(x, count_up(0, x), shape, xp.asarray(x._values[:0, ...], copy=True))
+    prefixes, depth = _descend(x, grid, choices)
+    if depth == len(grid) and isinstance(prefixes, Array):
+        places = x._pattern.find(prefixes)
+        keys = positions(places >= 0)
+        return rebuilt(x, keys, shape, take_rows(x._values, take_rows(places, keys)))
+
+    rest, choices = grid[depth:] or (1,), choices[depth:] or [range(1)]
+    bounds = _bounds(choices[0], rest[0])
+    result = under = _under(x, prefixes, rest, bounds)
+    for axis, choice in enumerate([_shifted(choices[0], bounds.start), *choices[1:]], 1):
+        if not _is_whole(choice, result.shape[axis]):
+            result = _filtered(result, axis, choice)
+    values = result._values
+    if result is under and isinstance(prefixes, range) and shape[1:] != grid[1:]:
+        values = xp.asarray(values, copy=True)
+    pattern = result._pattern
+    stays = len(shape) == x.ndim == 2 or kind_like(x, shape) is CsrPattern
+    if isinstance(pattern, CsrPattern) and stays:
+        return assemble(CsrPattern(pattern.segments(), shape), values, x._fill)
+    return rebuilt(x, pattern.keys(), shape, values)
+
+
+def take_runs(x: SparseArray, starts: Array, stops: Array) -> tuple[Segments[Array], Array]:
+    """Copy ranges of entries. Return their columns, or for COO their keys, and their values."""
+    offsets = prefix_sum(stops - starts)
+    keys = take_ranges(x._pattern.segments().keys, starts, offsets)
+    return Segments(offsets, keys), take_ranges(x._values, starts, offsets)
+
+
+def placed(keys: Array, old: Shape, grid: Shape, axis: int, slots: Array) -> Array:
+    """Move keys from `old` to `grid`, with `slots` as their coordinates along `axis`."""
+    weights = row_major(grid)
+    others = tuple(weight * (each != axis) for each, weight in enumerate(weights))
+    return regrid(keys, old, others) + xp.astype(slots, xp.int64, copy=False) * weights[axis]
+
+
+def _descend(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> tuple[Choice, int]:
+    """List the chosen positions along some leading axes. Return their keys there, and how many."""
+    prefixes: Choice = range(1)
+    by_rows = _has_rows(x, grid)
+    for depth, (extent, choice) in enumerate(zip(grid, choices, strict=True)):
+        count, is_row = _length(prefixes), by_rows and depth < len(grid) - 1
+        rest_is_whole = all(map(_is_whole, choices[depth + 1 :], grid[depth + 1 :]))
+        if _is_run(choice) and rest_is_whole and not is_row:
+            return prefixes, depth
+        searches = count * _length(choice)
+        is_cheap = is_row or searches <= max(count, _FEW) or (count == 1 and type(choice) is Array)
+        if not is_cheap and not (x.format == "csr" and not by_rows and affordable(searches, x)):
+            starts, stops = _places(x, prefixes, grid[depth:], _bounds(choice, extent))
+            if searches * _SEARCH_COST > int(xp.sum(stops - starts)):
+                return prefixes, depth
+        prefixes = _combined(prefixes, extent, choice, x)
+    return prefixes, len(grid)
+
+
+def _combined(prefixes: Choice, extent: int, choice: Choice, like: Array) -> Choice:
+    if isinstance(prefixes, range):
+        count, base = len(prefixes), prefixes.start * extent
+        if isinstance(choice, range) and _is_run(choice) and (count == 1 or len(choice) == extent):
+            return range(base + choice.start, base + choice.start + count * len(choice))
+        if count == 1:
+            return _listed(choice, like) + base if base else _listed(choice, like)
+    keys = (_listed(prefixes, like) * extent)[:, None] + _listed(choice, like)
+    return reshaped(keys, keys.size)
+
+
+def _places(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> tuple[Array, Array]:
+    """Find the entries under each prefix that are within `bounds` along the next axis."""
+    size, span = math.prod(rest), math.prod(rest[1:])
+    if (interval := _interval(prefixes, rest, bounds)) is not None:
+        places = x._pattern.rank(xp.asarray(interval, dtype=xp.int64, device=x.device))
+        return places[:1], places[1:]
+    if _has_rows(x, (1, *rest)) and len(rest) == 1 and len(bounds) == size:
+        offsets, rows = x._pattern.segments().offsets, _listed(prefixes, x)
+        return take_rows(offsets, rows), take_rows(offsets[1:], rows)
+    firsts = _listed(prefixes, x) * size + bounds.start * span
+    return x._pattern.rank(firsts), x._pattern.rank(firsts + len(bounds) * span)
+
+
+def _interval(prefixes: Choice, rest: Shape, bounds: range) -> tuple[int, int] | None:
+    """Return the range of keys that is meant, if it is a single one."""
+    if not isinstance(prefixes, range) or (len(prefixes) > 1 and len(bounds) < rest[0]):
+        return None
+    span = math.prod(rest[1:])
+    first = (prefixes.start * rest[0] + bounds.start) * span
+    return first, first + len(prefixes) * len(bounds) * span
+
+
+def _under(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> SparseArray:
+    """Return the entries of `_places`, in a grid with an axis for the prefixes before `rest`."""
+    grid = (_length(prefixes), len(bounds), *rest[1:])
+    by_rows, interval = (
+        _has_rows(x, (1, *rest)) and len(rest) == 1,
+        _interval(prefixes, rest, bounds),
+    )
+    if not by_rows:
+        x = convert(x, CooPattern, len(x._pattern.grid))
+    offsets, keys = x._pattern.segments()
+    if interval is None:
+        (offsets, keys), values = take_runs(x, *_places(x, prefixes, rest, bounds))
+    else:
+        first, last = x._pattern.between(*interval)
+        keys, values = keys[first:last], x._values[first:last, ...]
+        if not by_rows:
+            return assemble(CooPattern(keys - interval[0], grid), values, x._fill)
+        assert isinstance(prefixes, range)
+        offsets = offsets[prefixes.start : prefixes.stop + 1] - first
+        if len(bounds) < rest[0]:
+            offsets = xp.asarray([0, last - first], dtype=xp.int64, device=x.device)
+    if by_rows:
+        columns = keys - bounds.start if bounds.start else keys
+        columns = xp.astype(columns, column_dtype(grid[1]), copy=False)
+        return assemble(CsrPattern(Segments(offsets, columns), grid), values, x._fill)
+    span = math.prod(rest[1:])
+    shifts = count_up(grid[0], x) * len(bounds) - (_listed(prefixes, x) * rest[0] + bounds.start)
+    keys += repeat_rows(shifts * span, offsets[1:] - offsets[:-1])
+    return assemble(CooPattern(keys, grid), values, x._fill)
+
+
+def _filtered(x: SparseArray, axis: int, choice: Choice) -> SparseArray:
+    """Choose along one axis by reading every entry."""
+    old = x._pattern.grid
+    grid, along = resized(old, axis, _length(choice)), x._pattern.weighted(unit(old, axis))
+    entries, slots = _matches(along, choice, old[axis])
+    values = take_rows(x._values, entries)
+    if x.format != "csr":
+        keys = placed(take_rows(x._pattern.keys(), entries), old, grid, axis, slots)
+        return reordered(x, keys, grid, values)
+    offsets = search_sorted(entries, x._pattern.segments().offsets)
+    rows = Segments(offsets, xp.astype(slots, column_dtype(grid[1]), copy=False))
+    if choice.step > 0 if isinstance(choice, range) else is_increasing(choice):
+        return assemble(CsrPattern(rows, grid), values, x._fill)
+    return reordered(x, join_keys(rows, grid[1]), grid, values)
+
+
+def _matches(along: Array, choice: Choice, extent: int) -> tuple[Array, Array]:
+    """Return each ``(i, j)`` with ``along[i] == choice[j]``, in order."""
+    if isinstance(choice, range):
+        bounds, at = _bounds(choice, extent), along - choice.start
+        inside = (along >= bounds.start) & (along < bounds.stop)
+        entries = positions(inside if abs(choice.step) == 1 else inside & (at % choice.step == 0))
+        return entries, take_rows(at, entries) // choice.step
+    if extent > _FEW * (along.size + choice.size):
+        return join(along, choice, extent)
+    wanted = xp.zeros(extent, dtype=xp.bool, device=along.device)
+    wanted[choice] = True
+    entries = positions(take_rows(wanted, along))
+    along = take_rows(along, entries)
+    if int(xp.count_nonzero(wanted)) < choice.size:
+        repeated, slots = join(along, choice, extent)
+        return take_rows(entries, repeated), slots
+    table = scatter(count_up(choice.size, choice)[:, None], choice, extent, choice.dtype.type(0))
+    return entries, take_rows(table[:, 0], along)
+
+
+def _has_rows(x: SparseArray, grid: Shape) -> bool:
+    return x.format == "csr" and len(grid) > 1 and grid[-1] == x._pattern.grid[-1]
+
+
+def _length(choice: Choice) -> int:
+    return len(choice) if isinstance(choice, range) else choice.size
+
+
+def _is_run(choice: Choice) -> bool:
+    return isinstance(choice, range) and (choice.step == 1 or len(choice) == 1)
+
+
+def _is_whole(choice: Choice, extent: int) -> bool:
+    return _is_run(choice) and _length(choice) == extent
+
+
+def _bounds(choice: Choice, extent: int) -> range:
+    if not isinstance(choice, range):
+        return range(extent)
+    return range(min(choice[0], choice[-1]), max(choice[0], choice[-1]) + 1)
+
+
+def _shifted(choice: Choice, by: int) -> Choice:
+    if not isinstance(choice, range):
+        return choice
+    return range(choice.start - by, choice.stop - by, choice.step)
+
+
+def _listed(choice: Choice, like: Array) -> Array:
+    if not isinstance(choice, range):
+        return choice
+    numbers = count_up(len(choice), like)
+    numbers = numbers if _is_run(choice) else numbers * choice.step
+    return numbers + choice.start if choice.start else numbers
