@@ -14,12 +14,12 @@ import typer
 import xsparse as xs
 from array_api.extend import resolve_device
 
-from . import convolution, machine, matrices, networks, report, selection
+from . import convolution, machine, matrices, networks, programs, report, selection
 from .costs import costs
 from .data import Data
 from .measure import Row, measure
 
-_GROUPS = (selection, matrices, convolution, networks)
+_GROUPS = (selection, matrices, convolution, networks, programs)
 
 
 def main(
