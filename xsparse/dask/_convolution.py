@@ -47,8 +47,21 @@ def conv3d(
     Parameters
     ----------
     x
-        A `TiledArray`, or a Dask array of COO chunks, which goes through `tiled`. The result is of
-        the same kind. The other arguments are those of `xsparse.nn.conv3d`.
+        A `TiledArray`, or a Dask array of COO chunks, which goes through `tiled`.
+    weight, bias, stride, padding, dilation, groups, activation, negative_slope
+        As in `xsparse.nn.conv3d`.
+
+    Returns
+    -------
+    TiledArray or dask.array.Array
+        Of the kind of `x`.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not lazy.
+    ValueError
+        For the arguments that the layer refuses, at once and not on computing.
 
     Examples
     --------
@@ -73,7 +86,26 @@ def subm_conv3d(
     activation: Activation = None,
     negative_slope: float = 0.01,
 ) -> Lazy:
-    """Do `xsparse.nn.subm_conv3d` lazily, tile by tile. `x` is as in `conv3d`.
+    """Do `xsparse.nn.subm_conv3d` lazily, tile by tile.
+
+    Parameters
+    ----------
+    x
+        As in `conv3d`.
+    weight, bias, dilation, groups, activation, negative_slope
+        As in `xsparse.nn.subm_conv3d`.
+
+    Returns
+    -------
+    TiledArray or dask.array.Array
+        Of the kind of `x`.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not lazy.
+    ValueError
+        For the arguments that the layer refuses, at once and not on computing.
 
     Examples
     --------

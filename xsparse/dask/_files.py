@@ -77,6 +77,18 @@ def read(
 ) -> da.Array | TiledArray:
     """Open what `write` wrote, as the same kind of lazy array. Workers read the parts.
 
+    Parameters
+    ----------
+    path
+        A folder that every worker sees under this name.
+    device
+        Where the workers put the parts.
+
+    Returns
+    -------
+    dask.array.Array or TiledArray
+        Lazy: only the index has been read.
+
     Raises
     ------
     ValueError

@@ -29,6 +29,18 @@ def var(
 ) -> da.Array:
     """Do `xsparse.var` on a Dask array, in time and memory that follow the stored entries.
 
+    Parameters
+    ----------
+    x
+        A Dask array, dense or sparse, or an array in memory.
+    axis, correction, keepdims
+        As in `xsparse.var`.
+
+    Returns
+    -------
+    dask.array.Array
+        Real and floating.
+
     Examples
     --------
     >>> import dask.array as da, xsparse.dask as xd
@@ -43,6 +55,18 @@ def std(
     x: Operand, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> da.Array:
     """Return the square root of `var`.
+
+    Parameters
+    ----------
+    x
+        A Dask array, dense or sparse, or an array in memory.
+    axis, correction, keepdims
+        As in `xsparse.std`.
+
+    Returns
+    -------
+    dask.array.Array
+        Real and floating.
 
     Examples
     --------

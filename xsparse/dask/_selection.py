@@ -30,6 +30,11 @@ def masked_select(x: Operand, mask: Operand) -> da.Array:
         Dask arrays or arrays in memory, which broadcast together. The result is in row-major order,
         so operands that are cut along several axes are rechunked first.
 
+    Returns
+    -------
+    dask.array.Array
+        1-D.
+
     Examples
     --------
     >>> import dask.array as da, xsparse.dask as xd
@@ -63,6 +68,11 @@ def repeat_interleave(x: Operand, repeats: Operand, axis: int | None = None) -> 
         One count, or one for each slice. If it is a Dask array, the result's length is unknown.
     axis
         The axis to repeat along. None flattens `x` first.
+
+    Returns
+    -------
+    dask.array.Array
+        With a chunk for each of those of `x`.
 
     Examples
     --------
@@ -99,6 +109,11 @@ def sparse_mask(x: Operand | TiledArray, mask: Operand | TiledArray) -> da.Array
     ----------
     x, mask
         Dask arrays or arrays in memory, of one shape; or both a `TiledArray`, tiled alike.
+
+    Returns
+    -------
+    dask.array.Array or TiledArray
+        The values of `x` at the stored coordinates of `mask`.
 
     Examples
     --------

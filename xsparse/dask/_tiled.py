@@ -38,6 +38,12 @@ class TiledArray:
     Unlike a ``dask.array``, it has no task for a tile that is known to be empty. ``dask.compute``,
     ``dask.persist`` and a client's methods accept it.
 
+    Parameters
+    ----------
+    graph, name, empty, tile, boxes
+        The tasks, their name, an array of this form with no sites, the tile shape, and where each
+        tile's sites lie. Those functions supply them.
+
     Examples
     --------
     >>> import xsparse.dask as xd
@@ -110,6 +116,17 @@ class TiledArray:
         others
             Further operands, with the same sparse axes and tile shape.
 
+        Returns
+        -------
+        TiledArray
+            With a tile wherever an operand has one.
+
+        Raises
+        ------
+        ValueError
+            If the operands are not tiled alike, or the function adds sites or changes the sparse
+            axes.
+
         Examples
         --------
         >>> import xsparse.dask as xd
@@ -121,6 +138,16 @@ class TiledArray:
 
     def to_dask_array(self) -> da.Array:
         """Return a Dask array with a COO chunk for every tile, empty ones included.
+
+        Returns
+        -------
+        dask.array.Array
+            Chunked as this is tiled.
+
+        Raises
+        ------
+        ValueError
+            If that takes over a million chunks.
 
         Examples
         --------
@@ -143,7 +170,17 @@ class TiledArray:
         return da.Array(layered(name, tasks, [self]), name, chunks, meta=self._empty)
 
     def compute(self, **options: object) -> CooArray:
-        """Run the tasks and return the whole array. The options are those of ``dask.compute``.
+        """Run the tasks and return the whole array.
+
+        Parameters
+        ----------
+        **options
+            Those of ``dask.compute``.
+
+        Returns
+        -------
+        CooArray
+            Every tile's sites, in this process.
 
         Examples
         --------
@@ -155,6 +192,16 @@ class TiledArray:
 
     def persist(self, **options: object) -> TiledArray:
         """Start the tasks and keep their tiles on the workers, as ``dask.persist`` does.
+
+        Parameters
+        ----------
+        **options
+            Those of ``dask.persist``.
+
+        Returns
+        -------
+        TiledArray
+            The same array, whose tasks are under way.
 
         Examples
         --------

@@ -39,6 +39,16 @@ def tiled(x: Array | da.Array | TiledArray, tile: int | Sequence[int] | None = N
     tile
         A tile's edge, or one for each sparse axis. By default that of a lazy `x`'s chunks or tiles.
 
+    Returns
+    -------
+    TiledArray
+        With a task for each tile that holds sites.
+
+    Raises
+    ------
+    TypeError
+        If `x` or its chunks are not sparse.
+
     Examples
     --------
     >>> import xsparse.dask as xd
@@ -85,6 +95,16 @@ def from_tiles(
         A COO array with the whole one's shape, dtype, fill value and device. Its sites are ignored.
     tile
         A tile's edge, or one for each sparse axis.
+
+    Returns
+    -------
+    TiledArray
+        With a task for each position.
+
+    Raises
+    ------
+    ValueError
+        On computing, if a tile is not like `like` or has sites outside itself.
 
     Examples
     --------

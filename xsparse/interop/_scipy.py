@@ -26,6 +26,16 @@ def to_scipy(x: Array) -> coo_array | csr_array | NDArray[np.generic]:
     sparse, and a dense array a NumPy array. On ``cpu`` the values are shared, unless a CSR matrix
     stores zeros. The indices are copied.
 
+    Parameters
+    ----------
+    x
+        An array on any device. A sparse one costs its stored elements.
+
+    Returns
+    -------
+    csr_array, coo_array or numpy.ndarray
+        A sparse one is in canonical format.
+
     Raises
     ------
     ValueError

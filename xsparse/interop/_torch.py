@@ -27,6 +27,16 @@ def to_torch(x: Array) -> Tensor:
     becomes COO. On ``cpu`` the values are shared, unless they are read-only or reversed. The
     indices are copied.
 
+    Parameters
+    ----------
+    x
+        An array on any device. A sparse one costs its stored elements.
+
+    Returns
+    -------
+    torch.Tensor
+        With the shape and dtype of `x`.
+
     Raises
     ------
     ValueError
