@@ -1,6 +1,8 @@
 """Assertions that the conformance tests share."""
 
+import contextlib
 import math
+import re
 
 import numpy as np
 
@@ -8,16 +10,35 @@ import xsparse as xs
 from array_api.extend import resolve_device
 
 
+@contextlib.contextmanager
+def raises(kind, match=""):
+    """The block raises `kind`. It stands for pytest's, which ``xsparse check`` does without."""
+    try:
+        yield
+    except kind as error:
+        if not re.search(match, str(error)):
+            raise AssertionError(f"the error does not say {match!r}: {error}") from error
+    else:
+        raise AssertionError(f"no {kind.__name__} was raised")
+
+
+def assert_like(found, expected):
+    """Two NumPy arrays have the same dtype and shape."""
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype), (
+        f"expected {expected.dtype} of shape {expected.shape}, got {found.dtype} of {found.shape}"
+    )
+
+
 def assert_equal(actual, expected, *, rtol=0.0, atol=0.0):
     """`actual` is on the default device, canonical if sparse, and equals NumPy's `expected`."""
-    assert actual.device == resolve_device(None)
+    assert actual.device == resolve_device(None), f"the result is on {actual.device}"
     if actual.format == "dense":
         found = xs.to_numpy(actual)
     else:
         assert_canonical(actual)
         found = densify(actual)
     expected = np.asarray(expected)
-    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    assert_like(found, expected)
     if rtol or atol:
         np.testing.assert_allclose(found, expected, rtol=rtol, atol=atol)
     else:

@@ -15,6 +15,7 @@ WIDTHS = ["uint8", "float16", "float32", "int64", "complex128"]
 # Backends cut work at powers of two, so these fall on both sides of every boundary.
 EDGE_SIZES = sorted({0, 70_001} | {2**k + step for k in range(18) for step in (-1, 0, 1)})
 FEW_SIZES = [0, 1, 2, 31, 255, 256, 257, 1023, 1025, 4097, 16_385]
+STRIDES = ["contiguous", "offset", "strided", "reversed", "transposed"]
 
 
 def supported(dtypes, device):
@@ -49,18 +50,41 @@ def random_keys(rng, count, bound):
     return np.sort(rng.choice(bound, count, replace=False)).astype(np.int64)
 
 
+def backing(array, strides):
+    """Return a new contiguous array, and the key that gives a view of it equal to `array`.
+
+    The key is None if there is nothing to do, and ``"T"`` if the axes are to be reversed.
+    """
+    array = np.asarray(array)
+    if strides == "contiguous" or array.ndim == 0:
+        return array.copy(), None
+    if strides == "offset":
+        return np.concat([*[array[:1]] * 3, array]), np.s_[3 * bool(len(array)) :, ...]
+    if strides == "strided":
+        return np.repeat(array, 2, axis=-1), np.s_[..., ::2]
+    if strides == "reversed" or array.ndim == 1:
+        return array[::-1].copy(), np.s_[::-1, ...]
+    return array.T.copy(), "T"
+
+
+def viewed(xp, x, key):
+    """Apply a key from `backing` to an array of the namespace `xp`."""
+    if key == "T":
+        return xp.permute_dims(x, tuple(range(x.ndim))[::-1])
+    return x if key is None else x[key]
+
+
+def view(array, strides):
+    """Place a copy of `array` on the default device, in one of the `STRIDES`."""
+    whole, key = backing(array, strides)
+    return viewed(xs, xs.asarray(whole), key)
+
+
 def views(array):
     """Yield `array` on the default device: contiguous, offset, strided, reversed and transposed."""
     yield xs.asarray(array)
-    if array.ndim == 0:
-        return
-    yield xs.asarray(np.concat([array[:1], array[:1], array[:1], array]))[
-        3 * bool(len(array)) :, ...
-    ]
-    yield xs.asarray(np.repeat(array, 2, axis=-1))[..., ::2]
-    yield xs.asarray(array[::-1].copy())[::-1, ...]
-    if array.ndim > 1:
-        yield xs.permute_dims(xs.asarray(array.T.copy()), tuple(range(array.ndim))[::-1])
+    for strides in STRIDES[1 : 3 + array.ndim] if array.ndim else ():
+        yield view(array, strides)
 
 
 def layouts(ndim):

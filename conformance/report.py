@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.inputs import DTYPES
+from .inputs import DTYPES
 
 _FORMATS = ["dense", "coo", "hybrid", "csr"]
 _MARKS = {"host": " (on the host)", "partly": " (some calls)", "failed": " (**FAILED**)"}

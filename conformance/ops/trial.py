@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from typing import NamedTuple
 from unittest import mock
 
@@ -11,8 +12,10 @@ import xsparse as xs
 from array_api.backend import Overrides
 from xsparse.ops import registry
 
+from ..attempts import Attempt, run_all
 from ..inputs import supported
 from . import cases  # noqa: F401 (it fills the table)
+from .supervision import supervised
 from .table import CASES, settings_of
 
 
@@ -52,30 +55,36 @@ def try_operation(operation, device):
         assert not untried, f"{label} on {device} declares {untried}, but no case ran it so"
 
 
+def is_possible(settings, device):
+    return "dtype" not in settings or bool(supported([settings["dtype"]], device))
+
+
+def attempts(function, device, modes, settings):
+    """Yield a run of the case `function` for each of `modes` and each of `settings`."""
+    names = [name for name, functions in CASES.items() if function in functions]
+    for mode, each in itertools.product(modes, settings):
+        if is_possible(each, device):
+            call = f"the case {function.__name__}, with {each}, in the mode {mode or 'unforced'}"
+            run = functools.partial(_run_once, function, device, each, mode)
+            yield Attempt(", ".join(names), call, supervised(names, call, run))
+
+
 @functools.cache  # A case may be for several operations.
 def _run(function, device):
     """Return the operation, version and dtype of each call that an override answered."""
-    ran, backend = set(), device._backend
+    ran = set()
     with contextlib.ExitStack() as stack:
-        stack.enter_context(xs.default_device(device))
         for name, operation in registry().items():
             for version in versions_of(operation, device) if function in CASES[name] else ():
                 stack.enter_context(_watched(operation, version, ran))
-        for mode in backend.modes or [None]:
-            with backend.forcing(mode) if mode else contextlib.nullcontext():
-                for settings in settings_of(function):
-                    _run_once(function, device, settings, mode)
+        run_all(attempts(function, device, device._backend.modes or [None], settings_of(function)))
     return ran
 
 
 def _run_once(function, device, settings, mode):
-    if "dtype" in settings and not supported([settings["dtype"]], device):
-        return
-    try:
+    forcing = device._backend.forcing(mode) if mode else contextlib.nullcontext()
+    with xs.default_device(device), forcing:
         function(device, np.random.default_rng(0), **settings)
-    except Exception as error:
-        error.add_note(f"in the case {function.__name__}, with {settings}, in the mode {mode}")
-        raise
 
 
 def _watched(operation, version, ran):

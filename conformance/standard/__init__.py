@@ -1,5 +1,1 @@
 """The Array API standard as a table of cases, run on each device, dtype and storage format."""
-
-import pytest
-
-pytest.register_assert_rewrite("conformance.standard.verdict")

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from conformance.inputs import DTYPES, random_values, small_values
+from ..inputs import DTYPES, random_values, small_values
 
 # Three axes, which every format can hold, and enough bytes for a trip to the host to show.
 BLOCK = (3, 5, 71)

@@ -5,6 +5,9 @@ import warnings
 
 import numpy as np
 
+# NumPy's own float32 sums drift along a long first axis.
+_SUMS, _LONG = ("sum", "mean", "var", "std", "linalg.vector_norm"), 2**11
+
 
 def expected_result(case, call):
     """Make `call` on the host, on copies of its arrays."""
@@ -18,7 +21,11 @@ def expected_result(case, call):
         # NumPy would scale a transform of float16 in that precision, though it returns complex64.
         call = call.mapped(lambda x: x.astype(np.float32) if x.dtype == np.float16 else x)
     with warnings.catch_warnings(action="ignore"):
-        return function(*call.args, **call.options)
+        result = function(*call.args, **call.options)
+        if call.size > _LONG and name in _SUMS and result.dtype == np.float32:
+            wide = call.mapped(lambda x: x.astype(np.float64))
+            return function(*wide.args, **wide.options).astype(np.float32)
+        return result
 
 
 def _argsort(x, axis=-1, descending=False, stable=True):

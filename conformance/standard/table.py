@@ -24,12 +24,19 @@ class Sparse(enum.Enum):
 
 @dataclasses.dataclass(frozen=True)
 class Call:
-    """Arguments in which each NumPy array stands for an array on the device."""
+    """Arguments in which each NumPy array stands for an array on the device.
+
+    With `accuracy`, the call measures rounding, of which the standard asks nothing.
+    """
 
     args: tuple
     options: dict
     error: type | None = None
     sparse: Sparse | None = None
+    accuracy: bool = False
+
+    def for_accuracy(self):
+        return dataclasses.replace(self, accuracy=True)
 
     def raising(self, error):
         return dataclasses.replace(self, error=error)
@@ -60,9 +67,9 @@ class Call:
         remaining = iter(arrays)
         return self.mapped(lambda _: next(remaining))
 
-    def __str__(self):
-        shown = self.mapped(lambda array: f"{array.dtype}{list(array.shape)}")
-        return f"{shown.args} {shown.options}".replace("'", "")
+    @property
+    def size(self):
+        return sum(array.size for array in self.arrays())
 
 
 def call(*args, **options):
@@ -100,6 +107,8 @@ class Case:
         The data may cross to or from the host.
     half
         float16, which the standard lacks, must work if other real floats do.
+    elementwise
+        Each element of the result follows from those at its place in the operands.
     """
 
     name: str
@@ -116,13 +125,17 @@ class Case:
     mutates: bool = False
     may_use_host: bool = False
     half: bool = True
+    elementwise: bool = False
 
     def requires(self, dtype):
         return np.dtype(dtype).kind in self.kinds and (self.half or dtype != "float16")
 
-    def calls(self, dtype, has_float64=True):
+    def draw(self, dtype, has_float64=True):
         rng = np.random.default_rng(zlib.crc32(f"{self.name} {dtype}".encode()))
-        return list(self.generate(Draw(rng, np.dtype(dtype), self.requires(dtype), has_float64)))
+        return Draw(rng, np.dtype(dtype), self.requires(dtype), has_float64)
+
+    def calls(self, dtype, has_float64=True):
+        return list(self.generate(self.draw(dtype, has_float64)))
 
 
 CASES = {}

@@ -9,8 +9,8 @@ import array_api
 import xsparse as xs
 from array_api.backend import note_transfer
 from array_api.extend import recorded
-from conformance.inputs import DTYPES
 
+from ..inputs import DTYPES
 from . import names
 from .cases import CASES
 from .table import call

@@ -9,8 +9,9 @@ import pytest
 
 import array_api
 import xsparse as xs
-from conformance.checks import assert_equal
-from conformance.inputs import DTYPES, random_values, small_values, supported, views
+
+from ..checks import assert_equal
+from ..inputs import DTYPES, random_values, small_values, supported, views
 
 HOST = (1, 0)  # DLPack's name for it.
 

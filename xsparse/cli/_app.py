@@ -11,6 +11,7 @@ import typer
 
 import xsparse as xs
 
+from ._check import check
 from ._convert import convert
 from ._demo import demo
 from ._devices import devices
@@ -20,7 +21,7 @@ from ._info import info
 _USER_ERRORS = (ValueError, OSError, RuntimeError, MemoryError, ImportError)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, devices, info, convert):
+for command in (demo, devices, check, info, convert):
     app.command()(command)
 
 

@@ -3,13 +3,12 @@
 import itertools
 
 import numpy as np
-import pytest
 
 import xsparse as xs
 from array_api.backend import InvalidCountsError
 from xsparse.ops.gathering import expand, gather, scatter
 
-from ...checks import assert_equal
+from ...checks import assert_equal, raises
 from ...inputs import EDGE_SIZES, WIDTHS, random_values, supported
 from ..operands import put
 from ..table import case, varying
@@ -27,6 +26,7 @@ def rows_of_any_width_move_whole(device, rng, width):
 
         blocks, counts = random_values(rng, (3, size, width), dtype), rng.integers(0, 4, size)
         assert_equal(expand(put(blocks), put(counts)), np.repeat(blocks, counts, axis=1))
+        assert_equal(expand(put(blocks[:1]), put(counts)), np.repeat(blocks[:1], counts, axis=1))
         assert_equal(expand(put(blocks), 3), np.repeat(blocks, 3, axis=1))
 
         index = rng.integers(-size, size, 257) if size else np.zeros(0, np.int64)
@@ -42,6 +42,9 @@ def at_every_boundary(device, rng, dtype):
         values = random_values(rng, (1, size, 1), "float32")
         counts, order = rng.integers(0, 11, size).astype(dtype), rng.permutation(size).astype(dtype)
         assert_equal(expand(put(values), put(counts)), np.repeat(values, counts, axis=1))
+        # These counts add up to `size`, so that the result ends at the boundary too.
+        moved = np.bincount(rng.integers(0, size, size), minlength=size).astype(dtype)
+        assert_equal(expand(put(values), put(moved)), np.repeat(values, moved, axis=1))
         assert_equal(gather(put(values), put(order)), values[:, order])
         assert_equal(scatter(put(values[0, order]), put(order), size, np.float32(0)), values[0])
 
@@ -67,5 +70,5 @@ def expand_refuses_bad_counts(device, rng, bad):
     for size in (8, 5000):
         counts = np.ones(size, np.int64)
         counts[np.linspace(size - 1, 0, len(bad)).astype(int)] = bad
-        with pytest.raises(InvalidCountsError):
+        with raises(InvalidCountsError):
             expand(xs.zeros((1, size, 1), dtype=xs.float32), put(counts))

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-import scipy.sparse
 
 import xsparse as xs
 from array_api.backend import Segments
@@ -25,7 +24,8 @@ def skewed_rows(device, rng, width):
         entries, runs = offsets[-1], offsets.size - 1
         for dtype, index in zip(dtypes, itertools.cycle(["int32", "int64"])):
             keys, values = rng.integers(0, 50, entries).astype(index), whole(rng, entries, dtype)
-            matrix = scipy.sparse.csr_array((values, keys, offsets), (runs, 50))
+            matrix = np.zeros((runs, 50), dtype)
+            np.add.at(matrix, (np.repeat(np.arange(runs), np.diff(offsets)), keys), values)
             given = Segments(put(offsets), put(keys)), put(values)
             right, left = whole(rng, (50, width), dtype), whole(rng, (runs, width), dtype)
             assert_equal(rows_times_dense(*given, put(right)), matrix @ right)

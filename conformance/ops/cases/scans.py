@@ -19,7 +19,9 @@ def extrema_and_prefix_sum(device, rng, dtype):
         assert_equal(prefix_sum(put(counts)), expected)
         if size:
             index = random_values(rng, size, dtype)
-            assert extrema(put(index)) == (index.min(), index.max())
+            ordered = np.sort(index)  # So that an extreme is at each end.
+            for each in (index, ordered, ordered[::-1]):
+                assert extrema(put(each)) == (index.min(), index.max())
 
 
 @case(is_increasing, run_offsets)

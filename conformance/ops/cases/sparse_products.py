@@ -1,7 +1,6 @@
 """Cases for `xsparse.ops.sparse_products`."""
 
 import numpy as np
-import scipy.sparse
 
 import xsparse as xs
 from array_api.backend import Segments
@@ -12,23 +11,24 @@ from ..operands import summed, whole
 from ..table import case, varying
 
 
+def compressed(matrix):
+    """The offsets, columns and values of a dense matrix's nonzero entries."""
+    offsets = np.cumulative_sum(np.count_nonzero(matrix, axis=1), include_initial=True)
+    return offsets, np.nonzero(matrix)[1].astype(np.int32), matrix[matrix != 0]
+
+
 @case(rows_times_rows)
 @varying("width", over=[1, 65, 9000])
 def what_cancels_is_dropped(device, rng, width):
     for dtype in summed(device):
         left, right = (
-            scipy.sparse.csr_array(whole(rng, shape, dtype) * (rng.random(shape) < density))
+            whole(rng, shape, dtype) * (rng.random(shape) < density)
             for shape, density in [((70, 40), rng.random((70, 1)) ** 4), ((40, width), 0.1)]
         )
-        factors = [
-            (
-                Segments(xs.asarray(m.indptr, dtype=xs.int64), xs.asarray(m.indices)),
-                xs.asarray(m.data),
-            )
-            for m in (left, right)
-        ]
-        rows, values = rows_times_rows(*factors[0], *factors[1], width)
-        expected = scipy.sparse.csr_array(left.toarray() @ right.toarray())
-        assert_equal(rows.offsets, expected.indptr.astype(np.int64))
-        assert_equal(rows.keys, expected.indices)
-        assert_equal(values, expected.data)
+        factors = []
+        for matrix in (left, right):
+            offsets, keys, values = map(xs.asarray, compressed(matrix))
+            factors += Segments(offsets, keys), values
+        rows, values = rows_times_rows(*factors, width)
+        for actual, expected in zip((*rows, values), compressed(left @ right), strict=True):
+            assert_equal(actual, expected)

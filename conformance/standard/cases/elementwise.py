@@ -10,7 +10,7 @@ ROUNDED, TRANSCENDENTAL = 4, 16
 
 
 def elementwise(names, kinds, **traits):
-    return cases(names, kinds, sparse=Sparse.KEEPS, **traits)
+    return cases(names, kinds, sparse=Sparse.KEEPS, elementwise=True, **traits)
 
 
 def _finite(values):

@@ -97,7 +97,7 @@ def _spread(draw):
         yield call(draw.small(3, 4, 5), **options)
     yield call(draw.spoiled(12, 6, by=[math.nan]), axis=1, correction=0.5)
     if draw.dtype in ("float32", "float64"):  # A sum of squares would cancel to nothing here.
-        yield call(draw.small(4, 8) + 4096, axis=1)
+        yield call(draw.small(4, 8) + 4096, axis=1).for_accuracy()
 
 
 @cases("cumulative_sum cumulative_prod", NUMERIC, **SUMMED)

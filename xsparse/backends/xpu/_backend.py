@@ -33,6 +33,7 @@ class XpuBackend(Backend["Buffer"]):
 
         self.is_gpu = device.is_gpu
         self.name = device.name.strip() + ("" if self.is_gpu else " (SYCL CPU device, not a GPU)")
+        self.driver = f"{device.backend.name} {device.driver_version}"
         self.has_float64 = device.has_aspect_fp64 and os.environ.get("XSPARSE_XPU_FLOAT64") != "0"
         self._stream = stream.Stream(device, self.has_float64)
         binary_cache.cache_dpnp_kernels(self._stream.queue)
@@ -42,6 +43,7 @@ class XpuBackend(Backend["Buffer"]):
         self._launchers = {
             mode: launch.Launcher(self._stream, loaded, plan) for mode, plan in plans
         }
+        self.plan_name = self._launchers[None].plan.name
         self.primitives = Overrides(f"{__package__}.ops", lambda *_: self._launchers[self.mode])
 
     @classmethod
@@ -95,6 +97,10 @@ class XpuBackend(Backend["Buffer"]):
 
     def check_result(self, name: str, size: int) -> None:
         self._dense.check_size(name, size)
+
+    def kernel_modules(self) -> dict[str, bool]:
+        """Name the modules that the current plan can launch, and tell whether it has."""
+        return self._launchers[self.mode].usage()
 
     def synchronize(self) -> None:
         self._stream.wait()

@@ -16,7 +16,7 @@ from array_api.extend import DType
 
 from .buffers import Buffer, memory_of, view
 from .modules import Module, Modules, manifest
-from .plans import LaunchPlan, Tiling
+from .plans import FORCED_PLANS, LaunchPlan, Tiling
 from .pool import Lease
 from .stream import Stream
 
@@ -92,6 +92,15 @@ class Launcher:
         words = per_group + per_lane * self.plan.lanes
         self._ready[key] = module, dpctl.LocalAccessor("i8", (words,))
         return self._ready[key]
+
+    def usage(self) -> dict[str, bool]:
+        """Name the modules that this plan has on this device, and tell whether each has run."""
+        others = tuple(f"_{name}" for name in FORCED_PLANS if name != self.plan.name)
+        return {
+            name: self._modules.is_loaded(name)
+            for name, entry in manifest().items()
+            if not name.endswith(others) and (self.stream.has_float64 or not entry["float64"])
+        }
 
     def totals(self, tiling: Tiling) -> Buffer:
         """Allocate a count per work-group, with room for `scan_totals` to add their sum."""

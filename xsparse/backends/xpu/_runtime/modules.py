@@ -60,6 +60,10 @@ class Modules:
                 self._loaded[name] = self._compile(name)
             return self._loaded[name]
 
+    def is_loaded(self, name: str) -> bool:
+        """Tell whether a launch has asked for a module."""
+        return name in self._loaded
+
     def _compile(self, name: str) -> Module:
         entry, device = manifest()[name], self._stream.device
         if entry["float64"] and not self._stream.has_float64:

@@ -1,0 +1,1 @@
+"""The side of ``xsparse check`` that runs in its worker processes."""

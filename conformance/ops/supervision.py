@@ -1,0 +1,48 @@
+"""What holds for every call that a case makes, without the case saying so."""
+
+from unittest import mock
+
+import xsparse as xs
+from array_api.backend import Operation
+
+from ..progress import announce
+
+
+def supervised(names, context, run):
+    """Wrap `run`: each call of its own to the operations `names` must leave its inputs alone.
+
+    Those calls are announced too, since a case may call several operations, many times.
+    """
+    original, is_inside = Operation.__call__, False
+
+    def call(operation, *arguments):
+        nonlocal is_inside
+        if is_inside or operation.name not in names:
+            return original(operation, *arguments)
+        text = f"{operation.name}{_brief(arguments)}"
+        announce(f"{text} in {context}", operation.name)
+        before, is_inside = _contents(arguments), True
+        try:
+            result = original(operation, *arguments)
+        finally:
+            is_inside = False
+        assert _contents(arguments) == before, f"an input was changed by {text}"
+        return result
+
+    def wrapped():
+        with mock.patch.object(Operation, "__call__", call):
+            run()
+
+    return wrapped
+
+
+def _contents(value):
+    if isinstance(value, tuple):
+        return [_contents(item) for item in value]
+    return xs.to_numpy(value).tobytes() if isinstance(value, xs.Array) else None
+
+
+def _brief(value):
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_brief, value))})"
+    return f"{value.dtype}{list(value.shape)}" if isinstance(value, xs.Array) else str(value)
