@@ -146,10 +146,18 @@ def weight_gradient_groups(
     own = out + team.layer * depth * pitch
     for slot in steps(team.start + team.lane, team.stop, team.lanes):
         quarter, column = divide(slot, outputs)
-        for level in steps(4 * quarter, min(4 * quarter + 4, depth), 1):
-            own[level * pitch + column] = from_bits(out, 0)
-        first = divide(column, group_outputs)[0] * depth
+        first, k = divide(column, group_outputs)[0] * depth, _four(4 * quarter, depth)
+        zero = from_bits(out, 0)
+        # Separate variables: a tuple that starts constant crashes the CPU device's compiler.
+        a = b = c = d = zero
         for batch in steps(start, stop, _BATCH):
-            end = min(batch + _BATCH, stop)
-            run = _Pairs(features, inputs, sources, upstream, pitch, targets, batch, end)
-            _add_column(run, first, _four(4 * quarter, depth), column, own)
+            e = f = g = h = zero
+            for pair in steps(batch, min(batch + _BATCH, stop), 1):
+                x = features + (sources[pair] * inputs + first)
+                gradient = upstream[targets[pair] * pitch + column]
+                e, f = multiply_add(x[k[0]], gradient, e), multiply_add(x[k[1]], gradient, f)
+                g, h = multiply_add(x[k[2]], gradient, g), multiply_add(x[k[3]], gradient, h)
+            a, b, c, d = a + e, b + f, c + g, d + h
+        cells = own + column
+        cells[k[0] * pitch], cells[k[1] * pitch] = a, b
+        cells[k[2] * pitch], cells[k[3] * pitch] = c, d
