@@ -12,7 +12,7 @@ from ._indexing import KeyItem, assign, axes_used, expanded, fitted
 from ._operands import as_array, promoted, with_dtype
 from ._profile import recorded, recorded_as, unrecorded
 from ._returning import receipt
-from ._router import all_dense, check_same_device, common_device, handles
+from ._router import all_dense, check_same_device, common_device, delegate, handles
 from ._selection import infer_device, integers, select_leading
-from ._shapes import Shape, as_integer, as_shape, check_choice, check_fits
+from ._shapes import Shape, as_integer, as_integers, as_shape, check_choice, check_fits
 from ._typing import ArrayLike, HostArray

@@ -49,6 +49,12 @@ def pytest_collection_modifyitems(config, items):
     items[:] = kept
 
 
+def varying_on_cpu(name, first, *others):
+    """Parametrize a test. Every value but the first is `extra`."""
+    extra = [pytest.param(each, marks=pytest.mark.extra) for each in others]
+    return pytest.mark.parametrize(name, [first, *extra], ids=str)
+
+
 @functools.cache
 def _find(name):
     try:
