@@ -6,6 +6,7 @@ nav:
       - The standard: standard.md
       - Selection: selection.md
       - Sparse arrays: sparse.md
+      - From SciPy: from-scipy.md
       - Generic algorithms: algorithms.md
       - Networks: networks.md
       - From spconv and Paddle: migration.md

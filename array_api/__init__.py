@@ -39,6 +39,7 @@ from ._dtypes import (
     uint32,
     uint64,
 )
+from ._einsum import einsum
 from ._elementwise import (
     abs,
     acos,
@@ -139,13 +140,18 @@ from ._nan_reductions import (
     nansum,
     nanvar,
 )
+from ._numpy_names import cumprod, cumsum, lib, transpose  # noqa: F401
+from ._padding import pad
 from ._products import matmul, matrix_transpose, tensordot, vecdot
 from ._profile import Call, profile
+from ._quantiles import median, nanmedian, nanquantile, quantile
+from ._scattering import bincount, scatter_reduce
 from ._searching import argmax, argmin, count_nonzero, searchsorted, take_along_axis
 from ._selection import index_select, masked_select, nonzero, repeat, repeat_interleave, take
 from ._sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from ._sorting import argsort, sort
 from ._statistics import cumulative_prod, cumulative_sum, max, mean, min, prod, std, sum, var
+from ._top_k import top_k
 from ._transfer import to_numpy
 from ._type_functions import astype, can_cast, finfo, iinfo, isdtype, result_type
 from ._utility import all, any, diff
@@ -176,6 +182,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bincount",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -204,6 +211,7 @@ __all__ = [
     "diff",
     "divide",
     "e",
+    "einsum",
     "empty",
     "empty_like",
     "equal",
@@ -257,6 +265,7 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
@@ -269,8 +278,10 @@ __all__ = [
     "nancumsum",
     "nanmax",
     "nanmean",
+    "nanmedian",
     "nanmin",
     "nanprod",
+    "nanquantile",
     "nanstd",
     "nansum",
     "nanvar",
@@ -281,12 +292,14 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "pad",
     "permute_dims",
     "pi",
     "positive",
     "pow",
     "prod",
     "profile",
+    "quantile",
     "real",
     "reciprocal",
     "release_memory",
@@ -297,6 +310,7 @@ __all__ = [
     "result_type",
     "roll",
     "round",
+    "scatter_reduce",
     "searchsorted",
     "sign",
     "signbit",
@@ -318,6 +332,7 @@ __all__ = [
     "tensordot",
     "tile",
     "to_numpy",
+    "top_k",
     "tril",
     "triu",
     "trunc",

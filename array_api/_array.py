@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, SupportsIndex, cast
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from . import _operators
+from . import _methods, _operators
 from ._device import Device, DeviceLike, default_device, resolve_device
 from ._dtypes import DType, DTypeLike, Number
 from ._late import namespace
 from ._profile import recorded
-from ._shapes import Axes
 from ._typing import Buffer, HostArray, Key
 
 
@@ -153,150 +152,39 @@ class Array(_Base):
             raise ValueError(f"item needs an array of one element, got shape {self.shape}")
         return namespace._transfer.on_host(self).item()
 
-    # Beyond the standard: the few methods of NumPy's arrays that Dask calls on a chunk.
-
-    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
-        """Do `astype`.
-
-        Parameters
-        ----------
-        dtype
-            The result's.
-        copy
-            If False, this very array is returned when it has `dtype`.
-
-        Returns
-        -------
-        Array
-            Of the same shape and format. Its values are a copy, unless it is this array.
-
-        Raises
-        ------
-        TypeError
-            If `dtype` is not supported, or is real while the array is complex.
-        ValueError
-            If the device has no float64 and `dtype` needs it.
-
-        Examples
-        --------
-        >>> xs.arange(3).astype(xs.int8).dtype
-        dtype('int8')
-        """
-        return namespace.astype(self, dtype, copy=copy)
-
-    def copy(self) -> Array:
-        """Return a copy on the same device.
-
-        Returns
-        -------
-        Array
-            Of the same format, with values of its own. A sparse one shares the coordinates, which
-            never change.
-
-        Examples
-        --------
-        >>> xs.eye(3, format="csr").copy().nnz
-        3
-        """
-        return namespace.asarray(self, copy=True)
-
-    def ravel(self) -> Array:
-        """Do `reshape` to one axis.
-
-        Returns
-        -------
-        Array
-            1-D, in row-major order. It shares the values wherever `reshape` would.
-
-        Examples
-        --------
-        >>> xs.eye(3).ravel().shape
-        (9,)
-        """
-        return self.reshape(-1)
-
-    def reshape(self, *shape: SupportsIndex | Sequence[int]) -> Array:
-        """Do `reshape`, with the extents as one argument or several.
-
-        Parameters
-        ----------
-        *shape
-            The extents, of which one may be -1.
-
-        Returns
-        -------
-        Array
-            It shares the values wherever `reshape` would.
-
-        Raises
-        ------
-        ValueError
-            If the number of elements would change.
-
-        Examples
-        --------
-        >>> xs.arange(6).reshape(2, 3).shape
-        (2, 3)
-        """
-        return namespace.reshape(self, cast("Axes", shape[0] if len(shape) == 1 else shape))
-
-    def squeeze(self, axis: Axes | None = None) -> Array:
-        """Do `squeeze`, by default along every axis of length one.
-
-        Parameters
-        ----------
-        axis
-            The axes to drop.
-
-        Returns
-        -------
-        Array
-            It shares the values wherever `reshape` would.
-
-        Raises
-        ------
-        ValueError
-            If an axis is out of range, or its extent is not one.
-
-        Examples
-        --------
-        >>> xs.zeros((1, 3)).squeeze().shape
-        (3,)
-        """
-        return namespace._numpy_dispatch.squeeze(self, axis)
-
-    def sum(
-        self, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
-    ) -> Array:
-        """Do `sum`.
-
-        Parameters
-        ----------
-        axis
-            The axes to add along. By default all.
-        dtype
-            What to add in. By default integers widen to 64 bits.
-        keepdims
-            Whether the reduced axes stay, with extent one.
-
-        Returns
-        -------
-        Array
-            The totals.
-
-        Raises
-        ------
-        ValueError
-            If an axis is out of range or named twice.
-        TypeError
-            If `dtype` is not numeric.
-
-        Examples
-        --------
-        >>> int(xs.arange(4).sum())
-        6
-        """
-        return namespace.sum(self, axis=axis, dtype=dtype, keepdims=keepdims)
+    # Beyond the standard: NumPy's methods.
+    all = _methods.all
+    any = _methods.any
+    argmax = _methods.argmax
+    argmin = _methods.argmin
+    astype = _methods.astype
+    clip = _methods.clip
+    conj = conjugate = _methods.conj
+    copy = _methods.copy
+    count_nonzero = _methods.count_nonzero
+    cumprod = _methods.cumprod
+    cumsum = _methods.cumsum
+    diagonal = _methods.diagonal
+    dot = _methods.dot
+    flatten = _methods.flatten
+    max = _methods.max
+    mean = _methods.mean
+    min = _methods.min
+    nonzero = _methods.nonzero
+    prod = _methods.prod
+    ravel = _methods.ravel
+    reshape = _methods.reshape
+    round = _methods.round
+    squeeze = _methods.squeeze
+    std = _methods.std
+    sum = _methods.sum
+    swapaxes = _methods.swapaxes
+    to_numpy = _methods.to_numpy
+    toarray = _methods.toarray
+    tolist = _methods.tolist
+    trace = _methods.trace
+    transpose = _methods.transpose
+    var = _methods.var
 
     def _scalar(self, kind: str) -> Number:
         if self.shape:

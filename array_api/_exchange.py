@@ -13,8 +13,8 @@ from ._array import Array
 def _check_dense(x: Array, form: str) -> None:
     if x.format != "dense":
         raise TypeError(
-            f"a {x.format} array is not turned into {form} unasked; call xs.to_dense on it if "
-            "it fits in memory"
+            f"a {x.format} array is not turned into {form} unasked; if it fits in memory, call "
+            "xs.to_numpy on it, or xs.to_dense to stay on its device"
         )
 
 

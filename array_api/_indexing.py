@@ -40,11 +40,11 @@ def getitem(x: Array, key: Key) -> Array:
 
 def setitem(x: Array, key: Key, value: object) -> None:
     """Do ``x[key] = value``."""
-    if x.format != "dense":
-        raise TypeError(f"a {x.format} array cannot be assigned to; call xs.to_dense on it first")
     items, fancy = _checked(x, key)
     value = _assignable(value, x)
-    if fancy:
+    if x.format != "dense":
+        delegate("setitem", x, items, value)
+    elif fancy:
         dense = (delegate("to_dense", each) if _is_sparse(each) else each for each in items)
         compose("setitem", x, tuple(dense), value)
     else:
@@ -82,7 +82,7 @@ def _assignable(value: object, x: Array) -> Array | _dtypes.Number:
     if not isinstance(value, Array):
         value = _conversion.asarray(value, dtype=dtype, device=x._device)
     check_same_device(x._device, value._device)
-    if value.format != "dense":
+    if value.format != "dense" and x.format == "dense":
         value = delegate("to_dense", value)
     return _operands.with_dtype(value, dtype, x._device)
 

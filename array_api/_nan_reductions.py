@@ -9,6 +9,7 @@ from . import _elementwise, _operands, _searching, _statistics, _type_functions,
 from ._array import Array
 from ._dtypes import DTypeLike, as_dtype, real_dtype
 from ._profile import recorded
+from ._result_kind import reduced_as
 from ._shapes import Axes
 
 
@@ -26,7 +27,13 @@ def _replaced(x: Array, value: float, dtype: DTypeLike | None = None) -> Array:
 
 @recorded
 def nansum(
-    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Array,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    sparse: bool | None = None,
 ) -> Array:
     """Do `sum` with NaN counted as zero.
 
@@ -40,6 +47,8 @@ def nansum(
         What to add in. By default that of `x`, with integers widened to 64 bits.
     keepdims
         Whether the reduced axes stay, with extent one.
+    sparse
+        Whether the result is COO or dense. By default its size decides, if `x` is sparse.
 
     Returns
     -------
@@ -58,12 +67,20 @@ def nansum(
     >>> xs.nansum(xs.asarray([1.0, xs.nan, 3.0]))
     Array(4., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, nansum, x, axis=axis, dtype=dtype, keepdims=keepdims)
     return _statistics.sum(_replaced(x, 0, dtype), axis=axis, dtype=dtype, keepdims=keepdims)
 
 
 @recorded
 def nanprod(
-    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Array,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    sparse: bool | None = None,
 ) -> Array:
     """Do `prod` with NaN counted as one.
 
@@ -77,6 +94,8 @@ def nanprod(
         What to multiply in. By default that of `x`, with integers widened to 64 bits.
     keepdims
         Whether the reduced axes stay, with extent one.
+    sparse
+        Whether the result is COO or dense. By default its size decides, if `x` is sparse.
 
     Returns
     -------
@@ -95,6 +114,8 @@ def nanprod(
     >>> xs.nanprod(xs.asarray([2.0, xs.nan, 3.0]))
     Array(6., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, nanprod, x, axis=axis, dtype=dtype, keepdims=keepdims)
     return _statistics.prod(_replaced(x, 1, dtype), axis=axis, dtype=dtype, keepdims=keepdims)
 
 
@@ -165,7 +186,9 @@ def nancumprod(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None 
 
 
 @recorded
-def nanmax(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+def nanmax(
+    x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Do `max` of the elements that are not NaN. It is NaN where there are none.
 
     Parameters
@@ -176,6 +199,8 @@ def nanmax(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> 
         The axes to reduce. By default all.
     keepdims
         Whether the reduced axes stay, with extent one.
+    sparse
+        Whether the result is COO or dense. By default its size decides, if `x` is sparse.
 
     Returns
     -------
@@ -194,11 +219,15 @@ def nanmax(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> 
     >>> xs.nanmax(xs.asarray([1.0, xs.nan, 3.0]))
     Array(3., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, nanmax, x, axis=axis, keepdims=keepdims)
     return _extreme(_statistics.max, -math.inf, x, axis, keepdims)
 
 
 @recorded
-def nanmin(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+def nanmin(
+    x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Do `min` of the elements that are not NaN. It is NaN where there are none.
 
     Parameters
@@ -209,6 +238,8 @@ def nanmin(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> 
         The axes to reduce. By default all.
     keepdims
         Whether the reduced axes stay, with extent one.
+    sparse
+        Whether the result is COO or dense. By default its size decides, if `x` is sparse.
 
     Returns
     -------
@@ -227,6 +258,8 @@ def nanmin(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> 
     >>> xs.nanmin(xs.asarray([1.0, xs.nan, 3.0]))
     Array(1., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, nanmin, x, axis=axis, keepdims=keepdims)
     return _extreme(_statistics.min, math.inf, x, axis, keepdims)
 
 
@@ -241,7 +274,9 @@ def _extreme(
 
 
 @recorded
-def nanargmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+def nanargmax(
+    x: Array, /, *, axis: int | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Do `argmax` of the elements that are not NaN.
 
     Parameters
@@ -252,6 +287,8 @@ def nanargmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -
         The axis to search along. By default `x` is flattened.
     keepdims
         Whether the reduced axes stay, with extent one.
+    sparse
+        Whether the result is COO or dense. By default its size decides, if `x` is sparse.
 
     Returns
     -------
@@ -270,11 +307,15 @@ def nanargmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -
     >>> xs.nanargmax(xs.asarray([1.0, xs.nan, 3.0]))
     Array(2, dtype=int64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, nanargmax, x, axis=axis, keepdims=keepdims)
     return _arg_extreme(nanmax(x, axis=axis, keepdims=True), x, axis, keepdims)
 
 
 @recorded
-def nanargmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+def nanargmin(
+    x: Array, /, *, axis: int | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Do `argmin` of the elements that are not NaN.
 
     Parameters
@@ -285,6 +326,8 @@ def nanargmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -
         The axis to search along. By default `x` is flattened.
     keepdims
         Whether the reduced axes stay, with extent one.
+    sparse
+        Whether the result is COO or dense. By default its size decides, if `x` is sparse.
 
     Returns
     -------
@@ -303,6 +346,8 @@ def nanargmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -
     >>> xs.nanargmin(xs.asarray([xs.nan, 3.0, 1.0]))
     Array(2, dtype=int64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, nanargmin, x, axis=axis, keepdims=keepdims)
     return _arg_extreme(nanmin(x, axis=axis, keepdims=True), x, axis, keepdims)
 
 
@@ -314,7 +359,13 @@ def _arg_extreme(extreme: Array, x: Array, axis: int | None, keepdims: bool) -> 
 
 @recorded
 def nanmean(
-    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Array,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    sparse: bool | None = None,
 ) -> Array:
     """Do `mean` of the elements that are not NaN.
 
@@ -328,6 +379,8 @@ def nanmean(
         What to convert `x` to first. Integers then become the default float.
     keepdims
         Whether the reduced axes stay, with extent one.
+    sparse
+        Whether the result is COO or dense. By default its size decides, if `x` is sparse.
 
     Returns
     -------
@@ -344,6 +397,8 @@ def nanmean(
     >>> xs.nanmean(xs.asarray([1.0, xs.nan, 3.0]))
     Array(2., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, nanmean, x, axis=axis, dtype=dtype, keepdims=keepdims)
     x = _floating(x, dtype)
     wide = _statistics.widened(x)
     mean = nansum(wide, axis=axis, keepdims=keepdims) / _count(wide, axis, keepdims)
@@ -360,6 +415,7 @@ def nanvar(
     correction: float = 0.0,
     ddof: float = 0,
     keepdims: bool = False,
+    sparse: bool | None = None,
 ) -> Array:
     """Do `var` of the elements that are not NaN.
 
@@ -375,6 +431,8 @@ def nanvar(
         What to take from the count before dividing by it. `ddof` is NumPy's name.
     keepdims
         Whether the reduced axes stay, with extent one.
+    sparse
+        Whether the result is COO or dense. By default its size decides, if `x` is sparse.
 
     Returns
     -------
@@ -391,6 +449,17 @@ def nanvar(
     >>> xs.nanvar(xs.asarray([1.0, xs.nan, 3.0]))
     Array(1., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(
+            sparse,
+            nanvar,
+            x,
+            axis=axis,
+            dtype=dtype,
+            correction=correction,
+            ddof=ddof,
+            keepdims=keepdims,
+        )
     if correction and ddof:
         raise ValueError(f"give correction or ddof, not both; got {correction} and {ddof}")
     x, correction = _floating(x, dtype), float(correction or ddof)
@@ -413,6 +482,7 @@ def nanstd(
     correction: float = 0.0,
     ddof: float = 0,
     keepdims: bool = False,
+    sparse: bool | None = None,
 ) -> Array:
     """Return the square root of `nanvar`.
 
@@ -428,6 +498,8 @@ def nanstd(
         What to take from the count before dividing by it. `ddof` is NumPy's name.
     keepdims
         Whether the reduced axes stay, with extent one.
+    sparse
+        Whether the result is COO or dense. By default its size decides, if `x` is sparse.
 
     Returns
     -------
@@ -444,6 +516,17 @@ def nanstd(
     >>> xs.nanstd(xs.asarray([1.0, xs.nan, 5.0]))
     Array(2., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(
+            sparse,
+            nanstd,
+            x,
+            axis=axis,
+            dtype=dtype,
+            correction=correction,
+            ddof=ddof,
+            keepdims=keepdims,
+        )
     var = nanvar(x, axis=axis, dtype=dtype, correction=correction, ddof=ddof, keepdims=keepdims)
     return _elementwise.sqrt(var)
 

@@ -1,28 +1,32 @@
 """Answers NumPy's ufuncs and functions with ours, on the array's device, for xarray and Dask.
 
-What has no counterpart here raises, rather than quietly computing on the host.
+What has no counterpart here goes to NumPy itself if every array is dense and in host memory, and
+so is a NumPy array inside. Otherwise it raises, rather than quietly moving or densifying data.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import EllipsisType, NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _operands, _transfer
+from . import _numpy_names, _operands, _transfer
 from ._array import Array
 from ._dtypes import DTypeLike
 from ._late import namespace as xp
 from ._router import delegate
-from ._shapes import Axes, as_shape
-from ._typing import ArrayLike
+from ._shapes import as_shape
+from ._typing import ArrayLike, HostArray
 
 _Function: TypeAlias = Callable[..., object]
 
-_KNOWN = (Array, np.ndarray, list, tuple, *_operands.SCALARS)
+# With what `ufunc.at` takes as a key.
+_KNOWN = (Array, np.ndarray, list, tuple, range, slice, EllipsisType, NoneType, *_operands.SCALARS)
 
 
 @functools.cache
@@ -35,44 +39,102 @@ def call_ufunc(
     ufunc: np.ufunc, method: str, inputs: Sequence[object], options: dict[str, Any]
 ) -> object:
     """Do ``__array_ufunc__``."""
-    (out, *_), dtype = options.pop("out", (None,)), options.pop("dtype", None)
-    if not all(isinstance(each, _KNOWN) for each in (*inputs, 0 if out is None else out)):
+    outputs = options.get("out", ())
+    if not all(isinstance(each, _KNOWN) for each in (*inputs, *outputs)):
         return NotImplemented
-    if method != "__call__" or ufunc not in _ufuncs():
-        raise _unsupported(ufunc.__name__ + ("" if method == "__call__" else f".{method}"))
-    if options:
-        raise _unsupported(f"{ufunc.__name__} with {', '.join(options)}")
+    reason = None
+    if method == "__call__" and ufunc in _ufuncs():
+        try:
+            return _our_ufunc(ufunc, inputs, **options)
+        except TypeError as error:
+            reason = error
+    name = ufunc.__name__ + ("" if method == "__call__" else f".{method}")
+    return _in_numpy(name, getattr(ufunc, method), inputs, options, reason)
+
+
+def _our_ufunc(
+    ufunc: np.ufunc,
+    inputs: Sequence[object],
+    out: Sequence[Array | HostArray | None] = (None,),
+    dtype: DTypeLike | None = None,
+    **others: object,
+) -> object:
+    if others:
+        raise TypeError(f"xsparse's takes no {', '.join(others)}")
     if dtype is not None:
         given, device = _operands.gathered(inputs)
         inputs = tuple(xp.asarray(each, dtype=dtype, device=device) for each in given)
-    result = _ufuncs()[ufunc](*inputs)
-    if out is None:
+    result, target = _ufuncs()[ufunc](*inputs), out[0]
+    if target is None:
         return result
-    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
-        raise TypeError(f"{ufunc.__name__} cannot store {result.dtype} in {out.dtype}")
-    out[...] = result if isinstance(out, Array) else np.asarray(result)
-    return out
+    if not np.can_cast(result.dtype, target.dtype, "same_kind"):
+        raise TypeError(f"{ufunc.__name__} cannot store {result.dtype} in {target.dtype}")
+    target[...] = result if isinstance(target, Array) else np.asarray(result)
+    return target
 
 
 def call_function(
     function: _Function, types: Iterable[type], args: Iterable[object], options: dict[str, object]
 ) -> object:
-    """Do ``__array_function__``."""
+    """Do ``__array_function__``. The default device is that of the array that NumPy asked."""
     if not all(issubclass(each, Array | np.ndarray) for each in types):
         return NotImplemented
-    name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-    if name not in _FUNCTIONS and name not in _AS_THEY_ARE:
-        raise _unsupported(name)
-    if options.get("out") is not None:
-        raise _unsupported(f"{name} with out")
-    ours = _FUNCTIONS.get(name) or _ours(name)
-    return ours(*args, **{key: options[key] for key in options if key != "out"})
+    name, reason = f"{function.__module__}.{function.__name__}".removeprefix("numpy."), None
+    if name in _FUNCTIONS or name in _AS_THEY_ARE:
+        given = {key: value for key, value in options.items() if key != "out" or value is not None}
+        try:
+            return (_FUNCTIONS.get(name) or _ours(name))(*args, **given)
+        except TypeError as error:
+            if name == "empty_like":  # Dask asks with it whether our arrays can hold records.
+                raise
+            reason = error
+    # Past the dispatch, which would come back here for an array in a container that we do not open.
+    plain = getattr(function, "__wrapped__", function)
+    if not list(_arrays_in([args, *options.values()])):  # A creation function, called with `like`.
+        return xp.asarray(plain(*args, **options))
+    return _in_numpy(f"{function.__module__}.{function.__name__}", plain, args, options, reason)
 
 
-def _unsupported(name: str) -> TypeError:
+def _in_numpy(
+    name: str,
+    function: _Function,
+    args: Iterable[object],
+    options: dict[str, object],
+    reason: TypeError | None,
+) -> object:
+    """Let NumPy answer a call that we lack, or refused for `reason`, if no data has to move."""
+    for x in _arrays_in([args, *options.values()]):
+        if x.format != "dense" or not _transfer.is_host(x._device):
+            raise _refusal(name, x, reason)
+    originals: dict[int, Array] = {}
+
+    def viewed(value: object) -> object:
+        if isinstance(value, Array):
+            originals[id(view := _transfer.to_numpy(value))] = value
+            return view
+        if type(value) is list or type(value) is tuple:
+            return type(value)(map(viewed, value))
+        return value
+
+    views, named = list(map(viewed, args)), {key: viewed(value) for key, value in options.items()}
+    result = function(*views, **named)
+    return originals.get(id(result), result) if "out" in options else result
+
+
+def _arrays_in(value: object) -> Iterator[Array]:
+    if isinstance(value, Array):
+        yield value
+    elif isinstance(value, list | tuple | deque):
+        for each in value:
+            yield from _arrays_in(each)
+
+
+def _refusal(name: str, x: Array, reason: TypeError | None) -> TypeError:
+    kind = f"an array on {x._device}" if x.format == "dense" else f"a {x.format} array"
+    effect = "copies it to the host" if x.format == "dense" else "makes it dense on the host"
     return TypeError(
-        f"numpy.{name} is not available for xsparse arrays; use xsparse's own functions, or "
-        "call xs.to_numpy on the array first"
+        f"{name} is not available for {kind}{f' ({reason})' if reason else ''}. Pass "
+        f"xs.to_numpy(x) in place of each xsparse array x, which {effect}"
     )
 
 
@@ -85,7 +147,7 @@ def _adapted(name: str, *optional: str, leading: int = 1, **renamed: str) -> _Fu
 
     def call(*args: object, **options: object) -> object:
         if len(args) > leading + len(optional):
-            raise _unsupported(f"{name} with {len(args)} positional arguments")
+            raise TypeError(f"xsparse's {name} takes fewer than {len(args)} positional arguments")
         options.update(zip(optional, args[leading:], strict=False))
         options = {renamed.get(key, key): value for key, value in options.items()}
         return _ours(name)(*args[:leading], **options)
@@ -158,26 +220,6 @@ def _check_within(index: Array, extent: int) -> None:
             raise ValueError(f"index {value} is out of range for size {extent}")
 
 
-def squeeze(x: Array, axis: Axes | None = None) -> Array:
-    """Do NumPy's ``squeeze``, which by default drops every axis of extent one."""
-    ones = [place for place, extent in enumerate(x.shape) if extent == 1]
-    return xp.squeeze(x, ones if axis is None else axis)
-
-
-def _swapaxes(x: Array, axis1: int, axis2: int) -> Array:
-    order = list(range(x.ndim))
-    order[axis1], order[axis2] = order[axis2], order[axis1]
-    return xp.permute_dims(x, order)
-
-
-def _round(x: Array, decimals: int = 0) -> Array:
-    if decimals == 0 or (decimals > 0 and x.dtype.kind not in "fc"):
-        return xp.round(x)
-    scale = 10.0 ** abs(decimals)
-    rounded = xp.round(x * scale) / scale if decimals > 0 else xp.round(x / scale) * scale
-    return xp.astype(rounded, x.dtype, copy=False)
-
-
 def _isclose(
     a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Array:
@@ -200,7 +242,8 @@ def _array_equal(a: Array, b: Array, equal_nan: bool = False) -> bool:
 
 
 _AS_THEY_ARE = """
-    arange astype broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum expand_dims
+    arange astype bincount broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum
+    einsum expand_dims median nanmedian nanquantile pad quantile
     imag isin matrix_transpose meshgrid moveaxis nonzero real reshape result_type tile unique_all
     unique_counts unique_inverse unique_values unstack where linalg.cholesky linalg.det linalg.eigh
     linalg.eigvalsh linalg.inv linalg.matrix_norm linalg.matrix_power linalg.qr linalg.slogdet
@@ -224,15 +267,18 @@ _FUNCTIONS: dict[str, _Function] = {
     "asanyarray": _adapted("asarray", "dtype"),
     "amax": _adapted("max", "axis"),
     "amin": _adapted("min", "axis"),
-    "around": _round,
+    "around": Array.round,
     "array_equal": _array_equal,
     "clip": _adapted("clip", "min", "max", a_min="min", a_max="max"),
     "concatenate": _adapted("concat", "axis"),
     "copy": lambda x, order=None: _transfer.copied(x),
     "cumprod": _running("cumulative_prod"),
     "cumsum": _running("cumulative_sum"),
+    "diagonal": Array.diagonal,
+    "dot": lambda a, b: _operands.promoted(a, b)[0].dot(b),
     "isclose": _isclose,
     "iscomplexobj": lambda x: x.dtype.kind == "c",
+    "lib.stride_tricks.sliding_window_view": _numpy_names.sliding_window_view,
     "nancumprod": _running("nancumprod"),
     "nancumsum": _running("nancumsum"),
     "ndim": lambda x: x.ndim,
@@ -240,15 +286,16 @@ _FUNCTIONS: dict[str, _Function] = {
     "ravel_multi_index": _ravel_multi_index,
     "repeat": _adapted("repeat", "axis", leading=2),
     "roll": _adapted("roll", "shift", "axis"),
-    "round": _round,
+    "round": Array.round,
     "searchsorted": _adapted("searchsorted", "side", "sorter", leading=2),
     "shape": lambda x: x.shape,
     "size": lambda x, axis=None: x.size if axis is None else x.shape[axis],
-    "squeeze": squeeze,
-    "swapaxes": _swapaxes,
+    "squeeze": Array.squeeze,
+    "swapaxes": Array.swapaxes,
     "take": _take,
     "take_along_axis": _adapted("take_along_axis", "axis", leading=2),
     "tensordot": _adapted("tensordot", "axes", leading=2),
+    "trace": Array.trace,
     "transpose": lambda x, axes=None: x.T if axes is None else xp.permute_dims(x, axes),
     "tril": _adapted("tril", "k"),
     "triu": _adapted("triu", "k"),

@@ -8,6 +8,7 @@ from . import _manipulation, _operands, _selection
 from ._array import Array
 from ._dtypes import Scalar
 from ._profile import recorded
+from ._result_kind import reduced_as
 from ._router import route
 from ._shapes import Axes, as_axis, broadcast, check_choice, check_fits
 from ._statistics import check_has_extreme, reduce, reduced_axes
@@ -16,7 +17,9 @@ Side: TypeAlias = Literal["left", "right"]
 
 
 @recorded
-def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+def argmax(
+    x: Array, /, *, axis: int | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Return the first place of the greatest element, or of a NaN, along `axis` or flattened.
 
     Examples
@@ -24,11 +27,15 @@ def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> A
     >>> xs.argmax(xs.asarray([3, 9, 9, 1]))
     Array(1, dtype=int64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, argmax, x, axis=axis, keepdims=keepdims)
     return _arg_extreme("argmax", x, axis, keepdims)
 
 
 @recorded
-def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+def argmin(
+    x: Array, /, *, axis: int | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Return the first place of the least element, or of a NaN, along `axis` or flattened.
 
     Examples
@@ -36,6 +43,8 @@ def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> A
     >>> xs.argmin(xs.asarray([3, 9, 9, 1]))
     Array(3, dtype=int64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, argmin, x, axis=axis, keepdims=keepdims)
     return _arg_extreme("argmin", x, axis, keepdims)
 
 
@@ -47,7 +56,9 @@ def _arg_extreme(name: str, x: Array, axis: int | None, keepdims: bool) -> Array
 
 
 @recorded
-def count_nonzero(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+def count_nonzero(
+    x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Count the elements along `axis` that are not zero.
 
     Examples
@@ -55,6 +66,8 @@ def count_nonzero(x: Array, /, *, axis: Axes | None = None, keepdims: bool = Fal
     >>> xs.count_nonzero(xs.asarray([[0, 7], [8, 9]]), axis=1)
     Array([1, 2], dtype=int64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, count_nonzero, x, axis=axis, keepdims=keepdims)
     x = _operands.as_array(x)
     return reduce("count_nonzero", x, reduced_axes(x, axis), keepdims)
 

@@ -8,6 +8,7 @@ from . import _dtypes, _elementwise, _long_sums, _operands, _type_functions
 from ._array import Array, wrap
 from ._dtypes import DType, DTypeLike
 from ._profile import recorded
+from ._result_kind import reduced_as
 from ._router import compose, delegate, route_alike
 from ._shapes import MAX_DIMENSIONS, Axes, as_axes, as_axis
 
@@ -43,7 +44,13 @@ def widened(x: Array) -> Array:
 
 @recorded
 def sum(
-    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Array,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    sparse: bool | None = None,
 ) -> Array:
     """Add the elements along `axis`, in `dtype`. By default integers widen to 64 bits.
 
@@ -52,6 +59,8 @@ def sum(
     >>> xs.sum(xs.asarray([[1, 2], [3, 4]]), axis=0)
     Array([4, 6], dtype=int64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, sum, x, axis=axis, dtype=dtype, keepdims=keepdims)
     x, dtype = accumulating(x, dtype)
     axes = reduced_axes(x, axis)
     if dtype.char == "e":
@@ -64,7 +73,13 @@ def sum(
 
 @recorded
 def prod(
-    x: Array, /, *, axis: Axes | None = None, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Array,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    sparse: bool | None = None,
 ) -> Array:
     """Multiply the elements along `axis`, in `dtype`. By default integers widen to 64 bits.
 
@@ -73,12 +88,16 @@ def prod(
     >>> xs.prod(xs.asarray([[1, 2], [3, 4]]), axis=0)
     Array([3, 8], dtype=int64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, prod, x, axis=axis, dtype=dtype, keepdims=keepdims)
     x, dtype = accumulating(x, dtype)
     return reduce("prod", x, reduced_axes(x, axis), keepdims, dtype=dtype)
 
 
 @recorded
-def max(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+def max(
+    x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Return the greatest element along `axis`, or NaN if there is one.
 
     Examples
@@ -86,11 +105,15 @@ def max(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Arr
     >>> xs.max(xs.asarray([[1, 5], [3, 4]]), axis=1)
     Array([5, 4], dtype=int64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, max, x, axis=axis, keepdims=keepdims)
     return _extreme("max", x, axis, keepdims)
 
 
 @recorded
-def min(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+def min(
+    x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Return the least element along `axis`, or NaN if there is one.
 
     Examples
@@ -98,6 +121,8 @@ def min(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Arr
     >>> xs.min(xs.asarray([[1, 5], [3, 4]]), axis=1)
     Array([1, 3], dtype=int64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, min, x, axis=axis, keepdims=keepdims)
     return _extreme("min", x, axis, keepdims)
 
 
@@ -109,7 +134,9 @@ def _extreme(name: str, x: Array, axis: Axes | None, keepdims: bool) -> Array:
 
 
 @recorded
-def mean(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+def mean(
+    x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Return the average along `axis`. That of integers is a float, and that of nothing is NaN.
 
     Examples
@@ -117,12 +144,20 @@ def mean(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Ar
     >>> xs.mean(xs.asarray([1, 2, 6]))
     Array(3., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, mean, x, axis=axis, keepdims=keepdims)
     return _moment("mean", x, axis, keepdims)
 
 
 @recorded
 def var(
-    x: Array, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+    x: Array,
+    /,
+    *,
+    axis: Axes | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    sparse: bool | None = None,
 ) -> Array:
     """Return the variance along `axis`, dividing by the count less `correction`.
 
@@ -133,12 +168,20 @@ def var(
     >>> xs.var(xs.asarray([1.0, 3.0, 5.0]), correction=1)
     Array(4., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, var, x, axis=axis, correction=correction, keepdims=keepdims)
     return _moment("var", x, axis, keepdims, correction=float(correction))
 
 
 @recorded
 def std(
-    x: Array, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+    x: Array,
+    /,
+    *,
+    axis: Axes | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    sparse: bool | None = None,
 ) -> Array:
     """Return the standard deviation along `axis`: the square root of `var`.
 
@@ -147,6 +190,8 @@ def std(
     >>> xs.std(xs.asarray([1.0, 3.0, 5.0]), correction=1)
     Array(2., dtype=float64)
     """
+    if sparse is not None:
+        return reduced_as(sparse, std, x, axis=axis, correction=correction, keepdims=keepdims)
     return _moment("std", x, axis, keepdims, correction=float(correction))
 
 

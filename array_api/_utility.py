@@ -5,12 +5,15 @@ from __future__ import annotations
 from . import _elementwise, _manipulation, _operands, _transfer
 from ._array import Array
 from ._profile import recorded
+from ._result_kind import reduced_as
 from ._shapes import Axes, as_axis, as_integer
 from ._statistics import reduce, reduced_axes
 
 
 @recorded
-def all(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+def all(
+    x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Tell whether no element along `axis` is zero.
 
     Examples
@@ -18,12 +21,16 @@ def all(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Arr
     >>> xs.all(xs.asarray([[1, 0], [2, 3]]), axis=1)
     Array([False,  True], dtype=bool)
     """
+    if sparse is not None:
+        return reduced_as(sparse, all, x, axis=axis, keepdims=keepdims)
     x = _operands.as_array(x)
     return reduce("all", x, reduced_axes(x, axis), keepdims)
 
 
 @recorded
-def any(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+def any(
+    x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
+) -> Array:
     """Tell whether some element along `axis` is not zero.
 
     Examples
@@ -31,6 +38,8 @@ def any(x: Array, /, *, axis: Axes | None = None, keepdims: bool = False) -> Arr
     >>> xs.any(xs.asarray([[0, 0], [0, 3]]), axis=1)
     Array([False,  True], dtype=bool)
     """
+    if sparse is not None:
+        return reduced_as(sparse, any, x, axis=axis, keepdims=keepdims)
     x = _operands.as_array(x)
     return reduce("any", x, reduced_axes(x, axis), keepdims)
 

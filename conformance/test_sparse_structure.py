@@ -169,7 +169,7 @@ def test_random_sparse_is_seeded_and_the_same_on_every_device(device, dtype):
 BAD_CALLS = [
     (lambda x: xs.fft.fft(x), TypeError, "to_dense"),
     (lambda x: xs.linalg.svd(x), TypeError, "to_dense"),
-    (lambda x: x.__setitem__((0, 0), 1), TypeError, "to_dense"),
+    (lambda x: x.__setitem__((0, 3), 1), IndexError, "index 3"),
     (lambda x: x[3, 0], IndexError, "index 3"),
     (lambda x: xs.take(x, xs.asarray([-4]), axis=1), IndexError, "index -4"),
     (lambda x: xs.repeat(x, xs.asarray([1, -2, 1]), axis=0), ValueError, "negative, got -2"),

@@ -35,7 +35,8 @@ def verify(case, call, operands, device, *, name_device=False):
         else:
             result = function(*placed.args, **options)
 
-    in_place = case.mutates and not call.error and operands[0].format == "dense"
+    rebinds = case.mutates and case.name != "__setitem__" and operands[0].format != "dense"
+    in_place = case.mutates and not call.error and not rebinds
     assert not in_place or result is operands[0], "the result is not the array that was changed"
     for operand, original in list(zip(operands, call.arrays(), strict=True))[in_place:]:
         after = _on_host(operand, device)

@@ -14,6 +14,7 @@ import xsparse as xs
 
 def test_importing_loads_nothing_heavy():
     heavy = {"numba", "dpctl", "dpnp", "array_api_compat", "importlib.metadata", "scipy"}
+    heavy |= {"array_api_extra", "opt_einsum"}
     script = f"import sys, xsparse; sys.exit(', '.join({heavy} & set(sys.modules)) or 0)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -94,9 +95,9 @@ def test_numpy_functions_stay_on_the_device(device, call):
 @pytest.mark.parametrize(
     "call", [np.cbrt, np.histogram, np.add.reduce, lambda x: np.sin(x, where=x)]
 )
-def test_other_numpy_functions_do_not_fall_back_to_the_host(device, call):
+def test_other_numpy_functions_do_not_fall_back_to_the_host(xpu, call):
     with pytest.raises(TypeError, match="to_numpy"):
-        call(xs.ones(2))
+        call(xs.ones(2, device=xpu))
 
 
 def test_export_to_the_host(device):

@@ -2,8 +2,22 @@
 
 # Importing these registers their functions with the router.
 # ruff: noqa: F401
-from . import _bands, _elementwise, _joining, _manipulation, _reductions, _selection, _slicing
+from . import (
+    _assignment,
+    _bands,
+    _elementwise,
+    _joining,
+    _manipulation,
+    _order,
+    _padding,
+    _reductions,
+    _result_kind,
+    _scattering,
+    _selection,
+    _slicing,
+)
 from ._arrays import CooArray, CsrArray, SparseArray
+from ._assembly import block, block_diag, diags, kron
 from ._construct import coo, csr
 from ._convert import to_coo, to_csr, to_dense
 from ._creation import random_sparse
@@ -16,8 +30,12 @@ __all__ = [
     "CsrArray",
     "SparseArray",
     "SparseGrowthWarning",
+    "block",
+    "block_diag",
     "coo",
     "csr",
+    "diags",
+    "kron",
     "masked_matmul",
     "random_sparse",
     "sparse_mask",

@@ -12,6 +12,7 @@ from array_api import Array
 from array_api.extend import DType, HostArray, Scalar, as_array, check_same_device, read_only
 
 from ..ops.gathering import take_rows
+from . import _methods
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 
 
@@ -166,6 +167,23 @@ class SparseArray(Array):
         """
         rows = xp.asarray(np.conj(np.transpose(vector)), device=self._device)
         return xp.to_numpy(rows @ self).T.conj()
+
+    # SciPy's names.
+    data, coords, row, col = _methods.data, _methods.coords, _methods.row, _methods.col
+    eliminate_zeros = _methods.eliminate_zeros
+    maximum = _methods.maximum
+    minimum = _methods.minimum
+    multiply = _methods.multiply
+    power = _methods.power
+    setdiag = _methods.setdiag
+    tocoo = _methods.tocoo
+    tocsr = _methods.tocsr
+    todense = Array.toarray
+
+    def _become(self, other: SparseArray) -> None:
+        """Take the entries of an array of the same shape and format. Every edit ends here."""
+        self._pattern, self._values, self._fill = other._pattern, other._values, other._fill
+        self._source = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return assemble, (self._pattern, self._values, self._fill)

@@ -63,7 +63,7 @@ def _assigned(x, key, value):
     return x
 
 
-@cases("__setitem__", ALL, method=_assigned, mutates=True)
+@cases("__setitem__", ALL, method=_assigned, mutates=True, sparse=Sparse.KEEPS)
 def _setitem(draw):
     mask = draw.mask(*BLOCK)
     yield call(draw.wide(*BLOCK), dense(mask), dense(draw.wide(mask.sum())))

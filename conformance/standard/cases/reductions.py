@@ -100,6 +100,19 @@ def _spread(draw):
         yield call(draw.small(4, 8) + 4096, axis=1).for_accuracy()
 
 
+@cases("median nanmedian", "f", sparse=Sparse.WORKS, **SUMMED)
+def _median(draw, *q):
+    yield call(draw.small(*BLOCK), *q, axis=1)
+    for options in _AXES[:5]:
+        yield call(draw.small(3, 4, 5), *q, **options)
+    yield call(draw.spoiled(12, 6, by=[math.nan]), *q, axis=1)
+
+
+@cases("quantile nanquantile", "f", sparse=Sparse.WORKS, **SUMMED)
+def _quantile(draw):
+    yield from _median(draw, 0.25)
+
+
 @cases("cumulative_sum cumulative_prod", NUMERIC, **SUMMED)
 def _running(draw):
     yield from _running_without_initial(draw)
