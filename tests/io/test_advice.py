@@ -131,6 +131,8 @@ def test_give_a_wider_dtype(symmetry, entries, expected, saved):
             "# xsparse dtype: bool",
             "",
         ),
+        ("x.el", "to,from,w\n1,0,5", "in that order", "to,from,w\n1,0", "source,target,w\n0,1"),
+        ("x.el", ",from,to,w\n7,0,1,5", "keep only", ",from,to,w\n7,", "from,to,w\n"),
         ("x.el", "My graph\n0 1 5", "put # before it", "My", "#My"),
         ("x.el", "0\t1\t5,000", "write decimal points", ",", "."),
         ("x.el", "0\t1\t5,000", "with semicolons", "\t", ";"),

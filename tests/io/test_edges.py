@@ -29,7 +29,7 @@ def test_every_ending(name, device, saved):
         ("% asym unweighted\n% 2 3 3\n0 1 \n2 0 \n", LINKS),
         ("0,1\n2,0", LINKS),
         ("node_1,node_2\n0,1\n2,0", LINKS),
-        ("0 1 # first\n\n% between\n2 0%last", LINKS),
+        ("0 1 # first\n\n% between\n2 0 %last", LINKS),
         ("0.000e+00 1.000e+00\n2.000e+00 0.000e+00", LINKS),
         ("0 1 1.5\n2 0 -2", WEIGHTS),
         ("0, 1, 1.5\n2, 0, -2", WEIGHTS),
@@ -61,6 +61,8 @@ def test_the_greatest_node(saved):
     [
         ("0 1\n-1 2", "line 2: '-1 2' has a node outside"),
         ("0 1\n1 2.5", "line 2: '2.5' is not an integer"),
+        ("0 1 50%", "line 1: '50%' is not a number"),
+        ("0,1,#N/A", "line 1: '#N/A' is not a number"),
         ("0 1 2\n1 2", "line 2: '1 2' has 2 values; expected 3"),
         ("# c\nann bob\nbob eve", "line 2: 'ann bob' is not an edge"),
         ("0 1 1 1230000000\n1 2 1 1230000001", "line 1: .* is not an edge"),

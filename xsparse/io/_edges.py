@@ -17,10 +17,11 @@ from ._formats import EDGES, data_suffix
 from ._numbers import count_numbers, is_number, is_whole, quoted
 from ._source import Source
 from ._table import SAMPLE, Rule, read_table
-from ._text import Lines, is_data
+from ._text import COMMENT_HASH, Lines, is_data
 from ._types import DType, Values
 
-_DIALECTS = [Dialect(mark, closing_comment="[#%]") for mark in (None, ",", "\t", ";", "|")]
+_COMMENT = rf"\s%|{COMMENT_HASH}"  # Not the sign of a percentage.
+_DIALECTS = [Dialect(mark, closing_comment=_COMMENT) for mark in (None, ",", "\t", ";", "|")]
 _FROM = re.compile(r"(from|source|src|start|row).*|u|i|[a-z][a-z_ ]*1")
 _TO = re.compile(r"(to|target|dst|dest|end|col).*|v|j|[a-z][a-z_ ]*2")
 # With more nodes, the matrix has more elements than 64 bits can number.
@@ -77,10 +78,9 @@ def _read_columns(
         number, cells = rows[max(header_rows - 1, 0)]
         width = len(cells)
         if width not in (2, 3) or not (header_rows or any(map(is_number, cells[:2]))):
-            advice = "" if count_numbers(top[number]) > 1 else "; if it is a title, put # before it"
             raise ValueError(
                 f"line {number}: {quoted(top[number])} is not an edge, which has two integers and "
-                f"maybe a weight{advice}"
+                f"maybe a weight{_advice(top[number], cells)}"
             )
     exact = wide_integer(dtype) if width == 3 else None
     dialect = dialect.with_decimal_mark(rows[header_rows:])
@@ -92,6 +92,15 @@ def _read_columns(
         rule=_NODES,
     )
     return columns, header_rows
+
+
+def _advice(line: str, cells: list[str]) -> str:
+    if count_numbers(line) > 1:
+        return ""
+    # Made a comment, a header in another order would transpose the matrix without a word.
+    if any(map(_names_ends, itertools.permutations(cells[:10], 2))):
+        return "; keep only the columns source, target and any weight, in that order"
+    return "; if it is a title, put # before it"
 
 
 def _may_be_points(top: list[str]) -> bool:

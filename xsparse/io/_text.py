@@ -15,7 +15,8 @@ MAX_LINE = 1 << 20
 _CHUNK = 1 << 20
 _PASSED_AT_ONCE = 1 << 10
 # A row may start with a spreadsheet's error, such as #DIV/0!, and is no comment for that.
-_COMMENT = re.compile(r"\s*(%|//|#(?!N/A\b|NAME\?|[A-Z/0]{3,5}!))")
+COMMENT_HASH = r"#(?!N/A\b|NAME\?|[A-Z/0]{3,5}!)"
+_COMMENT = re.compile(rf"\s*(%|//|{COMMENT_HASH})")
 _MARKED_CELL = re.compile(r"\s*(#|%|//)\S")
 
 
