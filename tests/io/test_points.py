@@ -113,6 +113,12 @@ def test_lists_on_vertices_are_left_out(encoding, lengths, place, saved):
         )
 
 
+@pytest.mark.parametrize("corners", [3, 5])
+def test_a_mesh_of_many_faces(corners, saved):
+    content = ply("binary_little_endian", [[0] * corners] * 10_000)
+    np.testing.assert_array_equal(table(saved("x.ply", content)), TABLE)
+
+
 def test_faces_that_do_not_follow_the_vertices_get_a_warning(saved):
     content = ply("binary_big_endian")
     for old, new, rows in [(b"vertex 3", b"vertex 2", 2), (b"list uchar", b"list short", 3)]:

@@ -13,6 +13,7 @@ from ._types import Values
 
 _ByteOrder: TypeAlias = Literal["big", "little"]
 _POLYGONS_TO_CHECK = 16
+_LOOK_AHEAD = 1 << 16
 
 
 def read_vertices(source: Source, encoding: str, elements: list[Element]) -> list[list[Values]]:
@@ -21,22 +22,33 @@ def read_vertices(source: Source, encoding: str, elements: list[Element]) -> lis
     promise = " and ".join(f"{element.rows:,} of {element.name}" for element in elements)
     least = sum(e.rows * each.dtype.itemsize for e in elements for each in e.properties)
     body = read_exactly(source.stream, least, promise)
-    read_up_to(source.stream, source.capacity + 1, body)
     last = max(place for place, element in enumerate(elements) if element.name == "vertex")
+    # Lists make the size unknown, but those after the vertices seldom have to be read.
+    most = source.capacity if _has_lists(elements[: last + 1]) else least + _LOOK_AHEAD
+    read_up_to(source.stream, most, body)
     tables, start = [], 0
     for element in elements[: last + 1]:
         columns, start = _columns(body, start, element, order)
         tables += [columns] if element.name == "vertex" else []
-    if not _follows(body, start, elements[last + 1 :], order):
+    after = elements[last + 1 :]
+    if not _follows(body, start, after, order) and not _follows(
+        body + read_up_to(source.stream, source.capacity), start, after, order
+    ):
         doubt = (
             f"line {elements[last].line}: the header promises {promise}, but the data does not "
             "fit: the count of vertices is wrong, or other or more data follows them"
         )
         # The fault may lie in the faces alone, and then the points are right.
-        if not any(each.item_size for e in elements[last + 1 :] if e.rows for each in e.properties):
+        if not _has_lists(after):
             raise ValueError(doubt)
         source.warnings.append(doubt)
     return tables
+
+
+def _has_lists(elements: list[Element]) -> bool:
+    return any(
+        element.rows and each.item_size for element in elements for each in element.properties
+    )
 
 
 def _follows(body: bytearray, start: int, elements: list[Element], order: _ByteOrder) -> bool:
