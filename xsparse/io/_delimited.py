@@ -31,7 +31,7 @@ def read_cloud(source: Source) -> Cloud:
     top = lines.peek()
     start, dialect, header, header_line = _find_table(top)
     lines.skip(start)
-    sample = _sample(top, start, dialect)
+    sample = _sample(top, start, dialect, SAMPLE)
     rows = [cells for _, cells in sample]
     names = _name_columns(header, rows)
     texts = [name for place, name in enumerate(names) if name and _is_text(rows, place, name)]
@@ -50,10 +50,12 @@ def read_cloud(source: Source) -> Cloud:
         return from_fields([field for field in fields if field[1].dtype == np.float64])
 
 
-def _sample(top: list[str], start: int, dialect: Dialect) -> list[tuple[int, list[str]]]:
+def _sample(
+    top: list[str], start: int, dialect: Dialect, count: int
+) -> list[tuple[int, list[str]]]:
     """Return the first rows' lines and cells, or if there are none, comments that may be rows."""
     is_row = is_data if any(map(is_data, top[start:])) else may_be_row
-    places = itertools.islice((at for at in range(start, len(top)) if is_row(top[at])), SAMPLE)
+    places = itertools.islice((at for at in range(start, len(top)) if is_row(top[at])), count)
     return [(place + 1, dialect.split(top[place])) for place in places]
 
 
@@ -158,7 +160,7 @@ def _is_row_with_gaps(line: str, dialect: Dialect) -> bool:
 
 def _check_not_numbering(lines: list[str], dialect: Dialect) -> None:
     """Refuse the header 0, 1, 2 that a data frame gives to columns without names."""
-    first, *rest = (filled(cells) for _, cells in _sample(lines, 0, dialect))
+    first, *rest = (filled(cells) for _, cells in _sample(lines, 0, dialect, 2))
     has_index = not first[0]
     if first[has_index:] != [str(place) for place in range(len(first) - has_index)]:
         return

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -121,7 +122,7 @@ def _is_edge(cells: list[str]) -> bool:
     return len(cells) >= 2 and all(map(is_whole, cells[:2]))
 
 
-def _names_ends(cells: list[str]) -> bool:
+def _names_ends(cells: Sequence[str]) -> bool:
     return len(cells) >= 2 and bool(
         _FROM.fullmatch(cells[0].lower()) and _TO.fullmatch(cells[1].lower())
     )
