@@ -19,9 +19,9 @@ import scipy.sparse.linalg
 import typer
 
 import xsparse as xs
-from array_api.extend import resolve_device
+from array_api.extend import HostArray, resolve_device
 
-from . import everyday_calls, machine
+from . import everyday_calls, libraries, machine
 from .everyday_calls import Call
 from .workload import PeerObject
 
@@ -156,18 +156,25 @@ def _compare(call: Call, found: PeerObject, expected: PeerObject) -> None:
         for pair in zip(found, expected, strict=True):
             _compare(call, *pair)
         return
-    if scipy.sparse.issparse(expected) and expected.ndim == 2:
-        found = xs.to_scipy(found)
-        agrees = (
-            abs(found - expected).max() <= 1e-3 * abs(expected).max()
-            if found.dtype != bool
-            else (found != expected).nnz == 0
-        )
-    else:
-        expected = expected.toarray() if scipy.sparse.issparse(expected) else expected
-        agrees = np.allclose(xs.to_numpy(found), expected, rtol=2e-2, atol=1e-5, equal_nan=True)
-    if not agrees or found.shape != np.shape(expected):
+    if scipy.sparse.issparse(expected) and found.format == "dense":
+        expected = expected.toarray()
+    elif found.format != "dense" and not scipy.sparse.issparse(expected):
+        found = xs.to_dense(found)
+    elif scipy.sparse.issparse(expected):
+        expected = expected.tocsr(copy=True)
+        expected.sum_duplicates()
+        expected.eliminate_zeros()
+        expected = expected.tocoo()
+    parts = zip(libraries.comparable(found), libraries.comparable(expected), strict=True)
+    if found.shape != np.shape(expected) or not all(_close(*pair) for pair in parts):
         raise SystemExit(f"{call.ours} disagrees with the peer")
+
+
+def _close(found: HostArray, expected: HostArray) -> bool:
+    if found.shape != expected.shape or expected.dtype.kind not in "fc":
+        return np.array_equal(found, expected)
+    # The peers' own float32 running sums drift by parts in a thousand.
+    return bool(np.allclose(found, expected, rtol=1e-2, atol=1e-5, equal_nan=True))
 
 
 if __name__ == "__main__":

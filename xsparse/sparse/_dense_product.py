@@ -20,6 +20,8 @@ from ._convert import convert
 from ._layout import affordable
 from ._pattern import CsrPattern
 
+_WIDE, _CACHED = 4, 2**18  # Columns, and cells, from which a table of sums is slow to update.
+
 
 def plain_product(x1: Array, x2: Array) -> Array | None:
     """Do the ``x1 @ x2`` of an iterative solver with little overhead, or return None.
@@ -59,8 +61,10 @@ def _as_rows(x: SparseArray) -> CsrPattern | None:
 
 
 def _transpose_times(pattern: CsrPattern, values: Array, dense: Array) -> Array:
-    """Without a fused form, sort the pattern once rather than at every product."""
-    fused = columns_times_dense.overridden(pattern.segments(), values, dense, pattern.grid[1])
+    """Scatter into a table where that is fused and quick. Else sort the pattern, once for all."""
+    rows, width = pattern.segments(), pattern.grid[1]
+    is_quick = dense.shape[1] < _WIDE or width * dense.shape[1] <= _CACHED
+    fused = columns_times_dense.overridden(rows, values, dense, width) if is_quick else None
     if fused is not None:
         return fused
     transposed, order = pattern.transposed()

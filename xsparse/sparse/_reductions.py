@@ -54,8 +54,15 @@ def _fold(reduction: Reduction, x: SparseArray, axes: Axes, dtype: DType | None 
     inner = tuple(axis - split + 1 for axis in axes if axis >= split)
     outer = axes[: len(axes) - len(inner)]
     span, block = (math.prod(x.shape[a] for a in part) for part in (axes, axes[len(outer) :]))
+    is_total = reduction in ("sum", "prod")
     if inner:
         values = getattr(xp, reduction)(values, axis=inner)
+    if outer and len(outer) == split and x.nnz:  # One group, which is a dense reduction.
+        values = getattr(xp, reduction)(values, axis=0, **{"dtype": wide} if is_total else {})
+        if fill != identity(reduction, wide) and (missing := span - x.nnz * block):
+            absent = xp.asarray(missing, dtype=xp.int64, device=x.device)
+            values = _include(reduction, values, fill, absent, span)
+        return xp.astype(values, dtype, copy=False)
     groups = group_entries(x, outer) if outer else None
     if groups is None:
         values = xp.asarray(values, copy=not inner or None)
@@ -178,6 +185,11 @@ def _squared(x: Array) -> Array:
 
 
 def _arg_extreme(reduction: Reduction, x: SparseArray, axis: int | None) -> Array:
+    if axis is None and x._values.ndim == 1 and x.nnz:
+        place = getattr(xp, f"arg{reduction}")(x._values)
+        best = x._values[place]
+        if best < x._fill if reduction == "min" else best > x._fill:
+            return x._pattern.keep(reshaped(place, 1)).keys()[0]
     line = xp.reshape(x, -1) if axis is None else xp.moveaxis(x, axis, -1)
     assert isinstance(line, SparseArray)
     line = widened(line, line.ndim)

@@ -36,7 +36,7 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def quietly(compute: Callable[..., Buffer], *operands: Buffer) -> Buffer:
+def quietly(compute: Callable[..., Buffer], *operands: object) -> Buffer:
     """Call a function without NumPy's arithmetic warnings."""
     return _quiet().run(compute, *operands)
 

@@ -26,9 +26,9 @@ def plain_gather(_: Split, blocks: Buffer, index: Buffer, fill: np.generic | Non
     outer, length, inner = blocks.shape
     out = empty((outer, len(index), inner), blocks.dtype)
     if length:
-        np.take(blocks, index, axis=1, out=out, mode="wrap")
+        blocks.take(index, 1, out, "wrap")
     if fill is not None:
-        out[:, index < 0] = fill
+        out[:, (index < 0).nonzero()[0]] = fill
     return out
 
 
@@ -47,7 +47,7 @@ def plain_expand(_: Split, blocks: Buffer, counts: Buffer | int) -> Buffer:
     if outer * total * inner == 0:
         return empty((outer, total, inner), blocks.dtype)
     check_fits((outer, total, inner), blocks.dtype)
-    return np.repeat(blocks, counts, axis=1)
+    return blocks.repeat(counts, 1)
 
 
 @implements(gathering.gather, work=lambda x, index, *_: len(x) * index.size * (x.shape[2] // 4 + 5))
@@ -108,6 +108,8 @@ def expand(split: Split, blocks: Buffer, counts: Buffer | int) -> Buffer:
 def _checked_total(counts: Buffer) -> int:
     """Return the exact sum of counts, or raise if one is negative or the sum overflows."""
     wide = counts.astype(np.int64, copy=False)
+    if 0 <= int(np.bitwise_or.reduce(wide)) * len(wide) < 2**63:  # No count exceeds their OR.
+        return int(np.add.reduce(wide))
     # Each half sums without overflow, so the total is exact.
     total = (int((wide >> 32).sum()) << 32) + int((wide & 0xFFFFFFFF).sum(dtype=np.uint64))
     if total >= 2**63 or wide.min(initial=0) < 0:

@@ -36,21 +36,23 @@ _REAL = [dtype for dtype in ALL if dtype.kind in "iuf" and dtype != np.float16]
 def plain_merge(
     _: Split, left: Segments[Buffer], right: Segments[Buffer]
 ) -> tuple[Segments[Buffer], Buffer, Buffer]:
-    runs = np.arange(len(left.offsets))
-    run = np.concat([np.repeat(runs[:-1], np.diff(side.offsets)) for side in (left, right)])
-    keys = np.concat([left.keys, right.keys])
-    order = np.lexsort((keys, run))
-    run, keys = run[order], keys[order]
-    is_new = np.ones(len(keys), bool)
-    is_new[1:] = (keys[1:] != keys[:-1]) | (run[1:] != run[:-1])
-    union = Segments(np.searchsorted(run[is_new], runs), keys[is_new])
-
-    slot = np.cumsum(is_new) - 1
-    is_left = order < len(left.keys)
-    from_left, from_right = (np.full(len(union.keys), -1) for _ in range(2))
-    from_left[slot[is_left]] = order[is_left]
-    from_right[slot[~is_left]] = order[~is_left] - len(left.keys)
-    return union, from_left, from_right
+    keys, split = np.concat([left.keys, right.keys]), len(left.keys)
+    runs, linear = len(left.offsets) - 1, keys
+    if runs > 1:
+        # Ranks stand for keys so large that a run's number would not fit beside them.
+        is_wide = (int(keys.max(initial=0)) + 1) * runs >= 2**63
+        linear = np.unique_inverse(keys)[1] if is_wide else keys
+        bases = np.arange(runs) * (int(linear.max(initial=0)) + 1)
+        counts = [side.offsets[1:] - side.offsets[:-1] for side in (left, right)]
+        linear = linear + np.concat([bases.repeat(each) for each in counts])
+    order = linear.argsort(kind="stable")  # Which finds the two sorted halves, and merges them.
+    ordered, is_new = linear.take(order), np.ones(len(keys) + 1, bool)
+    is_new[1:-1] = ordered[1:] != ordered[:-1]
+    (starts,) = is_new.nonzero()
+    first, last = order.take(starts[:-1]), order.take(starts[1:] - 1)
+    union = Segments(starts.searchsorted(left.offsets + right.offsets), keys.take(first))
+    # Masks of sign bits, where `where` would mispredict every other entry.
+    return union, first | ~((first - split) >> 63), (last - split) | ((last - split) >> 63)
 
 
 def _steps(left: Segments[Buffer], right: Segments[Buffer], *_: object) -> int:

@@ -23,7 +23,7 @@ def plain_sort_keys(_: Split, keys: Buffer, bound: int) -> tuple[Buffer, Buffer]
 
 @implements(ordering.search_sorted)
 def plain_search_sorted(_: Split, keys: Buffer, queries: Buffer) -> Buffer:
-    return np.searchsorted(keys, queries)
+    return keys.searchsorted(queries)
 
 
 @implements(ordering.sort_keys, work=lambda keys, _: 8 * keys.size)

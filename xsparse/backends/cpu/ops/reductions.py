@@ -16,6 +16,7 @@ from array_api.extend import DType
 from xsparse.ops import reductions
 from xsparse.ops.reductions import Reduction
 
+from .._dense import quietly
 from .._instructions import STREAM_AHEAD, address, opaque, prefetch
 from .._jit import Loop, Pointer, Split, chunk_count, helper, intrinsic, ir
 from .._jit.emit import Builder, Items, Value, fold_lanes, fold_run, splat
@@ -34,13 +35,38 @@ _BATCH = 16
 def plain_segment_reduce(
     _: Split, rows: Buffer, offsets: Buffer, reduction: Reduction, initial: np.generic
 ) -> Buffer:
-    fold = _UFUNCS[reduction]
     out = empty((len(offsets) - 1, rows.shape[1]), rows.dtype)
     out[...] = initial
-    occupied = np.flatnonzero(np.diff(offsets))
-    with np.errstate(all="ignore"):
-        out[occupied] = fold(initial, fold.reduceat(rows, offsets[occupied], axis=0))
+    return quietly(_fold_occupied, _UFUNCS[reduction], rows, offsets, out)
+
+
+@implements(reductions.reduce_segments, dtypes=SUMMED, when=lambda rows, *_: rows.ndim == 1)
+def plain_reduce_segments(_: Split, rows: Buffer, offsets: Buffer, reduction: Reduction) -> Buffer:
+    """NumPy folds a segment of single numbers pairwise, so it may be of any length."""
+    out = np.full(len(offsets) - 1, reductions.identity(reduction, rows.dtype))
+    return quietly(_fold_occupied, _UFUNCS[reduction], rows, offsets, out)
+
+
+def _fold_occupied(fold: np.ufunc, rows: Buffer, offsets: Buffer, out: Buffer) -> Buffer:
+    (occupied,) = (offsets[1:] != offsets[:-1]).nonzero()
+    out[occupied] = fold(out[:1], fold.reduceat(rows, offsets.take(occupied)))
     return out
+
+
+@implements(reductions.scatter_reduce, dtypes=SUMMED, when=lambda rows, *_: rows.shape[1] == 1)
+def plain_scatter_reduce(
+    _: Split, rows: Buffer, index: Buffer, size: int, reduction: Reduction
+) -> Buffer:
+    wide = np.dtype(np.float64) if rows.dtype.kind == "f" else rows.dtype
+    table = np.full(size, reductions.identity(reduction, wide))
+    with np.errstate(all="ignore"):
+        _UFUNCS[reduction].at(table, index, rows[:, 0].astype(wide, copy=False))
+        return table.astype(rows.dtype, copy=False)[:, None]
+
+
+@implements(reductions.count_index)
+def plain_count_index(_: Split, index: Buffer, size: int) -> Buffer:
+    return np.bincount(index, minlength=size)
 
 
 def _terms(rows: Buffer, offsets: Buffer, *_: object) -> int:
@@ -75,9 +101,11 @@ def identity(reduction: Reduction, dtype: DType) -> Buffer:
 )
 def reduce_segments(split: Split, rows: Buffer, offsets: Buffer, reduction: Reduction) -> Buffer:
     if len(rows) > _LONGEST and np.diff(offsets).max() > _LONGEST:
-        pieces = np.union1d(offsets, np.arange(0, len(rows), _LONGEST))
+        cuts = np.arange(_LONGEST, len(rows) + 1, _LONGEST)
+        pieces = np.insert(offsets, offsets.searchsorted(cuts), cuts)
         partial = reduce_segments(split, rows, pieces, reduction)
-        return reduce_segments(split, partial, np.searchsorted(pieces, offsets), reduction)
+        firsts = np.arange(len(offsets)) + offsets // _LONGEST
+        return reduce_segments(split, partial, firsts, reduction)
     runs = len(offsets) - 1
     out, initial = empty((runs,), rows.dtype), identity(reduction, rows.dtype)
     step = split.step(rows.itemsize)

@@ -13,12 +13,12 @@ from .._memory import Buffer, empty
 
 @implements(scans.extrema)
 def plain_extrema(_: Split, index: Buffer) -> tuple[int, int]:
-    return int(index.min()), int(index.max())
+    return int(np.minimum.reduce(index)), int(np.maximum.reduce(index))
 
 
 @implements(scans.prefix_sum)
 def plain_prefix_sum(_: Split, counts: Buffer) -> Buffer:
-    return np.cumulative_sum(counts, dtype=np.int64, include_initial=True)
+    return running_totals(counts)
 
 
 @implements(scans.extrema, work=lambda index: index.size // 4)
@@ -49,7 +49,7 @@ def block_totals(split: Split, counts: Buffer, block: int) -> tuple[Buffer, int]
 def running_totals(counts: Buffer) -> Buffer:
     """Turn a count per chunk into where each chunk's output starts, then the total."""
     totals = np.zeros(counts.size + 1, np.int64)
-    counts.cumsum(out=totals[1:])
+    np.add.accumulate(counts.ravel(), 0, np.int64, totals[1:])
     return totals
 
 

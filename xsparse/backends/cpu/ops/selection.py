@@ -32,12 +32,12 @@ _AHEAD = 24  # Words: a sparse mask jumps too far for the processor's own prefet
 
 @implements(selection.compact)
 def plain_compact(_: Split, rows: Buffer, mask: Buffer) -> Buffer:
-    return np.compress(mask, rows, axis=0)
+    return rows.compress(mask, 0)
 
 
 @implements(selection.positions)
 def plain_positions(_: Split, mask: Buffer) -> Buffer:
-    return np.flatnonzero(mask)
+    return mask.nonzero()[0]
 
 
 @implements(selection.compact, work=lambda rows, _: rows.size)
