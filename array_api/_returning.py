@@ -7,6 +7,7 @@ ignores what a finalizer raises. A suspended generator is already inside its ``t
 from __future__ import annotations
 
 import _thread
+import ctypes
 from collections.abc import Callable, Iterator, MutableSequence
 from typing import TypeVar
 
@@ -33,3 +34,13 @@ def _until_dropped(
     except KeyboardInterrupt:
         # From another thread, so that it arrives once this finalizer is over.
         _thread.start_new_thread(_thread.interrupt_main, ())
+    except GeneratorExit:
+        raise
+    except BaseException as error:  # Another signal handler's, such as `SystemExit`.
+        _thread.start_new_thread(_raise_in, (_thread.get_ident(), error))
+
+
+def _raise_in(thread: int, error: BaseException) -> None:
+    # The interpreter takes a class, and calls it for the exception.
+    maker = type("Deferred", (BaseException,), {"__new__": lambda _: error})
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(maker))

@@ -61,9 +61,9 @@ def check(dtype):
     assert backend.primitives.extrema(np.arange(2**20, dtype=dtype)) == (0, 2**20 - 1)
 check("int32")
 if (child := os.fork()) == 0:
-    os._exit(SERVER._child is not None)
-print(os.waitpid(child, 0)[1], SERVER._child.poll())
-SERVER._child.kill()
+    os._exit(bool(SERVER._children))
+print(os.waitpid(child, 0)[1], SERVER._idle[0].process.poll())
+SERVER._idle[0].process.kill()
 check("int64")
 print('numba' in sys.modules)
 """

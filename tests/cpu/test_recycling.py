@@ -51,9 +51,10 @@ def test_idle_memory_is_bounded_and_dropped_when_the_work_grows():
     assert recycler._idle == []
 
 
-def test_ctrl_c_during_a_return_loses_neither_the_block_nor_itself():
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), SystemExit(3), TimeoutError("mine")])
+def test_a_handlers_exception_during_a_return_loses_neither_the_block_nor_itself(error):
     def interrupted():
-        raise KeyboardInterrupt
+        raise error
 
     def drop_and_go_on():
         receipt("block", returned, interrupted)
@@ -62,8 +63,8 @@ def test_ctrl_c_during_a_return_loses_neither_the_block_nor_itself():
 
     returned, handler = [], signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(type(error)) as caught:
             drop_and_go_on()
     finally:
         signal.signal(signal.SIGINT, handler)
-    assert returned == ["block"]
+    assert (returned, caught.value.args) == (["block"], error.args)

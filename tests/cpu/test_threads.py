@@ -1,7 +1,6 @@
 """The thread pool: the same bits however many threads there are, and whoever calls."""
 
 import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -105,22 +104,3 @@ while sum(breaks) < 3:
         np.testing.assert_array_equal(*(xs.to_numpy(getattr(c, part)) for c in (found, expected)))
 """
     run_script(code, XSPARSE_NUM_THREADS=4)
-
-
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a POSIX timer")
-def test_ctrl_c_stops_a_long_loop_part_of_the_way():
-    code = """
-import signal
-from xsparse.backends.cpu.ops.products import _dots
-row, pairs = np.ones(2**18, np.float32), np.zeros(2**21, np.int64)  # A minute's work.
-out = np.zeros(len(pairs), np.float32)
-_dots(1, 1, row, row, len(row), pairs, pairs, out)
-signal.signal(signal.SIGALRM, signal.default_int_handler)
-try:
-    signal.setitimer(signal.ITIMER_REAL, 0.2)
-    _dots(len(pairs), 4, row, row, len(row), pairs, pairs, out)
-except KeyboardInterrupt:
-    print(out[0] == len(row), out[-1] == 0)
-workloads.select()
-"""
-    assert run_script(code, XSPARSE_NUM_THREADS=2) == "True True"

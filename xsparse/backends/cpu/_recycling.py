@@ -52,19 +52,20 @@ class Recycler:
 
     def release(self) -> None:
         """Give the idle blocks back to the system."""
-        with self._lock:
-            self._idle.clear()
+        self._trim(0)
 
     def _reuse(self, size: int) -> Bytes | None:
+        if self._lock.locked():  # Perhaps by this thread, under a signal handler.
+            return None
         with self._lock:
             fits = [(len(b), -i) for i, b in enumerate(self._idle) if size <= len(b) <= size * 1.5]
             return self._idle.pop(-min(fits)[1]) if fits else None
 
-    def _trim(self) -> None:
-        # The collector may call this while its own thread holds the lock.
+    def _trim(self, blocks: int = 64) -> None:
+        # The collector or a signal handler may call this while its own thread holds the lock.
         if not self._lock.locked():
             with self._lock:
-                while len(self._idle) > 64 or sum(map(len, self._idle)) > self._limit:
+                while len(self._idle) > blocks or sum(map(len, self._idle)) > self._limit:
                     del self._idle[0]
 
     def _unlock(self) -> None:

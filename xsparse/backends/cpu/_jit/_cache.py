@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 
 import llvmlite
 
+from ..._sealed_files import read_sealed, user_cache, write_sealed
 from . import _target
 from ._job import Variant
 from ._source import source_files
 
 _HERE = Path(__file__).parent
-_SEAL_BYTES = hashlib.sha256().digest_size
 
 # Read now, so that they describe the code that was imported even if the files change later.
 DIGESTS = {
@@ -26,7 +24,7 @@ DIGESTS = {
 }
 
 
-def cached(body: FunctionType, variant: Variant, build: Callable[[], bytes]) -> bytes:
+def cached(body: FunctionType, variant: Variant | None, build: Callable[[], bytes]) -> bytes:
     """Return the stored code for a variant of `body`, or `build` and store it."""
     identity = (variant, _target.TRIPLE, _target.NAME, _target.FEATURES, llvmlite.__version__)
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
@@ -35,20 +33,12 @@ def cached(body: FunctionType, variant: Variant, build: Callable[[], bytes]) -> 
     stamp = b"".join(
         each for (folder, stem), each in DIGESTS.items() if folder == _HERE.name or stem in used
     )
-
-    def seal(code: bytes) -> bytes:
-        # One check refuses both code from other sources and a damaged file.
-        return hashlib.sha256(stamp + code).digest()
-
     for folder in _folders():
-        with contextlib.suppress(OSError):
-            stored = (folder / name).read_bytes()
-            if stored[:_SEAL_BYTES] == seal(stored[_SEAL_BYTES:]):
-                return stored[_SEAL_BYTES:]
+        if (stored := read_sealed(folder / name, stamp)) is not None:
+            return stored
     code = build()
     for folder in _folders():
-        with contextlib.suppress(OSError):
-            _write(folder / name, seal(code) + code)
+        if write_sealed(folder / name, code, stamp):
             break
     return code
 
@@ -56,17 +46,4 @@ def cached(body: FunctionType, variant: Variant, build: Callable[[], bytes]) -> 
 def _folders() -> list[Path]:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return [Path(chosen, "xsparse")]
-    folders = [_HERE / "__pycache__"]
-    with contextlib.suppress(RuntimeError):  # There may be no home folder.
-        folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xsparse"))
-    return folders
-
-
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    return [folder for folder in (_HERE / "__pycache__", user_cache()) if folder]

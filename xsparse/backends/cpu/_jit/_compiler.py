@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
+from collections.abc import Callable
 from types import FunctionType
+from typing import cast
 
 import llvmlite.binding as llvm
 import numba
@@ -23,8 +26,22 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INT = ir.IntType(64)
 
 
-def compile_loop(body: FunctionType, variant: Variant) -> bytes:
-    """Return an object file whose entry points work through a job's chunks."""
+def compile_object(body: FunctionType, variant: Variant | None) -> bytes:
+    """Return the object file of a variant of a loop or, with no variant, of the scheduler."""
+    module = _scheduler_module() if variant is None else _loop_module(body, variant)
+    return bytes(_target.machine().emit_object(module))
+
+
+def _scheduler_module() -> llvm.ModuleRef:
+    fields, number = types.CPointer(types.int64), types.int64
+    module = _export(_scheduler.lead, _job.LEAD, fields, fields, number)
+    module.link_in(_export(_scheduler.serve, _job.SERVE, fields))
+    if os.name == "posix":
+        module.link_in(_export(_scheduler.break_in, _job.BREAK_IN, types.int32))
+    return module
+
+
+def _loop_module(body: FunctionType, variant: Variant) -> llvm.ModuleRef:
     names = list(inspect.signature(body).parameters)[3 + len(variant.kinds) :]
     constants = dict(variant.constants)
     signature = (
@@ -34,10 +51,7 @@ def compile_loop(body: FunctionType, variant: Variant) -> bytes:
     )
     module, callee = _compile(body, *signature)
     _link(module, _write_run_chunk(callee, len(variant.kinds)))
-    state = types.CPointer(types.int64)
-    module.link_in(_export(_scheduler.lead, _job.LEAD, state, *[types.int64] * 3), preserve=True)
-    module.link_in(_export(_scheduler.serve, _job.SERVE, state), preserve=True)
-    return bytes(_target.machine().emit_object(module))
+    return module
 
 
 def _compile(function: FunctionType, *signature: types.Type) -> tuple[llvm.ModuleRef, ir.Function]:
@@ -60,10 +74,9 @@ def _call(builder: Builder, callee: ir.Function, *arguments: Value) -> None:
     builder.call(callee, [*(builder.alloca(a.type.pointee) for a in callee.args[:2]), *arguments])
 
 
-@functools.cache
-def _export(function: FunctionType, name: str, *signature: types.Type) -> llvm.ModuleRef:
+def _export(function: Callable[..., None], name: str, *signature: types.Type) -> llvm.ModuleRef:
     """Compile a function that C can call as `name`."""
-    module, callee = _compile(function, *signature)
+    module, callee = _compile(cast("FunctionType", function), *signature)
     entry = ir.Function(callee.module, ir.FunctionType(ir.VoidType(), callee.ftype.args[2:]), name)
     builder = ir.IRBuilder(entry.append_basic_block())
     _call(builder, callee, *entry.args)
@@ -90,6 +103,9 @@ def _write_run_chunk(body: ir.Function, count: int) -> ir.Module:
         value = integer(0)  # A constant is compiled in.
         if place < count:
             first, stride = (field(_job.ARGUMENTS + 2 * place + half) for half in (0, 1))
+            if kind != _INT:  # What NumPy's `PyArray_DATA` reads, just after the object's header.
+                data = builder.add(first, integer(object.__basicsize__))
+                first = builder.load(builder.inttoptr(data, _INT.as_pointer()))
             value = builder.add(first, builder.mul(slot, stride))
         arguments.append(value if kind == _INT else builder.inttoptr(value, kind))
     start, length = builder.mul(chunk, field(_job.STEP)), field(_job.LENGTH)
@@ -111,7 +127,8 @@ def _lowered(callee: FunctionType | Intrinsic) -> object:
     if not isinstance(callee, Intrinsic):
         return extending.register_jitable(forceinline=True, **_OPTIONS)(_bound(callee))
     signature = inspect.signature(callee.emit)
-    result = types.void if signature.return_annotation == "None" else types.int64
+    results = {"None": types.void, "Items": types.CPointer(types.int64)}
+    result = results.get(signature.return_annotation, types.int64)
 
     def generate(context: BaseContext, builder: Builder, site: Signature, values: Value) -> Value:
         def operand(kind: types.Type, value: Value) -> Value:
@@ -123,6 +140,7 @@ def _lowered(callee: FunctionType | Intrinsic) -> object:
             return context.cast(builder, value, kind, types.int64)
 
         value = callee.emit(builder, *map(operand, site.args, values))
+        value = value.pointer if isinstance(value, Items) else value
         return context.get_dummy_value() if value is None else value
 
     def resolve(_context: object, *kinds: types.Type) -> tuple[Signature, object]:

@@ -16,31 +16,46 @@ two cores of an AMD EPYC; the ranges are over the benchmark's two scans):
 
 from __future__ import annotations
 
-import sys
+import os
 
-from llvmlite import ir
-
-from ._job import AWAKE, CODE, FINISHED, FREE_SLOTS, JOB, OWNED, POSTED
-from ._source import Pointer, intrinsic
-from .emit import Builder, Items, Value, call, spin_wait
+from ._deferred import ir
+from ._job import (
+    AWAKE,
+    CANCELLED,
+    CHUNK_KEY,
+    CODE,
+    DUE,
+    ERROR,
+    FINISHED,
+    FREE_SLOTS,
+    JOB,
+    OWNED,
+    POSTED,
+    THREAD_IDS,
+)
+from ._source import Pointer, helper, intrinsic
+from .emit import Builder, Items, Value, call, integer, spin_wait
 
 _IDLE_YIELDS = 2**10  # A few tenths of a millisecond in all.
+# A thread's record of the chunk that it is in: the job, its slot, and a `jmp_buf` to leave by.
+_ITS_JOB, _ITS_SLOT, _EXIT, _RECORD_FIELDS = 0, 1, 2, 128
 
 
-def lead(state: Pointer, code: int, job: int, workers: int) -> None:
+def lead(state: Pointer, job: Pointer, workers: int) -> None:
     """Run a job in slot 0 with up to `workers` others, and return when none is in it."""
     # While another caller owns the pool, work alone, and ask again after each chunk.
     while not (workers and _compare_swap(state, OWNED, 0, 1)):
-        if not _run_chunk(code, job, 0):
+        if not _next_chunk(job, 0):
             return
-    state[CODE], state[JOB], state[FINISHED] = code, job, 0
+    state[JOB], state[FINISHED] = _address(job), 0
     _exchange(state, FREE_SLOTS, workers)
-    while _run_chunk(code, job, 0):
+    while _next_chunk(job, 0):
         pass
     joined = workers - _exchange(state, FREE_SLOTS, 0)
     # Spin first, since a busy system may not give a yielded core back for milliseconds.
     while _spin_wait(state, FINISHED, joined) < joined:
         _yield_core()
+        _run_handlers_if_due(job)
     _exchange(state, OWNED, 0)
 
 
@@ -56,17 +71,130 @@ def serve(state: Pointer) -> None:
             before, posted = posted, _load(state, POSTED)
             yields = yields + 1 if posted == before else 0
         elif _compare_swap(state, FREE_SLOTS, slot, slot - 1):
-            while _run_chunk(state[CODE], state[JOB], slot):
+            while _next_chunk(_fields_at(state[JOB]), slot):
                 pass
             _add(state, FINISHED, 1)
             yields = 0
     _add(state, AWAKE, -1)
 
 
+def break_in(number: int) -> None:
+    """Handle the watchdog's signal: in a chunk, run the handlers, and leave if one has raised."""
+    found = _chunk_record()
+    if not found:
+        return
+    record = _fields_at(found)
+    job, slot = _fields_at(record[_ITS_JOB]), record[_ITS_SLOT]
+    _set_chunk_record(0)
+    thread = _exchange(job, job[THREAD_IDS] + slot, 0)
+    _unblock(number)  # This may never return, and a handler may run a long loop of its own.
+    if slot == 0:
+        _run_handlers_if_due(job)
+    if _load(job, CANCELLED):
+        _leave_chunk(record)
+    _exchange(job, job[THREAD_IDS] + slot, thread)
+    _set_chunk_record(found)
+
+
+@helper
+def _next_chunk(job: Pointer, slot: int) -> int:
+    """Claim a chunk and run it, or return zero if that is over."""
+    if slot == 0:
+        _run_handlers_if_due(job)
+    if _load(job, CANCELLED):
+        return 0
+    job[job[THREAD_IDS] + slot] = _thread_id()
+    has_run: int = _run_chunk(job[CODE], _address(job), slot)
+    job[job[THREAD_IDS] + slot] = 0
+    return has_run
+
+
+@helper
+def _run_handlers_if_due(job: Pointer) -> None:
+    if _load(job, DUE) and not job[CANCELLED]:
+        _exchange(job, DUE, 0)
+        _exchange(job, CANCELLED, _run_handlers(job, ERROR))
+
+
+@intrinsic
+def _run_handlers(builder: Builder, fields: Items, place: Value) -> Value:
+    """Run Python's signal handlers. If one raises, store the exception and return nonzero."""
+    before = call(builder, "PyGILState_Ensure", ir.IntType(32))
+    has_raised = call(builder, "PyErr_CheckSignals", ir.IntType(32))
+    parts = (fields.at(builder, builder.add(place, integer(i))) for i in range(3))
+    call(builder, "PyErr_Fetch", ir.VoidType(), *parts)
+    call(builder, "PyGILState_Release", ir.VoidType(), before)
+    return builder.sext(has_raised, ir.IntType(64))
+
+
 @intrinsic
 def _run_chunk(builder: Builder, code: Value, job: Value, slot: Value) -> Value:
-    kind = ir.FunctionType(slot.type, [job.type, slot.type])
-    return builder.call(builder.inttoptr(code, kind.as_pointer()), [job, slot])
+    """Call a loop's `RUN_CHUNK` so that `break_in` can leave it, which then gives zero."""
+    word = ir.IntType(64)
+    guard = ir.Function(builder.module, ir.FunctionType(word, [word] * 3), "xsparse_guard")
+    guard.linkage = "internal"
+    guard.attributes.add("noinline")
+    inside = ir.IRBuilder(guard.append_basic_block())
+    target = inside.inttoptr(guard.args[0], ir.FunctionType(word, [word] * 2).as_pointer())
+    if os.name == "posix":
+        record = inside.alloca(word, _RECORD_FIELDS)
+        record.align = 16
+        for place, value in zip((_ITS_JOB, _ITS_SLOT), guard.args[1:], strict=True):
+            inside.store(value, inside.gep(record, [integer(place)]))
+        has_left = call(inside, "_setjmp", ir.IntType(32), inside.gep(record, [integer(_EXIT)]))
+        has_left.callee.attributes.add("returns_twice")
+        with inside.if_then(inside.icmp_signed("!=", has_left, has_left.type(0))):
+            inside.ret(integer(0))
+        _emit_set_record(inside, inside.ptrtoint(record, word))
+    has_run = inside.call(target, guard.args[1:])
+    if os.name == "posix":
+        _emit_set_record(inside, integer(0))
+    inside.ret(has_run)
+    return builder.call(guard, [code, job, slot])
+
+
+def _key(builder: Builder) -> Value:
+    if (key := builder.module.globals.get(CHUNK_KEY)) is None:
+        key = ir.GlobalVariable(builder.module, ir.IntType(64), CHUNK_KEY)
+        key.linkage, key.initializer = "weak", integer(0)
+    return builder.load(key)
+
+
+def _emit_set_record(builder: Builder, address: Value) -> None:
+    call(builder, "pthread_setspecific", ir.IntType(32), _key(builder), address)
+
+
+_set_chunk_record = intrinsic(_emit_set_record)
+
+
+@intrinsic
+def _chunk_record(builder: Builder) -> Value:
+    return call(builder, "pthread_getspecific", ir.IntType(64), _key(builder))
+
+
+@intrinsic
+def _leave_chunk(builder: Builder, record: Items) -> None:
+    call(builder, "_longjmp", ir.VoidType(), record.at(builder, integer(_EXIT)), ir.IntType(32)(1))
+
+
+@intrinsic
+def _unblock(builder: Builder, number: Value) -> None:
+    call(builder, "sigrelse", ir.IntType(32), builder.trunc(number, ir.IntType(32)))
+
+
+@intrinsic
+def _thread_id(builder: Builder) -> Value:
+    return call(builder, "pthread_self", ir.IntType(64)) if os.name == "posix" else integer(0)
+
+
+@intrinsic
+def _fields_at(builder: Builder, address: Value) -> Items:
+    return Items(builder.inttoptr(address, ir.IntType(64).as_pointer()), ir.IntType(64), 8)
+
+
+@intrinsic
+def _address(builder: Builder, fields: Items) -> Value:
+    return builder.ptrtoint(fields.pointer, ir.IntType(64))
 
 
 @intrinsic
@@ -97,4 +225,4 @@ def _spin_wait(builder: Builder, fields: Items, place: Value, minimum: Value) ->
 
 @intrinsic
 def _yield_core(builder: Builder) -> None:
-    call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", ir.IntType(32))
+    call(builder, "SwitchToThread" if os.name == "nt" else "sched_yield", ir.IntType(32))

@@ -24,13 +24,13 @@ def helper(function: _F) -> _F:
     return function
 
 
-def intrinsic(emit: Callable[..., object]) -> Callable[..., int]:
+def intrinsic(emit: Callable[..., object]) -> Callable[..., Any]:
     """Turn ``emit(builder, *values)`` into a function of the values that loops can call.
 
     Integers arrive as 64-bit values, constants as `ir.Constant` and pointers as `Items`. It returns
-    a 64-bit integer, or is annotated to return None.
+    a 64-bit integer, or is annotated to return None, or `Items` of such integers.
     """
-    return cast("Callable[..., int]", Intrinsic(cast("FunctionType", emit)))
+    return cast("Callable[..., Any]", Intrinsic(cast("FunctionType", emit)))
 
 
 def callees(function: FunctionType) -> Iterator[tuple[str, FunctionType | Intrinsic]]:

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from ._job import AWAKE, POSTED, STATE_FIELDS
+from ._job import AWAKE, FINISHED, POSTED, STATE_FIELDS
 
 
 def _wanted_threads() -> int:
@@ -32,15 +32,19 @@ class Pool:
     """Daemon threads, started as they are first needed."""
 
     def __init__(self) -> None:
-        self.reset()
+        self._reset()
 
-    def reset(self) -> None:
-        """Forget the threads, which a forked child does not have."""
+    def forget_workers(self) -> None:
+        """Start afresh in a forked child. A call that a signal handler forked must not wait."""
+        self._fields[FINISHED] = self._workers
+        self._reset()
+
+    def _reset(self) -> None:
         self._size = 0
-        self._workers = 0
+        self._workers: int = 0
         self._starting = threading.Lock()
         self._wakeups: SimpleQueue[Callable[[int], None]] = SimpleQueue()
-        self._fields = (ctypes.c_int64 * STATE_FIELDS)()
+        self._fields: ctypes.Array[ctypes.c_int64] = (ctypes.c_int64 * STATE_FIELDS)()
         # Never freed: a worker may be watching it even as Python exits.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._fields))
         self.state = ctypes.addressof(self._fields)
@@ -60,6 +64,8 @@ class Pool:
             self._wakeups.put(serve)
 
     def _grow(self, workers: int) -> None:
+        if self._starting.locked():  # Perhaps by this thread, under a signal handler.
+            return
         with self._starting:
             while self._workers < workers:
                 try:
@@ -75,4 +81,4 @@ class Pool:
 
 POOL = Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=POOL.reset)
+    os.register_at_fork(after_in_child=POOL.forget_workers)
