@@ -29,14 +29,14 @@ class XpuBackend(Backend["Buffer"]):
     def __init__(self, device: SyclDevice) -> None:
         # These import dpctl, which may be absent and must wait until `find_devices` has run.
         from . import _dense
-        from ._runtime import binary_cache, buffers, launch, modules, stream, words
+        from ._runtime import buffers, launch, modules, runtime_cache, stream, words
 
         self.is_gpu = device.is_gpu
         self.name = device.name.strip() + ("" if self.is_gpu else " (SYCL CPU device, not a GPU)")
         self.driver = f"{device.backend.name} {device.driver_version}"
         self.has_float64 = device.has_aspect_fp64 and os.environ.get("XSPARSE_XPU_FLOAT64") != "0"
         self._stream = stream.Stream(device, self.has_float64)
-        binary_cache.cache_dpnp_kernels(self._stream.queue)
+        runtime_cache.cache_dpnp_kernels(self._stream.queue)
         self._dense, self._contiguous, self._view = _dense, words.contiguous, buffers.view
         loaded = modules.Modules(self._stream)
         plans = [(None, natural_plan(device)), *FORCED_PLANS.items()]

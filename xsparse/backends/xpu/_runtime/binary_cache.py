@@ -10,22 +10,18 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from ctypes import byref, c_char_p, c_size_t, c_void_p, py_object
 from pathlib import Path
 
 import dpctl.program._program
-import dpnp
 from dpctl import SyclDevice, SyclQueue
 from dpctl.program import SyclKernel
 
-from .host_process import default_variables
+from ..._sealed_files import read_sealed, user_cache, write_sealed
 
 _CONTEXT_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1081, 0x1165, 0x1166
 _POINTER = c_size_t(ctypes.sizeof(c_void_p))
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 class BinaryCache:
@@ -49,7 +45,9 @@ class BinaryCache:
         if self._opencl.clGetContextInfo(*query):
             raise OSError("the context is not that of one OpenCL device")
 
-        self._target, self._folder = _target(queue.sycl_device), _folder()
+        if (folder := cache_folder()) is None:
+            raise OSError("there is no home folder")
+        self._target, self._folder = target_of(queue.sycl_device), folder
 
     @classmethod
     def open(cls, queue: SyclQueue) -> BinaryCache | None:
@@ -88,12 +86,7 @@ class BinaryCache:
         return c_void_p(created) if created and not self._opencl.clBuildProgram(*request) else None
 
     def _load(self, path: Path, options: str) -> c_void_p | None:
-        try:
-            stored = path.read_bytes()
-        except OSError:
-            return None
-        checksum, binary = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-        if hashlib.sha256(binary).digest() != checksum:
+        if (binary := read_sealed(path)) is None:
             return None
         images = 1, byref(self._device), byref(c_size_t(len(binary))), byref(c_char_p(binary))
         created = self._opencl.clCreateProgramWithBinary(self._context, *images, None, None)
@@ -104,43 +97,20 @@ class BinaryCache:
         if ask(program, _PROGRAM_BINARY_SIZES, _POINTER, byref(size), None):
             return
         binary = ctypes.create_string_buffer(size.value)
-        if ask(program, _PROGRAM_BINARIES, _POINTER, byref(ctypes.pointer(binary)), None):
-            return
-        with suppress(OSError):  # A cache that cannot be written only costs time.
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
-                draft.write(hashlib.sha256(binary.raw).digest() + binary.raw)
-            Path(draft.name).replace(path)
+        if not ask(program, _PROGRAM_BINARIES, _POINTER, byref(ctypes.pointer(binary)), None):
+            write_sealed(path, binary.raw)
 
 
-def cache_dpnp_kernels(queue: SyclQueue) -> None:
-    """Turn on the SYCL runtime's own cache, unless the user has chosen, before it first compiles.
-
-    Only for the CPU device: GPU drivers have a cache, and this one is known to crash beside them.
-    Its key lacks the instruction set, so that goes in the folder's name.
-    """
-    device = queue.sycl_device
-    if not device.is_cpu or "SYCL_CACHE_PERSISTENT" in os.environ:
-        return
-    with suppress(OSError, RuntimeError):  # A cache that cannot be written only costs time.
-        folder = _folder() / f"dpnp-{hashlib.sha256(_target(device)).hexdigest()[:24]}"
-        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.mkdir(exist_ok=True)
-        if os.access(folder, os.W_OK):
-            with default_variables(SYCL_CACHE_DIR=str(folder), SYCL_CACHE_PERSISTENT="1"):
-                dpnp.arange(1, sycl_queue=queue)  # The runtime reads them for its first kernel.
-                queue.wait()
-
-
-def _target(device: SyclDevice) -> bytes:
+def target_of(device: SyclDevice) -> bytes:
     """Describe all but the module that decides the code: a home folder may serve many machines."""
     features = next((line for line in _lines("/proc/cpuinfo") if line.startswith("flags")), "")
     settings = sorted(item for item in os.environ.items() if item[0].startswith("CL_CONFIG"))
     return repr((device.name, device.driver_version, features, settings)).encode()
 
 
-def _folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xsparse", "sycl-cpu")
+def cache_folder() -> Path | None:
+    """Return where the CPU device's kernels are kept, unless there is no home folder."""
+    return (folder := user_cache()) and folder / "sycl-cpu"
 
 
 def _lines(path: str) -> list[str]:

@@ -51,7 +51,7 @@ class Modules:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._loaded: dict[str, Module] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A signal handler may launch a kernel too.
 
     def load(self, name: str) -> Module:
         """Return a module, compiling it at most once."""

@@ -9,12 +9,15 @@ import os
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable
+from typing import TypeVar
 
 from dpctl import SyclQueue
 from dpctl.memory import MemoryUSMDevice, USMAllocationError
 
 from array_api.extend import receipt
 
+_T = TypeVar("_T")
 _MIN_BLOCK_BYTES = 512
 _HUGE_PAGE = 2 << 20
 _ALWAYS_KEPT = 16 << 20
@@ -40,8 +43,10 @@ class Pool:
         self._idle_limit = idle_limit
         self._wants_huge_pages = queue.sycl_device.is_cpu and sys.platform == "linux"
         self._process = os.getpid()
-        self._lock = threading.Lock()
-        # Finalizers run at any moment, even while this thread holds the lock, so they only append.
+        # Finalizers and signal handlers run at any moment, even while this thread holds the lock.
+        # They then find the pool busy, and leave the idle blocks alone.
+        self._lock = threading.RLock()
+        self._is_busy = False
         self._returned: deque[MemoryUSMDevice] = deque()
         self._idle: list[MemoryUSMDevice] = []  # Oldest first.
         self._idle_bytes = 0
@@ -51,20 +56,17 @@ class Pool:
     @property
     def idle_bytes(self) -> int:
         """The memory that is held and not in use."""
-        with self._lock:
-            self._collect_returned()
-            return self._idle_bytes
+        self._exclusively(self._collect_returned)
+        return self._idle_bytes
 
     def lend(self, nbytes: int) -> Lease:
         """Return at least `nbytes` of device memory, or raise `USMAllocationError`."""
         size = _size_class(nbytes)
-        with self._lock:
-            self._collect_returned()
-            block = self._take_idle(size)
-            if block is None:
-                block = self._allocate(size, nbytes)
-            self._lent_bytes += block.nbytes
-            self._peak_bytes = max(self._peak_bytes, self._lent_bytes)
+        block = self._exclusively(self._find, size, nbytes)
+        if block is None:
+            block = MemoryUSMDevice(size, queue=self._queue)
+        self._lent_bytes += block.nbytes
+        self._peak_bytes = max(self._peak_bytes, self._lent_bytes)
         lease = Lease(block)
         lease.receipt = receipt(block, self._returned, self._keep_to_limit)
         return lease
@@ -78,14 +80,28 @@ class Pool:
             and os.getpid() == self._process
             and not sys.is_finalizing()
         )
-        if may_wait and not self._lock.locked():
-            with self._lock:
-                self._collect_returned()
+        if may_wait and not self._is_busy:
+            self._exclusively(self._collect_returned)
 
     def clear(self) -> None:
         """Free every block that is not in use."""
+        self._exclusively(self._free_all)
+
+    def _exclusively(self, action: Callable[..., _T], *arguments: int) -> _T | None:
+        """Work on the idle blocks, unless this interrupts such work."""
         with self._lock:
-            self._free_all()
+            if self._is_busy:
+                return None
+            try:
+                self._is_busy = True
+                return action(*arguments)
+            finally:
+                self._is_busy = False
+
+    def _find(self, size: int, needed: int) -> MemoryUSMDevice:
+        self._collect_returned()
+        block = self._take_idle(size)
+        return self._allocate(size, needed) if block is None else block
 
     def _free_all(self) -> None:
         self._queue.wait()

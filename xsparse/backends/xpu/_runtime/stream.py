@@ -18,6 +18,7 @@ from array_api.backend import allocation_error, check_allocation, note_transfer
 
 from . import _compat
 from .buffers import Buffer, memory_of, wrap
+from .host_process import keeping_signal_handlers
 from .pool import Pool
 
 _MAX_IDLE_BYTES = 1 << 30
@@ -30,7 +31,8 @@ class Stream:
     def __init__(self, device: dpctl.SyclDevice, has_float64: bool) -> None:
         self.device = device
         self.has_float64 = has_float64
-        self._queue = dpctl.SyclQueue(device, property="in_order")
+        with keeping_signal_handlers():
+            self._queue = dpctl.SyclQueue(device, property="in_order")
         self._process = os.getpid()
         self._max_allocation = device.max_mem_alloc_size
         self.pool = Pool(self._queue, idle_limit=min(_MAX_IDLE_BYTES, device.global_mem_size // 8))
