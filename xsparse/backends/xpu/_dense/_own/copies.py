@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 
 import dpnp
@@ -13,65 +12,26 @@ from dpnp.tensor._tensor_impl import _array_overlap
 from array_api.extend import DType
 
 from ..._runtime import words
-from ..._runtime.buffers import Buffer, address_of, view, wrap
+from ..._runtime.buffers import Buffer, view, wrap
 from ..._runtime.launch import Launcher
-from ...kernels import codes
-from .views import (
+from ..._runtime.views import (
     BUILDS,
-    Geometry,
-    Layout,
     Shape,
     bits_of,
     geometry,
-    layout_of,
     located,
-    memory_order,
     row_major,
     strides_for,
-    strides_in,
     with_strides,
 )
+from ..._runtime.words import contiguous, copied
+from ...kernels import codes
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _CODES: dict[DType, int] = {
     np.dtype(name): getattr(codes, name.upper())
     for name in ("bool", *_INTEGERS, "float32", "float64")
 }
-
-
-@functools.lru_cache(maxsize=512)
-def _plan_copy(source: Geometry | None, target: Geometry, parts: int) -> Layout:
-    """Go in the target's order. An item is `parts` words."""
-    shape, order = target[0], memory_order(target[1])
-
-    def in_words(strides: Shape) -> list[int]:
-        return [*(strides[axis] * parts for axis in order), 1]
-
-    old = source and in_words(strides_in(shape, source))
-    return layout_of([*(shape[axis] for axis in order), parts], old, in_words(target[1]))
-
-
-def _copy(run: Launcher, x: Buffer, target: Buffer, where: Geometry, skip: int = 0) -> None:
-    """Copy `x` to the view `where` that starts `skip` items after the first of `target`."""
-    word = math.gcd(8, x.itemsize, address_of(x), address_of(target))
-    parts = x.itemsize // word
-    layout, (memory, origin) = _plan_copy(geometry(x), where, parts), located(target, word)
-    tiling = run.tile(math.prod(where[0]) * parts)
-    operands = *located(x, word), memory, origin + skip * parts
-    run(("copy", f"u{word}"), tiling, layout.forms, layout.table(run), *operands)
-
-
-def copied(run: Launcher, x: Buffer) -> Buffer:
-    """Return a contiguous copy."""
-    out = run.empty(x.shape, x.dtype)
-    if out.size:
-        _copy(run, x, out, geometry(out))
-    return out
-
-
-def contiguous(run: Launcher, x: Buffer) -> Buffer:
-    """Return `x` if it is row-major and without gaps, else such a copy."""
-    return x if x.get_array().flags.c_contiguous else copied(run, x)
 
 
 def assign(run: Launcher, target: Buffer, value: Buffer | complex) -> bool:
@@ -84,11 +44,11 @@ def assign(run: Launcher, target: Buffer, value: Buffer | complex) -> bool:
     if not isinstance(value, int | float | complex):
         if _array_overlap(array, value.get_array()):
             value = copied(run, value)
-        _copy(run, value, target, geometry(target))
+        words.copy(run, value, target, geometry(target))
         return True
     if array.dtype not in BUILDS:
         return False
-    layout, word = _plan_copy(None, geometry(target), 1), array.itemsize
+    layout, word = words.plan_copy(None, geometry(target), 1), array.itemsize
     operands = None, bits_of(value.real, array.dtype), *located(target, word)
     run(("copy", f"u{word}"), run.tile(array.size), layout.forms, layout.table(run), *operands)
     return True
@@ -100,7 +60,7 @@ def _concat(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
     strides, skip = row_major(out.shape), 0
     for x in arrays:
         if x.size:
-            _copy(run, x, out, (x.shape, strides), skip)
+            words.copy(run, x, out, (x.shape, strides), skip)
         skip += x.shape[axis] * strides[axis]
     return out
 
@@ -110,7 +70,9 @@ def _stack(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
     out = run.empty((*shape[:axis], len(arrays), *shape[axis:]), arrays[0].dtype)
     strides = row_major(out.shape)
     for place, x in enumerate(arrays if out.size else ()):
-        _copy(run, x, out, (shape, strides[:axis] + strides[axis + 1 :]), place * strides[axis])
+        words.copy(
+            run, x, out, (shape, strides[:axis] + strides[axis + 1 :]), place * strides[axis]
+        )
     return out
 
 

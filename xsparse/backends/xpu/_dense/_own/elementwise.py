@@ -13,9 +13,7 @@ from array_api.extend import DType
 
 from ..._runtime.buffers import Buffer
 from ..._runtime.launch import Launcher
-from ...kernels import codes
-from .copies import astype, copied, count
-from .views import (
+from ..._runtime.views import (
     BUILDS,
     Geometry,
     Layout,
@@ -29,6 +27,9 @@ from .views import (
     strides_in,
     with_strides,
 )
+from ..._runtime.words import copied
+from ...kernels import codes
+from .copies import astype, count
 
 Operand: TypeAlias = Buffer | int | float
 _Function: TypeAlias = Callable[..., Buffer | None]

@@ -14,10 +14,7 @@ from array_api.extend import DType
 from ..._runtime.buffers import Buffer, view
 from ..._runtime.launch import Launcher
 from ..._runtime.plans import LaunchPlan, Tiling
-from ...kernels import codes
-from . import elementwise
-from .copies import astype
-from .views import (
+from ..._runtime.views import (
     BUILDS,
     Geometry,
     Layout,
@@ -31,6 +28,9 @@ from .views import (
     strides_in,
     with_strides,
 )
+from ...kernels import codes
+from . import elementwise
+from .copies import astype
 
 _BOOL, _INT64 = np.dtype(np.bool), np.dtype(np.int64)
 _RUN = 64  # The terms that an accumulator takes, or twice as many if that saves a pass.

@@ -12,8 +12,9 @@ from array_api.extend import DType
 
 from ..._runtime.buffers import Buffer
 from ..._runtime.launch import Launcher
-from .copies import astype, contiguous
-from .views import BUILDS, bits_of
+from ..._runtime.views import BUILDS, bits_of
+from ..._runtime.words import contiguous
+from .copies import astype
 
 # The terms of a running sum. A lane of a work-group takes fewer, about a cache line.
 _RUN, _LANE_RUN = 64, 16

@@ -14,13 +14,14 @@ from array_api.extend import DType
 from ..._runtime.buffers import Buffer, view, wrap
 from ..._runtime.launch import Launcher
 from ..._runtime.plans import Tiling
+from ..._runtime.views import bits_of
+from ..._runtime.words import contiguous
 from ...kernels import codes
 from ...ops.gathering import take
 from ...ops.ordering import radix_sort
 from .._slabs import check_size
 from . import elementwise
-from .copies import astype, contiguous
-from .views import bits_of
+from .copies import astype
 
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 # In bits. A digit's table should be small beside the line, and has to fit the kernel's scratch.

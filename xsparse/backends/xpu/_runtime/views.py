@@ -14,10 +14,10 @@ from dpnp.tensor import usm_ndarray
 
 from array_api.extend import DType
 
-from ..._runtime.buffers import Buffer, wrap
-from ..._runtime.launch import Launcher, divisor
-from ..._runtime.stream import Stream
-from ...kernels import codes
+from ..kernels import codes
+from .buffers import Buffer, wrap
+from .launch import Launcher, divisor
+from .stream import Stream
 
 Shape: TypeAlias = tuple[int, ...]
 Geometry: TypeAlias = tuple[Shape, Shape]  # An array's extents and strides.
