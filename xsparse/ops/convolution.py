@@ -5,6 +5,7 @@ Rows are ``(sites, channels)``, with at least one channel, all float32 or all fl
 
 from __future__ import annotations
 
+import array_api as xp
 from array_api import Array
 from array_api.backend import Pairs, operation, primitive
 
@@ -73,3 +74,32 @@ def convolve_activated(
     """
     sums = gather_multiply_add(features, weights, bias, pairs, sites)
     return activate(sums, sums, slope)
+
+
+@operation
+def convolve_filters(
+    features: Array,
+    filters: Array,
+    bias: Array | None,
+    pairs: Pairs[Array],
+    sites: int,
+    slope: float,
+) -> Array:
+    """Do `convolve_activated` with the weights stored filter by filter, as PyTorch modules do.
+
+    Parameters
+    ----------
+    features, bias, pairs, sites, slope
+        As for `convolve_activated`.
+    filters
+        ``(C_out, taps, C_in / groups)``.
+
+    Returns
+    -------
+    Array
+        ``(sites, C_out)`` of the features' dtype.
+    """
+    weights = xp.permute_dims(filters, (1, 2, 0))
+    if slope == 1:
+        return gather_multiply_add(features, weights, bias, pairs, sites)
+    return convolve_activated(features, weights, bias, pairs, sites, slope)

@@ -1,4 +1,4 @@
-"""The gradient of a convolution's weights.
+"""The gradients of a convolution.
 
 Rows are ``(sites, channels)``, with at least one channel, all float32 or all float64.
 """
@@ -10,8 +10,9 @@ from array_api import Array
 from array_api.backend import Pairs, operation
 from array_api.extend import reshaped
 
+from .convolution import gather_multiply_add
 from .gathering import take_rows
-from .rulebooks import each_tap
+from .rulebooks import each_tap, swapped
 
 _BLOCK = 512
 
@@ -51,3 +52,53 @@ def weight_gradient(features: Array, upstream: Array, pairs: Pairs[Array], group
         sums = xp.sum(products, axis=0)
         taps.append(reshaped(xp.permute_dims(sums, (1, 0, 2)), depth, outputs))
     return xp.stack(taps)
+
+
+@operation
+def filter_gradient(features: Array, upstream: Array, pairs: Pairs[Array], groups: int) -> Array:
+    """Do `weight_gradient` in the layout of `convolve_filters`.
+
+    Parameters
+    ----------
+    features, upstream, pairs, groups
+        As for `weight_gradient`.
+
+    Returns
+    -------
+    Array
+        ``(C_out, taps, C_in / groups)`` of the features' dtype.
+    """
+    by_filter = xp.permute_dims(weight_gradient(features, upstream, pairs, groups), (2, 0, 1))
+    return reshaped(by_filter, *by_filter.shape)
+
+
+@operation
+def feature_gradient(
+    upstream: Array, filters: Array, pairs: Pairs[Array], sites: int, groups: int
+) -> Array:
+    """Add ``upstream[target] @ filters[:, tap]`` to row ``source``, for each pair, within groups.
+
+    Parameters
+    ----------
+    upstream
+        ``(n, C_out)``, float32 or float64, with at least one channel. `n` may be zero.
+    filters
+        ``(C_out, taps, C_in / groups)`` of that dtype, with no axis empty.
+    pairs
+        Those of the forward pass: sources are below `sites` and targets below `n`.
+    sites
+        The number of rows in the result, perhaps zero.
+    groups
+        It divides ``C_out``.
+
+    Returns
+    -------
+    Array
+        ``(sites, C_in)`` of that dtype. A row that no pair reaches is zero.
+    """
+    outputs, taps, depth = filters.shape
+    grouped = xp.permute_dims(
+        reshaped(filters, groups, outputs // groups, taps, depth), (2, 1, 0, 3)
+    )
+    turned = reshaped(grouped, taps, outputs // groups, groups * depth)
+    return gather_multiply_add(upstream, turned, None, swapped(pairs), sites)

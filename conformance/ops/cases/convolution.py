@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from array_api.backend import Pairs
-from xsparse.ops.convolution import convolve_activated, gather_multiply_add
+from xsparse.ops.convolution import convolve_activated, convolve_filters, gather_multiply_add
 
 from ...checks import assert_equal
 from ...inputs import EDGE_SIZES, random_keys, small_values, supported
@@ -77,3 +77,20 @@ def with_an_activation(device, rng, inputs, outputs, groups, dtype):
         )
         bias = None if slope else bias
         check(convolve_activated, device, features, weights, bias, pairs, sites, slope)
+
+
+@case(convolve_filters)
+@varying(
+    "inputs",
+    "outputs",
+    "groups",
+    over=[(1, 1, 1), (5, 21, 1), (16, 32, 1), (70, 50, 1), (36, 34, 2), (19, 19, 19), (3, 6, 3)],
+)
+@varying("dtype", over=["float32", "float64"])
+def by_filter(device, rng, inputs, outputs, groups, dtype):
+    for sites, slope in ((0, 0.0), (1, 1.0), (130, 0.5), (1100, 1.0)):
+        pairs = random_pairs(rng, sites + 9, sites)
+        features = small_values(rng, (sites + 9, inputs), dtype)
+        filters = small_values(rng, (outputs, 5, inputs // groups), dtype)
+        bias = small_values(rng, outputs, dtype) if sites < 1000 else None
+        check(convolve_filters, device, features, filters, bias, pairs, sites, slope)

@@ -1,21 +1,25 @@
 """Gather, multiply and add in one pass, with the output stationary.
 
-A chunk is a tile of output sites, summed in its thread's scratch, tap after tap. The pairs of a
-tap that land in the tile are one slice. They are taken a few at a time against a panel of output
-channels, whose sums stay in registers through every input channel.
+A chunk is a tile of output sites by a panel of output channels, summed in its thread's scratch, tap
+after tap. The pairs of a tap that land in the tile are one slice. They are taken a few at a time,
+and their sums stay in registers through every input channel.
+
+Weights are read where they lie, in any layout: a chunk copies the panel of one tap into the first
+cache just before it is used. So a wide layer with few sites reads its weights once, in parallel.
 """
 
 from __future__ import annotations
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
 from array_api.backend import Pairs, implements
 from xsparse.ops import convolution
 
-from .._instructions import address, copy_items
-from .._jit import Loop, Pointer, Scratch, Split, chunk_count, intrinsic, ir, target
+from .._instructions import address
+from .._jit import Loop, Pointer, Scratch, Split, chunk_count, helper, intrinsic, ir, target
 from .._jit.emit import Builder, Items, Value, integer, multiply_add, repeat, splat
 from .._memory import Buffer, empty
 from .._rows import copy_row
@@ -23,6 +27,17 @@ from .channels import activated, boxed
 from .ordering import lower_bound
 
 _ROWS = 6  # With a panel of two vectors, this fills sixteen registers.
+_LEAST_TILE = 256  # Sites that repay the copy of a panel.
+LINE = 64  # Bytes in a line of the cache, which a vector should not straddle.
+
+
+class Strides(NamedTuple):
+    """How many items lie between neighbouring weights, along each axis of a layer."""
+
+    tap: int
+    group: int
+    input: int
+    output: int
 
 
 @implements(convolution.gather_multiply_add)
@@ -56,6 +71,11 @@ def _products(x: Buffer, weights: Buffer, _: object, pairs: Pairs[Buffer], *__: 
     return pair_work(pairs, x.shape[1], weights.shape[2])
 
 
+def filter_work(filters: Buffer, pairs: Pairs[Buffer]) -> int:
+    """Estimate the work of a pass over pairs and over ``(out, taps, in)`` weights."""
+    return pair_work(pairs, filters.shape[2], filters.shape[0]) + filters.size
+
+
 @implements(convolution.gather_multiply_add, work=_products)
 def gather_multiply_add(
     split: Split,
@@ -78,48 +98,123 @@ def convolve_activated(
     sites: int,
     slope: float,
 ) -> Buffer:
-    taps, depth, outputs = weights.shape
-    inputs, dtype = features.shape[1], features.dtype
-    out = empty((sites, outputs), dtype)
-    is_depthwise = depth == 1 and inputs == outputs
-    groups = 1 if is_depthwise else inputs // depth
-    width = outputs // groups
-    lanes = 1 if is_depthwise else panel_lanes(width, dtype.itemsize)
-    panels = chunk_count(width, lanes)
-    padded = panels * lanes
+    _, depth, outputs = weights.shape
+    groups = features.shape[1] // depth
+    strides = Strides(tap=depth * outputs, group=outputs // groups, input=outputs, output=1)
+    return convolve(split, features, weights, strides, groups, bias, pairs, (sites, outputs), slope)
 
-    filters = _pad(weights.reshape(taps, depth, groups, width), padded)
-    filters = np.ascontiguousarray(filters.reshape(taps, depth, -1, lanes).swapaxes(1, 2))
-    first = _pad(
-        (np.zeros(outputs, dtype) if bias is None else bias).reshape(groups, width), padded
-    )
-    step = split.step(2 * first.nbytes, minimum=32)
+
+@implements(
+    convolution.convolve_filters,
+    work=lambda _, filters, __, pairs, *___: filter_work(filters, pairs),
+)
+def convolve_filters(
+    split: Split,
+    features: Buffer,
+    filters: Buffer,
+    bias: Buffer | None,
+    pairs: Pairs[Buffer],
+    sites: int,
+    slope: float,
+) -> Buffer:
+    outputs, taps, depth = filters.shape
+    groups = features.shape[1] // depth
+    strides = Strides(tap=depth, group=filters.size // groups, input=1, output=taps * depth)
+    return convolve(split, features, filters, strides, groups, bias, pairs, (sites, outputs), slope)
+
+
+def convolve(
+    split: Split,
+    features: Buffer,
+    weights: Buffer,
+    strides: Strides,
+    groups: int,
+    bias: Buffer | None,
+    pairs: Pairs[Buffer],
+    shape: tuple[int, int],
+    slope: float,
+) -> Buffer:
+    """Convolve into a result of `shape`, by weights whose inputs or outputs are adjacent."""
+    (sites, outputs), inputs, dtype = shape, features.shape[1], features.dtype
+    depth, width, size = inputs // groups, outputs // groups, dtype.itemsize
+    out, bias = empty(shape, dtype), np.zeros(outputs, dtype) if bias is None else bias
+    rulebook = pairs.sources, pairs.targets, np.array(pairs.starts, np.int64), len(pairs.starts) - 1
+    finish = bias, boxed(slope, out), out
+    if depth == width == 1:
+        step, row = split.step(2 * outputs * size, minimum=32), Scratch(outputs, dtype)
+        _depthwise(sites, step, features, groups, weights, *strides[:2], *rulebook, row, *finish)
+        return out
+    lanes = panel_lanes(width, size)
+    tiles = max(round(sites / split.step(2 * (lanes + depth) * size, minimum=_LEAST_TILE)), 1)
+    rows, panels = chunk_count(sites, tiles), chunk_count(width, lanes)
     _convolve(
-        sites,
-        step,
-        *(features, inputs, filters, depth, groups, panels, width, first),
-        *(pairs.sources, pairs.targets, np.array(pairs.starts, np.int64), taps),
-        *(Scratch(step * first.size, dtype), boxed(slope, out), out),
+        tiles * groups * panels if sites else 0,
+        1,
+        *(features, sites, rows, groups, depth, width, weights, *strides, *rulebook),
+        *(Scratch(depth * lanes + LINE, dtype), Scratch(rows * lanes + LINE, dtype), *finish),
         lanes=lanes,
-        size=dtype.itemsize,
+        block=min(lanes, vector_bytes() // size),
+        size=size,
     )
     return out
 
 
+def vector_bytes() -> int:
+    """Return the widest vector. Unlike loops that wait for memory, these gain from all of it."""
+    return 64 if target.has("avx512f") else int(target.VECTOR_BYTES)
+
+
 def panel_lanes(width: int, itemsize: int) -> int:
     """Return two vectors' worth of channels, or fewer if that many would be mostly padding."""
-    lanes = 2 * target.VECTOR_BYTES // itemsize
+    lanes = 2 * vector_bytes() // itemsize
     while lanes * itemsize > 16 and width <= lanes // 2:
         lanes //= 2
     return lanes
 
 
-def _pad(channels: Buffer, width: int) -> Buffer:
-    if channels.shape[-1] == width:
-        return channels
-    padded = np.zeros((*channels.shape[:-1], width), channels.dtype)
-    padded[..., : channels.shape[-1]] = channels
-    return padded
+@helper
+def aligned(scratch: Pointer, size: int) -> int:
+    """Return the place of the first item that starts a line of the cache."""
+    return int(-address(scratch, 0) & (LINE - 1)) // size
+
+
+@intrinsic
+def _copy_vector(
+    builder: Builder, to: Items, place: Value, source: Items, first: Value, lanes: Value
+) -> None:
+    to.store(builder, place, source.load(builder, first, lanes.constant))
+
+
+@intrinsic
+def _copy_transposed(
+    builder: Builder,
+    to: Items,
+    place: Value,
+    pitch: Value,
+    source: Items,
+    first: Value,
+    stride: Value,
+    block: Value,
+) -> None:
+    """Copy a square. Interleaving the halves of its rows log2(side) times transposes it."""
+    side = block.constant
+    half, kind = side // 2, ir.VectorType(ir.IntType(32), side)
+    orders = [
+        ir.Constant(kind, [low + lane // 2 + lane % 2 * side for lane in range(side)])
+        for low in (0, half)
+    ]
+    rows = [
+        source.load(builder, builder.add(first, builder.mul(stride, integer(row))), side)
+        for row in range(side)
+    ]
+    for _ in range(half.bit_length()):
+        rows = [
+            builder.shuffle_vector(rows[row], rows[row + half], order)
+            for row in range(half)
+            for order in orders
+        ]
+    for row, vector in enumerate(rows):
+        to.store(builder, builder.add(place, builder.mul(pitch, integer(row))), vector)
 
 
 @intrinsic
@@ -137,10 +232,9 @@ def _multiply_panel(
     depth: Value,
     tile: Items,
     column: Value,
-    pitch: Value,
     lanes: Value,
 ) -> None:
-    """Add the products of `_ROWS` pairs from `first` to one panel of the tile.
+    """Add the products of `_ROWS` pairs from `first` to the tile.
 
     Rows past `last` repeat that pair. All sums are loaded before any is stored, so it counts once.
     """
@@ -154,7 +248,7 @@ def _multiply_panel(
             for side in (sources, targets)
         )
         rows.append(features.at(builder, builder.add(builder.mul(source, inputs), channel)))
-        places.append(builder.add(builder.mul(target, pitch), column))
+        places.append(builder.add(builder.mul(target, lanes), column))
     initial = [tile.load(builder, place, count) for place in places]
 
     def add_channel(level: Value, sums: list[Value]) -> list[Value]:
@@ -170,56 +264,113 @@ def _multiply_panel(
 @Loop
 def _convolve(
     chunk: int,
-    start: int,
-    stop: int,
+    _start: int,
+    _stop: int,
     features: Pointer,
-    inputs: int,
-    filters: Pointer,
-    depth: int,
+    sites: int,
+    rows: int,
     groups: int,
-    panels: int,
+    depth: int,
     width: int,
-    bias: Pointer,
+    weights: Pointer,
+    by_tap: int,
+    by_group: int,
+    by_input: int,
+    by_output: int,
     sources: Pointer,
     targets: Pointer,
     starts: Pointer,
     taps: int,
+    panel: Pointer,
     tile: Pointer,
+    bias: Pointer,
     slopes: Pointer,
     out: Pointer,
     lanes: int,
+    block: int,
     size: int,
 ) -> None:
-    pitch = groups * panels * lanes
-    for row in range(stop - start):
-        copy_row(address(tile, row * pitch), address(bias, 0), pitch * size)
+    panels = (width + lanes - 1) // lanes
+    start, group = chunk // (groups * panels) * rows, chunk // panels % groups
+    stop, column = min(start + rows, sites), chunk % panels * lanes
+    columns, channel = min(lanes, width - column), group * width + column
+    packed, sums = aligned(panel, size), aligned(tile, size)
+    for i in range(depth * lanes if columns < lanes else 0):
+        panel[packed + i] = 0  # What the padding adds up to is dropped, but subnormals are slow.
+    for lane in range(lanes):
+        tile[sums + lane] = bias[channel + lane] if lane < columns else 0
+    for row in range(1, stop - start):
+        _copy_vector(tile, sums + row * lanes, tile, sums, lanes)
+
+    whole_columns = columns - columns % block
+    whole_levels = depth if by_output == 1 else depth - depth % block
     for tap in range(taps):
         low = lower_bound(targets, starts[tap], starts[tap + 1], start)
         high = lower_bound(targets, low, min(starts[tap + 1], low + stop - start), stop)
-        if lanes == 1:  # Depthwise: each channel has a weight of its own.
-            for pair in range(low, high):
-                row, source = (targets[pair] - start) * pitch, sources[pair] * inputs
-                for channel in range(inputs):
-                    tile[row + channel] += (
-                        features[source + channel] * filters[tap * pitch + channel]
-                    )
+        if low >= high:
             continue
-        for panel in range(groups * panels):
-            channel, column = panel // panels * depth, panel * lanes - start * pitch
-            weights = (tap * pitch + panel * lanes) * depth
-            for pair in range(low, high, _ROWS):
-                _multiply_panel(
-                    sources, targets, pair, high - 1,
-                    features, channel, inputs,
-                    filters, weights, depth,
-                    tile, column, pitch, lanes,
-                )  # fmt: skip
+        first = tap * by_tap + group * by_group + column * by_output
+        for level in range(0, whole_levels, 1 if by_output == 1 else block):
+            for lane in range(0, whole_columns, block):
+                to, at = packed + level * lanes + lane, first + level * by_input + lane * by_output
+                if by_output == 1:
+                    _copy_vector(panel, to, weights, at, block)
+                else:
+                    _copy_transposed(panel, to, lanes, weights, at, by_output, block)
+        for level in range(whole_levels if whole_columns == columns else 0, depth):
+            for lane in range(whole_columns if level < whole_levels else 0, columns):
+                at = first + level * by_input + lane * by_output
+                panel[packed + level * lanes + lane] = weights[at]
+        for pair in range(low, high, _ROWS):
+            _multiply_panel(
+                sources, targets, pair, high - 1,
+                features, group * depth, groups * depth,
+                panel, packed, depth,
+                tile, sums - start * lanes, lanes,
+            )  # fmt: skip
+
     slope = slopes[0]
-    for i in range((stop - start) * pitch if slope != 1 else 0):
+    for i in range(sums, sums + (stop - start) * lanes if slope != 1 else sums):
         tile[i] = activated(tile[i], tile[i], slope)
-    if width == panels * lanes:
-        copy_items(out, start * pitch, tile, 0, (stop - start) * pitch)
-        return
-    for part in range((stop - start) * groups):
-        to = address(out, (start * groups + part) * width)
-        copy_row(to, address(tile, part * panels * lanes), width * size)
+    for row in range(stop - start):
+        to, at = (start + row) * groups * width + channel, sums + row * lanes
+        if columns == lanes:
+            _copy_vector(out, to, tile, at, lanes)
+        else:
+            copy_row(address(out, to), address(tile, at), columns * size)
+
+
+@Loop
+def _depthwise(
+    chunk: int,
+    start: int,
+    stop: int,
+    features: Pointer,
+    channels: int,
+    weights: Pointer,
+    by_tap: int,
+    by_group: int,
+    sources: Pointer,
+    targets: Pointer,
+    starts: Pointer,
+    taps: int,
+    packed: Pointer,
+    bias: Pointer,
+    slopes: Pointer,
+    out: Pointer,
+) -> None:
+    for row in range(start, stop):
+        for channel in range(channels):
+            out[row * channels + channel] = bias[channel]
+    for tap in range(taps):
+        low = lower_bound(targets, starts[tap], starts[tap + 1], start)
+        high = lower_bound(targets, low, min(starts[tap + 1], low + stop - start), stop)
+        for channel in range(channels if low < high else 0):
+            packed[channel] = weights[tap * by_tap + channel * by_group]
+        for pair in range(low, high):
+            row, source = targets[pair] * channels, sources[pair] * channels
+            for channel in range(channels):
+                out[row + channel] += features[source + channel] * packed[channel]
+    slope = slopes[0]
+    for i in range(start * channels, (stop if slope != 1 else start) * channels):
+        out[i] = activated(out[i], out[i], slope)

@@ -1,8 +1,9 @@
-"""The gradient of a convolution's weights.
+"""The gradients of a convolution. That of its features is a convolution too.
 
-Each tap's pairs are cut into blocks, by their number alone, and a chunk is one block. It copies a
-batch of rows from both sides into scratch, and sums their outer products a few inputs by a panel of
-outputs at a time, in registers. A tap's blocks are then added in order.
+For its weights, each tap's pairs are cut into blocks, by their number alone, and a chunk is one
+block. It copies a batch of rows from both sides into scratch, and sums their outer products a few
+channels by a panel at a time, in registers. A tap's blocks are then added in order, unless no tap
+has more than one.
 """
 
 from __future__ import annotations
@@ -19,47 +20,105 @@ from .._jit import Loop, Pointer, Scratch, Split, chunk_count, intrinsic
 from .._jit.emit import Builder, Items, Value, integer, multiply_add, repeat, splat
 from .._memory import Buffer, empty
 from .._rows import copy_row
-from .convolution import pair_work, panel_lanes
+from .convolution import (
+    LINE,
+    Strides,
+    aligned,
+    convolve,
+    filter_work,
+    pair_work,
+    panel_lanes,
+    vector_bytes,
+)
 from .reductions import segment_reduce
 
-_ROWS = 4  # Channel counts are multiples of this, and with two vectors it hides the latency.
 _BATCH = 48  # Pairs whose rows stay in the first cache.
 _MOST_BLOCKS = 64  # Beyond one per tap, unless they would be too long. This bounds their memory.
 _LONGEST_RUN = 256  # Numbers that are added one after another, so that float32 stays accurate.
 
 
-@implements(
-    gradients.weight_gradient,
-    work=lambda x, upstream, pairs, _: pair_work(pairs, x.shape[1], upstream.shape[1]),
-)
+def _products(features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int) -> int:
+    inputs, outputs = features.shape[1], upstream.shape[1]
+    weights: int = (len(pairs.starts) - 1) * inputs * outputs // groups
+    return pair_work(pairs, inputs, outputs) + weights
+
+
+@implements(gradients.weight_gradient, work=_products)
 def weight_gradient(
     split: Split, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
 ) -> Buffer:
-    inputs, outputs, dtype = features.shape[1], upstream.shape[1], features.dtype
-    depth, width, total = inputs // groups, outputs // groups, pairs.starts[-1]
-    longest = _LONGEST_RUN * (1 if inputs == outputs == groups else _BATCH)
-    length = min(max(split.step(128), chunk_count(total, _MOST_BLOCKS)), longest)
-    by_tap = [range(*bounds, length) for bounds in itertools.pairwise(pairs.starts)]
-    edges = np.array([*itertools.chain(*by_tap), total], np.int64)
-    blocks, sides = len(edges) - 1, (features, inputs, upstream, outputs, *pairs[:2], edges)
+    depth, outputs, taps = features.shape[1] // groups, upstream.shape[1], len(pairs.starts) - 1
+    out = empty((taps, depth, outputs), features.dtype)
+    by_group = out.reshape(taps, depth, groups, -1).swapaxes(1, 2)
+    _outer_products(split, features, upstream, pairs, by_group)
+    return out
 
-    if inputs == outputs == groups:
-        levels = padded = 1
-        sums = empty((blocks, groups), dtype)
-        _sum_depthwise(blocks, 1, *sides, sums)
+
+@implements(gradients.filter_gradient, work=_products)
+def filter_gradient(
+    split: Split, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
+) -> Buffer:
+    depth, outputs, taps = features.shape[1] // groups, upstream.shape[1], len(pairs.starts) - 1
+    out = empty((outputs, taps, depth), features.dtype)
+    by_group = out.reshape(groups, -1, taps, depth).transpose(2, 0, 1, 3)
+    _outer_products(split, upstream, features, _swapped(pairs), by_group)
+    return out
+
+
+@implements(
+    gradients.feature_gradient, work=lambda _, filters, pairs, *__: filter_work(filters, pairs)
+)
+def feature_gradient(
+    split: Split, upstream: Buffer, filters: Buffer, pairs: Pairs[Buffer], sites: int, groups: int
+) -> Buffer:
+    _, taps, depth = filters.shape
+    strides = Strides(tap=depth, group=filters.size // groups, input=taps * depth, output=1)
+    shape = sites, groups * depth
+    return convolve(split, upstream, filters, strides, groups, None, _swapped(pairs), shape, 1.0)
+
+
+def _swapped(pairs: Pairs[Buffer]) -> Pairs[Buffer]:
+    return Pairs(pairs.targets, pairs.sources, pairs.starts)
+
+
+def _outer_products(
+    split: Split, left: Buffer, right: Buffer, pairs: Pairs[Buffer], out: Buffer
+) -> None:
+    """Fill a view as (taps, groups, left channels, right channels), with the last adjacent."""
+    (taps, groups, depth, width), dtype, total = out.shape, out.dtype, pairs.starts[-1]
+    is_depthwise = depth == width == 1
+    longest = _LONGEST_RUN * (1 if is_depthwise else _BATCH)
+    length = min(max(split.step(128), chunk_count(total, _MOST_BLOCKS)), longest)
+    by_tap = [
+        range(low, max(high, low + 1), length) for low, high in itertools.pairwise(pairs.starts)
+    ]
+    edges = np.array([*itertools.chain(*by_tap), total], np.int64)
+    blocks, sides = len(edges) - 1, (left, right, *pairs[:2], edges)
+    is_direct = blocks == taps and not is_depthwise
+    sums = out if is_direct else empty((blocks, groups, depth, width), dtype)
+
+    if is_depthwise:
+        _sum_depthwise(blocks, 1, *sides, groups, sums)
     else:
-        lanes = panel_lanes(width, dtype.itemsize)
-        levels, padded = chunk_count(depth, _ROWS) * _ROWS, chunk_count(width, lanes) * lanes
-        sums = empty((blocks, levels * groups * padded), dtype)
-        scratch = Scratch(_BATCH * inputs + _ROWS, dtype), Scratch(_BATCH * groups * padded, dtype)
-        layout = groups, levels, padded
-        _sum(blocks, 1, *sides, *layout, *scratch, sums, lanes=lanes, size=dtype.itemsize)
-    offsets = np.cumsum([0, *map(len, by_tap)], dtype=np.int64)
-    if max(map(len, by_tap), default=0) > _MOST_BLOCKS + 1:
-        sums = sums.astype(np.float64)
-    folded = segment_reduce(split, sums, offsets, "sum", sums.dtype.type(0))
-    unpadded = folded.reshape(-1, levels, groups, padded)[:, :depth, :, :width]
-    return np.ascontiguousarray(unpadded, dtype).reshape(-1, depth, outputs)
+        # Channel counts are multiples of these, and with two vectors they hide the latency.
+        size, rows = dtype.itemsize, 8 if vector_bytes() == 64 else 4
+        lanes = panel_lanes(width, size)
+        levels, padded = chunk_count(depth, rows) * rows, chunk_count(width, lanes) * lanes
+        # An odd line between rows keeps a column of the batch out of a single set of the cache.
+        pitches = groups * depth + LINE // size + rows, groups * padded + LINE // size
+        batches = (Scratch(_BATCH * pitch + LINE, dtype, zeroed=True) for pitch in pitches)
+        block = Scratch(levels * groups * padded + LINE, dtype)
+        layout = groups, depth, width, levels, padded, *pitches
+        strides = (stride // size for stride in sums.strides[:3])
+        constants = {"lanes": lanes, "rows": rows, "size": size}
+        _sum(blocks, 1, *sides, *layout, *batches, block, sums, *strides, **constants)
+    if not is_direct:
+        offsets = np.cumsum([0, *map(len, by_tap)], dtype=np.int64)
+        if max(map(len, by_tap)) > _MOST_BLOCKS + 1:
+            sums = sums.astype(np.float64)
+        folded = segment_reduce(split, sums.reshape(blocks, -1), offsets, "sum", sums.dtype.type(0))
+        with np.errstate(over="ignore"):
+            out[...] = folded.reshape(out.shape)
 
 
 @intrinsic
@@ -74,23 +133,25 @@ def _add_panel(
     count: Value,
     sums: Items,
     cell: Value,
+    row_length: Value,
     lanes: Value,
+    rows: Value,
 ) -> None:
-    """Add to `_ROWS` rows of `sums` the products of `count` packed rows from each side."""
+    """Add to `rows` rows of `sums` the products of `count` packed rows from each side."""
     width = lanes.constant
 
     def add_pair(pair: Value, totals: list[Value]) -> list[Value]:
         gradient = right.load(builder, builder.add(builder.mul(pair, pitch), column), width)
         row = left.at(builder, builder.add(builder.mul(pair, inputs), channel))
-        features = (builder.load(builder.gep(row, [integer(k)])) for k in range(_ROWS))
+        features = (builder.load(builder.gep(row, [integer(k)])) for k in range(rows.constant))
         return [
             multiply_add(builder, splat(builder, feature, width), gradient, total)
             for feature, total in zip(features, totals, strict=True)
         ]
 
-    zero = splat(builder, sums.element(0), width)
-    for k, total in enumerate(repeat(builder, integer(0), count, [zero] * _ROWS, add_pair)):
-        place = builder.add(cell, builder.mul(integer(k), pitch))
+    zeros = [splat(builder, sums.element(0), width)] * rows.constant
+    for k, total in enumerate(repeat(builder, integer(0), count, zeros, add_pair)):
+        place = builder.add(cell, builder.mul(integer(k), row_length))
         sums.store(builder, place, builder.fadd(sums.load(builder, place, width), total))
 
 
@@ -99,47 +160,53 @@ def _sum(
     block: int,
     start: int,
     stop: int,
-    features: Pointer,
-    inputs: int,
-    upstream: Pointer,
-    outputs: int,
+    left: Pointer,
+    right: Pointer,
     sources: Pointer,
     targets: Pointer,
     edges: Pointer,
     groups: int,
+    depth: int,
+    width: int,
     levels: int,
     padded: int,
-    left: Pointer,
-    right: Pointer,
+    left_pitch: int,
+    right_pitch: int,
+    lefts: Pointer,
+    rights: Pointer,
     sums: Pointer,
+    out: Pointer,
+    by_block: int,
+    by_group: int,
+    by_level: int,
     lanes: int,
+    rows: int,
     size: int,
 ) -> None:
-    depth, width, pitch = inputs // groups, outputs // groups, groups * padded
-    own = block * levels * pitch
+    inputs, outputs, pitch = groups * depth, groups * width, groups * padded
+    own, packed = aligned(sums, size), aligned(rights, size)
     for i in range(levels * pitch):
         sums[own + i] = 0
-    # What the padding adds up to is dropped, but stray subnormals there would be slow.
-    for i in range(_BATCH * inputs + _ROWS):
-        left[i] = 0
-    for i in range(_BATCH * pitch):
-        right[i] = 0
     for first in range(edges[block], edges[block + 1], _BATCH):
         count = min(_BATCH, edges[block + 1] - first)
         for i in range(count):
             source, target = sources[first + i] * inputs, targets[first + i] * outputs
-            copy_row(address(left, i * inputs), address(features, source), inputs * size)
+            copy_row(address(lefts, i * left_pitch), address(left, source), inputs * size)
             for group in range(groups):
-                to = address(right, i * pitch + group * padded)
-                copy_row(to, address(upstream, target + group * width), width * size)
+                to = address(rights, packed + i * right_pitch + group * padded)
+                copy_row(to, address(right, target + group * width), width * size)
         for group in range(groups):
             for column in range(group * padded, (group + 1) * padded, lanes):
-                for level in range(0, levels, _ROWS):
+                for level in range(0, levels, rows):
                     _add_panel(
-                        left, group * depth + level, inputs,
-                        right, column, pitch, count,
-                        sums, own + level * pitch + column, lanes,
+                        lefts, group * depth + level, left_pitch,
+                        rights, packed + column, right_pitch, count,
+                        sums, own + level * pitch + column, pitch, lanes, rows,
                     )  # fmt: skip
+    for group in range(groups):
+        for level in range(depth):
+            to = address(out, block * by_block + group * by_group + level * by_level)
+            copy_row(to, address(sums, own + level * pitch + group * padded), width * size)
 
 
 @Loop
@@ -147,18 +214,17 @@ def _sum_depthwise(
     block: int,
     start: int,
     stop: int,
-    features: Pointer,
-    inputs: int,
-    upstream: Pointer,
-    outputs: int,
+    left: Pointer,
+    right: Pointer,
     sources: Pointer,
     targets: Pointer,
     edges: Pointer,
+    channels: int,
     sums: Pointer,
 ) -> None:
-    for i in range(outputs):
-        sums[block * outputs + i] = 0
+    for i in range(channels):
+        sums[block * channels + i] = 0
     for pair in range(edges[block], edges[block + 1]):
-        source, target = sources[pair] * inputs, targets[pair] * outputs
-        for i in range(outputs):
-            sums[block * outputs + i] += features[source + i] * upstream[target + i]
+        source, target = sources[pair] * channels, targets[pair] * channels
+        for i in range(channels):
+            sums[block * channels + i] += left[source + i] * right[target + i]
