@@ -171,7 +171,7 @@ BAD_CALLS = [
     (lambda: tensor(shape=(2**21,) * 3), r"2\*\*63"),
     (lambda: sp.SparseConvTensor(torch.ones(1, 1), torch.ones(1, 4), [2] * 3, 2), "torch.float32"),
     (lambda: pool(2)(tensor().replace_feature(torch.ones(3, 2))), "MaxPool3d.* 3 rows, .* 2"),
-    (lambda: pool(2)(tensor().replace_feature(torch.ones(2, 2).bfloat16())), "bfloat16"),
+    (lambda: pool(2)(tensor().replace_feature(torch.ones(2, 2).int())), "got torch.int32"),
     (lambda: pool(2)(tensor().replace_feature(torch.ones(2, 2, device="meta"))), "on meta"),
     (lambda: pool(5)(tensor()), "MaxPool3d.* spans 5"),
     (

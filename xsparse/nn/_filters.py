@@ -138,7 +138,7 @@ def axis_names(layout: Layout, rank: int, spreads: bool = False) -> list[str]:
 
     `spreads` is for a transposed or inverse layer, whose channels PyTorch alone swaps.
     """
-    kernel = [f"k{axis}" for axis in "DHW"[-rank:]]
+    kernel = [f"k{axis}" for axis in "TDHW"[-rank:]]
     parts = ("in", "out", "k") if spreads and layout == "torch" else ORDERS[layout]
     return [name for part in parts for name in (kernel if part == "k" else [part])]
 

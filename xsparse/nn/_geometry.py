@@ -114,7 +114,7 @@ def output_grid(grid: tuple[int, ...], window: Window, is_empty: bool = False) -
     An empty scan has no extent of its own, so any kernel fits it and leaves at least one voxel.
     """
     extents = []
-    axes = zip("DHW"[1 - len(grid) :], grid[1:], *window, strict=True)
+    axes = zip("TDHW"[1 - len(grid) :], grid[1:], *window, strict=True)
     for name, extent, size, stride, padding, dilation in axes:
         padded, span = extent + 2 * padding, dilation * (size - 1) + 1
         padded = max(padded, span) if is_empty else padded
@@ -137,6 +137,13 @@ def transposed_grid(grid: tuple[int, ...], geometry: Geometry, is_empty: bool) -
     if min(extents) < 1 and not is_empty:
         raise ValueError(f"a {geometry} turns the grid {grid[1:]} into {extents}; use less padding")
     return (grid[0], *(max(extent, 1) for extent in extents))
+
+
+def reached_grid(grid: tuple[int, ...], geometry: Geometry, is_empty: bool) -> tuple[int, ...]:
+    """Return the grid that an ordinary or a transposed layer makes of `grid`."""
+    if geometry.kind == "transposed":
+        return transposed_grid(grid, geometry, is_empty)
+    return output_grid(grid, geometry.window, is_empty)
 
 
 def per_axis(name: str, value: PerAxis, rank: int, least: int) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Finding the pairs of sites that each kind of kernel joins, in two or three dimensions."""
+"""Finding the pairs of sites that each kind of kernel joins, in one to four dimensions."""
 
 from __future__ import annotations
 
@@ -14,8 +14,11 @@ from array_api.backend import Pairs, Window
 
 from ..ops.gathering import take_rows
 from ..ops.keys import ravel, regrid, row_major
+from ..ops.ordering import search_sorted, sort_keys
 from ..ops.rulebooks import neighbour_pairs, window_pairs
+from ..ops.scans import run_offsets
 from ..ops.segments import ranges
+from ..ops.selection import positions
 from ..sparse.internal import CooPattern, check_grid
 from ._geometry import Geometry, check_nnz, output_grid, transposed_grid
 
@@ -61,7 +64,8 @@ def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Arr
     # Padding beyond the kernel's span crops the spread grid, and the sites there reach nothing.
     crop = (0, *(max(pad - span, 0) for pad, span in zip(padding, spans, strict=True)))
     margin = tuple(max(span - pad, 0) for pad, span in zip(padding, spans, strict=True))
-    steps, extras = (1, *stride), (0, *geometry.output_padding)
+    # Negative output padding crops only the output.
+    steps, extras = (1, *stride), (0, *(max(extra, 0) for extra in geometry.output_padding))
     axes = zip(sites.grid, steps, extras, crop, strict=True)
     extents = (max(extent - 1, 0) * step + 1 + extra - 2 * cut for extent, step, extra, cut in axes)
     grid = check_grid(tuple(extents))
@@ -95,6 +99,8 @@ def _empty_pairs(
 def _search_windows(
     keys: Array, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
 ) -> tuple[Pairs[Array], CooPattern]:
+    if len(grid) > 4:
+        return _search_by_slices(keys, grid, window, check_grid(out_grid))
     # A plane has the keys of a volume that is one voxel deep.
     flat = 4 - len(grid)
     volumes = [(each[0], *(1,) * flat, *each[1:]) for each in (grid, check_grid(out_grid))]
@@ -103,6 +109,32 @@ def _search_windows(
     pairs, reached = window_pairs(keys, volumes[0], window, volumes[1])
     check_nnz(reached.size)
     return pairs, CooPattern(reached, out_grid)
+
+
+def _search_by_slices(
+    keys: Array, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
+) -> tuple[Pairs[Array], CooPattern]:
+    """Search four axes: for each tap along the first, its output slices are a batch of volumes."""
+    (size, stride, padding, dilation), volume = (each[0] for each in window), math.prod(grid[2:])
+    inner, slices = Window(*(each[1:] for each in window)), out_grid[0] * out_grid[1]
+    volumes = check_grid((slices, *grid[2:])), (slices, *out_grid[2:])
+    item, level, within = keys // (grid[1] * volume), keys // volume % grid[1], keys % volume
+    sources, targets, reached, starts = [], [], [], [0]
+    for tap in range(size):
+        moved = level + (padding - tap * dilation)
+        kept = positions((moved >= 0) & (moved % stride == 0) & (moved // stride < out_grid[1]))
+        batched = take_rows((item * out_grid[1] + moved // stride) * volume + within, kept)
+        pairs, found = window_pairs(batched, volumes[0], inner, volumes[1])
+        sources.append(take_rows(kept, pairs.sources))
+        targets.append(take_rows(found, pairs.targets))
+        reached.append(found)
+        starts += [starts[-1] + start for start in pairs.starts[1:]]
+    ordered, _ = sort_keys(xp.concat(reached), math.prod(out_grid))
+    outputs = take_rows(ordered, run_offsets(ordered)[:-1])
+    check_nnz(outputs.size)
+    sides = xp.concat(sources), search_sorted(outputs, xp.concat(targets))
+    pairs = Pairs(xp.astype(sides[0], xp.int32), xp.astype(sides[1], xp.int32), tuple(starts))
+    return pairs, CooPattern(outputs, out_grid)
 
 
 def _with_taps_reversed(pairs: Pairs[Array]) -> Pairs[Array]:

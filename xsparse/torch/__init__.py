@@ -19,6 +19,7 @@ from ._convolution_layers import (
     SubMConv2d,
     SubMConv3d,
 )
+from ._install import install_as_spconv
 from ._module import ConvAlgo, SparseModule
 from ._pointwise import (
     AddTable,
@@ -70,4 +71,5 @@ __all__ = [
     "SubMConv3d",
     "ToDense",
     "convert_state_dict",
+    "install_as_spconv",
 ]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar, cast
 
 import numpy as np
 import torch
@@ -15,13 +16,36 @@ from array_api import Array, Device
 
 from ..nn.internal import as_float, widened
 
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+def is_traced() -> bool:
+    """Tell whether ``torch.jit.trace`` is running, which warns of every look at a shape."""
+    return bool(torch.jit.is_tracing())  # type: ignore[attr-defined,no-untyped-call]
+
+
+def is_eager() -> bool:
+    """Tell whether tensors hold values that Python may look at: nothing is recording a graph."""
+    return not (torch.compiler.is_compiling() or is_traced())
+
+
+def untraced(function: _Function) -> _Function:
+    """Keep ``torch.compile`` out of a function that works on our arrays."""
+    return cast("_Function", torch.compiler.disable(function))  # type: ignore[no-untyped-call]
+
+
+def check_home(tensor: Tensor) -> None:
+    """Raise unless our kernels can reach a tensor's memory."""
+    if tensor.device.type not in ("cpu", "xpu"):
+        raise ValueError(f"a tensor is on {tensor.device}; expected cpu or xpu, so move it there")
+
 
 def as_array(tensor: Tensor, device: Device | None = None) -> Array:
-    """View a tensor, or copy it if `device` is another."""
-    if tensor.device.type == "xpu":
+    """View a tensor, or copy it if `device` is another. bfloat16, which we lack, is widened."""
+    tensor = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+    if not tensor.is_cpu:
+        check_home(tensor)
         torch.xpu.synchronize(tensor.device)  # Our queue knows nothing of PyTorch's.
-    elif tensor.device.type != "cpu":
-        raise ValueError(f"a tensor is on {tensor.device}; expected cpu or xpu, so move it there")
     return xp.from_dlpack(tensor.detach().resolve_neg(), device=device)
 
 
@@ -35,11 +59,6 @@ def as_tensor(array: Array, home: torch.device) -> Tensor:
     return from_dlpack(array.to_device("cpu") if home.type == "cpu" else array).to(home)
 
 
-def as_tensor_like(array: Array | None, like: Tensor | None) -> Tensor | None:
-    """Give a gradient the dtype and device of what it is for."""
-    return None if array is None or like is None else as_tensor(array, like.device).to(like.dtype)
-
-
 def read_rows(tensor: Tensor, device: Device) -> Array:
     """Return features on the kernels' device, in the precision that they compute in."""
     return widened(as_array(tensor, device))
@@ -47,7 +66,25 @@ def read_rows(tensor: Tensor, device: Device) -> Array:
 
 def write_rows(rows: Array, like: Tensor) -> Tensor:
     """Undo `read_rows`, giving the dtype and device of `like`."""
+    if like.dtype == torch.bfloat16:
+        return as_tensor(rows, like.device).bfloat16()
     return as_tensor(as_float(rows, np.dtype(f"f{like.element_size()}")), like.device)
+
+
+def copied(tensor: Tensor) -> Tensor:
+    """Return a contiguous copy of a tensor of indices."""
+    # Not by PyTorch on the host: its threads would go on spinning while our kernels run.
+    if tensor.is_cpu:
+        return torch.from_numpy(tensor.numpy().copy())
+    return tensor.clone(memory_format=torch.contiguous_format)
+
+
+@untraced
+def equal(first: Tensor, second: Tensor) -> bool:
+    """Compare two tensors of indices, likewise."""
+    if first.is_cpu and second.is_cpu:
+        return np.array_equal(first.numpy(), second.numpy())
+    return torch.equal(first, second.to(first.device))
 
 
 @contextmanager

@@ -5,20 +5,20 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Hashable
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from array_api import Device
-
 from ..nn import internal
-from ..nn.internal import LINEAR, Filters, Geometry, Norm, PerAxis, centred, widened
-from ..ops.rulebooks import swapped
-from ._autograd import Convolve, Step
-from ._bridge import as_array, error_context, maybe_array
-from ._module import WindowModule, sites_of
-from ._tensor import SparseConvTensor
+from ..nn.internal import LINEAR, Geometry, PerAxis, centred
+from . import _operators
+from ._bridge import error_context, is_traced
+from ._module import WindowModule, has_forward_of, snapshot_of
+from ._routes import Route
+from ._tensor import Partner, SparseConvTensor
+
+_HALVES = torch.float16, torch.bfloat16
 
 
 class SparseConvolution(WindowModule):
@@ -38,9 +38,9 @@ class SparseConvolution(WindowModule):
         As for `SparseConvTranspose3d`.
     """
 
-    subm: ClassVar[bool] = False
-    transposed: ClassVar[bool] = False
-    inverse: ClassVar[bool] = False
+    subm: bool = False
+    transposed: bool = False
+    inverse: bool = False
 
     def __init__(
         self,
@@ -89,13 +89,13 @@ class SparseConvolution(WindowModule):
         Returns
         -------
         SparseConvTensor
-            With `out_channels`, in the dtype of the input.
+            With `out_channels`, in the dtype of the input, or under autocast in that of autocast.
 
         Raises
         ------
         TypeError
-            If `input` is not a `SparseConvTensor`, or its dtype is not the weight's. float16 goes
-            with a float32 weight too.
+            If `input` is not a `SparseConvTensor`, or its dtype is not the weight's. float16 and
+            bfloat16 go with a float32 weight too.
         ValueError
             If its channels or axes are not the layer's, the kernel does not fit its grid, or an
             inverse layer has no partner that matches.
@@ -113,75 +113,88 @@ class SparseConvolution(WindowModule):
     def _spreads(self) -> bool:
         return self.transposed or self.inverse
 
+    def _can_fuse(self) -> bool:
+        """Tell whether `forward` does nothing that `_fused` leaves out."""
+        return has_forward_of(self, SparseConvolution)
+
     def _fused(
         self, x: SparseConvTensor, norm: torch.nn.BatchNorm1d | None, slope: float
     ) -> SparseConvTensor:
         """Convolve and activate in one kernel, with `norm` folded in if no gradient is needed."""
         with error_context(self):
-            step = self._inverse_step(x) if self.inverse else self._forward_step(x)
-            self._check(x.features)
-            if norm is None:
-                features = Convolve.apply(x.features, self._by_tap(), self.bias, step, slope)
-            else:
-                features = step.convolve(x.features, self._folded(norm, step.inputs.device, slope))
-        can_be_undone = None if self.subm or self.inverse else self._geometry
-        return self._output(x, features, step, can_be_undone)
+            way = self._way(x)
+            features, weight = self._operands(x.features)
+            gain, bias = (None, self.bias) if norm is None else _folded(norm, self.bias)
+            rows = _operators.convolve(features, weight, bias, gain, slope, *way.route.arguments())
+        return self._output(x, rows, way)
 
-    def _forward_step(self, x: SparseConvTensor) -> Step:
+    def _way(self, x: SparseConvTensor) -> Partner:
+        if self.inverse:
+            return self._way_back(x)
         # A pointwise layer keeps its rows' order, so that its output can be added to its input.
         keeps_sites = self._is_pointwise and not any(self._geometry.output_padding)
-        return self._step(x, centred(self._geometry.window) if keeps_sites else self._geometry)
+        kept = Geometry(self._geometry.window, "submanifold")
+        return self._route(x, kept if keeps_sites else self._geometry)
 
-    def _inverse_step(self, x: SparseConvTensor) -> Step:
-        sites = sites_of(x, self.ndim)
+    def _way_back(self, x: SparseConvTensor) -> Partner:
+        inputs = snapshot_of(x, self.ndim)
         if self.indice_key not in x.indice_dict:
             raise ValueError(
                 f"no strided convolution or pool before it has the indice_key {self.indice_key!r}; "
                 f"those so far have {list(x.indice_dict)}. Give its partner the same key"
             )
-        geometry, partner = x.indice_dict[self.indice_key]
+        partner = x.indice_dict[self.indice_key]
+        geometry = partner.route.geometry
+        if geometry.kind == "submanifold" and max(geometry.window.size) > 1:
+            raise ValueError(f"its partner has a {geometry}, so there is nothing to undo")
         if geometry.window.size != self._geometry.window.size:
             raise ValueError(f"its partner has a {geometry}; their kernel sizes must match")
-        made = partner.outputs.pattern
-        if not internal.same_sites(made, sites.pattern):
-            raise ValueError(
-                f"its partner made {made.nnz} sites in {made.grid}, but the input has a different "
-                f"{sites.pattern.nnz} in {sites.pattern.grid}; undo the later layers first"
-            )
-        return Step(sites, swapped(partner.pairs), partner.inputs)
+        route = Route(inputs, partner.route.inputs, geometry, is_inverse=True)
+        return Partner(route, x.indices, partner.indices)
 
-    def _check(self, features: Tensor) -> None:
+    def _entry(self, x: SparseConvTensor, way: Partner) -> Partner | None:
+        return None if self.subm or self.inverse else way
+
+    def _operands(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Check the features and the weight, and return them as the operator takes them."""
+        weight: Tensor = self.weight
+        home = features.device.type
+        if not is_traced():
+            self._check_shapes(features, weight)
+        if torch.is_autocast_enabled(home) and torch.float64 not in (features.dtype, weight.dtype):
+            # The weight is left alone: the kernels would only widen it again.
+            features = features.to(torch.get_autocast_dtype(home))
+        elif features.dtype != weight.dtype and not (
+            features.dtype in _HALVES and weight.dtype == torch.float32
+        ):
+            raise TypeError(
+                f"the features are {features.dtype} but the weight is {weight.dtype}; convert one "
+                "with .to()"
+            )
+        if self._is_pointwise:
+            weight = weight.reshape(self.in_channels, 1, self.out_channels).permute(2, 1, 0)
+        return features, weight
+
+    def _check_shapes(self, features: Tensor, weight: Tensor) -> None:
         if features.shape[1] != self.in_channels:
             raise ValueError(
                 f"the input has {features.shape[1]} channels, but the layer takes "
                 f"{self.in_channels}"
             )
-        if mismatch := self._weight_mismatch(self.weight):
+        if mismatch := self._weight_mismatch(weight):
             raise ValueError(mismatch)
         if self.bias is not None and self.bias.shape != (self.out_channels,):
             raise ValueError(
                 f"bias has shape {tuple(self.bias.shape)}; expected ({self.out_channels},)"
             )
-        dtypes = features.dtype, self.weight.dtype
-        if dtypes[0] != dtypes[1] and dtypes != (torch.float16, torch.float32):
-            raise TypeError(
-                "the features are {} but the weight is {}; convert one with .to()".format(*dtypes)
-            )
-
-    def _folded(self, norm: torch.nn.BatchNorm1d, device: Device, slope: float) -> Filters:
-        weights = widened(as_array(self._by_tap()))
-        parts = norm.weight, norm.bias, norm.running_mean, norm.running_var
-        scale, shift, mean, variance = map(maybe_array, parts)
-        folding = Norm.of(weights, scale, shift, mean, variance, norm.eps)
-        weights, bias = folding.fold(weights, maybe_array(self.bias))
-        return Filters(weights.to_device(device), bias.to_device(device), slope)
 
     def _weight_mismatch(self, weight: Tensor) -> str:
         """Explain a weight of the wrong shape, or return nothing."""
-        shape, names = tuple(weight.shape), internal.axis_names("spconv2", self.ndim)
+        shape = tuple(weight.shape)
         expected = self.out_channels, *self._geometry.window.size, self.in_channels // self.groups
         if shape == expected:
             return ""
+        names = internal.axis_names("spconv2", self.ndim)
         extents = dict(zip(names, expected, strict=True))
         other = internal.matching_layouts(shape, self._spreads, **extents)
         return f"weight has shape {shape}; expected {expected}, as ({', '.join(names)})" + (
@@ -190,24 +203,33 @@ class SparseConvolution(WindowModule):
 
     # spconv multiplies by a pointwise weight's memory as if it were (in, out), whatever its shape
     # says. The parameter keeps that order, so that it is the very tensor of a checkpoint.
-    def _by_tap(self) -> Tensor:
-        """View the weight as the kernels take it: ``(taps, in / groups, out)``."""
-        if self._is_pointwise:
-            return self.weight.reshape(1, self.in_channels, self.out_channels)
-        return self.weight.flatten(1, -2).permute(1, 2, 0)
-
     def _stored(self, kernel: Tensor) -> Tensor:
-        """Put a weight that means what its shape says in the order that `_by_tap` reads."""
+        """Put a weight that means what its shape says in the order that `_operands` reads."""
         if not self._is_pointwise:
             return kernel
         return kernel.reshape(self.out_channels, self.in_channels).T.reshape(kernel.shape)
 
     def _load_from_state_dict(self, state_dict: dict[str, object], prefix: str, *rest: Any) -> None:
-        weight = state_dict.get(key := f"{prefix}weight")
+        # The base class goes first: MMDetection3D gives it a loader that converts old layouts.
+        key, errors = f"{prefix}weight", rest[-1]
+        earlier = len(errors)
+        super()._load_from_state_dict(state_dict, prefix, *rest)
+        weight = state_dict.get(key)
         if isinstance(weight, Tensor) and (mismatch := self._weight_mismatch(weight)):
-            rest[-1].append(f"{key}: {mismatch}")
-        else:
-            super()._load_from_state_dict(state_dict, prefix, *rest)
+            errors[earlier:] = [
+                f"{key}: {mismatch}" if key in error else error for error in errors[earlier:]
+            ]
+
+
+def _folded(norm: torch.nn.BatchNorm1d, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Return the gain and the bias with which a convolution normalises its own output."""
+    assert norm.running_mean is not None
+    assert norm.running_var is not None
+    dtype = torch.promote_types(norm.running_var.dtype, torch.float32)
+    mean, gain = norm.running_mean.to(dtype), (norm.running_var.to(dtype) + norm.eps).rsqrt()
+    gain = gain if norm.weight is None else gain * norm.weight
+    offset = (-mean if bias is None else bias - mean) * gain
+    return gain, offset if norm.bias is None else offset + norm.bias
 
 
 def _check_channels(*given: int) -> tuple[int, int, int]:

@@ -9,24 +9,42 @@ import torch
 from torch import Tensor
 
 from ..nn.internal import LINEAR
-from ._autograd import Normalize
-from ._bridge import error_context
-from ._module import SparseModule, sites_of
+from . import _operators
+from ._bridge import error_context, is_traced
+from ._module import SparseModule
 from ._tensor import SparseConvTensor
 
 _Input = TypeVar("_Input", Tensor, SparseConvTensor)
+_RUNNING = "num_batches_tracked", "running_mean", "running_var"
 
 
 def normalize(x: SparseConvTensor, norm: torch.nn.BatchNorm1d, slope: float) -> SparseConvTensor:
     """Run a ``BatchNorm1d`` and an activation on our kernels, whose sums have a fixed order."""
+    running = (None, None) if norm.training else (norm.running_mean, norm.running_var)
     with error_context(norm):
-        device, channels = sites_of(x).device, x.features.shape[1]
-        if channels != norm.num_features:
+        x._snapshot()
+        if not is_traced() and x.features.shape[1] != norm.num_features:
             raise ValueError(
-                f"the input has {channels} channels, but the layer takes {norm.num_features}"
+                f"the input has {x.features.shape[1]} channels, but the layer takes "
+                f"{norm.num_features}"
             )
-        features = Normalize.apply(x.features, norm.weight, norm.bias, norm, device, slope)
-        return x.replace_feature(features)
+        features, statistics = _operators.normalize(
+            x.features, norm.weight, norm.bias, *running, norm.eps, slope, x._device
+        )
+    if norm.training and norm.track_running_stats:
+        _track(norm, statistics, x.features.shape[0])
+    return x.replace_feature(features)
+
+
+def _track(norm: torch.nn.BatchNorm1d, statistics: Tensor, rows: int) -> None:
+    """Update running statistics as PyTorch does. Fewer than two sites have no variance to add."""
+    batches, mean, variance = map(norm.get_buffer, _RUNNING)
+    count = statistics.new_full((), rows)  # A recorded graph cannot branch on the rows.
+    is_counted = count > 1
+    batches += is_counted
+    share = 1 / batches.to(count.dtype) if norm.momentum is None else norm.momentum
+    for running, batch in ((mean, statistics[0]), (variance, statistics[1] * count / (count - 1))):
+        running.copy_(torch.where(is_counted, running + share * (batch - running), running))
 
 
 class SparseBatchNorm(torch.nn.BatchNorm1d):

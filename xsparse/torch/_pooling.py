@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import ClassVar, Literal
 
 from torch import Tensor
 
 from ..nn.internal import PerAxis, pool_geometry
-from ._autograd import Pool, PoolItems
+from . import _operators
 from ._bridge import error_context
-from ._module import SparseModule, WindowModule, sites_of
+from ._module import SparseModule, WindowModule, snapshot_of
 from ._tensor import SparseConvTensor
 
 
-class _Pool(WindowModule):
-    _is_max: ClassVar[bool]
+class WindowPool(WindowModule):
+    """The maximum or mean of the stored sites in each window."""
+
+    _how: str
 
     def __init__(
         self,
@@ -55,16 +56,18 @@ class _Pool(WindowModule):
             If its grid has other axes, or the kernel does not fit it.
         """
         with error_context(self):
-            step = self._step(input, self._geometry)
-            features = Pool.apply(input.features, step, self._is_max)
-        return self._output(input, features, step, self._geometry)
+            way = self._route(input, self._geometry)
+            features = _operators.pool(input.features, self._how, *way.route.arguments())
+        return self._output(input, features, way)
 
     def extra_repr(self) -> str:
         return f"{self._geometry}{self._describe_key()}"
 
 
-class _GlobalPool(SparseModule):
-    _how: ClassVar[Literal["mean", "max"]]
+class GlobalPool(SparseModule):
+    """The maximum or mean of the stored sites of each batch item."""
+
+    _how: str
 
     def forward(self, input: SparseConvTensor) -> Tensor:
         """Pool the stored sites of each batch item.
@@ -89,11 +92,11 @@ class _GlobalPool(SparseModule):
         Time and memory follow the features.
         """
         with error_context(self):
-            sites = sites_of(input)
-            return PoolItems.apply(input.features, sites, self._how)
+            sites = snapshot_of(input)
+            return _operators.pool_items(input.features, self._how, *sites)
 
 
-class SparseMaxPool3d(_Pool):
+class SparseMaxPool3d(WindowPool):
     """`xs.nn.max_pool3d` as a module. Its rows come out sorted.
 
     Parameters
@@ -124,10 +127,10 @@ class SparseMaxPool3d(_Pool):
     [2, 2, 2]
     """
 
-    ndim, _is_max = 3, True
+    ndim, _how = 3, "max"
 
 
-class SparseMaxPool2d(_Pool):
+class SparseMaxPool2d(WindowPool):
     """`xs.nn.max_pool2d` as a module. Its rows come out sorted.
 
     Parameters
@@ -158,10 +161,10 @@ class SparseMaxPool2d(_Pool):
     [2, 2]
     """
 
-    ndim, _is_max = 2, True
+    ndim, _how = 2, "max"
 
 
-class SparseAvgPool3d(_Pool):
+class SparseAvgPool3d(WindowPool):
     """`xs.nn.avg_pool3d` as a module. Its rows come out sorted.
 
     Parameters
@@ -192,10 +195,10 @@ class SparseAvgPool3d(_Pool):
     [2, 2, 2]
     """
 
-    ndim, _is_max = 3, False
+    ndim, _how = 3, "mean"
 
 
-class SparseAvgPool2d(_Pool):
+class SparseAvgPool2d(WindowPool):
     """`xs.nn.avg_pool2d` as a module. Its rows come out sorted.
 
     Parameters
@@ -226,10 +229,10 @@ class SparseAvgPool2d(_Pool):
     [2, 2]
     """
 
-    ndim, _is_max = 2, False
+    ndim, _how = 2, "mean"
 
 
-class SparseGlobalMaxPool(_GlobalPool):
+class SparseGlobalMaxPool(GlobalPool):
     """`xs.nn.global_max_pool` as a module.
 
     Parameters
@@ -247,7 +250,7 @@ class SparseGlobalMaxPool(_GlobalPool):
     _how = "max"
 
 
-class SparseGlobalAvgPool(_GlobalPool):
+class SparseGlobalAvgPool(GlobalPool):
     """`xs.nn.global_avg_pool` as a module.
 
     Parameters

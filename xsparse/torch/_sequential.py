@@ -10,7 +10,7 @@ from torch.nn import BatchNorm1d, LeakyReLU, Module, ReLU
 
 from ..nn.internal import LINEAR
 from ._convolution import SparseConvolution
-from ._module import SparseModule
+from ._module import SparseModule, has_forward_of
 from ._pointwise import SparseBatchNorm, SparseReLU, normalize
 from ._tensor import SparseConvTensor
 
@@ -105,12 +105,27 @@ class SparseSequential(_Container):
         names, modules, done = list(self._modules), list(self), 0
         while done < len(modules):
             try:
-                input, count = _run_some(input, modules[done : done + 3])
+                input, count = self._run_some(input, modules[done : done + 3])
             except (TypeError, ValueError) as error:
                 error.add_note(f"in the module {names[done]!r} of a {type(self).__name__}")
                 raise
             done += count
         return input
+
+    def _run_some(self, x: object, modules: list[Any]) -> tuple[object, int]:
+        """Run the first module and those that fuse with it. Return the result, and how many ran."""
+        first = modules[0]
+        is_convolution = (
+            isinstance(first, SparseConvolution) and first._can_fuse() and not _has_hooks(first)
+        )
+        if not isinstance(x, SparseConvTensor) or not (is_convolution or _is_plain(first, *_NORMS)):
+            return _run_one(x, first), 1
+        folds = is_convolution and len(modules) > 1 and _can_fold(x, first, modules[1])
+        slope = _slope(modules[1 + folds]) if len(modules) > 1 + folds else LINEAR
+        count = 1 + folds + (slope != LINEAR)
+        if is_convolution:
+            return first._fused(x, modules[1] if folds else None, slope), count
+        return normalize(x, first, slope), count
 
 
 class ConcatTable(_Container):
@@ -150,34 +165,25 @@ class ConcatTable(_Container):
         return [_run_one(input, module) for module in self]
 
 
-def _run_some(x: object, modules: list[Any]) -> tuple[object, int]:
-    """Run the first module and those that fuse with it. Return the result, and how many ran."""
-    first = modules[0]
-    is_convolution = _is_plain(first, SparseConvolution)
-    if not isinstance(x, SparseConvTensor) or not (is_convolution or _is_plain(first, *_NORMS)):
-        return _run_one(x, first), 1
-    folds = is_convolution and len(modules) > 1 and _can_fold(x, first, modules[1])
-    slope = _slope(modules[1 + folds]) if len(modules) > 1 + folds else LINEAR
-    count = 1 + folds + (slope != LINEAR)
-    if is_convolution:
-        return first._fused(x, modules[1] if folds else None, slope), count
-    return normalize(x, first, slope), count
+def takes_sparse(module: object) -> bool:
+    """Tell whether a container hands a module the whole tensor, and not only its features."""
+    return isinstance(module, (SparseModule, SparseBatchNorm, SparseReLU))
 
 
 def _run_one(x: object, module: Module) -> object:
-    is_sparse = isinstance(module, SparseModule | SparseBatchNorm | SparseReLU)
-    if isinstance(x, SparseConvTensor) and not is_sparse:
+    if isinstance(x, SparseConvTensor) and not takes_sparse(module):
         return x.replace_feature(module(x.features))
     return module(x)
 
 
 def _is_plain(module: Module, *kinds: type[_Kind]) -> TypeGuard[_Kind]:
     """Tell whether a module does just what one of `kinds` does, with nobody watching."""
+    return any(has_forward_of(module, kind) for kind in kinds) and not _has_hooks(module)
+
+
+def _has_hooks(module: Module) -> bool:
     shared = torch.nn.modules.module
-    forward = getattr(module.forward, "__func__", None)
-    return any(isinstance(module, kind) and forward is kind.forward for kind in kinds) and not any(
-        getattr(module, hooks) or getattr(shared, f"_global{hooks}") for hooks in _HOOKS
-    )
+    return any(getattr(module, hooks) or getattr(shared, f"_global{hooks}") for hooks in _HOOKS)
 
 
 def _can_fold(x: SparseConvTensor, convolution: SparseConvolution, norm: Module) -> bool:

@@ -6,17 +6,28 @@ import copy
 import math
 import operator
 from collections.abc import Hashable, Sequence
+from typing import ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from array_api.extend import DeviceLike, resolve_device
+from array_api.extend import DeviceLike
 
-from ..nn.internal import Geometry, check_input, on_sites
+from ..nn.internal import check_input, on_sites
 from ..sparse import CooArray
-from ._autograd import Step
-from ._bridge import as_array, as_tensor, error_context
-from ._sites import Sites, equal
+from . import _operators, _sites
+from ._bridge import as_array, as_tensor, check_home, equal, error_context, is_eager, untraced
+from ._routes import Route, Snapshot
+
+_FLOATS = torch.float16, torch.bfloat16, torch.float32, torch.float64
+
+
+class Partner(NamedTuple):
+    """What a layer leaves under its `indice_key`: its route, and the indices that users see."""
+
+    route: Route
+    indices: Tensor
+    out_indices: Tensor
 
 
 class SparseConvTensor:
@@ -25,7 +36,7 @@ class SparseConvTensor:
     Parameters
     ----------
     features
-        ``(rows, channels)`` of float16, float32 or float64.
+        ``(rows, channels)`` of float16, bfloat16, float32 or float64.
     indices
         ``(rows, 1 + rank)`` integers: the batch item, then z, y, x. Any order, but no duplicates.
     spatial_shape, batch_size
@@ -48,7 +59,8 @@ class SparseConvTensor:
     Notes
     -----
     The tensor keeps `features` and `indices` themselves. Checking the sites takes time and memory
-    in proportion to the rows, and a sort if they are out of order.
+    in proportion to the rows, and a sort if they are out of order. Indices that a recent tensor
+    had are recognised, and keep their order and their rulebooks.
 
     Examples
     --------
@@ -56,6 +68,9 @@ class SparseConvTensor:
     >>> x.dense().shape
     torch.Size([1, 4, 8, 8, 8])
     """
+
+    _ranks: ClassVar[tuple[int, ...]] = 2, 3
+    _allows_duplicates: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -65,7 +80,7 @@ class SparseConvTensor:
         batch_size: int,
         grid: Tensor | None = None,
         voxel_num: Tensor | None = None,
-        indice_dict: dict[Hashable, tuple[Geometry, Step]] | None = None,
+        indice_dict: dict[Hashable, Partner] | None = None,
         benchmark: bool = False,
         permanent_thrust_allocator: bool = False,
         enable_timer: bool = False,
@@ -75,14 +90,14 @@ class SparseConvTensor:
     ) -> None:
         with error_context("SparseConvTensor"):
             _check_features(features)
-            if device is None and not features.is_cpu:
-                device = as_array(features).device
-            extents = tuple(map(operator.index, (batch_size, *spatial_shape)))
-            self._place(features, Sites.of(indices, extents, resolve_device(device)))
-            self._current_sites()
+            self._features, self._indices = features, indices
+            self.batch_size, *self.spatial_shape = map(operator.index, (batch_size, *spatial_shape))
+            self._choose_device(device)
+            self._snapshot()
         self.grid, self.voxel_num, self.indice_dict = grid, voxel_num, dict(indice_dict or {})
 
     @classmethod
+    @untraced
     def from_coo(cls, x: CooArray) -> SparseConvTensor:
         """Make a tensor of a grid from `xs.nn`, whose layers run on the device of that grid.
 
@@ -108,7 +123,7 @@ class SparseConvTensor:
 
         Notes
         -----
-        It takes constant time and memory, but for that move.
+        Time and memory follow the sites, and the features too if they move.
 
         Examples
         --------
@@ -118,10 +133,8 @@ class SparseConvTensor:
         """
         values = check_input(x).values
         home = torch.device("xpu" if x.device.is_gpu and torch.xpu.is_available() else "cpu")
-        tensor = object.__new__(cls)
-        tensor._place(as_tensor(values, home), Sites(x._pattern))
-        tensor.grid, tensor.voxel_num, tensor.indice_dict = None, None, {}
-        return tensor
+        indices, (items, *extents) = _sites.Sites(x._pattern, home).publish(), x._pattern.grid
+        return cls(as_tensor(values, home), indices, extents, items, device=x.device)
 
     @classmethod
     def from_dense(cls, x: Tensor) -> SparseConvTensor:
@@ -140,7 +153,7 @@ class SparseConvTensor:
         Raises
         ------
         TypeError
-            If `x` is not float16, float32 or float64.
+            If `x` is not float16, bfloat16, float32 or float64.
         ValueError
             If it has another number of axes.
 
@@ -164,20 +177,18 @@ class SparseConvTensor:
     @property
     def indices(self) -> Tensor:
         """Each row's batch item and coordinates. If they change, layers check them again."""
-        if self._assigned is not None:
-            return self._assigned
-        return self._sites.indices(self._features.device)
+        return self._indices
 
     @indices.setter
     def indices(self, indices: Tensor) -> None:
-        self._assigned: Tensor | None = indices
+        self._indices = indices
 
     @property
     def spatial_size(self) -> int:
         """The number of voxels in one batch item."""
         return math.prod(self.spatial_shape)
 
-    def replace_feature(self, feature: Tensor) -> SparseConvTensor:
+    def replace_feature(self, feature: Tensor) -> Self:
         """Return a tensor with the same sites, and so the same rulebooks, and new features.
 
         Parameters
@@ -241,7 +252,7 @@ class SparseConvTensor:
         tensor = self.replace_feature(self._features[valid_indices])
         tensor.indices, tensor.indice_dict = self.indices[valid_indices], {}
         with error_context("SparseConvTensor.select_by_index"):
-            tensor._current_sites()
+            tensor._check()
         return tensor
 
     def dense(self, channels_first: bool = True) -> Tensor:
@@ -267,7 +278,8 @@ class SparseConvTensor:
         Time and memory follow the whole shape.
         """
         with error_context("SparseConvTensor.dense"):
-            items, *extents = self._current_sites().pattern.grid
+            self._check()
+        items, *extents = self._extents()
         item, *where = self.indices.long().unbind(1)
         channels = self._features.shape[1]
         if channels_first:
@@ -278,6 +290,7 @@ class SparseConvTensor:
             dense[item, *where] = self._features
         return dense
 
+    @untraced
     def to_coo(self) -> CooArray:
         """Return the grid for `xs.nn`, sorted, and cut off from autograd.
 
@@ -285,7 +298,8 @@ class SparseConvTensor:
         -------
         CooArray
             On the device of this tensor's layers. Its values share the memory of the features if
-            those are there and the rows are sorted, and are otherwise a copy.
+            those are there and the rows are sorted, and are otherwise a copy. bfloat16 becomes
+            float32.
 
         Raises
         ------
@@ -297,8 +311,8 @@ class SparseConvTensor:
         Time and memory follow the rows, and the features too if they are copied.
         """
         with error_context("SparseConvTensor.to_coo"):
-            sites = self._current_sites()
-        values = sites.sort(as_array(self._features, sites.device))
+            sites = self._snapshot().sites()
+        values = sites.collect(as_array(self._features, sites.device))
         return on_sites(sites.pattern, values, values.dtype)
 
     def __add__(self, other: SparseConvTensor | Tensor) -> SparseConvTensor:
@@ -313,50 +327,67 @@ class SparseConvTensor:
     def __repr__(self) -> str:
         return (
             f"<SparseConvTensor: features={tuple(self._features.shape)}, batch_size="
-            f"{self.batch_size}, spatial_shape={self.spatial_shape}, device='{self._sites.device}'>"
+            f"{self.batch_size}, spatial_shape={self.spatial_shape}, device='{self._device}'>"
         )
 
-    def _place(self, features: Tensor, sites: Sites) -> None:
-        self._features, self._sites, self._assigned = features, sites, None
-        self.batch_size, *self.spatial_shape = sites.pattern.grid
+    def _choose_device(self, device: DeviceLike | None) -> None:
+        # A compiled graph leaves the default open, for its operators to look up when they run.
+        is_open = torch.compiler.is_compiling() and isinstance(device, str | None)
+        self._device = str(device or "") if is_open else _sites.device_name(device, self._features)
+        self._latest: Snapshot | None = None
 
-    def _moved(self, features: Tensor, sites: Sites) -> SparseConvTensor:
+    def _extents(self) -> tuple[int, ...]:
+        return (int(self.batch_size), *[int(extent) for extent in self.spatial_shape])
+
+    def _moved(self, features: Tensor, indices: Tensor, snapshot: Snapshot) -> Self:
         """Return a layer's output."""
         tensor = copy.copy(self)
-        tensor._place(features, sites)
+        tensor._features, tensor._indices, tensor._latest = features, indices, snapshot
+        tensor.spatial_shape = list(snapshot.grid[1:])
         return tensor
 
-    def _current_sites(self) -> Sites:
-        """Return the sites, found anew if the user has changed the indices or the grid."""
-        _check_features(self._features)
-        sites, grid = self._sites, tuple(map(int, (self.batch_size, *self.spatial_shape)))
-        if self._assigned is not None or grid != sites.pattern.grid or not sites.is_unchanged():
-            self._place(self._features, Sites.of(self.indices, grid, sites.device))
-        if self._features.shape[0] != self._sites.pattern.nnz:
-            raise ValueError(
-                f"features has {self._features.shape[0]} rows, but indices has "
-                f"{self._sites.pattern.nnz}; they need one for each site"
-            )
-        return self._sites
+    def _snapshot(self) -> Snapshot:
+        """Return the sites as they are now, checked anew if the user has changed them."""
+        features, indices, grid, latest = (
+            self._features,
+            self._indices,
+            self._extents(),
+            self._latest,
+        )
+        _check_features(features)
+        check_home(features)
+        _sites.check_form(indices, grid, self._ranks)
+        if not (is_eager() and latest and latest.grid == grid and equal(latest.indices, indices)):
+            checked = _operators.snapshot(indices, grid, self._device, self._allows_duplicates)
+            latest = Snapshot(checked, grid, self._device)
+        if is_eager():
+            _sites.check_rows(features, indices)
+            self._latest = latest
+        return latest
+
+    def _check(self) -> None:
+        """Raise if the parts no longer agree."""
+        self._snapshot()
 
     def _aligned_features(self, other: SparseConvTensor) -> Tensor:
         """Return the features of `other`, or raise unless its rows are at the same sites."""
-        ours, theirs = self._current_sites(), other._current_sites()
-        if ours is not theirs and not (
-            ours.pattern.grid == theirs.pattern.grid and equal(self.indices, other.indices)
+        ours, theirs = self._snapshot(), other._snapshot()
+        if ours.grid != theirs.grid or not (
+            self._indices is other._indices or equal(ours.indices, theirs.indices)
         ):
             raise ValueError(
-                f"the tensors need the same sites in the same order, but have {ours.pattern.nnz} "
-                f"in {ours.pattern.grid} and a different {theirs.pattern.nnz} in "
-                f"{theirs.pattern.grid}; an inverse convolution returns to earlier sites"
+                f"the tensors need the same sites in the same order, but have {len(ours.indices)} "
+                f"in {ours.grid} and a different {len(theirs.indices)} in {theirs.grid}; an "
+                "inverse convolution returns to earlier sites"
             )
         return other._features
 
 
 def _check_features(features: Tensor) -> None:
-    floats = torch.float16, torch.float32, torch.float64
-    if not isinstance(features, Tensor) or features.dtype not in floats:
+    if not isinstance(features, Tensor) or features.dtype not in _FLOATS:
         given = features.dtype if isinstance(features, Tensor) else type(features).__name__
-        raise TypeError(f"features must be a float16, float32 or float64 tensor, got {given}")
-    if features.ndim != 2 or features.shape[1] == 0:
+        raise TypeError(
+            f"features must be a float16, bfloat16, float32 or float64 tensor, got {given}"
+        )
+    if features.ndim != 2 or (is_eager() and features.shape[1] == 0):
         raise ValueError(f"features has shape {tuple(features.shape)}; expected (rows, channels)")

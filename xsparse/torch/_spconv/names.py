@@ -1,0 +1,154 @@
+"""spconv's modules, and the names in each."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import sys
+from collections.abc import Callable, Mapping
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
+from typing import NoReturn, TypeAlias
+
+from .._module import ConvAlgo
+from .._pointwise import SparseBatchNorm, SparseIdentity, SparseReLU
+from . import conv, core, functional, modules, pool, tensorview, voxels
+
+_Names: TypeAlias = Mapping[str, object]
+
+
+class AlgoHint(enum.Enum):
+    """Which pass a kernel is tuned for. It has no effect."""
+
+    NoHint = 0
+    Fowrard = 1  # As spconv spells it.
+    BackwardInput = 2
+    BackwardWeight = 4
+
+
+def _from(module: ModuleType, names: str) -> dict[str, object]:
+    """Pick names from one of our modules. With ``{}``, a name stands for each rank that exists."""
+    ranked = (name.format(rank) for name in names.split() if "{}" in name for rank in range(1, 5))
+    plain = [name for name in names.split() if "{}" not in name]
+    return {name: vars(module)[name] for name in (*plain, *filter(vars(module).get, ranked))}
+
+
+def _absent(names: str, reason: str) -> dict[str, object]:
+    """Make names that can be imported, and say why they stay out when they are called."""
+
+    def stand_in(name: str) -> Callable[..., NoReturn]:
+        return lambda *_, **__: core.refuse(name, f": {reason}")
+
+    return {name: stand_in(name) for name in names.split()}
+
+
+def _no_quantisation(name: str) -> NoReturn:
+    if name.startswith("_"):  # Tools that walk all modules ask for these.
+        raise AttributeError(name)
+    core.refuse("quantisation", f", so no {name}")
+
+
+_KERNELS = "its kernels and rulebooks are reached only through the layers"
+_BOXES = "it has no operations on boxes"
+_CONVOLUTIONS = _from(conv, "SparseConv{}d SparseConvTranspose{}d SparseInverseConv{}d SubMConv{}d")
+_POOLS = _from(pool, "SparseMaxPool{}d SparseAvgPool{}d SparseGlobalMaxPool SparseGlobalAvgPool")
+_TABLES = _from(modules, "AddTable ConcatTable JoinTable")
+_MODULES = _from(modules, "SparseModule SparseSequential assign_name_for_sparse_modules") | {
+    each.__name__: each for each in (SparseBatchNorm, SparseIdentity, SparseReLU)
+}
+_ALGORITHMS = {"ConvAlgo": ConvAlgo, "AlgoHint": AlgoHint}
+_SHARED = {
+    "ConvAlgo": ConvAlgo,
+    **_from(core, "SparseConvTensor"),
+    **_from(modules, "SparseModule"),
+}
+_QUANTISATION = (
+    "backend_cfg core fake_q intrinsic intrinsic.qat intrinsic.quantized qmapping quantized"
+)
+
+SPCONV: dict[str, _Names] = {
+    "spconv": {
+        "__version__": "2.3.8",
+        "SPCONV_VERSION_NUMBERS": [2, 3, 8],
+        "is_xsparse": True,
+        **_ALGORITHMS,
+    },
+    "spconv.constants": {  # Programs read and set these. They have no effect.
+        "ALL_WEIGHT_IS_KRSC": True,
+        "FILTER_HWIO": False,
+        "NDIM_DONT_CARE": 3,
+        "PACKAGE_NAME": "spconv",
+        "SAVED_WEIGHT_LAYOUT": "",
+        "SPCONV_ALLOW_TF32": False,
+        "SPCONV_DEBUG_SAVE_PATH": "",
+        "SPCONV_DO_SORT": True,
+        "SPCONV_FX_TRACE_MODE": False,
+        "SPCONV_USE_DIRECT_TABLE": True,
+    },
+    "spconv.core": _ALGORITHMS,
+    "spconv.cppconstants": {"CPU_ONLY_BUILD": True},
+    "spconv.utils": {
+        "nullcontext": contextlib.nullcontext,
+        **_from(voxels, "Point2VoxelCPU{}d"),
+        **_absent("rbbox_iou rbbox_iou_loss rbbox_intersection", _BOXES),
+        **_absent("non_max_suppression_cpu rotate_non_max_suppression_cpu", _BOXES),
+    },
+    "spconv.pytorch": {
+        **(_SHARED | _CONVOLUTIONS | _POOLS | _TABLES | _MODULES),
+        **_from(modules, "Identity RemoveGrid ToDense"),
+    },
+    "spconv.pytorch.conv": _SHARED | _CONVOLUTIONS | _from(conv, "SparseConvolution"),
+    "spconv.pytorch.core": {
+        **_from(core, "IndiceData SparseConvTensor expand_nd scatter_nd"),
+        "ConvAlgo": ConvAlgo,
+        "ImplicitGemmIndiceData": type("ImplicitGemmIndiceData", (), {}),  # For isinstance.
+    },
+    "spconv.pytorch.functional": {
+        **dict.fromkeys(("sparse_add", "sparse_add_hash_based"), functional.sparse_add),
+        **_absent("indice_conv indice_inverse_conv indice_subm_conv implicit_gemm", _KERNELS),
+        **_absent("indice_maxpool indice_maxpool_implicit_gemm", _KERNELS),
+        **_absent("indice_avgpool_implicit_gemm", _KERNELS),
+    },
+    "spconv.pytorch.hash": _absent("HashTable", "it finds sites by sorting"),
+    "spconv.pytorch.identity": _from(modules, "Identity"),
+    "spconv.pytorch.modules": {
+        **_MODULES,
+        **_from(modules, "SparseSyncBatchNorm is_sparse_conv is_spconv_module"),
+    },
+    "spconv.pytorch.ops": {
+        **_ALGORITHMS,
+        **_from(functional, "get_conv_output_size get_deconv_output_size"),
+        **_absent("get_indice_pairs get_indice_pairs_implicit_gemm", _KERNELS),
+        **_absent(
+            "indice_conv indice_conv_backward implicit_gemm implicit_gemm_backward", _KERNELS
+        ),
+        **_absent("indice_maxpool indice_maxpool_backward", _KERNELS),
+    },
+    "spconv.pytorch.pool": _SHARED | _POOLS | _from(pool, "SparseMaxPool SparseAvgPool"),
+    "spconv.pytorch.quantization": {"__getattr__": _no_quantisation},
+    **{
+        f"spconv.pytorch.quantization.{name}": {"__getattr__": _no_quantisation}
+        for name in _QUANTISATION.split()
+    },
+    "spconv.pytorch.spatial": _absent("RemoveDuplicate", "functional.sparse_add(x) merges them"),
+    "spconv.pytorch.tables": _TABLES | _from(modules, "AddTableMisaligned"),
+    "spconv.pytorch.utils": _from(voxels, "PointToVoxel gather_features_by_pc_voxel_id"),
+}
+
+CUMM: dict[str, _Names] = {
+    "cumm": {},
+    "cumm.tensorview": {
+        **_from(tensorview, "Tensor from_numpy"),
+        "gemm": SimpleNamespace(Activation=tensorview.Activation),
+    },
+}
+
+
+def publish(tree: Mapping[str, _Names]) -> None:
+    """Put modules in ``sys.modules``, where imports find them. Parents come first."""
+    for path, names in tree.items():
+        module = sys.modules[path] = ModuleType(path, f"xsparse, under the name {path}.")
+        vars(module).update(names, __spec__=ModuleSpec(path, None, is_package=True), __path__=[])
+        parent, _, name = path.rpartition(".")
+        if parent:
+            setattr(sys.modules[parent], name, module)
