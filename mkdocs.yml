@@ -7,6 +7,7 @@ nav:
       - Selection: selection.md
       - Sparse arrays: sparse.md
       - From SciPy: from-scipy.md
+      - Solvers and random numbers: solvers.md
       - Generic algorithms: algorithms.md
       - Networks: networks.md
       - From spconv and Paddle: migration.md

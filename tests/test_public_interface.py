@@ -18,6 +18,8 @@ MODULES += [
     "xsparse.io",
     "xsparse.nn",
     "xsparse.ops",
+    "xsparse.random",
+    "xsparse.solvers",
     "xsparse.sparse",
     "xsparse.torch",
 ]

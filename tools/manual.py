@@ -38,7 +38,15 @@ below. `mkdocs serve` renders this page from the docstrings, which `help()` show
       preload_modules: [array_api]
       members:
 """
-_PACKAGES = ("xsparse.nn", "xsparse.io", "xsparse.torch", "xsparse.dask", "array_api.backend")
+_PACKAGES = (
+    "xsparse.nn",
+    "xsparse.solvers",
+    "xsparse.random",
+    "xsparse.io",
+    "xsparse.torch",
+    "xsparse.dask",
+    "array_api.backend",
+)
 
 
 def operations_page() -> str:

@@ -3,6 +3,9 @@
 Every name of the standard is here, with sparse arrays, selection and `nn` beside them.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 import array_api as _standard
 
 try:
@@ -29,3 +32,18 @@ register_host("cpu")
 __all__ = ["io", "nn", "to_scipy", "to_torch"]
 __all__ += _sparse.__all__
 __all__ += _standard.__all__
+
+_ON_FIRST_USE = ("random", "solvers")  # Not in __all__: "random" would hide Python's own.
+
+if _typing.TYPE_CHECKING:
+    from . import random as random
+    from . import solvers as solvers
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return _importlib.import_module(f"{__name__}.{name}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_ON_FIRST_USE})

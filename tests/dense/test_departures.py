@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import xsparse as xs
+from conformance.inputs import small_values, supported
 
 INF, NAN = math.inf, math.nan
 
@@ -135,3 +136,12 @@ def test_nextafter_steps_between_float16_zeros(device):
     zeros = xs.asarray([0.0, -0.0], dtype=xs.float16)
     assert xs.to_numpy(xs.signbit(xs.nextafter(zeros, -zeros))).tolist() == [True, False]
     assert xs.to_numpy(xs.signbit(xs.nextafter(zeros, 0.0))).tolist() == [False, False]
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_stacks_of_long_complex_vectors_keep_their_order(device, dtype):
+    if not supported([dtype], device):
+        pytest.skip(f"{device} has no {dtype}")
+    left, right = small_values(np.random.default_rng(0), (2, 3, 20_001), dtype)
+    for a, b in [(left, right[0]), (left[:, None], right)]:
+        assert_equal(xs.vecdot(xs.asarray(a), xs.asarray(b)), np.vecdot(a, b))

@@ -22,6 +22,9 @@ def _product(name: str, x1: dpnp.ndarray, x2: dpnp.ndarray, **options: Any) -> d
     if x1.dtype == dpnp.float16:
         wide = x1.astype(dpnp.float32), x2.astype(dpnp.float32)
         return _product(name, *wide, **options).astype(dpnp.float16)
+    if name == "vecdot" and x1.dtype.kind == "c" and x1.ndim + x2.ndim > 2:
+        # dpnp's puts the sums of several long complex vectors in the wrong places.
+        return dpnp.matmul(dpnp.conj(x1)[..., None, :], x2[..., None])[..., 0, 0]
     if x1.ndim == 2 and not x1.flags.forc:
         x1 = x1.copy(order="C")  # dpnp's short cut for ``x @ x.T`` takes no other strides.
     return getattr(dpnp, name)(x1, x2, **options)

@@ -1,0 +1,1 @@
+"""Tests of `xsparse.solvers` that hold on every backend."""

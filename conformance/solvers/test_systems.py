@@ -1,0 +1,284 @@
+"""Linear systems and least squares: the steps, answers and signals are SciPy's."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+import scipy.sparse.linalg
+
+import xsparse as xs
+
+from ..inputs import sparse_from
+from .problems import (
+    DTYPES,
+    Matmul,
+    Matvec,
+    counted,
+    default_float,
+    noise,
+    relative_residual,
+    require,
+    stencil,
+)
+
+SQUARE = {"cg": {}, "minres": {"shift": -1.0}, "gmres": {"drift": 0.3}, "bicgstab": {"drift": 0.3}}
+each_solver = pytest.mark.parametrize("name", SQUARE)
+with_lsmr = pytest.mark.parametrize("name", [*SQUARE, "lsmr"])
+
+
+def solve(name, *arguments, **options):
+    """Return the solution, and whether the solver claims one."""
+    x, signal, *_ = getattr(xs.solvers, name)(*arguments, **options)
+    return x, signal in (0, 1, 2, 4, 5) if name == "lsmr" else signal == 0
+
+
+@pytest.fixture
+def easy(device):
+    matrix = stencil(default_float(device), shift=4.0, grid=(5, 6))
+    return matrix, noise(30, matrix.dtype)
+
+
+@each_solver
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_steps_and_residual_are_scipys(device, name, dtype):
+    require(dtype, device)
+    matrix, b = stencil(dtype, **SQUARE[name]), noise(99, dtype)
+    rtol = 1e-4 if np.finfo(dtype).bits == 32 else 1e-8
+    x, info, steps = counted(getattr(xs.solvers, name), xs.asarray(matrix), b, rtol=rtol)
+    assert (info, x.dtype, x.device) == (0, dtype, device)
+    residual = relative_residual(matrix, x, b)
+    if name == "minres" and b.dtype.kind == "c":  # SciPy's is real, so it gets the real form.
+        parts = [[matrix.real, -matrix.imag], [matrix.imag, matrix.real]]
+        matrix, b = scipy.sparse.block_array(parts).tocsr(), np.r_[b.real, b.imag]
+    y, _, expected = counted(getattr(scipy.sparse.linalg, name), matrix, b, rtol=rtol)
+    assert abs(steps - expected) <= 1 + expected // 10
+    assert residual <= max(rtol, 5 * relative_residual(matrix, y, b))
+
+
+@each_solver
+def test_jacobi_and_a_first_guess(device, name):
+    dtype = default_float(device)
+    scales = scipy.sparse.diags_array(np.geomspace(1, 8, 99))
+    matrix = (scales @ stencil(dtype, shift=1.0) @ scales).astype(dtype)
+    b, x0 = noise(99, dtype), noise(99, dtype, seed=1) / 100
+    ours, inverse = xs.asarray(matrix), scipy.sparse.diags_array(1 / matrix.diagonal())
+    guess = xs.asarray(x0.copy())
+    x, info, steps = counted(
+        getattr(xs.solvers, name), ours, b, x0=guess, M=xs.solvers.jacobi(ours)
+    )
+    y, _, expected = counted(getattr(scipy.sparse.linalg, name), matrix, b, x0=x0, M=inverse)
+    assert info == 0
+    assert abs(steps - expected) <= 1
+    np.testing.assert_allclose(xs.to_numpy(x), y, atol=2e-4)
+    np.testing.assert_array_equal(xs.to_numpy(guess), x0)
+
+
+@each_solver
+@pytest.mark.extra
+def test_running_out_of_steps(device, name):
+    matrix = stencil(default_float(device), **SQUARE[name])
+    b = noise(99, matrix.dtype)
+    options = {"maxiter": 3, "restart": 4} if name == "gmres" else {"maxiter": 3}
+    x, info = getattr(xs.solvers, name)(xs.asarray(matrix), b, **options)
+    y, expected = getattr(scipy.sparse.linalg, name)(matrix, b, **options)
+    assert info == expected == 3
+    np.testing.assert_allclose(xs.to_numpy(x), y, atol=1e-4)
+
+
+@with_lsmr
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda a: xs.to_coo(xs.asarray(a)),
+        lambda a: xs.asarray(a.toarray()),
+        lambda a: xs.to_coo(xs.asarray(a.toarray()), sparse_dim=1),
+        lambda a: sparse_from(a.toarray(), "csr", fill=-1),
+        scipy.sparse.csc_matrix,
+        scipy.sparse.linalg.aslinearoperator,
+        Matvec,
+        Matmul,
+    ],
+    ids=["coo", "dense", "hybrid", "filled", "scipy", "LinearOperator", "matvec", "matmul"],
+)
+@pytest.mark.extra
+def test_forms_of_matrix(easy, name, form):
+    matrix, b = easy
+    x, is_solved = solve(name, form(matrix), b[:, None])
+    assert (is_solved, x.shape, x.dtype) == (True, (30,), b.dtype)
+    assert relative_residual(matrix, x, b) < 2e-4
+
+
+@with_lsmr
+@pytest.mark.extra
+def test_mixed_dtypes(easy, name, device):
+    matrix, b = easy
+    for left, right in [("int32", "int64"), ("float32", "complex64"), ("float16", "float16")]:
+        target = noise(30, right) if right != "int64" else np.arange(30)
+        x, is_solved = solve(name, xs.astype(xs.asarray(matrix), left), target)
+        assert is_solved
+        assert x.dtype == {"int64": b.dtype, "float16": "float32"}.get(right, right)
+        assert relative_residual(matrix, x, target) < 5e-4
+
+
+@with_lsmr
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_a_right_side_whose_square_is_out_of_range(easy, name, scale):
+    matrix, b = easy[0].astype("float32"), (easy[1] * scale).astype("float32")
+    x, is_solved = solve(name, xs.asarray(matrix), b)
+    assert is_solved
+    assert relative_residual(matrix, x, b) < (1e-2 if name == "minres" else 1e-4)
+
+
+@with_lsmr
+def test_systems_that_end_at_once(easy, name):
+    matrix, b = easy
+    x, is_solved = solve(name, xs.asarray(matrix), 0 * b, x0=b)
+    assert is_solved
+    assert not xs.to_numpy(x).any()
+    x, is_solved = solve(name, Matvec(2 * np.eye(30, dtype=b.dtype)), b)
+    assert is_solved
+    np.testing.assert_allclose(xs.to_numpy(x), b / 2, rtol=1e-5)
+    for size in (0, 1):
+        x, is_solved = solve(name, xs.eye(size, format="csr"), xs.ones(size))
+        assert (is_solved, xs.to_numpy(x).tolist()) == (True, [1.0] * size)
+
+
+@with_lsmr
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("where", ["A", "b", "x0"])
+def test_what_is_not_finite_is_never_a_success(easy, name, bad, where):
+    matrix, b = easy
+    x0 = np.zeros_like(b)
+    {"A": matrix.data, "b": b, "x0": x0}[where][3] = bad
+    signal = getattr(xs.solvers, name)(xs.asarray(matrix), b, x0=x0, maxiter=10**9)[1]
+    assert signal == (7 if name == "lsmr" else 10**9)
+
+
+@each_solver
+@pytest.mark.extra
+def test_singular_matrices(device, name):
+    matrix = stencil(default_float(device), grid=(3, 4)).toarray()
+    matrix -= np.diag(matrix.sum(axis=1))
+    b = noise(12, matrix.dtype)
+    x, is_solved = solve(name, xs.asarray(matrix), b - b.mean())
+    assert is_solved
+    assert relative_residual(matrix, x, b - b.mean()) < 1e-3
+    for singular in (matrix, np.diag(np.arange(12, dtype=b.dtype)), 0 * matrix):
+        x, is_solved = solve(name, xs.asarray(singular), b + 1, maxiter=40)
+        assert is_solved == (name == "minres")  # It alone promises least squares.
+        if is_solved:
+            assert np.linalg.norm(singular @ (b + 1 - singular @ xs.to_numpy(x))) < 1e-2
+
+
+def test_breakdowns(device):
+    swap, unit = np.float32([[0, 1], [1, 0]]), np.float32([1, 0])
+    assert xs.solvers.cg(xs.asarray(swap), unit)[1] == 20
+    stalled = np.float32([[1, 0, 1], [1, 1, 0], [0, 1, 1]]), np.float32([1, 0, 0])
+    for (matrix, b), signal in [((swap, unit), -11), (stalled, -10)]:
+        assert xs.solvers.bicgstab(xs.asarray(matrix), b)[1] == signal
+        assert scipy.sparse.linalg.bicgstab(matrix, b)[1] == signal
+
+
+@pytest.mark.extra
+def test_minres_shift_and_symmetry(easy, capsys):
+    matrix, b = easy
+    x, info = xs.solvers.minres(xs.asarray(matrix), b, shift=1.5, check=True, show=True)
+    assert info == 0
+    assert relative_residual(matrix - 1.5 * np.eye(30), x, b) < 2e-4
+    assert "norm(r)" in capsys.readouterr().out
+    lopsided = xs.asarray(stencil(b.dtype, drift=0.9, grid=(5, 6)))
+    assert xs.solvers.minres(lopsided, b)[1] > 0
+    with pytest.raises(ValueError, match="non-symmetric"):
+        xs.solvers.minres(lopsided, b, check=True)
+    with pytest.raises(ValueError, match="indefinite preconditioner"):
+        xs.solvers.minres(xs.asarray(matrix), b, M=-xs.eye(30))
+
+
+@pytest.mark.parametrize("kind", ["x", "pr_norm", "legacy"])
+@pytest.mark.extra
+def test_gmres_callbacks(device, kind):
+    matrix = stencil(default_float(device), drift=0.3)
+    b, ours, theirs = 7 * noise(99, matrix.dtype), [], []
+    options = {"restart": 3, "maxiter": 4, "callback_type": kind, "x0": "Mb"}
+    _, info = xs.solvers.gmres(xs.asarray(matrix), b, callback=ours.append, **options)
+    scipy.sparse.linalg.gmres(matrix, b, callback=lambda x: theirs.append(x.copy()), **options)
+    assert info == 4
+    np.testing.assert_allclose([xs.to_numpy(xs.asarray(each)) for each in ours], theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_least_squares_solution(device, dtype):
+    require(dtype, device)
+    matrix, b = stencil(dtype, drift=0.3, shift=4.0)[:, :40], noise(99, dtype)
+    x, stop, *_ = xs.solvers.lsmr(xs.asarray(matrix), b)
+    assert (stop, x.dtype, x.device) == (2, dtype, device)
+    np.testing.assert_allclose(xs.to_numpy(x), np.linalg.lstsq(matrix.toarray(), b)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    ("rows", "columns", "options"),
+    [
+        (99, 40, {}),
+        (40, 99, {}),
+        (99, 40, {"damp": 2.0, "x0": 1}),
+        (99, 99, {"maxiter": 5}),
+        (99, 99, {"conlim": 2.0}),
+    ],
+)
+@pytest.mark.extra
+def test_lsmr_returns_what_scipy_does(device, dtype, rows, columns, options):
+    require(dtype, device)
+    matrix, b = stencil(dtype, drift=0.3, shift=2.0)[:rows, :columns], noise(rows, dtype)
+    options = options | {"atol": 1e-3, "btol": 1e-3}
+    guess = np.full(columns, options.pop("x0", 0), dtype)
+    x, *figures = xs.solvers.lsmr(xs.asarray(matrix), b, x0=guess, **options)
+    wide = np.promote_types(dtype, "float64")  # SciPy's overflows a constant in float32.
+    y, *expected = scipy.sparse.linalg.lsmr(
+        matrix, b.astype(wide), x0=guess.astype(wide), **options
+    )
+    assert x.dtype == dtype
+    np.testing.assert_allclose(xs.to_numpy(x), y, atol=1e-4)
+    np.testing.assert_allclose(figures, expected, rtol=1e-3)
+
+
+@with_lsmr
+def test_the_host_reads_a_few_scalars_now_and_then(device, name):
+    matrix = xs.asarray(stencil("float32", grid=(90, 100)))
+    b, backend = xs.asarray(noise(9000, "float32")), type(device._backend)
+    options = {"maxiter": 80} | ({} if name == "lsmr" else {"rtol": 0.0})
+    options |= {"maxiter": 4} if name == "gmres" else {}
+    watch = mock.patch.object(backend, "to_host", autospec=True, side_effect=backend.to_host)
+    with watch as read, xs.profile() as calls:
+        solve(name, matrix, b, **options)
+    assert read.call_count < 60
+    assert max(call.args[1].size for call in read.call_args_list) < 300
+    assert [call.op for call in calls] == [name]
+    assert calls[0].host_bytes < b.nbytes
+
+
+@each_solver
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"A": np.ones((3, 2), "f")}, ValueError, "A must be square"),
+        ({"A": np.ones(3, "f")}, ValueError, "A must be a matrix"),
+        ({"A": "matrix"}, TypeError, "A must be an array"),
+        ({"b": [1.0, 2.0]}, ValueError, r"b has shape \(2,\)"),
+        ({"x0": [1.0]}, ValueError, "x0 has shape"),
+        ({"x0": "zero"}, ValueError, "'Mb'"),
+        ({"M": np.eye(2, dtype="f")}, ValueError, "M has shape"),
+        ({"rtol": -1}, ValueError, "rtol"),
+        ({"rtol": np.nan}, ValueError, "rtol"),
+        ({"maxiter": 0}, ValueError, "maxiter"),
+        ({"maxiter": 2.5}, TypeError, "maxiter"),
+    ],
+)
+def test_bad_arguments(device, name, change, error, message):
+    with pytest.raises(error, match=message):
+        getattr(xs.solvers, name)(**{"A": xs.eye(3), "b": xs.ones(3)} | change)
+
+
+def test_jacobi_names_a_row_that_it_cannot_divide(device):
+    with pytest.raises(ValueError, match="row 1"):
+        xs.solvers.jacobi(xs.csr([0, 1, 2], [0, 0], [1.0, 1.0], (2, 2)))

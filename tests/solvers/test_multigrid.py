@@ -1,0 +1,85 @@
+"""A hierarchy from PyAMG, against PyAMG's own cycle."""
+
+import numpy as np
+import pyamg
+import pytest
+import scipy.sparse.linalg
+
+import xsparse as xs
+from conformance.checks import assert_equal
+from conformance.solvers.problems import counted, default_float, noise, relative_residual, stencil
+
+POISSON = pyamg.gallery.poisson((30, 30), format="csr")
+ELASTICITY, RIGID_MOTIONS = pyamg.gallery.linear_elasticity((12, 12))
+
+
+def aggregation(matrix, smoother, **options):
+    return pyamg.smoothed_aggregation_solver(
+        matrix, presmoother=smoother, postsmoother=smoother, **options
+    )
+
+
+EXACT = {
+    "jacobi": lambda: aggregation(POISSON, ("jacobi", {"omega": 4 / 3, "iterations": 2})),
+    "chebyshev": lambda: aggregation(POISSON, "chebyshev", coarse_solver="splu"),
+    "richardson": lambda: aggregation(POISSON, "richardson"),
+    "blocks": lambda: aggregation(ELASTICITY, "block_jacobi", B=RIGID_MOTIONS),
+    "complex": lambda: aggregation(stencil("complex128"), "jacobi"),
+    "air": lambda: pyamg.air_solver(stencil("float64", drift=0.9)),
+    "one level": lambda: aggregation(POISSON[:8, :8], "jacobi"),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "cycle"), [*((name, "V") for name in EXACT), ("jacobi", "W"), ("air", "F")]
+)
+def test_the_cycle_is_pyamgs(device, name, cycle):
+    hierarchy = EXACT[name]()
+    ours = xs.solvers.from_pyamg(hierarchy, cycle=cycle)
+    b = noise(ours.shape[0], ours.dtype)
+    expected = hierarchy.aspreconditioner(cycle) @ b.astype(hierarchy.levels[0].A.dtype)
+    atol = 1e3 * np.finfo(b.dtype).eps * abs(expected).max()
+    assert_equal(ours @ b, expected.astype(b.dtype), atol=atol)
+
+
+@pytest.mark.parametrize(
+    ("build", "matrix", "options"),
+    [
+        (pyamg.smoothed_aggregation_solver, POISSON, {}),
+        (pyamg.ruge_stuben_solver, POISSON, {}),
+        (pyamg.rootnode_solver, ELASTICITY, {"B": RIGID_MOTIONS}),
+    ],
+)
+def test_the_stand_in_for_gauss_seidel_is_about_as_good(device, build, matrix, options):
+    hierarchy, dtype = build(matrix, **options), default_float(device)
+    b, rtol = noise(matrix.shape[0], dtype), 1e-8 if device.has_float64 else 1e-5
+    ours, inverse = xs.asarray(matrix.tocsr().astype(dtype)), xs.solvers.from_pyamg(hierarchy)
+    x, info, steps = counted(xs.solvers.cg, ours, b, M=inverse, rtol=rtol)
+    theirs = hierarchy.aspreconditioner()
+    expected = counted(scipy.sparse.linalg.cg, matrix, b, M=theirs, rtol=rtol)[2]
+    assert info == 0
+    assert steps <= expected + 2
+    assert relative_residual(matrix, x, b) < 10 * rtol
+
+
+def test_a_cycle_stays_on_its_device(device):
+    with xs.default_device("cpu"):
+        inverse = xs.solvers.from_pyamg(pyamg.ruge_stuben_solver(POISSON), device=device)
+    b = xs.ones(900, dtype=xs.float32)
+    with xs.profile() as calls:
+        inverse @ b
+    assert [(call.device, call.host_bytes) for call in calls] == [(device, 0)]
+
+
+def test_refusals(xpu):
+    with pytest.raises(TypeError, match="MultilevelSolver"):
+        xs.solvers.from_pyamg(POISSON)
+    with pytest.raises(ValueError, match="smoother schwarz"):
+        xs.solvers.from_pyamg(aggregation(POISSON, "schwarz"))
+    with pytest.raises(ValueError, match="coarsest level has 5,000"):
+        xs.solvers.from_pyamg(
+            aggregation(pyamg.gallery.poisson((5000,), format="csr"), None, max_levels=1)
+        )
+    inverse = xs.solvers.from_pyamg(aggregation(POISSON, "jacobi"), device=xpu)
+    with pytest.raises(ValueError, match="different devices"):
+        xs.solvers.cg(xs.asarray(POISSON, device="cpu"), np.ones(900), M=inverse)

@@ -1,0 +1,116 @@
+"""The stabilised biconjugate gradient method (van der Vorst, 1992)."""
+
+from __future__ import annotations
+
+import cmath
+import itertools
+import math
+from collections.abc import Iterator
+
+from array_api import Array
+from array_api.extend import ArrayLike, recorded
+
+from ..ops.vectors import combine, quotient, row_dots
+from ._operators import MatrixLike
+from ._scalars import read_ahead
+from ._system import Callback, Run, System, positive, solve_checked
+
+_RHO_BREAKDOWN, _STEP_BREAKDOWN = -10, -11
+
+
+@recorded
+def bicgstab(
+    A: MatrixLike,
+    b: ArrayLike,
+    x0: ArrayLike | str | None = None,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: MatrixLike | None = None,
+    callback: Callback | None = None,
+) -> tuple[Array, int]:
+    """Solve ``A @ x == b`` for any square `A`, by stabilised biconjugate gradients.
+
+    Parameters
+    ----------
+    A, b, x0, rtol, atol, maxiter
+        As for `cg`.
+    M
+        A preconditioner, which approximates the inverse of `A`.
+    callback
+        Called with the iterate after each whole step. The last step may be a half.
+
+    Returns
+    -------
+    x : Array
+        ``(n,)``, on the operands' device.
+    info : int
+        0 if it converged, or came as near as the rounding of `x` allows. -10 or -11 after a
+        breakdown. Otherwise `maxiter`, at once after a NaN.
+
+    Raises
+    ------
+    TypeError, ValueError
+        As `cg` does.
+
+    Notes
+    -----
+    A step takes two products with `A` and two with `M`. Memory is about two dozen vectors.
+
+    Examples
+    --------
+    >>> A = xs.to_csr(xs.asarray([[4.0, 1.0], [0.0, 3.0]]))
+    >>> x, info = xs.solvers.bicgstab(A, [6.0, 6.0])
+    >>> xs.to_numpy(x).round(3), info
+    (array([1., 2.]), 0)
+    """
+    system = System(A, b, x0, M)
+    goal, limit = system.goal(rtol, atol), positive(maxiter, "maxiter", 10 * system.size)
+    # SciPy's bound on rho, lowered for a small b, which is no reason to give up.
+    least_rho = (system.eps * min(1 / system.unit, 1.0)) ** 2
+
+    def recur(x: Array, residual: Array, left: int) -> Run:
+        steps = read_ahead(itertools.islice(_steps(system, x, residual), left))
+        for taken, ((halfway, iterate), numbers) in enumerate(steps, 1):
+            rho, alpha, half_square, omega, square = numbers
+            if abs(rho) < least_rho or not alpha:
+                return Run(x, taken, _STEP_BREAKDOWN if abs(rho) > least_rho else _RHO_BREAKDOWN)
+            if math.sqrt(half_square.real) <= goal:
+                return Run(halfway, taken, 0)
+            if not cmath.isfinite(square):
+                break
+            x = iterate
+            if callback is not None:
+                callback(system.answer(x))
+            if math.sqrt(square.real) <= goal:
+                return Run(x, taken, 0)
+            if not omega:
+                return Run(x, taken, _STEP_BREAKDOWN)
+        return Run(x, left, limit)
+
+    return solve_checked(system, goal, limit, recur)
+
+
+def _steps(
+    system: System, x: Array, residual: Array
+) -> Iterator[tuple[tuple[Array, Array], list[Array]]]:
+    """Yield the iterates after each half of a step, with the scalars that judge them."""
+    shadow = direction = residual
+    rho = row_dots(shadow, residual)
+    while True:
+        first = system.precondition(direction)
+        image = system.times(first)
+        alpha = quotient(rho, row_dots(shadow, image), 1.0)
+        residual = combine(residual, 1.0, image, -alpha)
+        half_square = row_dots(residual, residual)
+        second = system.precondition(residual)
+        other = system.times(second)
+        omega = quotient(row_dots(other, residual), row_dots(other, other), 1.0)
+        halfway = combine(x, 1.0, first, alpha)
+        x = combine(halfway, 1.0, second, omega)
+        residual = combine(residual, 1.0, other, against := -omega)
+        yield (halfway, x), [rho, alpha, half_square, omega, row_dots(residual, residual)]
+        rho, previous = row_dots(shadow, residual), rho
+        beta = quotient(rho, previous, 1.0) * quotient(alpha, omega, 1.0)
+        direction = combine(residual, 1.0, combine(direction, 1.0, image, against), beta)

@@ -1,0 +1,108 @@
+"""Conjugate gradients (Hestenes and Stiefel, 1952)."""
+
+from __future__ import annotations
+
+import cmath
+import itertools
+import math
+from collections.abc import Iterator
+
+from array_api import Array
+from array_api.extend import ArrayLike, recorded
+
+from ..ops.vectors import combine, quotient, row_dots
+from ._operators import MatrixLike
+from ._scalars import read_ahead
+from ._system import Callback, Run, System, positive, solve_checked
+
+
+@recorded
+def cg(
+    A: MatrixLike,
+    b: ArrayLike,
+    x0: ArrayLike | str | None = None,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: MatrixLike | None = None,
+    callback: Callback | None = None,
+) -> tuple[Array, int]:
+    """Solve ``A @ x == b`` for a Hermitian positive-definite `A`, by conjugate gradients.
+
+    Parameters
+    ----------
+    A
+        ``(n, n)``: an array, or anything with a ``shape`` and ``matvec`` or ``@``.
+    b
+        ``(n,)`` or ``(n, 1)``.
+    x0
+        The first guess, or ``"Mb"`` for ``M @ b``. By default zero.
+    rtol, atol
+        It stops when ``norm(b - A @ x) <= max(rtol * norm(b), atol)``.
+    maxiter
+        The most steps. By default ``10 * n``.
+    M
+        A positive-definite preconditioner, which approximates the inverse of `A`.
+    callback
+        Called with the iterate after each step.
+
+    Returns
+    -------
+    x : Array
+        ``(n,)``, on the operands' device.
+    info : int
+        0 if it converged, or came as near as the rounding of `x` allows. Otherwise `maxiter`, at
+        once after a breakdown or a NaN.
+
+    Raises
+    ------
+    TypeError
+        If `A` or `M` is neither an array nor an operator.
+    ValueError
+        If the shapes or devices do not match, a tolerance is negative or `maxiter` is below one.
+
+    Notes
+    -----
+    A step takes one product with `A` and one with `M`. Memory is about a dozen vectors.
+
+    Examples
+    --------
+    >>> A = xs.to_csr(xs.asarray([[4.0, 1.0], [1.0, 3.0]]))
+    >>> x, info = xs.solvers.cg(A, [6.0, 7.0])
+    >>> xs.to_numpy(x).round(3), info
+    (array([1., 2.]), 0)
+    """
+    system = System(A, b, x0, M)
+    goal, limit = system.goal(rtol, atol), positive(maxiter, "maxiter", 10 * system.size)
+
+    def recur(x: Array, residual: Array, left: int) -> Run:
+        steps = read_ahead(itertools.islice(_steps(system, x, residual), left))
+        for taken, (iterate, (square, length)) in enumerate(steps, 1):
+            if not length or not cmath.isfinite(square):
+                break
+            x = iterate
+            if callback is not None:
+                callback(system.answer(x))
+            if math.sqrt(square.real) <= goal:
+                return Run(x, taken, 0)
+        return Run(x, left, limit)
+
+    return solve_checked(system, goal, limit, recur)
+
+
+def _steps(system: System, x: Array, residual: Array) -> Iterator[tuple[Array, list[Array]]]:
+    """Yield each iterate, with its residual's square and the length of the step to it."""
+    direction = system.precondition(residual)
+    rho = row_dots(residual, direction)
+    while True:
+        image = system.times(direction)
+        curvature = row_dots(direction, image)
+        length = quotient(rho, curvature, 1.0)
+        residual = combine(residual, 1.0, image, quotient(rho, curvature, -1.0))
+        square = row_dots(residual, residual)
+        x = combine(x, 1.0, direction, length)
+        yield x, [square, length]
+        improved, previous = system.precondition(residual), rho
+        rho = square if improved is residual else row_dots(residual, improved)
+        direction = combine(improved, 1.0, direction, quotient(rho, previous, 1.0))

@@ -1,0 +1,64 @@
+"""The diagonal preconditioner."""
+
+from __future__ import annotations
+
+import functools
+
+import array_api as xp
+from array_api import Array
+from array_api.extend import ArrayLike, DType, as_array, recorded
+
+from ..sparse import to_dense
+from ._operators import Operator, Product, is_array, working_dtype
+
+
+@recorded
+def jacobi(A: ArrayLike) -> Operator:
+    """Make the preconditioner that divides by the diagonal of `A`.
+
+    Parameters
+    ----------
+    A
+        A square array, dense or sparse.
+
+    Returns
+    -------
+    operator
+        For a solver's `M`. It has ``shape``, ``dtype``, ``device``, ``matvec`` and ``@``.
+
+    Raises
+    ------
+    TypeError
+        If `A` is not an array.
+    ValueError
+        If `A` is not square, or an element of its diagonal is zero or NaN.
+
+    Notes
+    -----
+    It keeps one vector.
+
+    Examples
+    --------
+    >>> M = xs.solvers.jacobi(xs.asarray([[2.0, 1.0], [1.0, 4.0]]))
+    >>> xs.to_numpy(M @ [1.0, 1.0]).tolist()
+    [0.5, 0.25]
+    """
+    if not is_array(A):
+        raise TypeError(f"jacobi needs an array, to read its diagonal; got {type(A).__name__}")
+    matrix = as_array(A)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"A must be square, got shape {matrix.shape}")
+    dtype = working_dtype(matrix.device, matrix.dtype)
+    diagonal = xp.astype(to_dense(xp.linalg.diagonal(matrix)), dtype)
+    inverse = 1 / diagonal
+    if (bad := xp.nonzero(~xp.isfinite(inverse))[0]).size:
+        row = int(bad[0])
+        raise ValueError(
+            f"jacobi cannot divide by {diagonal[row].item()}, the diagonal in row {row}"
+        )
+    return Operator(matrix.shape, dtype, matrix.device, functools.partial(scaling, inverse))
+
+
+def scaling(factors: Array, dtype: DType) -> Product:
+    """Return the product of a diagonal matrix with vectors of `dtype`."""
+    return xp.astype(factors, dtype, copy=False).__mul__

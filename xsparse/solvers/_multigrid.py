@@ -1,0 +1,146 @@
+"""The cycle of an algebraic multigrid hierarchy that PyAMG built, on a device."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import numpy as np
+
+import array_api as xp
+from array_api import Array
+from array_api.extend import DeviceLike, DType, HostArray, check_choice, recorded, resolve_device
+
+from ..ops.vectors import combine
+from ._jacobi import scaling
+from ._operators import Operator, Product, matrix_product, working_dtype
+from ._scalars import scaled
+from ._smoothers import sweeps_of
+
+if TYPE_CHECKING:
+    from pyamg import MultilevelSolver
+    from scipy.sparse import csr_array
+
+_Builder: TypeAlias = Callable[[DType], Product]
+_Steps: TypeAlias = list[tuple[_Builder, float]]
+
+_COARSER_CYCLES = {"V": ["V"], "W": ["W", "W"], "F": ["F", "V"]}
+_LARGEST_COARSE = 4096  # Its inverse is kept dense.
+
+
+class _Level(NamedTuple):
+    matrix: _Builder
+    restrict: _Builder
+    prolong: _Builder
+    before: _Steps
+    after: _Steps
+
+
+@recorded
+def from_pyamg(
+    hierarchy: MultilevelSolver, *, device: DeviceLike | None = None, cycle: str = "V"
+) -> Operator:
+    """Make the preconditioner that applies one cycle of PyAMG's hierarchy, on a device.
+
+    Jacobi, Richardson and Chebyshev smoothers give what PyAMG's own cycle does. Gauss-Seidel, its
+    default, and SOR are serial, so a Chebyshev polynomial of the Jacobi iteration stands in.
+
+    Parameters
+    ----------
+    hierarchy
+        A ``pyamg.MultilevelSolver``.
+    device
+        Where the levels are copied to. Without float64 there, they are rounded to float32.
+    cycle
+        ``"V"``, ``"W"`` or ``"F"``.
+
+    Returns
+    -------
+    operator
+        For a solver's `M`. It has ``shape``, ``dtype``, ``device``, ``matvec`` and ``@``.
+
+    Raises
+    ------
+    TypeError
+        If `hierarchy` is something else.
+    ValueError
+        If it has another smoother, or its coarsest level has over 4,096 unknowns.
+
+    Notes
+    -----
+    Memory follows the hierarchy's entries. A cycle moves nothing to or from the host.
+
+    Examples
+    --------
+    >>> import pyamg
+    >>> A = pyamg.gallery.poisson((30, 30), format="csr")
+    >>> M = xs.solvers.from_pyamg(pyamg.smoothed_aggregation_solver(A))
+    >>> xs.solvers.cg(xs.asarray(A), xs.ones(900), M=M, maxiter=15)[1]
+    0
+    """
+    if not (hasattr(hierarchy, "levels") and hasattr(hierarchy, "coarse_solver")):
+        raise TypeError(
+            f"hierarchy must be a pyamg.MultilevelSolver, got {type(hierarchy).__name__}"
+        )
+    check_choice(cycle := str(cycle).upper(), "cycle", *_COARSER_CYCLES)
+    target, finest = resolve_device(device), hierarchy.levels[0].A
+    dtype = working_dtype(target, finest.dtype)
+
+    def sent(part: HostArray | csr_array | None) -> _Builder:
+        if part is None:
+            return lambda _: lambda x: x
+        part = part if isinstance(part, np.ndarray) else part.tocsr()
+        array = xp.asarray(part.astype(dtype), device=target)
+        return functools.cache(
+            functools.partial(scaling if array.ndim == 1 else matrix_product, array)
+        )
+
+    def steps(smoother: Callable[..., object], matrix: csr_array) -> _Steps:
+        sweeps = [(sent(each.scaling), each.weights) for each in sweeps_of(smoother, matrix)]
+        return [(scale, weight) for scale, weights in sweeps for weight in weights]
+
+    levels = []
+    for level in hierarchy.levels[:-1]:
+        matrix = level.A.tocsr()
+        smoothing = steps(level.presmoother, matrix), steps(level.postsmoother, matrix)
+        levels.append(_Level(sent(matrix), sent(level.R), sent(level.P), *smoothing))
+    coarsest = sent(_coarsest_inverse(hierarchy))
+    apply = functools.partial(_cycle, levels, coarsest, cycle, None)
+    return Operator(finest.shape, dtype, target, lambda _: apply)
+
+
+def _coarsest_inverse(hierarchy: MultilevelSolver) -> HostArray:
+    matrix = hierarchy.levels[-1].A
+    if (size := matrix.shape[0]) > _LARGEST_COARSE:
+        raise ValueError(
+            f"the coarsest level has {size:,} unknowns, too many for a dense inverse; build the "
+            f"hierarchy with more levels, down to at most {_LARGEST_COARSE:,}"
+        )
+    units = np.eye(size, dtype=matrix.dtype)
+    return np.stack([hierarchy.coarse_solver(matrix, unit) for unit in units], axis=1)
+
+
+def _cycle(levels: list[_Level], coarsest: _Builder, kind: str, x: Array | None, b: Array) -> Array:
+    """Improve `x`, where None stands for zero, as a solution on the first of `levels`."""
+    if not levels:
+        return coarsest(b.dtype)(b)
+    level, *coarser = levels
+    times = level.matrix(b.dtype)
+
+    def residual(x: Array | None) -> Array:
+        return b if x is None else combine(b, 1.0, times(x), -1.0)
+
+    def plus(x: Array | None, change: Array, weight: float) -> Array:
+        return scaled(change, weight) if x is None else combine(x, 1.0, change, weight)
+
+    for scale, weight in level.before:
+        x = plus(x, scale(b.dtype)(residual(x)), weight)
+    coarse_b, (first, *others) = level.restrict(b.dtype)(residual(x)), _COARSER_CYCLES[kind]
+    correction = _cycle(coarser, coarsest, first, None, coarse_b)
+    for other in others if coarser else ():
+        correction = _cycle(coarser, coarsest, other, correction, coarse_b)
+    x = plus(x, level.prolong(b.dtype)(correction), 1.0)
+    for scale, weight in level.after:
+        x = plus(x, scale(b.dtype)(residual(x)), weight)
+    return x
