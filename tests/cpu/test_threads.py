@@ -1,6 +1,7 @@
 """The thread pool: the same bits however many threads there are, and whoever calls."""
 
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -104,3 +105,40 @@ while sum(breaks) < 3:
         np.testing.assert_array_equal(*(xs.to_numpy(getattr(c, part)) for c in (found, expected)))
 """
     run_script(code, XSPARSE_NUM_THREADS=4)
+
+
+def test_threadpoolctl_limits_the_threads(expected):
+    code = """
+import threading, threadpoolctl
+backend.mode = "numba"
+with threadpoolctl.threadpool_limits(1):
+    print(workloads.digest(), threading.active_count())
+workloads.digest()
+print(threading.active_count())
+"""
+    unset = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"))
+    threads = 1 if os.cpu_count() == 1 else 3
+    assert run_script(code, XSPARSE_NUM_THREADS=threads, **unset) == f"{expected} 1\n{threads}"
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() == 1, reason="needs Linux and cores")
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_another_librarys_threads_give_the_same_bits_and_are_left_alone_after_fork(
+    expected, library
+):
+    pytest.importorskip(library)
+    code = f"""
+import threading, warnings, {library} as other
+from xsparse.backends.cpu._jit import _neighbours
+warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+_neighbours.Team.should_work = lambda self: True
+backend.mode = "numba"
+square = other.ones((300, 300))
+square @ square
+print(workloads.digest(), threading.active_count(), int((square @ square).sum()), flush=True)
+if (child := os.fork()) == 0:
+    os._exit(workloads.digest() != {expected!r} or threading.active_count() != 2)
+print(os.waitpid(child, 0)[1])
+"""
+    counts = dict.fromkeys(("XSPARSE_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), 2)
+    assert run_script(code, **counts) == f"{expected} 1 {300**3}\n0"

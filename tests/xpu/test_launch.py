@@ -137,11 +137,11 @@ def test_cpu_binaries_are_reused_and_damaged_ones_replaced(backend, monkeypatch,
 def test_dpnp_kernels_are_kept_unless_the_user_has_chosen(backend, fresh_process, tmp_path):
     if backend.is_gpu:
         pytest.skip("a GPU's driver keeps its own cache")
-    script = "import xsparse as xs; print(xs.to_numpy(xs.arange(3, device='xpu')))"
+    script = "import xsparse as xs; print(xs.to_numpy(xs.eye(1, 3, device='xpu')))"
 
     def binaries_after(setting):
         places = {"XDG_CACHE_HOME": str(tmp_path), "SYCL_CACHE_DIR": None}
-        assert fresh_process(script, SYCL_CACHE_PERSISTENT=setting, **places) == "[0 1 2]\n"
+        assert fresh_process(script, SYCL_CACHE_PERSISTENT=setting, **places) == "[[1. 0. 0.]]\n"
         return sorted(tmp_path.glob("xsparse/sycl-cpu/dpnp-*/**/*.bin"))
 
     assert not binaries_after("0")

@@ -6,7 +6,7 @@ import pytest
 import xsparse as xs
 from conformance.checks import assert_equal
 
-DATA = np.random.default_rng(0).integers(-9, 10, (3, 5, 41)).astype(np.float32)
+DATA = np.random.default_rng(0).integers(-9, 10, (3, 5, 41)).astype(np.float16)  # Left to dpnp.
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ class XpuBackend(Backend["Buffer"]):
     """dpnp arrays in the memory of one SYCL device, on one in-order queue."""
 
     library = "dpnp"
-    accurate_sums = ("sum", "vecdot")
+    accurate_sums = ("sum", "vecdot", "cumulative_sum")
     modes = ("chunks", "groups")
 
     def __init__(self, device: SyclDevice) -> None:
@@ -93,7 +93,7 @@ class XpuBackend(Backend["Buffer"]):
         return self._dense.function(name, lambda: self._launchers[self.mode])
 
     def assign(self, buffer: Buffer, key: object, value: object) -> None:
-        self._dense.assign(self._stream, buffer, key, value)
+        self._dense.assign(self._launchers[self.mode], buffer, key, value)
 
     def check_result(self, name: str, size: int) -> None:
         self._dense.check_size(name, size)

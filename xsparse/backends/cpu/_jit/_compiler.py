@@ -36,6 +36,7 @@ def _scheduler_module() -> llvm.ModuleRef:
     fields, number = types.CPointer(types.int64), types.int64
     module = _export(_scheduler.lead, _job.LEAD, fields, fields, number)
     module.link_in(_export(_scheduler.serve, _job.SERVE, fields))
+    module.link_in(_export(_scheduler.assist, _job.ASSIST, fields))
     if os.name == "posix":
         module.link_in(_export(_scheduler.break_in, _job.BREAK_IN, types.int32))
     return module

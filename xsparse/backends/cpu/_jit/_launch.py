@@ -14,8 +14,19 @@ import numpy as np
 from array_api.extend import DType, DTypeLike
 
 from .._memory import Buffer, empty
-from ._job import CANCELLED, CHANGING_FIELDS, CODE, ERROR, THREAD_IDS, Variant
+from ._job import (
+    CALLER,
+    CANCELLED,
+    CHANGING_FIELDS,
+    CODE,
+    ERROR,
+    GUEST,
+    GUEST_SLOTS,
+    THREAD_IDS,
+    Variant,
+)
 from ._linker import Scheduler, link_loop, scheduler
+from ._neighbours import spinning_team
 from ._threads import POOL
 from ._watchdog import WATCHDOG
 
@@ -69,8 +80,8 @@ class Loop:
         chunks = -(-length // step)
         if chunks == 0:
             return
-        threads = min(chunks, POOL.size)
-        fields = [*_UNSTARTED, 0, chunks, length, step, 0]
+        threads = min(chunks, POOL.size) if chunks > 1 else 1
+        fields = [*_UNSTARTED, 0, chunks, length, step, threads, 0]
         kinds: list[DType | None] = []
         scratch = []
         for argument in arguments:
@@ -102,7 +113,13 @@ class Loop:
             WATCHDOG.job = job
             if not WATCHDOG.is_awake:
                 WATCHDOG.wake()
-            _share(shared, job, threads - 1)
+            # Under a signal handler, a team may be busy with the job that was interrupted.
+            if threads > 1 and interrupted is None and (team := spinning_team(threads)):
+                job[CALLER], job[GUEST_SLOTS] = WATCHDOG.main_thread, threads - 1
+                team.run(threads, shared.assist, job.buffer_info()[0])
+                team.met(job[GUEST])
+            else:
+                _share(shared, job, threads - 1)
         finally:
             WATCHDOG.job = interrupted
         if job[CANCELLED]:  # This raises what the handler did.

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import NamedTuple, cast
 
-from ._job import BREAK_IN, CHUNK_KEY, LEAD, RUN_CHUNK, SERVE, Variant
+from ._job import ASSIST, BREAK_IN, CHUNK_KEY, LEAD, RUN_CHUNK, SERVE, Variant
 from ._watchdog import WATCHDOG
 
 _linking = threading.RLock()
@@ -26,6 +26,7 @@ class Scheduler(NamedTuple):
 
     lead: Callable[[int, int, int], None]
     serve: Callable[[int], None]
+    assist: int  # Its address.
 
 
 def link_loop(body: FunctionType, variant: Variant) -> int:
@@ -50,6 +51,7 @@ def scheduler() -> Scheduler:
     return Scheduler(
         lead=ctypes.CFUNCTYPE(None, word, word, word)(address(LEAD)),
         serve=ctypes.CFUNCTYPE(None, word)(address(SERVE)),
+        assist=address(ASSIST),
     )
 
 

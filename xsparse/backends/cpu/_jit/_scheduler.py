@@ -21,6 +21,7 @@ import os
 from ._deferred import ir
 from ._job import (
     AWAKE,
+    CALLER,
     CANCELLED,
     CHUNK_KEY,
     CODE,
@@ -28,10 +29,13 @@ from ._job import (
     ERROR,
     FINISHED,
     FREE_SLOTS,
+    GUEST,
+    GUEST_SLOTS,
     JOB,
     OWNED,
     POSTED,
     THREAD_IDS,
+    THREADS,
 )
 from ._source import Pointer, helper, intrinsic
 from .emit import Builder, Items, Value, call, integer, spin_wait
@@ -76,6 +80,24 @@ def serve(state: Pointer) -> None:
             _add(state, FINISHED, 1)
             yields = 0
     _add(state, AWAKE, -1)
+
+
+def assist(job: Pointer) -> None:
+    """Work on a job as one of another library's threads, all of which call this."""
+    slot = 0
+    if _thread_id() != job[CALLER]:
+        job[GUEST], slot = _thread_id(), _add(job, GUEST_SLOTS, -1)
+        if slot <= 0:
+            return
+    while _next_chunk(job, slot):
+        pass
+    # Stay for the signal handlers while another thread is in a chunk.
+    other = 1
+    while slot == 0 and other < job[THREADS]:
+        if _load(job, job[THREAD_IDS] + other):
+            _run_handlers_if_due(job)
+        else:
+            other += 1
 
 
 def break_in(number: int) -> None:

@@ -13,13 +13,18 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from ._job import AWAKE, FINISHED, POSTED, STATE_FIELDS
+from ._neighbours import blas_limit
+
+
+def _cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def _wanted_threads() -> int:
     text = os.environ.get("XSPARSE_NUM_THREADS", "").strip()
     if not text:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return _cores()
     if not text.isdecimal() or int(text) < 1:
         raise ValueError(
             f"XSPARSE_NUM_THREADS is {text!r}; expected a positive integer, or leave it unset to "
@@ -40,7 +45,7 @@ class Pool:
         self._reset()
 
     def _reset(self) -> None:
-        self._size = 0
+        self._size = self._cores = 0
         self._workers: int = 0
         self._starting = threading.Lock()
         self._wakeups: SimpleQueue[Callable[[int], None]] = SimpleQueue()
@@ -52,8 +57,10 @@ class Pool:
     @property
     def size(self) -> int:
         """How many threads may work on one call, the caller included."""
-        self._size = self._size or _wanted_threads()
-        return self._size
+        if not self._size:
+            self._cores, self._size = _cores(), _wanted_threads()
+        limit = blas_limit()
+        return min(self._size, limit) if limit and limit < self._cores else self._size
 
     def wake(self, serve: Callable[[int], None], workers: int) -> None:
         """Have up to `workers` threads watch for a job soon. One that sleeps is given `serve`."""

@@ -1,8 +1,10 @@
-"""The standard's dense functions from dpnp, with fixes where dpnp departs from it or from NumPy."""
+"""The standard's dense functions: our own kernels, and dpnp for the calls that those decline.
+
+The modules here, apart from `_own`, fix what dpnp answers differently from the standard or NumPy.
+"""
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,24 +15,43 @@ from dpctl.memory import USMAllocationError
 
 from array_api.backend import note_step
 
+from .._runtime.buffers import Buffer
 from .._runtime.launch import Launcher
 from .._runtime.stream import Stream
-from . import _elementwise, _linalg, _reductions, _slabs
+from . import _elementwise, _linalg, _own, _reductions, _slabs
 from ._slabs import check_size
-from ._sums import SUMS
 
 __all__ = ["assign", "check_size", "function"]
 
-_CREATION = frozenset({"arange", "eye", "full", "linspace", "ones", "zeros"})
+_CREATION = frozenset({"arange", "eye", "linspace"})
 _REPLACEMENTS = _elementwise.REPLACEMENTS | _linalg.REPLACEMENTS | _reductions.REPLACEMENTS
 
 
 def function(name: str, launcher: Callable[[], Launcher]) -> Callable[..., Any]:
     """Return the function `name`, on the device that `launcher` gives the current launcher of."""
-    from_dpnp = functools.cache(functools.partial(_from_dpnp, launcher().stream))
-    if name not in SUMS:
-        return from_dpnp(name)
-    return lambda *args, **options: SUMS[name](launcher(), from_dpnp, *args, **options)
+    stream, own = launcher().stream, _own.FUNCTIONS.get(name)
+    from_dpnp = _from_dpnp(stream, name)
+    if own is None:
+        return from_dpnp
+
+    def call(*args: object, **options: object) -> Buffer:
+        result = own(launcher(), *args, **options)
+        return from_dpnp(*args, **options) if result is None else result
+
+    if name != "vecdot":
+        return call
+    conj, multiply, total = (function(each, launcher) for each in ("conj", "multiply", "sum"))
+
+    def vecdot(x1: Buffer, x2: Buffer, *, axis: int) -> Buffer:
+        """Add complex products with our `sum`, since dpnp's long sums drift."""
+        shape = x1.shape if x1.shape == x2.shape else np.broadcast_shapes(x1.shape, x2.shape)
+        if x1.dtype != np.complex64 or shape not in (x1.shape, x2.shape):
+            return call(x1, x2, axis=axis)
+        terms, last = multiply(conj(x1), x2), (len(shape) - 1,)
+        result: Buffer = total(terms, axis=last, keepdims=False, dtype=x1.dtype)
+        return result
+
+    return vecdot
 
 
 def _from_dpnp(stream: Stream, name: str) -> Callable[..., Any]:
@@ -49,10 +70,11 @@ def _from_dpnp(stream: Stream, name: str) -> Callable[..., Any]:
     return call
 
 
-def assign(stream: Stream, buffer: dpnp.ndarray, key: Any, value: Any) -> None:
+def assign(run: Launcher, buffer: dpnp.ndarray, key: Any, value: Any) -> None:
     """Do `Backend.assign`."""
-    stream.queue  # noqa: B018 (refuses a forked child)
-    _run("assignment", stream, _slabs.assign, buffer, key, value)
+    run.stream.queue  # noqa: B018 (refuses a forked child)
+    if key is not Ellipsis or not _own.assign(run, buffer, value):
+        _run("assignment", run.stream, _slabs.assign, buffer, key, value)
 
 
 def _run(

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
-from dpnp.tensor import usm_ndarray
 
 from array_api.extend import DType
 
-from .buffers import Buffer, address_of, wrap
-from .launch import Launcher, divisor
+from .buffers import Buffer, address_of
+from .launch import Launcher
+from .views import Geometry, Layout, Shape, geometry, layout_of, located, memory_order, strides_in
 
 
 def widest_word(row_bytes: int, *buffers: Buffer) -> int:
@@ -34,28 +35,36 @@ def full(run: Launcher, shape: tuple[int, ...], fill: object, dtype: DType) -> B
     return out
 
 
-def contiguous(run: Launcher, buffer: Buffer) -> Buffer:
-    """Return `buffer` if it is row-major and without gaps, else such a copy."""
-    array = buffer.get_array()
-    if array.flags.c_contiguous:
-        return buffer
-    out = run.empty(array.shape, array.dtype)
-    if not array.size:
-        return out
-    memory = array.usm_data
-    origin = array._pointer - memory._pointer
-    word = math.gcd(8, array.itemsize, origin, memory._pointer)
-    parts = array.itemsize // word
-    axes = [(parts, 1)]  # Extent and stride in words, from the last axis, merged where they chain.
-    for extent, stride in zip(array.shape[::-1], array.strides[::-1], strict=True):
-        if axes[-1][0] == 1:
-            axes[-1] = (extent, stride * parts)
-        elif stride * parts == axes[-1][0] * axes[-1][1]:
-            axes[-1] = (axes[-1][0] * extent, axes[-1][1])
-        elif extent > 1:
-            axes.append((extent, stride * parts))
-    table = run.stream.table([(*divisor(extent), stride) for extent, stride in axes])
-    allocation = wrap(usm_ndarray((memory.nbytes,), np.uint8, buffer=memory))
-    tiling = run.tile(array.size * parts, cost=4)
-    run(("copy_strided", f"u{word}"), tiling, allocation, origin // word, table, len(axes), out)
+@functools.lru_cache(maxsize=512)
+def plan_copy(source: Geometry | None, target: Geometry, parts: int) -> Layout:
+    """Go in the target's order. An item is `parts` words."""
+    shape, order = target[0], memory_order(target[1])
+
+    def in_words(strides: Shape) -> list[int]:
+        return [*(strides[axis] * parts for axis in order), 1]
+
+    old = source and in_words(strides_in(shape, source))
+    return layout_of([*(shape[axis] for axis in order), parts], old, in_words(target[1]))
+
+
+def copy(run: Launcher, x: Buffer, target: Buffer, where: Geometry, skip: int = 0) -> None:
+    """Copy `x` to the view `where` that starts `skip` items after the first of `target`."""
+    word = math.gcd(8, x.itemsize, address_of(x), address_of(target))
+    parts = x.itemsize // word
+    layout, (memory, origin) = plan_copy(geometry(x), where, parts), located(target, word)
+    tiling = run.tile(math.prod(where[0]) * parts)
+    operands = *located(x, word), memory, origin + skip * parts
+    run(("copy", f"u{word}"), tiling, layout.forms, layout.table(run), *operands)
+
+
+def copied(run: Launcher, x: Buffer) -> Buffer:
+    """Return a contiguous copy."""
+    out = run.empty(x.shape, x.dtype)
+    if out.size:
+        copy(run, x, out, geometry(out))
     return out
+
+
+def contiguous(run: Launcher, x: Buffer) -> Buffer:
+    """Return `x` if it is row-major and without gaps, else such a copy."""
+    return x if x.get_array().flags.c_contiguous else copied(run, x)

@@ -115,16 +115,6 @@ def table_tiling(run: Launcher, entries: int, size: int) -> Tiling:
     return Tiling(entries, span, -(-entries // span))
 
 
-def sum_blocks(run: Launcher, rows: Buffer, count: int) -> Buffer:
-    """Sum each of `count` equal segments."""
-    length = rows.shape[0] // count
-    if count == 1:
-        return add_up(run, rows, [0, length])
-    offsets, bounds = run.empty((count + 1,), np.int64), run.stream.table([0, count + 1])
-    run("ranges", run.tile(count + 1), bounds, 1, bounds, length, offsets)
-    return sum_rows(run, offsets, rows, None, None)
-
-
 def add_up(run: Launcher, rows: Buffer, offsets: list[int]) -> Buffer:
     """Sum the segments of partial sums, in order."""
     return sum_rows(run, run.stream.table(offsets), rows, None, None)

@@ -1,0 +1,134 @@
+"""The launches that copy, join, fill and convert dense arrays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+import dpnp
+import numpy as np
+from dpnp.tensor._tensor_impl import _array_overlap
+
+from array_api.extend import DType
+
+from ..._runtime import words
+from ..._runtime.buffers import Buffer, view, wrap
+from ..._runtime.launch import Launcher
+from ..._runtime.views import (
+    BUILDS,
+    Shape,
+    bits_of,
+    geometry,
+    located,
+    row_major,
+    strides_for,
+    with_strides,
+)
+from ..._runtime.words import contiguous, copied
+from ...kernels import codes
+
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_CODES: dict[DType, int] = {
+    np.dtype(name): getattr(codes, name.upper())
+    for name in ("bool", *_INTEGERS, "float32", "float64")
+}
+
+
+def assign(run: Launcher, target: Buffer, value: Buffer | complex) -> bool:
+    """Do ``target[...] = value``, or return False to leave it to dpnp."""
+    array = target.get_array()
+    if not array.flags.writable:
+        return False
+    if not array.size:
+        return True
+    if not isinstance(value, int | float | complex):
+        if _array_overlap(array, value.get_array()):
+            value = copied(run, value)
+        words.copy(run, value, target, geometry(target))
+        return True
+    if array.dtype not in BUILDS:
+        return False
+    layout, word = words.plan_copy(None, geometry(target), 1), array.itemsize
+    operands = None, bits_of(value.real, array.dtype), *located(target, word)
+    run(("copy", f"u{word}"), run.tile(array.size), layout.forms, layout.table(run), *operands)
+    return True
+
+
+def _concat(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
+    first, total = arrays[0].shape, sum(x.shape[axis] for x in arrays)
+    out = run.empty((*first[:axis], total, *first[axis + 1 :]), arrays[0].dtype)
+    strides, skip = row_major(out.shape), 0
+    for x in arrays:
+        if x.size:
+            words.copy(run, x, out, (x.shape, strides), skip)
+        skip += x.shape[axis] * strides[axis]
+    return out
+
+
+def _stack(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
+    shape = arrays[0].shape
+    out = run.empty((*shape[:axis], len(arrays), *shape[axis:]), arrays[0].dtype)
+    strides = row_major(out.shape)
+    for place, x in enumerate(arrays if out.size else ()):
+        words.copy(
+            run, x, out, (shape, strides[:axis] + strides[axis + 1 :]), place * strides[axis]
+        )
+    return out
+
+
+def _reshape(run: Launcher, x: Buffer, shape: Shape, copy: bool | None) -> Buffer | None:
+    if x.size and x.get_array().flags.c_contiguous:
+        return view(x, shape, x.dtype)
+    if copy is False or not x.size:
+        return None
+    try:
+        viewed: Buffer = dpnp.reshape(x, shape, copy=False)
+    except ValueError:
+        return view(copied(run, x), shape, x.dtype)
+    return viewed
+
+
+def astype(run: Launcher, x: Buffer, dtype: DType) -> Buffer | None:
+    """Convert between real dtypes other than float16. A transpose stays transposed."""
+    source, target, array = _CODES.get(x.dtype), _CODES.get(dtype), x.get_array()
+    if source is None or target is None:
+        return None
+    out, strides, flags = run.empty(array.shape, dtype), None, array.flags
+    if array.size and not flags.c_contiguous and flags.f_contiguous:
+        strides = strides_for(array.shape, range(array.ndim)[::-1])
+        x = wrap(dpnp.tensor.permute_dims(array, tuple(range(array.ndim)[::-1])))
+    _convert(run, contiguous(run, x), source, 0, 0, out)
+    return with_strides(out, strides)
+
+
+def count(run: Launcher, start: int, step: int, size: int, dtype: DType) -> Buffer | None:
+    """Return `size` integers from `start`, converted to `dtype`."""
+    if dtype not in _CODES:
+        return None
+    out, wide = run.empty((size,), dtype), np.dtype(np.int64)
+    _convert(run, None, codes.RANGE, bits_of(start, wide), bits_of(step, wide), out)
+    return out
+
+
+def _convert(
+    run: Launcher, x: Buffer | None, source: int, start: int, step: int, out: Buffer
+) -> None:
+    target = _CODES[out.dtype]
+    build = "f8" if codes.FLOAT64 in (source, target) else "f4"
+    run(("convert", build), run.tile(out.size), x, source, start, step, out, target, None)
+
+
+@np.errstate(all="ignore")
+def _full(run: Launcher, shape: Shape, value: complex, *, dtype: DType) -> Buffer:
+    return words.full(run, shape, value, dtype)
+
+
+FUNCTIONS: dict[str, Callable[..., Buffer | None]] = {
+    "astype": astype,
+    "concat": _concat,
+    "full": _full,
+    "ones": functools.partial(_full, value=1),
+    "reshape": _reshape,
+    "stack": _stack,
+    "zeros": functools.partial(_full, value=0),
+}

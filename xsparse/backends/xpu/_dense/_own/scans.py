@@ -1,0 +1,66 @@
+"""The launches of running sums and products."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from array_api.extend import DType
+
+from ..._runtime.buffers import Buffer
+from ..._runtime.launch import Launcher
+from ..._runtime.views import BUILDS, bits_of
+from ..._runtime.words import contiguous
+from .copies import astype
+
+# The terms of a running sum. A lane of a work-group takes fewer, about a cache line.
+_RUN, _LANE_RUN = 64, 16
+
+
+def _running(
+    run: Launcher, x: Buffer, *, axis: int, dtype: DType, include_initial: bool, is_product: bool
+) -> Buffer | None:
+    if not x.size or not (dtype.char in "fdlLqQ" or (dtype.kind == "c" and not is_product)):
+        return None
+    terms = x if x.dtype == dtype else astype(run, x, dtype)
+    if terms is None:
+        return None
+    before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    out = run.empty((*before, length + include_initial, *after), dtype)
+    item = np.dtype(dtype.char.lower())  # The parts of a complex number are two columns.
+    sizes = math.prod(before), length, math.prod(after) * dtype.itemsize // item.itemsize
+    _scan(run, is_product, item, contiguous(run, terms), sizes, include_initial, out)
+    return out
+
+
+def _scan(
+    run: Launcher,
+    is_product: bool,
+    dtype: DType,
+    x: Buffer,
+    sizes: tuple[int, int, int],
+    initial: bool,
+    out: Buffer,
+) -> None:
+    lines, length, width = sizes
+    span = _RUN if run.plan.lanes == 1 else _LANE_RUN
+    span = length if length <= 2 * span else span
+    parts, totals = -(-length // span), None
+    kernel = "running", BUILDS[dtype]
+    tiling = run.tile(lines * parts * width, cost=2 << (span - 1).bit_length())
+    # Only negative zero leaves every float as it is.
+    given = is_product, bits_of(1 if is_product else -0.0, dtype), x, length, width, span, parts
+    if parts > 1:
+        totals = run.empty((tiling.size,), dtype)
+        run(kernel, tiling, *given, True, totals, 0, None)
+        _scan(run, is_product, dtype, totals, (lines, parts, width), False, totals)
+    run(kernel, tiling, *given, False, totals, initial, out)
+
+
+FUNCTIONS: dict[str, Callable[..., Buffer | None]] = {
+    "cumulative_prod": functools.partial(_running, is_product=True),
+    "cumulative_sum": functools.partial(_running, is_product=False),
+}
