@@ -29,7 +29,7 @@ class XpuBackend(Backend["Buffer"]):
     def __init__(self, device: SyclDevice) -> None:
         # These import dpctl, which may be absent and must wait until `find_devices` has run.
         from . import _dense
-        from ._runtime import buffers, launch, modules, runtime_cache, stream, words
+        from ._runtime import buffers, launch, modules, runtime_cache, stream, views, words
 
         self.is_gpu = device.is_gpu
         self.name = device.name.strip() + ("" if self.is_gpu else " (SYCL CPU device, not a GPU)")
@@ -38,6 +38,7 @@ class XpuBackend(Backend["Buffer"]):
         self._stream = stream.Stream(device, self.has_float64)
         runtime_cache.cache_dpnp_kernels(self._stream.queue)
         self._dense, self._contiguous, self._view = _dense, words.contiguous, buffers.view
+        self._geometry, self._pooled = views.geometry, buffers.Pooled
         loaded = modules.Modules(self._stream)
         plans = [(None, natural_plan(device)), *FORCED_PLANS.items()]
         self._launchers = {
@@ -75,6 +76,8 @@ class XpuBackend(Backend["Buffer"]):
         return wrap(array[...])
 
     def contiguous(self, buffer: Buffer) -> Buffer:
+        if type(buffer) is self._pooled:
+            return buffer
         return self._contiguous(self._launchers[self.mode], buffer)
 
     def reshape(self, buffer: Buffer, shape: tuple[int, ...]) -> Buffer:
@@ -82,10 +85,10 @@ class XpuBackend(Backend["Buffer"]):
         return self._view(buffer, shape, buffer.dtype) if buffer.size else buffer.reshape(shape)
 
     def strides(self, buffer: Buffer) -> tuple[int, ...]:
-        return tuple(buffer.get_array().strides)
+        return self._geometry(buffer)[1]
 
     def read_only(self, buffer: Buffer) -> Buffer:
-        view = buffer[...]
+        view = buffer[...]  # Never `Pooled`.
         view.flags.writable = False
         return view
 

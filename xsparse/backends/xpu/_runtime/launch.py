@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 import functools
-from ctypes import c_longlong
-from typing import cast
+from typing import Any, NamedTuple
 
-import dpctl
 import numpy as np
 from dpctl.memory import MemoryUSMDevice
-from dpnp.tensor import usm_ndarray
 
 from array_api.backend import note_step
 from array_api.extend import DType
 
-from .buffers import Buffer, memory_of, view
-from .modules import Module, Modules, manifest
+from .buffers import Buffer, Pooled, view
+from .modules import Modules, manifest
 from .plans import FORCED_PLANS, LaunchPlan, Tiling
 from .pool import Lease
 from .stream import Stream
+from .submit import Submitter
 
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
+
+# Which of the kernel's own arguments are pointers, for each kind that is not just one pointer.
+_PARTS = {"int": [False], "divisor": [False] * 3, "index": [True, False]}
+
+
+class _Parameter(NamedTuple):
+    label: str
+    kind: str
+    dtypes: tuple[DType, ...]  # If there are none, any array that is aligned to `word` bytes.
+    word: int
+
+
+class _Prepared(NamedTuple):
+    name: str
+    parameters: list[_Parameter]
+    submit: Submitter
 
 
 class Launcher:
@@ -32,8 +46,9 @@ class Launcher:
         self.empty = stream.empty
         self.tile = plan.tile
         self._modules = modules
-        self._ready: dict[tuple[str, ...], tuple[Module, dpctl.LocalAccessor]] = {}
+        self._ready: dict[str | tuple[str, ...], _Prepared] = {}
         self._nothing = MemoryUSMDevice(8, queue=stream.queue)
+        self._nowhere = self._nothing._pointer
 
     def __call__(
         self, kernel: str | tuple[str, ...], tiling: Tiling, *arguments: Buffer | int | None
@@ -42,56 +57,64 @@ class Launcher:
 
         An array that the kernel will not touch may be None.
         """
-        groups, lanes = tiling.groups, self.plan.lanes
+        groups = tiling.tiles * tiling.layers
         if not groups:
             return
-        key = (kernel,) if isinstance(kernel, str) else kernel
-        queue = self.stream.queue
-        module, scratch = self._ready.get(key) or self._prepare(key)
-        if len(arguments) != len(module.arguments):
-            raise TypeError(
-                f"{key[0]} takes {len(module.arguments)} arguments, not {len(arguments)}"
-            )
+        stream = self.stream
+        queue = stream.queue
+        name, parameters, submit = self._ready.get(kernel) or self._prepare(kernel)
+        if len(arguments) != len(parameters):
+            raise TypeError(f"{name} takes {len(parameters)} arguments, not {len(arguments)}")
 
-        packed = [*map(c_longlong, tiling[:3]), None, scratch]
+        packed: list[int] = []
         unpooled: list[object] = []
-        for (label, kind), value in zip(module.arguments, arguments, strict=True):
+        value: Any
+        for (label, kind, dtypes, word), value in zip(parameters, arguments):  # noqa: B905
             if kind == "int":
-                packed.append(c_longlong(value))  # type: ignore[arg-type]
+                packed.append(value)
             elif kind == "divisor":
-                packed += _packed_divisor(value)  # type: ignore[arg-type]
+                packed += divisor(value)
             elif value is None:
-                packed += [self._nothing, c_longlong(0)] if kind == "index" else [self._nothing]
+                packed += (self._nowhere, 0) if kind == "index" else (self._nowhere,)
             else:
-                array = (buffer := cast("Buffer", value)).get_array()
-                if not _suits(array, kind):
+                if type(value) is Pooled:
+                    address, is_contiguous = value.address, True
+                else:
+                    array = value.get_array()
+                    address, is_contiguous = array._pointer, array.flags.c_contiguous
+                    if not isinstance(array.usm_data, Lease):
+                        unpooled.append(array)
+                suits = value.dtype in dtypes if dtypes else not (address % word and value.size)
+                if not (suits and is_contiguous):
                     raise TypeError(
-                        f"{key[0]} needs contiguous {kind} for {label}, got "
-                        f"{array.dtype} of shape {array.shape} and strides {array.strides}"
+                        f"{name} needs contiguous {kind} for {label}, got {value.dtype} of shape "
+                        f"{value.shape} and strides {value.get_array().strides}"
                     )
-                packed.append(memory_of(buffer))
+                packed.append(address)
                 if kind == "index":
-                    packed.append(c_longlong(array.itemsize == 8))
-                if not isinstance(array.usm_data, Lease):
-                    unpooled.append(array)
+                    packed.append(value.itemsize == 8)
 
-        note_step("spirv", key[0])
-        for first in range(0, groups, self.plan.groups_per_launch):
-            packed[3] = c_longlong(first)
-            count = min(groups - first, self.plan.groups_per_launch)
-            event = queue.submit_async(module.kernel, packed, [count * lanes], [lanes])
-        self.stream.last_launch = event
+        note_step("spirv", name)
+        most = self.plan.groups_per_launch
+        for first in range(0, groups, most):
+            submit(tiling, first, min(groups - first, most), packed)
+        stream.last_launch = object()
         if unpooled:
-            self.stream.keep_until(event, unpooled)
+            stream.keep_until(queue.submit_barrier(), unpooled)
 
-    def _prepare(self, key: tuple[str, ...]) -> tuple[Module, dpctl.LocalAccessor]:
-        shared = "_".join(key)
+    def _prepare(self, kernel: str | tuple[str, ...]) -> _Prepared:
+        key = (kernel,) if isinstance(kernel, str) else kernel
+        shared, lanes = "_".join(key), self.plan.lanes
         own = f"{shared}_{self.plan.name}"
         module = self._modules.load(own if own in manifest() else shared)
         per_group, per_lane = module.scratch
-        words = per_group + per_lane * self.plan.lanes
-        self._ready[key] = module, dpctl.LocalAccessor("i8", (words,))
-        return self._ready[key]
+        are_pointers = [each for _, kind in module.arguments for each in _PARTS.get(kind, [True])]
+        submit = Submitter(
+            self.stream.queue, module.kernel, are_pointers, lanes, per_group + per_lane * lanes
+        )
+        parameters = [_parameter(*argument) for argument in module.arguments]
+        self._ready[kernel] = _Prepared(key[0], parameters, submit)
+        return self._ready[kernel]
 
     def usage(self) -> dict[str, bool]:
         """Name the modules that this plan has on this device, and tell whether each has run."""
@@ -132,16 +155,14 @@ class Launcher:
         return int(self.stream.download(view(totals, (1,), _INT64, totals.size - 1))[0])
 
 
-def _suits(array: usm_ndarray, kind: str) -> bool:
-    if not array.flags.c_contiguous:
-        return False
-    if kind == "index":
-        return array.dtype in (_INT32, _INT64)
+def _parameter(label: str, kind: str) -> _Parameter:
     if kind.startswith("words"):
-        return not array.size or array._pointer % int(kind[5:]) == 0
-    return bool(array.dtype == kind)
+        return _Parameter(label, kind, (), int(kind[5:]))
+    dtypes = (_INT32, _INT64) if kind in _PARTS else (np.dtype(kind),)
+    return _Parameter(label, kind, dtypes, 1)
 
 
+@functools.lru_cache(maxsize=256)
 def divisor(value: int) -> tuple[int, int, int]:
     """Return the fields of a kernel's `Divisor`. Zero, which divides nothing, stands as one.
 
@@ -151,11 +172,6 @@ def divisor(value: int) -> tuple[int, int, int]:
     value = max(value, 1)
     shift = (value - 1).bit_length()
     return value, (1 << 63 + shift) // value + 1 - (1 << 64), shift
-
-
-@functools.lru_cache(maxsize=256)
-def _packed_divisor(value: int) -> tuple[c_longlong, ...]:
-    return tuple(map(c_longlong, divisor(value)))
 
 
 FLOATS = np.float32, np.float64

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,7 +23,7 @@ class Tiling(NamedTuple):
         return self.tiles * self.layers
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class LaunchPlan:
     """The sizes for one kind of device. All are powers of two."""
 
@@ -40,14 +41,19 @@ class LaunchPlan:
         Kernels count within a tile in 32 bits. One whose totals are not scanned may ask for a lower
         `max_size`, and so for more than `max_tiles` tiles.
         """
-        tiles = max(self.max_tiles >> (layers.bit_length() - 1), 1)
-        needed = 1 << max(-(-size // tiles) - 1, 0).bit_length()
-        span = min(max(needed, self.min_tile_size // cost, self.lanes), max_size)
-        return Tiling(size, span, -(-size // span), layers)
+        return _tiling(self, size, layers, cost, max_size)
 
     def whole(self, size: int) -> Tiling:
         """Give all of `size` items, or none, to one work-group."""
         return Tiling(size, span=size, tiles=1)
+
+
+@functools.lru_cache(maxsize=1024)
+def _tiling(plan: LaunchPlan, size: int, layers: int, cost: int, max_size: int) -> Tiling:
+    tiles = max(plan.max_tiles >> (layers.bit_length() - 1), 1)
+    needed = 1 << max(-(-size // tiles) - 1, 0).bit_length()
+    span = min(max(needed, plan.min_tile_size // cost, plan.lanes), max_size)
+    return Tiling(size, span, -(-size // span), layers)
 
 
 def natural_plan(device: SyclDevice) -> LaunchPlan:

@@ -62,14 +62,26 @@ class Pool:
     def lend(self, nbytes: int) -> Lease:
         """Return at least `nbytes` of device memory, or raise `USMAllocationError`."""
         size = _size_class(nbytes)
-        block = self._exclusively(self._find, size, nbytes)
-        if block is None:
-            block = MemoryUSMDevice(size, queue=self._queue)
-        self._lent_bytes += block.nbytes
-        self._peak_bytes = max(self._peak_bytes, self._lent_bytes)
+        if (block := self._just_returned(size)) is None:
+            block = self._exclusively(self._find, size, nbytes)
+            if block is None:
+                block = MemoryUSMDevice(size, queue=self._queue)
+            self._lent_bytes += block.nbytes
+            self._peak_bytes = max(self._peak_bytes, self._lent_bytes)
         lease = Lease(block)
         lease.receipt = receipt(block, self._returned, self._keep_to_limit)
         return lease
+
+    def _just_returned(self, size: int) -> MemoryUSMDevice | None:
+        """Take the last block back if it fits. It still counts as lent, so this needs no lock."""
+        try:
+            block = self._returned.pop()
+        except IndexError:
+            return None
+        if block.nbytes == size:
+            return block
+        self._returned.append(block)
+        return None
 
     def _keep_to_limit(self) -> None:
         """Any thread may call this, the driver's included, once it has returned a block."""
@@ -111,7 +123,10 @@ class Pool:
 
     def _collect_returned(self) -> None:
         while self._returned:
-            block = self._returned.popleft()
+            try:
+                block = self._returned.popleft()
+            except IndexError:  # Another thread has borrowed it again.
+                break
             self._lent_bytes -= block.nbytes
             self._idle_bytes += block.nbytes
             self._idle.append(block)
@@ -153,8 +168,10 @@ class Pool:
 
 def _size_class(nbytes: int) -> int:
     """Round up by at most an eighth, so that similar sizes share blocks."""
-    step = max(_MIN_BLOCK_BYTES, 1 << max(nbytes.bit_length() - 4, 0))
-    return max(-(-nbytes // step), 1) * step
+    if nbytes <= _MIN_BLOCK_BYTES:
+        return _MIN_BLOCK_BYTES
+    step = max(_MIN_BLOCK_BYTES, 1 << nbytes.bit_length() - 4)
+    return -(-nbytes // step) * step
 
 
 def _advise_huge_pages(address: int, nbytes: int) -> None:

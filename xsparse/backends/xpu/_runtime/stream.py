@@ -8,16 +8,14 @@ from collections import deque
 from typing import Any
 
 import dpctl
-import dpnp
 import numpy as np
 from dpctl.memory import USMAllocationError
-from dpnp.tensor import usm_ndarray
 from numpy.typing import DTypeLike, NDArray
 
 from array_api.backend import allocation_error, check_allocation, note_transfer
 
 from . import _compat
-from .buffers import Buffer, memory_of, wrap
+from .buffers import Buffer, Pooled, memory_of
 from .host_process import keeping_signal_handlers
 from .pool import Pool
 
@@ -71,7 +69,7 @@ class Stream:
             lease = self.pool.lend(nbytes)
         except USMAllocationError as error:
             raise allocation_error(shape, dtype, "the device is out of memory") from error
-        return wrap(usm_ndarray(shape, dtype, buffer=lease, array_namespace=dpnp))
+        return Pooled(lease, lease._pointer, tuple(map(int, shape)), dtype)
 
     def upload(self, array: NDArray[Any]) -> Buffer:
         """Copy a host array to the device. The caller may change it as soon as this returns."""

@@ -15,7 +15,7 @@ from dpnp.tensor import usm_ndarray
 from array_api.extend import DType
 
 from ..kernels import codes
-from .buffers import Buffer, wrap
+from .buffers import Buffer, Pooled, wrap
 from .launch import Launcher, divisor
 from .stream import Stream
 
@@ -59,7 +59,7 @@ def layout_of(shape: Sequence[int], *operands: Sequence[int] | None) -> Layout:
         elif shape[axis] > 1:
             axes.append((shape[axis], steps))
     extents = [extent for extent, _ in axes]
-    flat = list(row_major(extents[::-1])[::-1])
+    flat = list(row_major(tuple(extents[::-1]))[::-1])
     forms, table, is_strided = len(axes) << codes.RANK_SHIFT, [], False
     for slot, operand in enumerate(operands):
         own = [steps[slot] for _, steps in axes]
@@ -72,13 +72,16 @@ def layout_of(shape: Sequence[int], *operands: Sequence[int] | None) -> Layout:
     return Layout(forms, tuple(table) if is_strided else ())
 
 
-def row_major(shape: Sequence[int]) -> Shape:
+@functools.lru_cache(maxsize=512)
+def row_major(shape: Shape) -> Shape:
     """Return the strides of a contiguous array."""
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def geometry(x: Buffer) -> Geometry:
     """Return an array's extents and strides."""
+    if type(x) is Pooled:
+        return x.shape, row_major(x.shape)
     array = x.get_array()
     return array.shape, array.strides
 
@@ -99,7 +102,7 @@ def strides_for(shape: Shape, order: Sequence[int]) -> Shape | None:
     order = [axis for axis in order if shape[axis] > 1]
     if order == sorted(order):
         return None
-    steps = dict(zip(order, row_major([shape[axis] for axis in order]), strict=True))
+    steps = dict(zip(order, row_major(tuple(shape[axis] for axis in order)), strict=True))
     return tuple(steps.get(axis, 1) for axis in range(len(shape)))
 
 
@@ -113,6 +116,8 @@ def with_strides(new: Buffer, strides: Shape | None) -> Buffer:
 
 def located(x: Buffer, word: int) -> tuple[Buffer, int]:
     """Return the allocation that `x` views, and the words of `word` bytes before its first item."""
+    if type(x) is Pooled:
+        return x, 0
     array = x.get_array()
     memory = array.usm_data
     origin = array._pointer - memory._pointer

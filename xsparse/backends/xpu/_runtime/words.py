@@ -9,7 +9,7 @@ import numpy as np
 
 from array_api.extend import DType
 
-from .buffers import Buffer, address_of
+from .buffers import Buffer, address_of, is_contiguous
 from .launch import Launcher
 from .views import Geometry, Layout, Shape, geometry, layout_of, located, memory_order, strides_in
 
@@ -67,4 +67,4 @@ def copied(run: Launcher, x: Buffer) -> Buffer:
 
 def contiguous(run: Launcher, x: Buffer) -> Buffer:
     """Return `x` if it is row-major and without gaps, else such a copy."""
-    return x if x.get_array().flags.c_contiguous else copied(run, x)
+    return x if is_contiguous(x) else copied(run, x)

@@ -12,7 +12,7 @@ from dpnp.tensor._tensor_impl import _array_overlap
 from array_api.extend import DType
 
 from ..._runtime import words
-from ..._runtime.buffers import Buffer, view, wrap
+from ..._runtime.buffers import Buffer, Pooled, is_contiguous, view, wrap
 from ..._runtime.launch import Launcher
 from ..._runtime.views import (
     BUILDS,
@@ -36,22 +36,26 @@ _CODES: dict[DType, int] = {
 
 def assign(run: Launcher, target: Buffer, value: Buffer | complex) -> bool:
     """Do ``target[...] = value``, or return False to leave it to dpnp."""
-    array = target.get_array()
-    if not array.flags.writable:
+    if type(target) is not Pooled and not target.flags.writable:
         return False
-    if not array.size:
+    if not target.size:
         return True
     if not isinstance(value, int | float | complex):
-        if _array_overlap(array, value.get_array()):
-            value = copied(run, value)
+        value = copied(run, value) if _may_overlap(target, value) else value
         words.copy(run, value, target, geometry(target))
         return True
-    if array.dtype not in BUILDS:
+    if target.dtype not in BUILDS:
         return False
-    layout, word = words.plan_copy(None, geometry(target), 1), array.itemsize
-    operands = None, bits_of(value.real, array.dtype), *located(target, word)
-    run(("copy", f"u{word}"), run.tile(array.size), layout.forms, layout.table(run), *operands)
+    layout, word = words.plan_copy(None, geometry(target), 1), target.itemsize
+    operands = None, bits_of(value.real, target.dtype), *located(target, word)
+    run(("copy", f"u{word}"), run.tile(target.size), layout.forms, layout.table(run), *operands)
     return True
+
+
+def _may_overlap(first: Buffer, second: Buffer) -> bool:
+    if type(first) is Pooled and type(second) is Pooled:
+        return -second.nbytes < second.address - first.address < first.nbytes
+    return bool(_array_overlap(first.get_array(), second.get_array()))
 
 
 def _concat(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
@@ -77,7 +81,7 @@ def _stack(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
 
 
 def _reshape(run: Launcher, x: Buffer, shape: Shape, copy: bool | None) -> Buffer | None:
-    if x.size and x.get_array().flags.c_contiguous:
+    if x.size and is_contiguous(x):
         return view(x, shape, x.dtype)
     if copy is False or not x.size:
         return None
@@ -90,13 +94,13 @@ def _reshape(run: Launcher, x: Buffer, shape: Shape, copy: bool | None) -> Buffe
 
 def astype(run: Launcher, x: Buffer, dtype: DType) -> Buffer | None:
     """Convert between real dtypes other than float16. A transpose stays transposed."""
-    source, target, array = _CODES.get(x.dtype), _CODES.get(dtype), x.get_array()
+    source, target = _CODES.get(x.dtype), _CODES.get(dtype)
     if source is None or target is None:
         return None
-    out, strides, flags = run.empty(array.shape, dtype), None, array.flags
-    if array.size and not flags.c_contiguous and flags.f_contiguous:
-        strides = strides_for(array.shape, range(array.ndim)[::-1])
-        x = wrap(dpnp.tensor.permute_dims(array, tuple(range(array.ndim)[::-1])))
+    out, strides = run.empty(x.shape, dtype), None
+    if x.size and not is_contiguous(x) and x.flags.f_contiguous:
+        strides = strides_for(x.shape, range(x.ndim)[::-1])
+        x = wrap(dpnp.tensor.permute_dims(x.get_array(), tuple(range(x.ndim)[::-1])))
     _convert(run, contiguous(run, x), source, 0, 0, out)
     return with_strides(out, strides)
 
