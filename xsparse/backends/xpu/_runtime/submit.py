@@ -46,9 +46,7 @@ class Submitter:
         self._kinds = (c_int * len(kinds))(*kinds)
         self._pointers = [at for at, kind in enumerate(kinds) if kind == _POINTER]
         self._values = struct.Struct(f"{_PLAN_NUMBERS}q8x{len(are_pointers)}q2q")
-        self._frames: list[
-            tuple[memoryview, tuple[int, ...]]
-        ] = []  # Each call takes its own.
+        self._frames: list[tuple[memoryview, tuple[int, ...]]] = []  # Each call takes its own.
 
     def __call__(
         self, tiling: Sequence[int], first: int, groups: int, arguments: Sequence[int]
