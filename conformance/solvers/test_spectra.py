@@ -9,6 +9,7 @@ from scipy.sparse.linalg import ArpackError, ArpackNoConvergence
 import xsparse as xs
 
 from ..checks import assert_equal
+from ..devices import varying_on_cpu
 from .problems import DTYPES, Matvec, default_float, noise, require, stencil
 
 
@@ -71,6 +72,17 @@ def test_invariant_subspaces_are_left(device):
         start = np.eye(len(matrix), dtype=dtype)[0]
         pairs = xs.solvers.eigsh(Matvec(matrix), 3, v0=start)
         check_pairs(matrix, pairs, np.sort(diagonal)[-3:])
+
+
+@varying_on_cpu("which", "LA", "SA", "SM", "BE")
+def test_every_copy_of_a_repeated_eigenvalue_is_found(device, which):
+    """A start within one of the equal blocks never leaves it, even by rounding."""
+    block = stencil(default_float(device), grid=(4, 7))
+    matrix, start = scipy.sparse.block_diag([block] * 3).tocsr(), noise(84, block.dtype)
+    start[28:] = 0
+    values = np.linalg.eigvalsh(matrix.toarray())
+    expected = {"LA": values[-4:], "BE": values[[0, 1, -2, -1]]}.get(which, values[:4])
+    check_pairs(matrix, xs.solvers.eigsh(xs.asarray(matrix), 4, which=which, v0=start), expected)
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1e25])

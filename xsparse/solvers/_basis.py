@@ -18,11 +18,14 @@ class Basis:
 
     def __init__(self, count: int, like: Array, metric: Product | None = None) -> None:
         self.rows = xp.empty((count, like.size), dtype=like.dtype, device=like.device)
+        self.outside: Basis | None = None  # Other rows, which new ones are made orthogonal to.
         self._metric = metric
         self._duals = self.rows if metric is None else xp.empty_like(self.rows)
 
     def project_out(self, x: Array, start: int, stop: int) -> tuple[Array, Array]:
         """Return `x` without its parts along some rows, and the sizes of those parts."""
+        if start == stop:
+            return x, x[:0]
         parts = row_dots(self._duals[start:stop, :], x)
         return add_rows(self.rows[start:stop, :], -parts, x), parts
 
@@ -41,6 +44,8 @@ class Basis:
         Return the parts that each pass removed, and the square of what was left.
         """
         x, parts = self.project_out(x, start, place)
+        if self.outside is not None:
+            x, _ = self.outside.project_out(x, 0, len(self.outside.rows))
         x, corrections = self.project_out(x, 0, place)
         return [parts, corrections, self.put(place, x)]
 

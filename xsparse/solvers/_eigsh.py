@@ -114,8 +114,8 @@ def eigsh(
 
     Notes
     -----
-    Memory is under ``2 * ncv`` vectors, or three times `ncv` with `M`. Like ARPACK, it can miss
-    copies of a repeated eigenvalue.
+    Memory is about ``ncv + 3 * k`` vectors, and twice that with `M`. A short second search looks
+    for copies of a repeated eigenvalue, which ARPACK can miss.
 
     Examples
     --------

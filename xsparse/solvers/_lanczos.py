@@ -2,6 +2,9 @@
 
 The basis stays on the device. The host reads its coefficients once for each restart, and solves
 the small projected problem.
+
+One starting vector reaches only one copy of a repeated eigenvalue, unless rounding brings in the
+others. So a short second search, outside the pairs that were found, looks for any that it missed.
 """
 
 from __future__ import annotations
@@ -30,6 +33,7 @@ PREFERENCES: dict[str, Callable[[HostArray], HostArray]] = {
     "BE": lambda values: np.abs(np.arange(len(values)) - (len(values) - 1.5) / 2),
 }
 _ORDINARY_SCALE = 2.0**16
+_TRACE = 0.01  # A missed eigenvector would be more than this share of the second search's best.
 
 
 class Search(NamedTuple):
@@ -53,22 +57,71 @@ def eigenpairs(
     times: Product, metric: Product | None, start: Array, search: Search, rng: Generator
 ) -> Pairs:
     """Find pairs of an operator that is self-adjoint in the inner product of `metric`."""
-    k, size, eps = search.k, search.ncv, float(np.finfo(start.dtype).eps)
-    basis = Basis(size + 1, start, metric)
+    basis = Basis(search.ncv + 1, start, metric)
     if _length(basis.put(0, scaled(start, 1 / unit_of(start))).item()) == 0:
         raise arpack_error(-9, "the starting vector is zero")
     unit = unit_of(times(basis.rows[0, :])) / unit_of(basis.rows[0, :])
     unit = 1.0 if 1 / _ORDINARY_SCALE < unit < _ORDINARY_SCALE else unit
     balanced = times if unit == 1 else lambda x: scaled(times(x), 1 / unit)
+    values, vectors = _converge(basis, balanced, search, rng, np.zeros_like)
+    if len(values) < search.k or search.ncv == start.size:
+        return Pairs(values * unit, vectors)
+
+    basis.outside = found = Basis(search.k, start, metric)
+    for place, vector in enumerate(vectors):
+        found.put(place, vector)
+    ends = {search.which: np.arange(search.k)}
+    if search.which == "BE":
+        ends = dict(zip(("SA", "LA"), np.split(np.argsort(values), [search.k // 2]), strict=True))
+    for which, places in ends.items():
+        second = search._replace(k=1, which=which, ncv=min(search.ncv, start.size - search.k))
+        while (missed := _missed(basis, balanced, second, rng, values[places])) is not None:
+            worst = int(places[np.argmin(PREFERENCES[which](values[places]))])
+            values[worst] = missed.values[0]
+            found.put(worst, missed.vectors[0, :])
+    order = np.argsort(values)
+    order = order[np.argsort(PREFERENCES[search.which](values[order]), kind="stable")]
+    return Pairs(values[order] * unit, found.rows[xp.asarray(order, device=start.device), :])
+
+
+def _missed(
+    basis: Basis, times: Product, search: Search, rng: Generator, values: HostArray
+) -> Pairs | None:
+    """Look outside the pairs with these `values` for one that is more wanted than their least."""
+    if len(values) < 2:
+        return None
+    merit, eps = PREFERENCES[search.which], float(np.finfo(basis.rows.dtype).eps)
+    least = merit(values).min() + max(search.tol, 32 * eps) * np.abs(values).max()
+    # Another copy of the least wanted value would change nothing.
+    if not (better := merit(values)[merit(values) > least]).size:
+        return None
+
+    def slack(estimates: HostArray) -> HostArray:
+        return np.where(merit(estimates) <= least, _TRACE * (better.min() - merit(estimates)), 0)
+
+    basis.extend(0, random_vector(rng, basis.rows[0, :]))
+    pair = _converge(basis, times, search, rng, slack)
+    return pair if (merit(pair.values) > least).any() else None
+
+
+def _converge(
+    basis: Basis,
+    times: Product,
+    search: Search,
+    rng: Generator,
+    slack: Callable[[HostArray], HostArray],
+) -> Pairs:
+    """Restart until each wanted pair's residual is within the tolerance, or its value's `slack`."""
+    k, size, eps = search.k, search.ncv, float(np.finfo(basis.rows.dtype).eps)
     projected, kept = np.zeros((size + 1, size)), 0  # Only its lower triangle is used.
     for restarts in range(search.maxiter + 1):
-        _fill(basis, balanced, projected, kept, rng)
+        _fill(basis, times, projected, kept, rng)
         values, vectors = np.linalg.eigh(projected[:size])
         order = np.argsort(PREFERENCES[search.which](values), kind="stable")
         values, weights = values[order], vectors.T[order]
         residuals = projected[size, -1] * weights[:, -1]
         bounds = np.maximum(search.tol * np.abs(values), eps / 2 * np.abs(values).max())
-        found = size - k + np.flatnonzero((np.abs(residuals) <= bounds)[-k:])
+        found = size - k + np.flatnonzero((np.abs(residuals) <= bounds + slack(values))[-k:])
         if len(found) == k or restarts == search.maxiter:
             break
         # Keeping some unwanted pairs as well widens the gap that the rate depends on.
@@ -78,7 +131,7 @@ def eigenpairs(
         projected[:] = 0
         projected[range(kept), range(kept)] = values[-kept:]
         projected[kept, :kept] = residuals[-kept:]
-    return Pairs(values[found] * unit, basis.combinations(weights[found]))
+    return Pairs(values[found], basis.combinations(weights[found]))
 
 
 def _fill(basis: Basis, times: Product, projected: HostArray, first: int, rng: Generator) -> None:

@@ -51,7 +51,8 @@ def minres(
     rtol
         As in SciPy, it stops when the residual `r` has ``norm(r) <= rtol * norm(A) * norm(x)``, or
         for a singular matrix ``norm(A @ r) <= rtol * norm(A) * norm(r)``. If `A` is ill-conditioned
-        that is far weaker than the test of `cg`.
+        that is far weaker than the test of `cg`. SciPy's estimate of ``norm(A)`` also counts the
+        length of `b`. Here that can pass no residual above ``sqrt(rtol)`` times the first.
     shift
         A real number to subtract from the diagonal.
     maxiter
