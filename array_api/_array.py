@@ -78,6 +78,18 @@ class Array(_Base):
         return self.size * self.dtype.itemsize
 
     @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self.dtype.itemsize
+
+    @property
+    def flags(self) -> object:
+        """NumPy's flags, which SciPy's ``lobpcg`` reads. Only a dense array on the host has any."""
+        if self.format != "dense" or not namespace._transfer.is_host(self._device):
+            raise AttributeError("only a dense array in host memory has flags")
+        return namespace._transfer.to_numpy(self).flags
+
+    @property
     def T(self) -> Array:
         """The transpose of a matrix. As in NumPy, the axes of any other array are reversed."""
         return namespace.permute_dims(self, range(self.ndim)[::-1])
@@ -157,6 +169,7 @@ class Array(_Base):
     any = _methods.any
     argmax = _methods.argmax
     argmin = _methods.argmin
+    argsort = _methods.argsort
     astype = _methods.astype
     clip = _methods.clip
     conj = conjugate = _methods.conj
@@ -166,6 +179,7 @@ class Array(_Base):
     cumsum = _methods.cumsum
     diagonal = _methods.diagonal
     dot = _methods.dot
+    fill = _methods.fill
     flatten = _methods.flatten
     max = _methods.max
     mean = _methods.mean
@@ -173,12 +187,15 @@ class Array(_Base):
     nonzero = _methods.nonzero
     prod = _methods.prod
     ravel = _methods.ravel
+    repeat = _methods.repeat
     reshape = _methods.reshape
     round = _methods.round
+    sort = _methods.sort
     squeeze = _methods.squeeze
     std = _methods.std
     sum = _methods.sum
     swapaxes = _methods.swapaxes
+    take = _methods.take
     to_numpy = _methods.to_numpy
     toarray = _methods.toarray
     tolist = _methods.tolist
@@ -204,6 +221,11 @@ class Array(_Base):
 
     def __complex__(self) -> complex:
         return complex(self._scalar("complex"))
+
+    def __round__(self, ndigits: int | None = None) -> Array | int:
+        if ndigits is None and not self.shape:  # As for a NumPy scalar.
+            return round(float(self)) if self.dtype.kind == "f" else int(self)
+        return self.round(ndigits or 0)
 
     def __index__(self) -> int:
         if self.dtype.kind not in "iu":

@@ -14,7 +14,8 @@ def _check_dense(x: Array, form: str) -> None:
     if x.format != "dense":
         raise TypeError(
             f"a {x.format} array is not turned into {form} unasked; if it fits in memory, call "
-            "xs.to_numpy on it, or xs.to_dense to stay on its device"
+            "xs.to_numpy on it, or xs.to_dense to stay on its device. A function that takes "
+            "SciPy's sparse arrays needs xs.to_scipy"
         )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, SupportsIndex, cast
 
 from ._dtypes import DTypeLike, Number
 from ._late import namespace
-from ._shapes import Axes, as_axis
+from ._shapes import Axes, as_axis, as_integers, check_choice
 from ._typing import ArrayLike, HostArray
 
 if TYPE_CHECKING:
@@ -61,29 +61,40 @@ def copy(self: Array) -> Array:
     return namespace.asarray(self, copy=True)
 
 
-def ravel(self: Array) -> Array:
+def ravel(self: Array, order: str = "C") -> Array:
     """Do `reshape` to one axis.
+
+    Parameters
+    ----------
+    order
+        As in `reshape`.
 
     Returns
     -------
     Array
-        1-D, in row-major order. It shares the values wherever `reshape` would.
+        1-D. It shares the values wherever `reshape` would.
 
     Examples
     --------
     >>> xs.eye(3).ravel().shape
     (9,)
     """
-    return self.reshape(-1)
+    return self.reshape(-1, order=order)
 
 
-def reshape(self: Array, *shape: SupportsIndex | Sequence[int]) -> Array:
+def reshape(
+    self: Array, *shape: SupportsIndex | Sequence[int], order: str = "C", copy: bool | None = None
+) -> Array:
     """Do `reshape`, with the extents as one argument or several.
 
     Parameters
     ----------
     *shape
         The extents, of which one may be -1.
+    order
+        ``"C"`` to read and place the elements with the last axis fastest, or ``"F"`` the first.
+    copy
+        As in the function.
 
     Returns
     -------
@@ -93,14 +104,18 @@ def reshape(self: Array, *shape: SupportsIndex | Sequence[int]) -> Array:
     Raises
     ------
     ValueError
-        If the number of elements would change.
+        If the number of elements would change, or `order` is another.
 
     Examples
     --------
     >>> xs.arange(6).reshape(2, 3).shape
     (2, 3)
     """
-    return namespace.reshape(self, cast("Axes", shape[0] if len(shape) == 1 else shape))
+    extents = cast("Axes", shape[0] if len(shape) == 1 else shape)
+    if order == "C":
+        return namespace.reshape(self, extents, copy=copy)
+    check_choice(order, "order", "C", "F")
+    return namespace.reshape(self.T, as_integers(extents, "shape")[::-1], copy=copy).T
 
 
 def squeeze(self: Array, axis: Axes | None = None) -> Array:
@@ -130,19 +145,27 @@ def squeeze(self: Array, axis: Axes | None = None) -> Array:
     return namespace.squeeze(self, ones if axis is None else axis)
 
 
-def flatten(self: Array) -> Array:
+def flatten(self: Array, order: str = "C") -> Array:
     """Do `ravel`, and always copy.
+
+    Parameters
+    ----------
+    order
+        As in `reshape`.
 
     Returns
     -------
     Array
-        1-D, in row-major order.
+        1-D.
     """
-    return namespace.reshape(self, -1, copy=True)
+    return self.reshape(-1, order=order, copy=True)
 
 
 def transpose(
-    self: Array, *order: int | Sequence[int] | None, axes: Sequence[int] | None = None
+    self: Array,
+    *order: int | Sequence[int] | None,
+    axes: Sequence[int] | None = None,
+    copy: bool = False,
 ) -> Array:
     """Do `permute_dims`.
 
@@ -150,14 +173,17 @@ def transpose(
     ----------
     *order, axes
         The axes in their new order, as one argument or several. By default they are reversed.
+    copy
+        Whether the result must have values of its own.
 
     Returns
     -------
     Array
-        A view, if this array is dense.
+        A view, if this array is dense and `copy` is False.
     """
     given = cast("Sequence[int] | None", order[0] if len(order) == 1 else order or axes)
-    return self.T if given is None else namespace.permute_dims(self, given)
+    turned = self.T if given is None else namespace.permute_dims(self, given)
+    return turned.copy() if copy else turned
 
 
 def swapaxes(self: Array, axis1: int, axis2: int) -> Array:
@@ -246,6 +272,81 @@ def nonzero(self: Array) -> tuple[Array, ...]:
         The coordinates of the elements that are not zero, a vector for each axis.
     """
     return namespace.nonzero(self)
+
+
+def take(self: Array, indices: ArrayLike, axis: int | None = None) -> Array:
+    """Index one axis, as `numpy.take` does.
+
+    Parameters
+    ----------
+    indices
+        Integers, of any shape.
+    axis
+        By default the array is flattened first.
+
+    Returns
+    -------
+    Array
+        With the shape of `indices` in place of `axis`.
+    """
+    x = self.ravel() if axis is None else self
+    return x[(*[slice(None)] * as_axis(axis or 0, x.ndim), indices)]
+
+
+def repeat(self: Array, repeats: Array | int, axis: int | None = None) -> Array:
+    """Do `repeat`.
+
+    Parameters
+    ----------
+    repeats, axis
+        As in the function.
+
+    Returns
+    -------
+    Array
+        A new array.
+    """
+    return namespace.repeat(self, repeats, axis=axis)
+
+
+def argsort(self: Array, axis: int | None = -1, kind: str | None = None) -> Array:
+    """Do `argsort`.
+
+    Parameters
+    ----------
+    axis
+        As in the function, or None to flatten the array first.
+    kind
+        Has no effect: the sort is always stable.
+
+    Returns
+    -------
+    Array
+        The places of the elements, in increasing order of value.
+    """
+    return namespace.argsort(self.ravel()) if axis is None else namespace.argsort(self, axis=axis)
+
+
+def sort(self: Array, axis: int = -1, kind: str | None = None) -> None:
+    """Do `sort` in place.
+
+    Parameters
+    ----------
+    axis, kind
+        As in `argsort`.
+    """
+    self[...] = namespace.sort(self, axis=axis)
+
+
+def fill(self: Array, value: Array | complex) -> None:
+    """Assign to every element.
+
+    Parameters
+    ----------
+    value
+        A number.
+    """
+    self[...] = value
 
 
 def conj(self: Array) -> Array:

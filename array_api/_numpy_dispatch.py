@@ -195,11 +195,6 @@ def _array(
     return x[(None,) * (ndmin - x.ndim)]
 
 
-def _take(x: Array, indices: ArrayLike, axis: int | None = None) -> Array:
-    x = xp.reshape(x, -1) if axis is None else x
-    return x[(*[slice(None)] * np.lib.array_utils.normalize_axis_index(axis or 0, x.ndim), indices)]
-
-
 def _unravel_index(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
     _check_within(indices, math.prod(shape))
     return tuple(indices // math.prod(shape[at + 1 :]) % n for at, n in enumerate(shape))
@@ -292,7 +287,7 @@ _FUNCTIONS: dict[str, _Function] = {
     "size": lambda x, axis=None: x.size if axis is None else x.shape[axis],
     "squeeze": Array.squeeze,
     "swapaxes": Array.swapaxes,
-    "take": _take,
+    "take": Array.take,
     "take_along_axis": _adapted("take_along_axis", "axis", leading=2),
     "tensordot": _adapted("tensordot", "axes", leading=2),
     "trace": Array.trace,

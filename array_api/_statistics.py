@@ -158,16 +158,18 @@ def var(
     correction: float = 0.0,
     keepdims: bool = False,
     sparse: bool | None = None,
+    ddof: float | None = None,
 ) -> Array:
     """Return the variance along `axis`, dividing by the count less `correction`.
 
-    It is NaN unless that divisor is positive.
+    It is NaN unless that divisor is positive. `ddof` is NumPy's name for `correction`.
 
     Examples
     --------
     >>> xs.var(xs.asarray([1.0, 3.0, 5.0]), correction=1)
     Array(4., dtype=float64)
     """
+    correction = _correction(correction, ddof)
     if sparse is not None:
         return reduced_as(sparse, var, x, axis=axis, correction=correction, keepdims=keepdims)
     return _moment("var", x, axis, keepdims, correction=float(correction))
@@ -182,6 +184,7 @@ def std(
     correction: float = 0.0,
     keepdims: bool = False,
     sparse: bool | None = None,
+    ddof: float | None = None,
 ) -> Array:
     """Return the standard deviation along `axis`: the square root of `var`.
 
@@ -190,9 +193,16 @@ def std(
     >>> xs.std(xs.asarray([1.0, 3.0, 5.0]), correction=1)
     Array(2., dtype=float64)
     """
+    correction = _correction(correction, ddof)
     if sparse is not None:
         return reduced_as(sparse, std, x, axis=axis, correction=correction, keepdims=keepdims)
     return _moment("std", x, axis, keepdims, correction=float(correction))
+
+
+def _correction(correction: float, ddof: float | None) -> float:
+    if correction and ddof:
+        raise ValueError("give correction or ddof, not both")
+    return ddof or correction
 
 
 def _moment(name: str, x: Array, axis: Axes | None, keepdims: bool, **options: float) -> Array:

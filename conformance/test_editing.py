@@ -134,6 +134,8 @@ NUMPY_METHODS = [
     lambda x: x.argmin(),
     lambda x: x.astype("int16").reshape(2, -1).flatten(),
     lambda x: x.transpose().transpose(1, 0, 2).transpose((2, 0, 1)).swapaxes(0, -1),
+    lambda x: x.reshape(10, -1, order="F").T.ravel("F"),
+    lambda x: x.take([[2, 0]], -1).repeat(2, 1).take([5, 1, 30]),
     lambda x: x.diagonal(1),
     lambda x: x.diagonal(-1, 2, 0),
     lambda x: x.trace(1),
@@ -162,6 +164,38 @@ def test_running_totals_and_lists(draw, device):
     assert x.tolist() == xs.to_csr(x).to_numpy().tolist() == host.tolist()
 
 
+def test_sorting_and_filling_in_place(draw, device):
+    host = draw(3, 4)
+    x = xs.asarray(host.copy())
+    assert_equal(x.argsort(None), host.argsort(None, kind="stable"))
+    for each in (x, host):
+        each[1:].sort(0)
+        each[:, 0].fill(7)
+    assert_equal(x, host)
+    assert (x.itemsize, round(x[0, 0] / 2)) == (4, 4)
+
+
+def test_resize_keeps_the_layout_and_the_fill_value(draw, device):
+    host = draw(*SHAPE, fill=2)
+    expected = np.pad(host[:3], [(0, 0), (0, 2), (0, 1)], constant_values=2)
+    for layout in ("csr", 1, 3):
+        before = sparse_from(host, layout, 2)
+        x = before[...]
+        x.resize(expected.shape)
+        assert_equal(x, expected)
+        assert (x.format if layout == "csr" else x.sparse_dim, x.fill_value) == (layout, 2)
+        x.data.fill(0)
+        assert_equal(before, host)
+    with pytest.raises(ValueError, match="an extent for each axis"):
+        x.resize(4)
+
+
+@pytest.mark.parametrize("name", ["tocsc", "tolil", "getrow", "A", "indptr"])
+def test_a_name_that_is_scipys_alone_gets_advice(name, device):
+    with pytest.raises(AttributeError, match=f"a coo array has no attribute '{name}': "):
+        getattr(xs.eye(2, format="coo"), name)
+
+
 def _edited(change):
     def call(a):
         change(a)
@@ -188,7 +222,11 @@ SCIPY_METHODS = [
     lambda a: a.diagonal(k=1),
     lambda a: a.max(axis=1).toarray(),
     lambda a: a.count_nonzero(axis=0),
+    lambda a: a.asformat("coo").asformat(None).asformat("dense"),
+    lambda a: a.transpose(copy=True).nanmax(axis=0).toarray(),
+    lambda a: round(a / 3, 1),
     _thresholded,
+    _edited(lambda a: a.resize(7, 4)),
     _edited(lambda a: setattr(a, "data", a.data * 3)),
     _edited(lambda a: a.setdiag(0)),
     _edited(lambda a: a.setdiag([7, 8], k=1)),
@@ -207,6 +245,23 @@ def test_scipy_methods(call, layout, draw, device):
     assert (result.format != "dense") == scipy.sparse.issparse(expected)
     expected = expected.toarray() if scipy.sparse.issparse(expected) else expected
     assert_equal(result, expected.astype(np.int64 if expected.dtype.kind == "i" else np.float32))
+
+
+ELEMENTWISE = """
+    sqrt log1p expm1 sign ceil floor rint trunc sin tan arcsin arctan sinh tanh arcsinh arctanh
+""".split()  # noqa: SIM905
+
+
+@pytest.mark.extra
+@pytest.mark.parametrize("name", ELEMENTWISE)
+def test_elementwise_methods(name, draw, device):
+    host = abs(draw(3, 4)) / 7
+    assert_equal(getattr(sparse_from(host, "csr"), name)(), getattr(np, name)(host), rtol=1e-5)
+
+
+def test_getnnz_counts_stored_zeros(device):
+    x = xs.coo([[0, 0, 2], [0, 1, 1]], [0, 5, 7], (3, 2), fill_value=1)
+    assert (x.getnnz(), x.getnnz(0).tolist(), x.getnnz(axis=1).tolist()) == (3, [1, 2], [2, 0, 1])
 
 
 REDUCTIONS = """

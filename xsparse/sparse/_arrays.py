@@ -170,18 +170,38 @@ class SparseArray(Array):
 
     # SciPy's names.
     data, coords, row, col = _methods.data, _methods.coords, _methods.row, _methods.col
+    has_canonical_format = has_sorted_indices = True
+    asformat = _methods.asformat
     eliminate_zeros = _methods.eliminate_zeros
+    getnnz = _methods.getnnz
     maximum = _methods.maximum
     minimum = _methods.minimum
     multiply = _methods.multiply
+    nanmax = _methods.nanmax
+    nanmin = _methods.nanmin
     power = _methods.power
+    resize = _methods.resize
     setdiag = _methods.setdiag
+    sum_duplicates = sort_indices = _methods.sum_duplicates
     tocoo = _methods.tocoo
     tocsr = _methods.tocsr
     todense = Array.toarray
+    sqrt, log1p, expm1, sign = map(_methods.elementwise, ["sqrt", "log1p", "expm1", "sign"])
+    ceil, floor, rint, trunc = map(_methods.elementwise, ["ceil", "floor", "round", "trunc"])
+    sin, tan, arcsin, arctan = map(_methods.elementwise, ["sin", "tan", "asin", "atan"])
+    sinh, tanh, arcsinh, arctanh = map(_methods.elementwise, ["sinh", "tanh", "asinh", "atanh"])
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name in ("_pattern", "_values"):
+                _transpose_now(self)
+            elif advice := _methods.ADVICE.get(name):
+                raise AttributeError(f"a {self.format} array has no attribute {name!r}: {advice}")
+            return object.__getattribute__(self, name)
 
     def _become(self, other: SparseArray) -> None:
-        """Take the entries of an array of the same shape and format. Every edit ends here."""
+        """Take the entries of an array of the same format. Every edit ends here."""
         self._pattern, self._values, self._fill = other._pattern, other._values, other._fill
         self._source = None
 
@@ -221,13 +241,6 @@ class CsrArray(SparseArray):
     __slots__ = ()
     format = "csr"
     _pattern: CsrPattern
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> object:
-            if name in ("_pattern", "_values"):
-                _transpose_now(self)
-            return object.__getattribute__(self, name)
 
     @property
     def shape(self) -> tuple[int, ...]:

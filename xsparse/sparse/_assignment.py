@@ -162,5 +162,10 @@ def _eliminate_zeros(x: SparseArray) -> None:
     x._become(prune(x._pattern, x.values, x.fill_value))
 
 
+@handles("stored_places")
+def _stored_places(x: SparseArray) -> SparseArray:
+    return assemble(x._pattern, xp.ones_like(x.values, dtype=xp.bool), xp.bool.type(False))
+
+
 handles("to_coo")(to_coo)
 handles("to_csr")(to_csr)

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, cast
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import ArrayLike, DTypeLike, as_array, as_integer, delegate, recorded
+from array_api.extend import (
+    ArrayLike,
+    DTypeLike,
+    as_array,
+    as_integer,
+    as_shape,
+    check_choice,
+    delegate,
+    recorded,
+)
 
 if TYPE_CHECKING:
     from ._arrays import CooArray, CsrArray, SparseArray
@@ -42,6 +52,91 @@ def tocsr(self: SparseArray, copy: bool = False) -> CsrArray:
         This very array if it is CSR, unless `copy` is True.
     """
     return cast("CsrArray", delegate("to_csr", self.copy() if copy else self))
+
+
+def asformat(self: SparseArray, format: str | None, copy: bool = False) -> Array:
+    """Convert to the format of this name.
+
+    Parameters
+    ----------
+    format
+        ``"csr"``, ``"coo"`` or ``"dense"``, or None for the array's own.
+    copy
+        Whether the result gets values of its own.
+
+    Returns
+    -------
+    Array
+        This very array if it has that format, unless `copy` is True.
+
+    Raises
+    ------
+    ValueError
+        If `format` is another.
+    """
+    check_choice(format, "format", "csr", "coo", "dense", None)
+    return delegate(f"to_{format or self.format}", self.copy() if copy else self)
+
+
+def getnnz(self: SparseArray, axis: int | None = None) -> Array | int:
+    """Count the stored entries, zeros among them.
+
+    Parameters
+    ----------
+    axis
+        The axis to count along. By default all.
+
+    Returns
+    -------
+    Array or int
+        Dense int64 counts, or without `axis`, `nnz`.
+    """
+    if axis is None:
+        return self.nnz
+    return delegate("stored_places", self).count_nonzero(axis, sparse=False)
+
+
+def nanmax(self: SparseArray, axis: int | None = None) -> Array:
+    """Do `nanmax`.
+
+    Parameters
+    ----------
+    axis
+        As in the function.
+
+    Returns
+    -------
+    Array
+        The greatest elements that are not NaN.
+    """
+    return xp.nanmax(self, axis=axis)
+
+
+def nanmin(self: SparseArray, axis: int | None = None) -> Array:
+    """Do `nanmin`.
+
+    Parameters
+    ----------
+    axis
+        As in the function.
+
+    Returns
+    -------
+    Array
+        The least elements that are not NaN.
+    """
+    return xp.nanmin(self, axis=axis)
+
+
+def elementwise(name: str) -> Callable[[SparseArray], Array]:
+    """Make the method that stands for an elementwise function of one array."""
+
+    def method(self: SparseArray) -> Array:
+        result: Array = getattr(xp, name)(self)
+        return result
+
+    method.__doc__ = f"Do `{name}`.\n\nReturns\n-------\nArray\n    Sparse, in the same format.\n"
+    return method
 
 
 def multiply(self: SparseArray, other: Array | complex) -> Array:
@@ -175,6 +270,44 @@ def eliminate_zeros(self: SparseArray) -> None:
     delegate("eliminate_zeros", self)
 
 
+@recorded
+def resize(self: SparseArray, *shape: int | Sequence[int]) -> None:
+    """Change the shape in place. Entries outside it are dropped, and new places are absent.
+
+    Parameters
+    ----------
+    *shape
+        An extent for each axis, as one argument or several.
+
+    Raises
+    ------
+    ValueError
+        If an extent is negative, or their number is not that of the axes.
+
+    Notes
+    -----
+    Time and memory follow the entries.
+
+    Examples
+    --------
+    >>> a = xs.eye(2, format="csr")
+    >>> a.resize(1, 3)
+    >>> xs.to_numpy(a)
+    array([[1., 0., 0.]])
+    """
+    extents = as_shape(cast("Sequence[int]", shape[0] if len(shape) == 1 else shape))
+    if len(extents) != self.ndim:
+        raise ValueError(f"resize needs an extent for each axis of {self.shape}, got {extents}")
+    kept = self[tuple(map(slice, extents))].copy()
+    margins = [(0, new - old) for new, old in zip(extents, kept.shape, strict=True)]
+    padded = xp.pad(kept, margins, constant_values=self.fill_value)
+    self._become(cast("SparseArray", delegate(f"to_{self.format}", padded)))
+
+
+def sum_duplicates(self: SparseArray) -> None:
+    """Do nothing: the coordinates are always sorted and unique."""
+
+
 def _get_data(self: SparseArray) -> Array:
     """The stored `values`. Unlike those, they may be replaced by others of the same shape."""
     return self.values
@@ -207,3 +340,15 @@ def _col(self: SparseArray) -> Array:
 
 data = property(_get_data, _set_data)
 coords, row, col = property(_coords), property(_row), property(_col)
+
+_AS_IT_IS = "CSR and COO take subscripts, assignment and products as they are"
+# What to say of the names of SciPy's that a sparse array lacks.
+ADVICE = {
+    "tocsc": f"{_AS_IT_IS}. The arrays of CSC are those of a.T.tocsr()",
+    **dict.fromkeys(["tolil", "todok", "todia", "tobsr"], _AS_IT_IS),
+    "indptr": "call tocsr() first",
+    "getrow": "write a[[i]]",
+    "getcol": "write a[:, [j]]",
+    "A": "call toarray()",
+    "H": "write a.conj().T",
+}
