@@ -1,0 +1,42 @@
+"""The examples for scientists agree with SciPy, and keep their data on the device."""
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+import xsparse as xs
+from conformance.checks import assert_equal
+from examples import graph_ranking, poisson, text_topics
+
+
+def check(report, device):
+    assert report["difference from SciPy"] < (1e-8 if device.has_float64 else 1e-3)
+    assert report["bytes to or from the host"] < report["bytes of the matrix"] / 20
+
+
+def test_poisson(device):
+    report = poisson.main(18, device=str(device))
+    check(report, device)
+    assert report["steps"] <= 12
+    # The stencil's error for this solution is the square of pi times the spacing, over twelve.
+    expected = (np.pi / 17) ** 2 / 12
+    assert report["error against the exact solution"] == pytest.approx(expected, rel=0.05)
+
+
+def test_graph_ranking(device, tmp_path):
+    edges = xs.to_numpy(graph_ranking.three_communities(5000).indices).T
+    np.savetxt(tmp_path / "graph.edges", edges[edges[:, 0] % 50 > 0], "%d", header="with dead ends")
+    check(graph_ranking.main(tmp_path / "graph.edges", device=str(device)), device)
+
+
+def test_text_topics(device):
+    check(text_topics.main(documents=2000, device=str(device)), device)
+
+
+def test_the_weights_of_a_text_are_scikit_learns(device, tmp_path):
+    lines = ["The cat sat on the mat.", "", "A dog, a cat", "Dog eats dog"]
+    (tmp_path / "text").write_text("\n".join(lines))
+    tokens, words = text_topics.read_words(tmp_path / "text")
+    weights = text_topics.tf_idf(tokens, (4, len(words)))
+    expected = TfidfVectorizer(vocabulary=words).fit_transform(lines).toarray()
+    assert_equal(weights, expected.astype(weights.dtype), rtol=1e-5)
