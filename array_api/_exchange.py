@@ -41,8 +41,7 @@ def as_dlpack(
     """Return a DLPack capsule of `x`, on its own device or on the host."""
     own = dlpack_device(x)
     if dl_device is None or tuple(dl_device) == tuple(own):
-        x._device._backend.synchronize()  # The consumer's queue knows nothing of ours.
-        return x._data.__dlpack__(copy=copy, **options)
+        return x._device._backend.to_dlpack(x._data, copy, **options)
     if dl_device[0] != _transfer.DLPACK_HOST:
         raise BufferError(f"cannot export from {x._device} to the DLPack device {dl_device}")
     if copy is False:

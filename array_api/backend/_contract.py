@@ -126,7 +126,7 @@ class Backend(ABC, Generic[BufferT]):
 
     @abstractmethod
     def adopt(self, obj: object) -> BufferT | None:
-        """View an array of this backend's library.
+        """View an array of this backend's library, or another that it can tell is on this device.
 
         Parameters
         ----------
@@ -138,6 +138,24 @@ class Backend(ABC, Generic[BufferT]):
         Buffer or None
             None unless `obj` is such an array and is on this device.
         """
+
+    def to_dlpack(self, buffer: BufferT, copy: bool | None, **options: object) -> object:
+        """Export a buffer on its own device, once the work that writes it is done.
+
+        Parameters
+        ----------
+        buffer
+            Of any strides.
+        copy, **options
+            As for ``__dlpack__``.
+
+        Returns
+        -------
+        PyCapsule
+            By default the buffer's own.
+        """
+        self.synchronize()  # The consumer's queue knows nothing of ours.
+        return buffer.__dlpack__(copy=copy, **options)  # type: ignore[attr-defined]
 
     @abstractmethod
     def contiguous(self, buffer: BufferT) -> BufferT:

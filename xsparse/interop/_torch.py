@@ -25,7 +25,7 @@ def to_torch(x: Array) -> Tensor:
 
     PyTorch's batched CSR needs the same number of entries in every matrix, so any other batch
     becomes COO. On ``cpu`` the values are shared, unless they are read-only or reversed. The
-    indices are copied.
+    indices are copied. To share a dense array on its GPU, use ``torch.from_dlpack(x)``.
 
     Parameters
     ----------

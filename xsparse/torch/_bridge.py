@@ -42,10 +42,8 @@ def check_home(tensor: Tensor) -> None:
 
 def as_array(tensor: Tensor, device: Device | None = None) -> Array:
     """View a tensor, or copy it if `device` is another. bfloat16, which we lack, is widened."""
+    check_home(tensor)
     tensor = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
-    if not tensor.is_cpu:
-        check_home(tensor)
-        torch.xpu.synchronize(tensor.device)  # Our queue knows nothing of PyTorch's.
     return xp.from_dlpack(tensor.detach().resolve_neg(), device=device)
 
 
@@ -55,8 +53,10 @@ def maybe_array(tensor: Tensor | None, device: Device | None = None) -> Array | 
 
 
 def as_tensor(array: Array, home: torch.device) -> Tensor:
-    """View an array as a tensor on `home`, having moved it to the host if that is the CPU."""
-    return from_dlpack(array.to_device("cpu") if home.type == "cpu" else array).to(home)
+    """View an array as a tensor on `home`. An XPU with no index is whichever holds the array."""
+    is_shared = home.type != "cpu" and array.device.is_gpu
+    tensor = from_dlpack(array if is_shared else array.to_device("cpu"))
+    return tensor if is_shared and home.index is None else tensor.to(home)
 
 
 def read_rows(tensor: Tensor, device: Device) -> Array:

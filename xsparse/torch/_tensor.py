@@ -132,9 +132,12 @@ class SparseConvTensor:
                 [0, 0, 0, 3]], dtype=torch.int32)
         """
         values = check_input(x).values
-        home = torch.device("xpu" if x.device.is_gpu and torch.xpu.is_available() else "cpu")
-        indices, (items, *extents) = _sites.Sites(x._pattern, home).publish(), x._pattern.grid
-        return cls(as_tensor(values, home), indices, extents, items, device=x.device)
+        # Earlier releases have another SYCL runtime than ours.
+        is_shared = x.device.is_gpu and torch.__version__ >= "2.13" and torch.xpu.is_available()
+        features = as_tensor(values, torch.device("xpu" if is_shared else "cpu"))
+        indices = _sites.Sites(x._pattern, features.device).publish()
+        items, *extents = x._pattern.grid
+        return cls(features, indices, extents, items, device=x.device)
 
     @classmethod
     def from_dense(cls, x: Tensor) -> SparseConvTensor:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from array_api.backend import Backend, Overrides
 from array_api.extend import DType
 
-from ._runtime.discovery import find_devices
+from ._runtime.discovery import open_devices
 from ._runtime.plans import FORCED_PLANS, natural_plan
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class XpuBackend(Backend["Buffer"]):
 
     @classmethod
     def discover(cls) -> Sequence[Self]:
-        return [cls(device) for device in find_devices()]
+        return open_devices(cls)
 
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Buffer:
         return self._stream.empty(shape, dtype)
@@ -64,16 +64,28 @@ class XpuBackend(Backend["Buffer"]):
         import dpnp
 
         from ._runtime.buffers import wrap
+        from ._runtime.dlpack import view_foreign
 
-        if not isinstance(obj, dpnp.ndarray | dpnp.tensor.usm_ndarray):
+        queue = self._stream.queue
+        if isinstance(obj, dpnp.ndarray | dpnp.tensor.usm_ndarray):
+            array = dpnp.get_usm_ndarray(obj)
+        elif (array := view_foreign(obj, queue)) is None:
             return None
-        array, queue = dpnp.get_usm_ndarray(obj), self._stream.queue
         if array.sycl_device != queue.sycl_device or array.sycl_context != queue.sycl_context:
             return None
         if array.sycl_queue != queue:
             array.sycl_queue.wait()  # Our queue knows nothing of the work that fills it.
             array = array.to_device(queue)
         return wrap(array[...])
+
+    def to_dlpack(self, buffer: Buffer, copy: bool | None, **options: object) -> object:
+        from ._runtime.dlpack import export
+
+        if copy:
+            source, buffer = buffer, self.empty(buffer.shape, buffer.dtype)
+            self.assign(buffer, ..., source)
+        self.synchronize()
+        return export(buffer, **options)
 
     def contiguous(self, buffer: Buffer) -> Buffer:
         if type(buffer) is self._pooled:
@@ -110,5 +122,8 @@ class XpuBackend(Backend["Buffer"]):
 
     def release_memory(self) -> None:
         """Hand the memory that is cached for reuse back to the driver."""
+        from ._runtime.dlpack import wait_for_consumers
+
         self._stream.wait()
+        wait_for_consumers()
         self._stream.pool.clear()

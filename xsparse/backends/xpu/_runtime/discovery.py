@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.metadata
 import os
 import site
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from array_api.backend import DeviceUnavailableError
 
+from .advice import PACKAGES, torch_clash, unused_gpu
 from .host_process import default_variables
 
 if TYPE_CHECKING:
@@ -22,11 +25,31 @@ _INSTALL = (
     'compute driver, or `pip install ".[sycl-cpu]"` to run the SYCL kernels on the CPU'
 )
 _DRIVER_INTERFACES = ("level_zero", "opencl")  # Those that take SPIR-V, best first.
+_Opened = TypeVar("_Opened")
+
+
+def open_devices(open_one: Callable[[SyclDevice], _Opened]) -> list[_Opened]:
+    """Open each device to offer. One that fails is left out, with a warning."""
+    opened, failures = [], []
+    for device in find_devices():
+        try:
+            opened.append(open_one(device))
+        except Exception as error:
+            failures.append(
+                f"{device.name} was found but does not open ({type(error).__name__}: {error}). "
+                "Update its driver."
+            )
+    if not opened:
+        raise DeviceUnavailableError(" ".join(failures))
+    for failure in failures:
+        _warn(failure)
+    return opened
 
 
 def find_devices() -> list[SyclDevice]:
     """Return the dpctl devices to offer, best first."""
     try:
+        _expose_windows_libraries()
         with default_variables(**cpu_runtime_setting()):
             found = importlib.import_module("dpctl").get_devices()
         if chosen := choose_devices(found):
@@ -36,7 +59,7 @@ def find_devices() -> list[SyclDevice]:
         state = "is not installed" if missing else "is installed but does not load"
         raise DeviceUnavailableError(
             f"the xpu backend needs dpctl and dpnp, and one {state} "
-            f"({type(error).__name__}: {error}). {_INSTALL}"
+            f"({type(error).__name__}: {error}). {_torch_advice() or _INSTALL}"
         ) from error
     if not chosen:
         seen = ", ".join(device.name for device in found) or "no device"
@@ -47,9 +70,50 @@ def find_devices() -> list[SyclDevice]:
         )
         raise DeviceUnavailableError(
             f"looked for a Level Zero or OpenCL GPU, then for the SYCL CPU device, and dpctl found "
-            f"{seen}.{settings} {_INSTALL}"
+            f"{seen}.{settings} {unused_gpu() or _INSTALL}"
         )
+    if "ONEAPI_DEVICE_SELECTOR" not in os.environ:
+        _warn_of_missing_drivers(found, chosen[0])
     return chosen
+
+
+def _warn_of_missing_drivers(found: Sequence[SyclDevice], best: SyclDevice) -> None:
+    if not best.is_gpu:
+        if cause := unused_gpu():
+            _warn(
+                f"xpu is the SYCL CPU device, not a GPU. {cause} To choose the CPU device without "
+                "this warning, set ONEAPI_DEVICE_SELECTOR=opencl:cpu"
+            )
+    elif not any(device.is_gpu and device.backend.name == "opencl" for device in found):
+        _warn(
+            f"{best.name} has no OpenCL driver, so FFTs on it will fail with 'OpenCL error -1': "
+            f"run {PACKAGES}"
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def _torch_advice() -> str:
+    """An XPU build of PyTorch pins the SYCL runtime, perhaps to one that dpctl cannot load."""
+    with suppress(importlib.metadata.PackageNotFoundError):
+        if (version := importlib.metadata.version("torch")).endswith("+xpu"):
+            return torch_clash(version)
+    return ""
+
+
+def _expose_windows_libraries() -> None:
+    """dpctl tells Windows where pip put the SYCL runtime only inside a virtual environment."""
+    if (add_folder := getattr(os, "add_dll_directory", None)) is None:
+        return
+    for prefix in (sys.prefix, site.getuserbase()):
+        folder, path = Path(prefix, "Library", "bin"), os.environ.get("PATH", "")
+        if any(folder.glob("sycl*.dll")):
+            add_folder(str(folder))
+            # The runtime loads its adapters by name, long after this.
+            if str(folder) not in path.split(os.pathsep):
+                os.environ["PATH"] = f"{path}{os.pathsep}{folder}"
 
 
 def choose_devices(found: Sequence[SyclDevice]) -> list[SyclDevice]:

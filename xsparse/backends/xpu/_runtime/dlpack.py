@@ -1,0 +1,117 @@
+"""Sharing device memory with other SYCL libraries, PyTorch above all, through DLPack.
+
+DLPack leaves two things open on oneAPI. Each library numbers the devices in its own way, so only
+the pointer says where an array is. And PyTorch neither orders its queue with the other side's nor
+waits for it before letting go of memory, so we wait for it at both moments.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import threading
+import weakref
+from collections import deque
+from typing import Protocol, cast
+
+import dpnp
+from dpctl import SyclQueue
+from dpctl.memory import as_usm_memory
+from dpnp.tensor import usm_ndarray
+
+from .advice import torch_clash
+from .buffers import Buffer
+
+_ONEAPI = 14
+# Where each kind of capsule keeps `DLTensor.device.device_id`.
+_DEVICE_ID_OFFSETS = {b"dltensor": 12, b"dltensor_versioned": 44}
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_capsule_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_PROCESS = os.getpid()
+_released: deque[object] = deque()  # Let go of by a consumer whose queue may still be using it.
+
+
+class _Producer(Protocol):
+    def __dlpack__(self, **options: object) -> object: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+
+class _Renumbered:
+    """Another library's array, claiming to be on the device that dpctl knows by `number`."""
+
+    def __init__(self, producer: _Producer, number: int) -> None:
+        self._producer, self._number = producer, number
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _ONEAPI, self._number
+
+    def __dlpack__(self, max_version: tuple[int, int] | None = None, **_: object) -> object:
+        options = {} if max_version is None else {"max_version": max_version}
+        capsule = self._producer.__dlpack__(**options)
+        name = _capsule_name(capsule)
+        field = _capsule_address(capsule, name) + _DEVICE_ID_OFFSETS[name]
+        ctypes.c_int32.from_address(field).value = self._number
+        return capsule
+
+
+def view_foreign(obj: object, queue: SyclQueue) -> usm_ndarray | None:
+    """View a oneAPI array if its pointer is known to the platform of `queue`."""
+    producer = cast("_Producer", obj)
+    if not hasattr(obj, "__dlpack_device__") or producer.__dlpack_device__()[0] != _ONEAPI:
+        return None
+    torch = sys.modules.get("torch")
+    if torch and isinstance(obj, torch.Tensor) and (clash := torch_clash(torch.__version__)):
+        raise BufferError(clash)
+    try:
+        array = dpnp.tensor.from_dlpack(_Renumbered(producer, queue.sycl_device.get_device_id()))
+    except BufferError as error:
+        if "not bound to" in str(error):
+            return None
+        raise
+    wait_for_consumers()
+    return array
+
+
+def export(buffer: Buffer, **options: object) -> object:
+    """Return a capsule whose memory is not reused until its consumer has finished with it."""
+    array = buffer.get_array()
+    # On memory that starts with the view. dpnp gives a 0-d view the wrong byte offset, and some
+    # consumers ignore that field.
+    memory = as_usm_memory(array) if array.size else array.usm_data
+    start = (array._pointer - memory._pointer) // array.itemsize if array.size else 0
+    lent = usm_ndarray(
+        array.shape, array.dtype, buffer=memory, strides=array.strides or None, offset=start
+    )
+    lent.flags.writable = array.flags.writable
+    capsule = lent.__dlpack__(**options)
+    weakref.finalize(lent, _release, array).atexit = False
+    if _released:
+        wait_for_consumers()
+    return capsule
+
+
+def wait_for_consumers() -> None:
+    """Wait for PyTorch's queues, and free the exported memory that was let go of before."""
+    finished = []
+    while _released:
+        try:
+            finished.append(_released.popleft())
+        except IndexError:  # Another thread was first.
+            break
+    torch = sys.modules.get("torch")
+    if torch and torch.xpu.is_initialized():
+        for index in range(torch.xpu.device_count()):
+            torch.xpu.synchronize(index)
+
+
+def _release(array: usm_ndarray) -> None:
+    # Any other thread may be the driver's, which must never wait for a queue.
+    _released.append(array)
+    is_main = threading.get_ident() == threading.main_thread().ident and os.getpid() == _PROCESS
+    if is_main and not sys.is_finalizing():
+        wait_for_consumers()
