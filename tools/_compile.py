@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numba_dpex
 import numpy as np
@@ -21,6 +22,7 @@ from numba import types
 from numba.core import callconv
 from numba.core.compiler_lock import global_compiler_lock
 from numba_dpex.core.types.kernel_api.index_space_ids import NdItemType
+from numba_dpex.kernel_api_impl.spirv import spirv_generator, target
 
 from ._manifest import KERNELS, module_digest
 from ._repair import disassemble, repair
@@ -32,6 +34,7 @@ _pointers = importlib.import_module("kernels._pointers")
 _team = importlib.import_module("kernels._team")
 
 _FIXED_DTYPES = {"Bytes": "u1", "Int32s": "i4", "Int64s": "i8"}
+_llvm_to_spirv = spirv_generator.llvm_to_spirv
 
 
 def _argument(annotation: str, variant: dict[str, str]) -> tuple[Any, str]:
@@ -42,13 +45,29 @@ def _argument(annotation: str, variant: dict[str, str]) -> tuple[Any, str]:
         return types.NamedUniTuple(types.int64, 3, _declare.Divisor), "divisor"
     if annotation == "Indices":
         return _pointers.IndexPointer(), "index"
-    dtype = np.dtype({**_FIXED_DTYPES, **variant}[annotation])
+    totals = "f4" if variant.get("Values", "").endswith("2") else variant.get("Values")
+    dtype = np.dtype({**_FIXED_DTYPES, **variant, "Totals": totals}[annotation])
     kind = f"words{dtype.itemsize}" if annotation in ("Bytes", "Words") else dtype.name
-    return _pointers.Pointer(numba.from_dtype(dtype)), kind
+    item = types.int16 if dtype == np.float16 else numba.from_dtype(dtype)
+    return _pointers.Pointer(item), kind
+
+
+def _translate(context: Any, module: Any, _: bytes) -> bytes:
+    """Stand in for numba-dpex's last step, which never unrolls and knows no sub-groups."""
+    # Only where it is needed: these passes can rebuild tuples, which crash the CPU device.
+    if any("__spirv_Group" in each.name for each in module.functions):
+        passes, builder = llvm.ModulePassManager(), llvm.PassManagerBuilder()
+        builder.opt_level, builder.loop_vectorize, builder.slp_vectorize = 2, False, False
+        builder.populate(passes)
+        for _pass in range(2):  # An unrolled loop leaves arrays to split, and then more to fold.
+            passes.run(module)
+    context.extra_compile_options[target.LLVM_SPIRV_ARGS] = ["--spirv-ext=+SPV_INTEL_subgroups"]
+    spirv: bytes = _llvm_to_spirv(context, module, module.as_bitcode())
+    return spirv
 
 
 def _build(kernel: Any, plan: str | None, variant: dict[str, str]) -> tuple[bytes, str, list[str]]:
-    stem = kernel.function.__name__.removesuffix(f"_{plan}")
+    stem = kernel.name.removesuffix(f"_{plan}")
     name = "_".join([stem, *variant.values(), *([plan] if plan else [])])
     # Every kernel starts with its item and plan.
     declared = list(kernel.function.__annotations__.items())[2:-1]
@@ -64,7 +83,7 @@ def _build(kernel: Any, plan: str | None, variant: dict[str, str]) -> tuple[byte
     # The dispatcher's own `compile` insists on a dpnp array among the arguments, to find a queue.
     with global_compiler_lock:
         compiled = numba_dpex.kernel(kernel.function)._compiler.compile(signature, types.void)
-    module = repair(compiled.kernel_device_ir_module.kernel_bitcode, name)
+    module = repair(compiled.kernel_device_ir_module.kernel_bitcode, name, kernel.sub_group_width)
     return module, name, [f"{label}: {kind}" for label, (_, kind) in arguments.items()]
 
 
@@ -93,6 +112,10 @@ def main(folder: str, *sources: str) -> None:
     """Compile each source in a process of its own, so that none can affect another's bytes."""
     # Otherwise dividing by zero raises, which in a kernel is a silent return.
     callconv.error_models["python"] = callconv.error_models["numpy"]
+    # A loop with constant bounds is unrolled whole, and no other at all.
+    for option in ("threshold-default=20000", "allow-partial=0", "runtime=0", "allow-peeling=0"):
+        llvm.set_option("", f"-unroll-{option}")
+    spirv_generator.llvm_to_spirv = _translate
     numba.njit(lambda: 0)()  # Loads Numba's own lowering tables, which numba-dpex relies on.
     with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
         jobs = [pool.apply_async(_compile_source, (Path(folder), source)) for source in sources]

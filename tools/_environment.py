@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from ._manifest import REQUIREMENTS, TOOLS, digest
@@ -16,16 +17,28 @@ def require_programs(*programs: str) -> None:
     if missing := [program for program in programs if not shutil.which(program)]:
         sys.exit(
             f"{', '.join(missing)} not found. On Debian or Ubuntu, run "
-            "`sudo apt-get install spirv-tools intel-opencl-icd`"
+            "`sudo apt-get install spirv-tools intel-opencl-icd oclgrind llvm-14 llvm-spirv-14`"
         )
+
+
+def installed(name: str, install: Callable[[Path], None]) -> Path:
+    """Return a folder of the cache, which one process fills on first use while others wait."""
+    import fcntl  # Not on Windows, where tests still import this module.
+
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xsparse", name)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with (folder.parent / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "ready").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            install(folder)
+            (folder / "ready").touch()
+    return folder
 
 
 def run_compiler(*arguments: str) -> None:
     """Run `tools._compile` in its environment, which is created on first use."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    prefix = cache / "xsparse" / f"kernel-compiler-{digest(REQUIREMENTS)}"
-    if not (prefix / "ready").exists():
-        _create(prefix)
+    prefix = installed(f"kernel-compiler-{digest(REQUIREMENTS)}", _create)
     # Numba's settings and the order of Python's sets would both change the bytes.
     settings = {
         name: value
@@ -44,7 +57,6 @@ def run_compiler(*arguments: str) -> None:
 
 def _create(prefix: Path) -> None:
     print(f"Installing the kernel compiler in {prefix}", flush=True)
-    shutil.rmtree(prefix, ignore_errors=True)
     python, install = str(prefix / "bin" / "python"), ["--no-deps", "-r", str(REQUIREMENTS)]
     if uv := shutil.which("uv"):
         commands = [
@@ -59,7 +71,6 @@ def _create(prefix: Path) -> None:
     for command in commands:
         if subprocess.run(command, check=False).returncode:
             sys.exit(f"could not create the compiler's environment: `{' '.join(command)}` failed")
-    (prefix / "ready").touch()
 
 
 def _old_python() -> str:

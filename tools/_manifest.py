@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,15 @@ def module_digest(module: bytes) -> str:
 
 
 def source_hashes(kernels: Path = KERNELS) -> dict[str, str]:
-    """Hash each kernel file together with the shared files and the compiler that build it."""
-    shared = [*sorted(kernels.glob("_*.py")), TOOLS / "_compile.py", TOOLS / "_repair.py"]
+    """Hash each kernel file together with the files that it imports and the compiler."""
+    compiler = TOOLS / "_compile.py", TOOLS / "_repair.py", REQUIREMENTS
     sources = sorted(kernels.glob("[!_]*.py"))
-    return {source.stem: digest(source, *shared, REQUIREMENTS) for source in sources}
+    return {source.stem: digest(*sorted(_with_imports(source)), *compiler) for source in sources}
+
+
+def _with_imports(source: Path) -> set[Path]:
+    names = re.findall(r"^from \.(\w+) import", source.read_text(encoding="utf-8"), re.MULTILINE)
+    return {source}.union(*(_with_imports(source.with_stem(name)) for name in names))
 
 
 def read(folder: Path = SPIRV) -> dict[str, Any]:

@@ -14,9 +14,14 @@ _HINTS = {"NoSignedWrap", "NoUnsignedWrap", "Export", '"SPV_KHR_no_integer_wrap_
 _ACCESS_CHAINS = {"OpPtrAccessChain", "OpInBoundsPtrAccessChain"}
 
 
-def repair(module: bytes, entry_point: str) -> bytes:
+def repair(module: bytes, entry_point: str, sub_group_width: int = 16) -> bytes:
     """Repair a binary module. The assembler numbers ids in order of appearance."""
     text = repair_assembly(disassemble(module), entry_point)
+    return assemble(_fix_sub_groups(text, sub_group_width))
+
+
+def assemble(text: str) -> bytes:
+    """Return the module that some assembly describes."""
     return _run(["spirv-as", "--target-env", "spv1.2", "-o", "-", "-"], text.encode())
 
 
@@ -34,6 +39,14 @@ def repair_assembly(text: str, entry_point: str) -> str:
             line[3] = f'"{entry_point}"'
     code = _drop_unused(_load_whole_built_ins(code))
     return "".join(" ".join(line) + "\n" for line in code)
+
+
+def _fix_sub_groups(text: str, width: int) -> str:
+    """Require a width of the sub-groups, if they are used. The compiler would choose its own."""
+    if not re.search(r"= Op(Group|Subgroup)", text):
+        return text
+    mode = rf"\g<0>\nOpExecutionMode \1 SubgroupSize {width}"
+    return "OpCapability SubgroupDispatch\n" + re.sub(r"OpEntryPoint Kernel (\S+).*", mode, text)
 
 
 def _opcode(line: Instruction) -> str:

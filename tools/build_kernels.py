@@ -7,15 +7,22 @@ import json
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import _manifest
 from ._environment import require_programs, run_compiler
 
 
-def build(folder: Path) -> None:
-    """Bring the modules and manifest in `folder` up to date."""
+def build(folder: Path, only: Sequence[str] = ()) -> None:
+    """Bring the modules and manifest in `folder` up to date, or `only` those of some files."""
     hashes, stale = _manifest.source_hashes(), _manifest.stale_sources(folder)
+    if unknown := set(only) - hashes.keys():
+        sys.exit(f"no such kernel file: {', '.join(sorted(unknown))}")
+    if only:
+        built_from = _manifest.read(folder)["sources"]
+        hashes |= {source: built_from.get(source, "") for source in stale if source not in only}
+        stale = [source for source in stale if source in only]
     modules = {
         name: entry
         for name, entry in _manifest.read(folder)["modules"].items()
@@ -57,8 +64,9 @@ def main() -> None:
     parser.add_argument(
         "--check", action="store_true", help="rebuild everything apart, and fail if it differs"
     )
-    if not parser.parse_args().check:
-        build(_manifest.SPIRV)
+    parser.add_argument("source", nargs="*", help="compile only these files, as in `sum_rows`")
+    if not (arguments := parser.parse_args()).check:
+        build(_manifest.SPIRV, arguments.source)
         return
     with tempfile.TemporaryDirectory() as fresh:
         build(Path(fresh))

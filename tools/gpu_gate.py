@@ -1,4 +1,4 @@
-"""Check, with no GPU, that every built module is valid and that Intel's GPU compiler accepts it."""
+"""Check, with no GPU, that every module is valid, compiles for GPUs and keeps to its budget."""
 
 from __future__ import annotations
 
@@ -8,23 +8,48 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-from . import _manifest
+from . import _assembly, _driver, _manifest
+from ._budgets import BUDGETS, COUNTED_ON, Budget, Counts
 from ._environment import require_programs
 from ._repair import disassemble
+from ._software import XMX
 
-# Iris Xe, Arc A770 and Data Center Max, and whether each has float64.
-DEVICES = {"tgllp": False, "acm-g10": False, "pvc": True}
 
-_IMPORT = re.compile(r'LinkageAttributes "((?!__spirv_BuiltIn)[^"]*)" Import')
+class Target(NamedTuple):
+    """A GPU, the sub-group width of its XMX units if any, and whose compiler to try."""
+
+    device: str
+    has_float64: bool
+    xmx: int = 0
+    is_stable: bool = False  # The distribution's own compiler, as its users have, or a current one.
+
+
+TARGETS = (
+    Target("tgllp", has_float64=False, is_stable=True),  # Iris Xe
+    Target("acm-g10", has_float64=False, xmx=8, is_stable=True),  # Arc A770
+    Target("acm-g10", has_float64=False, xmx=8),
+    Target("mtl-h", has_float64=True),  # Meteor Lake
+    Target("lnl-m", has_float64=True, xmx=16),  # Lunar Lake
+    Target("bmg-g21", has_float64=True, xmx=16),  # Arc B580
+    Target("pvc", has_float64=True, xmx=16),  # Data Center Max
+)
+PAGE = _manifest.TOOLS.parent / "docs" / "kernels.md"
+
+_IMPORT = re.compile(rf'LinkageAttributes "((?!__spirv_BuiltIn|{XMX})[^"]*)" Import')
 _SPILL = re.compile(r"\bspill(?:ed|s)?\b", re.IGNORECASE)
+_TABLE = re.compile(r"(?<=<!-- counts -->\n).*?(?=<!-- /counts -->)", re.DOTALL)
+
+Measured = dict[tuple[Budget, str], Counts]  # By budget and device.
 
 
-def faults(module: Path, float64: bool) -> list[str]:
+def faults(module: Path, float64: bool, measured: Measured | None = None) -> list[str]:
     """Say what is wrong with a module, which may use float64 only if it is meant to."""
-    status, report = _run("spirv-val", "--target-env", "spv1.2", str(module))
+    status, report, _ = _run("spirv-val", "--target-env", "spv1.2", str(module))
     if status:
         return [f"{module.name} is not valid SPIR-V: {report}"]
     assembly = disassemble(module.read_bytes())
@@ -32,43 +57,110 @@ def faults(module: Path, float64: bool) -> list[str]:
         return [f"{module.name} uses {', '.join(imports)}, which no device provides"]
     if not float64 and "OpCapability Float64" in assembly:
         return [f"{module.name} declares Float64: look for a float literal or an integer `/`"]
-    found = []
-    for device, has_float64 in DEVICES.items():
-        if has_float64 or not float64:
-            status, report = _run(
-                "ocloc", "compile", "-spirv_input", "-file", str(module), "-device", device
+    if module.stem.endswith("_chunks"):  # Only the CPU device runs it.
+        return []
+    width = re.search(r"SubgroupSize (\d+)", assembly)
+    xmx = int(width[1]) if width and re.search(XMX, assembly) else 0
+    return [
+        f"{module.name} {fault}"
+        for target in TARGETS
+        if (target.has_float64 or not float64) and xmx in (0, target.xmx)
+        for fault in _compile(module, target, bool(xmx), {} if measured is None else measured)
+    ]
+
+
+def _compile(module: Path, target: Target, has_xmx: bool, measured: Measured) -> Iterator[str]:
+    is_counted = target.device in COUNTED_ON and not target.is_stable
+    budgets = [budget for budget in BUDGETS if is_counted and budget.module == module.stem]
+    place = target.device + (" with the system's ocloc" if target.is_stable else "")
+    status, report, listing = _run(
+        *(["ocloc"] if target.is_stable else _driver.ocloc()),
+        *("compile", "-spirv_input", "-file", str(module), "-device", target.device),
+        lists=has_xmx or bool(budgets),
+    )
+    if status:
+        yield f"does not compile for {place}: {report}"
+        return
+    if _SPILL.search(report):
+        yield f"spills registers on {place}: {report}"
+    if has_xmx and not re.search(r"^\s*(\(\S+\))?\s*dpas", listing, re.MULTILINE):
+        yield f"has no dpas on {place}: the compiler drops it if the sub-group's width is wrong"
+    kernel = _assembly.parse(listing)
+    # Before Xe2, a thread of 32 lanes issues each instruction once for each half.
+    passes = 2 if target.device == "acm-g10" and "(16|M16)" in listing else 1
+    for budget in budgets:
+        if (counts := budget.measure(kernel, passes)) is None:
+            yield f"has no loop to count per {budget.per} on {place}"
+            continue
+        measured[budget, target.device] = counts
+        if counts.instructions > budget.limit:
+            yield (
+                f"spends {counts.instructions:.3g} instructions per {budget.per} on {place}, "
+                f"over its budget of {budget.limit}"
             )
-            if status:
-                found.append(f"{module.name} does not compile for {device}: {report}")
-            elif _SPILL.search(report):
-                found.append(f"{module.name} spills registers on {device}: {report}")
-    return found
 
 
-def _run(*command: str) -> tuple[int, str]:
+def _run(*command: str, lists: bool = False) -> tuple[int, str, str]:
+    """Return a command's status and messages, and if it `lists`, the compiler's machine code."""
     with tempfile.TemporaryDirectory() as outputs:
-        done = subprocess.run(command, cwd=outputs, capture_output=True, text=True, check=False)
-    return done.returncode, " ".join((done.stdout + done.stderr).split())
+        dump = {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCustomDir": outputs} if lists else {}
+        done = subprocess.run(
+            command, cwd=outputs, env=os.environ | dump, capture_output=True, text=True
+        )
+        listings = [path.read_text(encoding="utf-8") for path in Path(outputs).glob("*.asm")]
+        listing = max(listings, key=len, default="")
+    return done.returncode, " ".join((done.stdout + done.stderr).split()), listing
+
+
+def table(measured: Measured) -> str:
+    """Lay the counts out in Markdown."""
+    rows = [["Module", "Per", "Budget", *COUNTED_ON.values()]]
+    rows.append(["---"] * len(rows[0]))
+    for budget in BUDGETS:
+        found = [measured.get((budget, device)) for device in COUNTED_ON]
+        if any(found):
+            cells = (
+                " / ".join(f"{round(n, 2):.3g}" for n in each) if each else "" for each in found
+            )
+            name = budget.module.removesuffix("_groups")
+            rows.append([f"`{name}`", budget.per, f"{budget.limit:g}", *cells])
+    caption = f"Instructions / loads / barriers, from `ocloc` {_driver.version()}:\n\n"
+    return caption + "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def main() -> None:
     """Run the command."""
     parser = argparse.ArgumentParser(prog="python -m tools.gpu_gate", description=__doc__)
     parser.add_argument("prefix", nargs="*", help="check only modules whose names start like this")
-    prefixes = tuple(parser.parse_args().prefix or [""])
+    parser.add_argument(
+        "--write", action="store_true", help="check the modules with budgets, and update the manual"
+    )
+    arguments = parser.parse_args()
+    prefixes = [budget.module for budget in BUDGETS] if arguments.write else arguments.prefix
     require_programs("spirv-val", "spirv-dis", "ocloc")
-    modules = {
-        _manifest.SPIRV / f"{name}.spv": entry["float64"]
-        for name, entry in _manifest.read()["modules"].items()
-        if name.startswith(prefixes)
-    }
-    if not modules:
+    built = _manifest.read()["modules"]
+    if missing := {budget.module for budget in BUDGETS} - built.keys():
+        sys.exit(f"there is a budget but no module for {', '.join(sorted(missing))}")
+    names = [name for name in built if name.startswith(tuple(prefixes or [""]))]
+    if not names:
         sys.exit("no module to check: run `python -m tools.build_kernels`, or check the prefix")
+    _driver.root()
+    measured: Measured = {}
+
+    def check(name: str) -> list[str]:
+        return faults(_manifest.SPIRV / f"{name}.spv", built[name]["float64"], measured)
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        found = [fault for each in pool.map(faults, modules, modules.values()) for fault in each]
+        found = [fault for each in pool.map(check, names) for fault in each]
+    if measured:
+        print(table(measured))
     if found:
         sys.exit("\n".join(found))
-    print(f"{len(modules)} modules are valid and compile without spills for {', '.join(DEVICES)}")
+    if arguments.write:
+        page = _TABLE.sub(lambda _: table(measured), PAGE.read_text(encoding="utf-8"))
+        PAGE.write_text(page, encoding="utf-8")
+    devices = ", ".join(dict.fromkeys(target.device for target in TARGETS))
+    print(f"{len(names)} modules are valid, within budget and without spills on {devices}")
 
 
 if __name__ == "__main__":

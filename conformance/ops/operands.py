@@ -76,3 +76,10 @@ def with_special_values(rng, shape, dtype):
     values = small_values(rng, shape, dtype)
     values.flat[::7], values.flat[1::31], values.flat[2::43] = -np.inf, np.nan, np.inf
     return values
+
+
+def halves(values, kind):
+    """Round float32 to float16, or cut it to the bits of bfloat16."""
+    if kind == "float16":
+        return values.astype(kind)
+    return (values.view(np.uint32) >> 16).astype(np.uint16)

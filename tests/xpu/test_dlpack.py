@@ -92,7 +92,7 @@ def test_a_pytorch_with_another_runtime_is_refused(xpu, torch):
 @pytest.mark.parametrize("copy", [None, True])
 def test_exported_memory_is_reused_only_after_the_consumers_queue(xpu, backend, torch, copy):
     pool = backend._stream.pool
-    held = [xs.ones(1 << 16, device=xpu).__dlpack__(copy=copy)]
+    held = [xs.empty(1 << 16, device=xpu).__dlpack__(copy=copy)]
     xs.release_memory()
     idle_while_waiting = []
     torch.xpu.synchronize = lambda _: idle_while_waiting.append(pool.idle_bytes)
@@ -102,7 +102,7 @@ def test_exported_memory_is_reused_only_after_the_consumers_queue(xpu, backend, 
 
 
 def test_another_thread_leaves_the_wait_for_later(xpu, backend, torch):
-    held = [xs.ones(1 << 16, device=xpu).__dlpack__()]
+    held = [xs.empty(1 << 16, device=xpu).__dlpack__()]
     xs.release_memory()
     torch.waits.clear()
     thread = threading.Thread(target=held.clear)

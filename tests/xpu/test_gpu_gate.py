@@ -6,9 +6,11 @@ import subprocess
 
 import pytest
 
+from tools._assembly import BARRIER, FLOAT_MAD, parse
+from tools._budgets import BUDGETS
 from tools._manifest import SPIRV
-from tools._repair import repair, repair_assembly
-from tools.gpu_gate import faults
+from tools._repair import disassemble, repair, repair_assembly
+from tools.gpu_gate import PAGE, Target, faults
 
 # What numba-dpex emits, in small: out[id] = id + 1, beside an exported function and a NumbaEnv.
 AS_COMPILED = """
@@ -114,12 +116,14 @@ def test_the_gate_refuses_a_call_to_a_missing_function(assemble):
 
 
 def test_the_gate_refuses_what_the_gpu_compiler_does(assemble, monkeypatch):
-    monkeypatch.setattr("tools.gpu_gate.DEVICES", {"tgllp": True})  # It has no float64.
-    (fault,) = faults(SPIRV / "convolve_f8_groups.spv", float64=True)
+    iris_xe = Target("tgllp", has_float64=True, is_stable=True)  # In truth it has none.
+    monkeypatch.setattr("tools.gpu_gate.TARGETS", [iris_xe])
+    (fault,) = faults(SPIRV / "convolve_16_f8_groups.spv", float64=True)
     assert "does not compile for tgllp" in fault
 
 
-def test_the_gate_refuses_spills(assemble):
+def test_the_gate_refuses_spills(assemble, monkeypatch):
+    monkeypatch.setattr("tools.gpu_gate.TARGETS", [Target("pvc", True, is_stable=True)])
     places = range(100)  # Each loaded value stays live until the stores, which may alias.
     body = "".join(
         f"%p{n} = OpInBoundsPtrAccessChain %to_global %out %v{n - 1 if n else '_'}\n"
@@ -130,3 +134,44 @@ def test_the_gate_refuses_spills(assemble):
     text = repair_assembly(AS_COMPILED, "k").replace("OpReturn", body + "OpReturn")
     (fault,) = faults(assemble(text), float64=True)
     assert "spills registers on pvc" in fault
+
+
+def test_the_gate_refuses_a_loop_over_its_budget(assemble, monkeypatch):
+    (budget,) = (each for each in BUDGETS if each.module == "convolve_16_f4_groups")
+    monkeypatch.setattr("tools.gpu_gate.TARGETS", [Target("bmg-g21", True)])
+    monkeypatch.setattr("tools.gpu_gate.BUDGETS", [budget._replace(limit=1)])
+    (fault,) = faults(SPIRV / f"{budget.module}.spv", float64=False)
+    assert "per multiply-add on bmg-g21, over its budget of 1" in fault
+
+
+def test_the_gate_notices_a_dropped_matrix_multiply(assemble, monkeypatch):
+    monkeypatch.setattr("tools.gpu_gate.TARGETS", [Target("acm-g10", False, xmx=16)])
+    text = disassemble((SPIRV / "convolve_xmx16_f2_groups.spv").read_bytes())
+    assert any("has no dpas on acm-g10" in each for each in faults(assemble(text), float64=False))
+
+
+def test_a_listing_is_cut_into_its_loops():
+    (outer,) = parse(
+        """
+        mov (16|M0) r1.0<1>:d 0:w
+    outer:
+    (W) sync.bar 0x0 {Compacted} // $3
+    inner:
+        mad (16|M0) r2.0<1>:f r2.0<1;0>:f r3.0<1;0>:f r4.0<0>:f {F@7}
+        mad (16|M0) r5.0<1>:d r5.0<1;0>:d r3.0<1;0>:d r4.0<0>:w
+    (~f1.1) goto (16|M0) done done
+    (W) jmpi inner // $5
+    done:
+    (W&f0.0) jmpi outer
+        """
+    ).inner
+    (inner,) = outer.inner
+    assert (len(outer.instructions), outer.count(BARRIER)) == (2, 1)
+    assert (len(inner.instructions), inner.count(FLOAT_MAD)) == (4, 1)
+
+
+def test_the_manual_has_every_budget():
+    page = PAGE.read_text(encoding="utf-8")
+    for module, per, _, limit in BUDGETS:
+        row = f"| `{module.removesuffix('_groups')}` | {per} | {limit:g} |"
+        assert row in page, "run `python -m tools.gpu_gate --write`"

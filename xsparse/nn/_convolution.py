@@ -9,10 +9,9 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import recorded, reshaped
 
-from ..ops.reductions import accumulator
 from ..sparse import CooArray
 from ._filters import Filters, check_filters
-from ._floats import Activation, as_float, check_input, on_sites, parameter, slope_of, widened
+from ._floats import Activation, as_float, check_input, on_sites, parameter, slope_of
 from ._geometry import Geometry, PerAxis, centred, make_window, transposed
 from ._rulebook import Link, Rulebook, find_inverse_link, find_link
 from ._vjp import gradient_of, gradients_for, stored_like
@@ -32,15 +31,14 @@ class _Layer(NamedTuple):
         """Return the result."""
         x, filters, (pairs, outputs), _ = self
         dtype = xp.result_type(*(part.dtype for part in (x, *filters[:2]) if part is not None))
-        features = as_float(x.values, accumulator(dtype))
+        features = as_float(x.values, dtype)
         return on_sites(outputs, filters.apply(features, pairs, outputs.nnz), dtype)
 
     def backward(self, upstream: Array, result: CooArray) -> list[Array | None]:
         """Return the gradients of the input, the weight and the bias."""
         x, filters, link, size = self
-        rows = widened(stored_like(upstream, result))
-        features = as_float(x.values, rows.dtype)
-        for_x, by_tap, for_bias = filters.gradients(rows, features, result.values, link.pairs)
+        rows = stored_like(upstream, result)
+        for_x, by_tap, for_bias = filters.gradients(rows, x.values, result.values, link.pairs)
         assert by_tap is not None
         found = for_x, reshaped(by_tap, *size, *by_tap.shape[1:]), for_bias
         return gradients_for((x, filters.weights, filters.bias), found)

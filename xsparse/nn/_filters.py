@@ -12,10 +12,10 @@ from array_api.backend import Pairs
 from array_api.extend import as_array, recorded, reshaped
 
 from ..ops.channels import activate
-from ..ops.convolution import convolve_activated, gather_multiply_add
-from ..ops.gradients import weight_gradient
+from ..ops.convolution import convolve_activated, convolve_halves, gather_multiply_add
+from ..ops.gradients import weight_gradient, weight_gradient_halves
 from ..ops.rulebooks import swapped
-from ._floats import LINEAR, as_float, parameter, per_channel
+from ._floats import LINEAR, as_float, parameter, per_channel, widened
 from ._pointwise import total_per_channel
 
 Layout: TypeAlias = Literal["xsparse", "paddle", "spconv1", "spconv2", "torch"]
@@ -38,7 +38,11 @@ class Filters(NamedTuple):
     slope: float
 
     def apply(self, features: Array, pairs: Pairs[Array], sites: int) -> Array:
-        """Return the output's rows, in the precision of the features."""
+        """Return the output's rows, in the precision that the features are computed in."""
+        if features.dtype == self.weights.dtype == xp.float16:
+            offset = None if self.bias is None else as_float(self.bias, xp.float32)
+            return convolve_halves(features, self.weights, offset, pairs, sites, self.slope)
+        features = widened(features)
         bias = None if self.bias is None else as_float(self.bias, features.dtype)
         arguments = features, as_float(self.weights, features.dtype), bias, pairs, sites
         if self.slope == LINEAR:
@@ -55,7 +59,12 @@ class Filters(NamedTuple):
     ) -> tuple[Array | None, Array | None, Array | None]:
         """Return the `wanted` gradients of features, weights and bias. A slope needs `output`."""
         if output is not None and self.slope != LINEAR:
+            upstream = widened(upstream)
             upstream = activate(upstream, as_float(output, upstream.dtype), self.slope)
+        are_halves = upstream.dtype == features.dtype == self.weights.dtype == xp.float16
+        if not are_halves:
+            upstream = widened(upstream)
+            features = as_float(features, upstream.dtype)
         (sites, inputs), (taps, depth, outputs) = features.shape, self.weights.shape
         groups = inputs // depth
         for_features = None
@@ -63,10 +72,11 @@ class Filters(NamedTuple):
             grouped = xp.reshape(as_float(self.weights, features.dtype), (taps, depth, groups, -1))
             turned = xp.permute_dims(grouped, (0, 3, 2, 1))
             turned = reshaped(turned, taps, outputs // groups, inputs)
-            for_features = gather_multiply_add(upstream, turned, None, swapped(pairs), sites)
-        for_weights = weight_gradient(features, upstream, pairs, groups) if wanted[1] else None
+            for_features = Filters(turned, None, LINEAR).apply(upstream, swapped(pairs), sites)
+        sum_products = weight_gradient_halves if are_halves else weight_gradient
+        for_weights = sum_products(features, upstream, pairs, groups) if wanted[1] else None
         has_bias = wanted[2] and self.bias is not None
-        return for_features, for_weights, total_per_channel(upstream) if has_bias else None
+        return for_features, for_weights, total_per_channel(widened(upstream)) if has_bias else None
 
 
 def check_filters(x: Array, weight: Array, bias: object, groups: int, slope: float) -> Filters:

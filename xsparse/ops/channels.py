@@ -6,11 +6,14 @@ are all float32 or all float64.
 
 from __future__ import annotations
 
+import numpy as np
+
 import array_api as xp
 from array_api import Array
 from array_api.backend import operation
 from array_api.extend import reshaped
 
+from .gathering import take_rows
 from .reductions import reduce_segments
 
 
@@ -103,3 +106,27 @@ def convert_halves(values: Array) -> Array:
         infinity.
     """
     return xp.astype(values, xp.float32 if values.dtype == xp.float16 else xp.float16)
+
+
+@operation
+def widen_bfloats(bits: Array) -> Array:
+    """Turn bfloat16, which is no dtype of an array, into float32.
+
+    Parameters
+    ----------
+    bits
+        uint16 of any shape, perhaps empty: the high half of each float32.
+
+    Returns
+    -------
+    Array
+        float32 of the same shape.
+    """
+    every = (np.arange(2**16, dtype=np.uint32) << 16).view(np.float32)
+    places = xp.astype(xp.reshape(bits, (-1,)), xp.int32)
+    return xp.reshape(take_rows(xp.asarray(every, device=bits.device), places), bits.shape)
+
+
+def widen_halves(values: Array) -> Array:
+    """Turn float16, or the bits of bfloat16, into float32."""
+    return (widen_bfloats if values.dtype == xp.uint16 else convert_halves)(values)

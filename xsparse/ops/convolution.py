@@ -1,6 +1,7 @@
 """Convolution over the pairs of a rulebook.
 
-Rows are ``(sites, channels)``, with at least one channel, all float32 or all float64.
+Rows are ``(sites, channels)``, with at least one channel, all float32 or all float64 unless the
+operation is for halves.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import array_api as xp
 from array_api import Array
 from array_api.backend import Pairs, operation, primitive
 
-from .channels import activate
+from .channels import activate, widen_halves
 
 
 @primitive
@@ -103,3 +104,32 @@ def convolve_filters(
     if slope == 1:
         return gather_multiply_add(features, weights, bias, pairs, sites)
     return convolve_activated(features, weights, bias, pairs, sites, slope)
+
+
+@operation
+def convolve_halves(
+    features: Array,
+    weights: Array,
+    bias: Array | None,
+    pairs: Pairs[Array],
+    sites: int,
+    slope: float,
+) -> Array:
+    """Do `convolve_activated` on float16 or bfloat16, with float32 sums.
+
+    Parameters
+    ----------
+    features, weights
+        As there, but both float16, or both uint16 that holds the bits of bfloat16.
+    bias
+        ``(C_out,)`` of float32, or None.
+    pairs, sites, slope
+        As there.
+
+    Returns
+    -------
+    Array
+        ``(sites, C_out)`` of float32.
+    """
+    arguments = widen_halves(features), widen_halves(weights), bias, pairs, sites
+    return gather_multiply_add(*arguments) if slope == 1 else convolve_activated(*arguments, slope)

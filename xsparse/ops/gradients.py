@@ -1,6 +1,7 @@
 """The gradients of a convolution.
 
-Rows are ``(sites, channels)``, with at least one channel, all float32 or all float64.
+Rows are ``(sites, channels)``, with at least one channel, all float32 or all float64 unless the
+operation is for halves.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from array_api import Array
 from array_api.backend import Pairs, operation
 from array_api.extend import reshaped
 
+from .channels import widen_halves
 from .convolution import gather_multiply_add
 from .gathering import take_rows
 from .rulebooks import each_tap, swapped
@@ -102,3 +104,24 @@ def feature_gradient(
     )
     turned = reshaped(grouped, taps, outputs // groups, groups * depth)
     return gather_multiply_add(upstream, turned, None, swapped(pairs), sites)
+
+
+@operation
+def weight_gradient_halves(
+    features: Array, upstream: Array, pairs: Pairs[Array], groups: int
+) -> Array:
+    """Do `weight_gradient` on float16 or bfloat16, with float32 sums.
+
+    Parameters
+    ----------
+    features, upstream
+        As there, but both float16, or both uint16 that holds the bits of bfloat16.
+    pairs, groups
+        As there.
+
+    Returns
+    -------
+    Array
+        ``(taps, C_in / groups, C_out)`` of float32.
+    """
+    return weight_gradient(widen_halves(features), widen_halves(upstream), pairs, groups)

@@ -2,10 +2,17 @@
 
 import numpy as np
 
-from xsparse.ops.channels import activate, channel_sums, convert_halves, scale_channels
+from xsparse.ops.channels import (
+    activate,
+    channel_sums,
+    convert_halves,
+    scale_channels,
+    widen_bfloats,
+)
 
+from ...checks import assert_equal
 from ...inputs import small_values
-from ..operands import SHAPES, check, with_special_values
+from ..operands import SHAPES, check, put, with_special_values
 from ..table import case, varying
 
 
@@ -36,3 +43,11 @@ def every_float16_and_every_tie_between_two(device, rng):
     singles = np.concat([*near, np.float32([1e-45, 1e-20, 1e30, np.inf, np.nan])])
     check(convert_halves, device, np.stack([singles, -singles]))
     check(convert_halves, device, singles[:0])
+
+
+@case(widen_bfloats)
+def every_bfloat16(device, rng):
+    bits = np.arange(2**16, dtype=np.uint16).reshape(256, 256)
+    singles = np.stack([np.zeros_like(bits), bits], axis=-1).view(np.float32)[..., 0]
+    for rows in (0, 1, 256):
+        assert_equal(widen_bfloats(put(bits[:rows])), singles[:rows])

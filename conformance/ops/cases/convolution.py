@@ -5,11 +5,16 @@ import itertools
 import numpy as np
 
 from array_api.backend import Pairs
-from xsparse.ops.convolution import convolve_activated, convolve_filters, gather_multiply_add
+from xsparse.ops.convolution import (
+    convolve_activated,
+    convolve_filters,
+    convolve_halves,
+    gather_multiply_add,
+)
 
 from ...checks import assert_equal
 from ...inputs import EDGE_SIZES, random_keys, small_values, supported
-from ..operands import check, put, random_pairs
+from ..operands import check, halves, put, random_pairs
 from ..table import case, varying
 
 
@@ -94,3 +99,14 @@ def by_filter(device, rng, inputs, outputs, groups, dtype):
         filters = small_values(rng, (outputs, 5, inputs // groups), dtype)
         bias = small_values(rng, outputs, dtype) if sites < 1000 else None
         check(convolve_filters, device, features, filters, bias, pairs, sites, slope)
+
+
+@case(convolve_halves)
+@varying("inputs", "outputs", "groups", over=[(5, 21, 1), (70, 48, 1), (6, 34, 2), (3, 6, 3)])
+@varying("kind", over=["float16", "bfloat16"])
+def of_halves(device, rng, inputs, outputs, groups, kind):
+    for sites, slope in ((0, 1.0), (1, 1.0), (130, 0.5)):
+        features = halves(small_values(rng, (sites + 9, inputs), "float32"), kind)
+        weights = halves(small_values(rng, (5, inputs // groups, outputs), "float32"), kind)
+        bias, pairs = small_values(rng, outputs, "float32"), random_pairs(rng, sites + 9, sites)
+        check(convolve_halves, device, features, weights, bias, pairs, sites, slope)

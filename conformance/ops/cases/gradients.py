@@ -1,9 +1,14 @@
 """Cases for `xsparse.ops.gradients`."""
 
-from xsparse.ops.gradients import feature_gradient, filter_gradient, weight_gradient
+from xsparse.ops.gradients import (
+    feature_gradient,
+    filter_gradient,
+    weight_gradient,
+    weight_gradient_halves,
+)
 
 from ...inputs import small_values
-from ..operands import check, random_pairs
+from ..operands import check, halves, random_pairs
 from ..table import case, varying
 
 CHANNELS = [(1, 1, 1), (5, 21, 1), (16, 32, 1), (70, 50, 1), (6, 34, 2), (19, 19, 19), (3, 6, 3)]
@@ -40,3 +45,14 @@ def of_the_features(device, rng, inputs, outputs, groups, dtype):
         filters = small_values(rng, (outputs, 5, inputs // groups), dtype)
         pairs = random_pairs(rng, sites + 9, sites)
         check(feature_gradient, device, upstream, filters, pairs, sites + 9, groups)
+
+
+@case(weight_gradient_halves)
+@varying("inputs", "outputs", "groups", over=[(5, 21, 1), (70, 48, 1), (6, 34, 2), (3, 6, 3)])
+@varying("kind", over=["float16", "bfloat16"])
+def of_halves(device, rng, inputs, outputs, groups, kind):
+    for sites in (0, 1, 600):
+        features = halves(small_values(rng, (sites + 9, inputs), "float32"), kind)
+        upstream = halves(small_values(rng, (sites, outputs), "float32"), kind)
+        pairs = random_pairs(rng, sites + 9, sites)
+        check(weight_gradient_halves, device, features, upstream, pairs, groups)

@@ -10,7 +10,7 @@ from array_api.backend import Backend, Overrides
 from array_api.extend import DType
 
 from ._runtime.discovery import open_devices
-from ._runtime.plans import FORCED_PLANS, natural_plan
+from ._runtime.plans import FORCED_PLANS, natural_plan, with_xmx
 
 if TYPE_CHECKING:
     from dpctl import SyclDevice
@@ -40,7 +40,7 @@ class XpuBackend(Backend["Buffer"]):
         self._dense, self._contiguous, self._view = _dense, words.contiguous, buffers.view
         self._geometry, self._pooled = views.geometry, buffers.Pooled
         loaded = modules.Modules(self._stream)
-        plans = [(None, natural_plan(device)), *FORCED_PLANS.items()]
+        plans = [(None, with_xmx(natural_plan(device), device)), *FORCED_PLANS.items()]
         self._launchers = {
             mode: launch.Launcher(self._stream, loaded, plan) for mode, plan in plans
         }

@@ -11,7 +11,6 @@ import ctypes
 import os
 import sys
 import threading
-import weakref
 from collections import deque
 from typing import Protocol, cast
 
@@ -19,6 +18,8 @@ import dpnp
 from dpctl import SyclQueue
 from dpctl.memory import as_usm_memory
 from dpnp.tensor import usm_ndarray
+
+from array_api.extend import receipt
 
 from .advice import torch_clash
 from .buffers import Buffer
@@ -59,6 +60,14 @@ class _Renumbered:
         return capsule
 
 
+class _Loan:
+    """An array's memory for as long as a consumer has it."""
+
+    def __init__(self, array: usm_ndarray) -> None:
+        self.__sycl_usm_array_interface__ = array.__sycl_usm_array_interface__
+        self._receipt = receipt(array, _released, _wait_if_safe)
+
+
 def view_foreign(obj: object, queue: SyclQueue) -> usm_ndarray | None:
     """View a oneAPI array if its pointer is known to the platform of `queue`."""
     producer = cast("_Producer", obj)
@@ -82,17 +91,15 @@ def export(buffer: Buffer, **options: object) -> object:
     array = buffer.get_array()
     # On memory that starts with the view. dpnp gives a 0-d view the wrong byte offset, and some
     # consumers ignore that field.
-    memory = as_usm_memory(array) if array.size else array.usm_data
+    memory = as_usm_memory(_Loan(array)) if array.size else array.usm_data
     start = (array._pointer - memory._pointer) // array.itemsize if array.size else 0
     lent = usm_ndarray(
         array.shape, array.dtype, buffer=memory, strides=array.strides or None, offset=start
     )
     lent.flags.writable = array.flags.writable
-    capsule = lent.__dlpack__(**options)
-    weakref.finalize(lent, _release, array).atexit = False
     if _released:
         wait_for_consumers()
-    return capsule
+    return lent.__dlpack__(**options)
 
 
 def wait_for_consumers() -> None:
@@ -109,9 +116,8 @@ def wait_for_consumers() -> None:
             torch.xpu.synchronize(index)
 
 
-def _release(array: usm_ndarray) -> None:
+def _wait_if_safe() -> None:
     # Any other thread may be the driver's, which must never wait for a queue.
-    _released.append(array)
     is_main = threading.get_ident() == threading.main_thread().ident and os.getpid() == _PROCESS
     if is_main and not sys.is_finalizing():
         wait_for_consumers()

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import functools
+import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from dpctl import SyclDevice
+
+SUB_GROUP_WIDTH = 16
+_ARC_A_SERIES = 0x56  # The high byte of their PCI device numbers, and of Data Center Flex.
 
 
 class Tiling(NamedTuple):
@@ -34,14 +38,22 @@ class LaunchPlan:
     groups_per_launch: int = 1 << 20  # Keeps a launch's range below 2**31.
     digit_bits: int  # The most that one pass of the sort takes.
     convolution_tile_size: int
+    xmx_width: int = 0  # The sub-group width of the matrix units, if there are any to use.
 
-    def tile(self, size: int, layers: int = 1, cost: int = 1, max_size: int = 1 << 30) -> Tiling:
+    def tile(
+        self, size: int, layers: int = 1, cost: int = 1, max_size: int = 1 << 30, grain: int = 1
+    ) -> Tiling:
         """Cut up `size` items. `cost`, a power of two, is how much heavier than a copy each is.
 
         Kernels count within a tile in 32 bits. One whose totals are not scanned may ask for a lower
-        `max_size`, and so for more than `max_tiles` tiles.
+        `max_size`, and so for more than `max_tiles` tiles. Each lane has room for `grain` items.
         """
-        return _tiling(self, size, layers, cost, max_size)
+        return _tiling(self, size, layers, cost, max_size, grain)
+
+    def per_sub_group(self, size: int, width: int) -> Tiling:
+        """Give each of `size` tasks to a sub-group of `width` lanes."""
+        span = self.lanes // width
+        return Tiling(size, span, -(-size // span))
 
     def whole(self, size: int) -> Tiling:
         """Give all of `size` items, or none, to one work-group."""
@@ -49,10 +61,12 @@ class LaunchPlan:
 
 
 @functools.lru_cache(maxsize=1024)
-def _tiling(plan: LaunchPlan, size: int, layers: int, cost: int, max_size: int) -> Tiling:
+def _tiling(
+    plan: LaunchPlan, size: int, layers: int, cost: int, max_size: int, grain: int
+) -> Tiling:
     tiles = max(plan.max_tiles >> (layers.bit_length() - 1), 1)
     needed = 1 << max(-(-size // tiles) - 1, 0).bit_length()
-    span = min(max(needed, plan.min_tile_size // cost, plan.lanes), max_size)
+    span = min(max(needed, plan.min_tile_size // cost, grain * plan.lanes), max_size)
     return Tiling(size, span, -(-size // span), layers)
 
 
@@ -67,12 +81,30 @@ def groups_plan(device: SyclDevice) -> LaunchPlan:
     return replace(_GROUPS, lanes=lanes, min_tile_size=8 * lanes)
 
 
+def with_xmx(plan: LaunchPlan, device: SyclDevice) -> LaunchPlan:
+    """Let a plan use the device's matrix units, if it has any."""
+    return replace(plan, xmx_width=_xmx_width(device))
+
+
+def _xmx_width(device: SyclDevice) -> int:
+    """dpctl cannot ask for XMX, so go by the generation. It is checked on first use."""
+    if not device.is_gpu or os.environ.get("XSPARSE_XPU_XMX") == "0":
+        return 0
+    from dpctl.utils import intel_device_info
+
+    if (product := intel_device_info(device).get("device_id")) is None:
+        return 0
+    if min(device.sub_group_sizes) == 16:  # Xe2 and later, and Data Center Max.
+        return 16
+    return 8 if product >> 8 == _ARC_A_SERIES else 0
+
+
 _GROUPS = LaunchPlan(
     name="groups",
     lanes=256,
     min_tile_size=2048,
     max_tiles=1 << 16,
-    digit_bits=4,
+    digit_bits=8,
     convolution_tile_size=128,
 )
 # For CPUs: long chunks, each walked by one work-item. Where they are cut decides how a sum rounds,

@@ -15,14 +15,15 @@ from ._pointers import MODELS, builtin
 
 
 class _Steps(types.SimpleIteratorType):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("steps", types.int64)
+    def __init__(self, counter: Any) -> None:
+        super().__init__(f"steps_{counter}", counter)
 
 
 class _StepsModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, steps: _Steps) -> None:
-        bounds = [("stop", types.int64), ("step", types.int64)]
-        super().__init__(manager, steps, [("next", types.EphemeralPointer(types.int64)), *bounds])
+        counter = steps.yield_type
+        bounds = [("stop", counter), ("step", counter)]
+        super().__init__(manager, steps, [("next", types.EphemeralPointer(counter)), *bounds])
 
 
 MODELS.register(_Steps, _StepsModel)
@@ -39,17 +40,38 @@ def _advance(context: Any, builder: Any, signature: Any, args: Any, result: Any)
 lower_builtin("iternext", _Steps)(iternext_impl(RefType.UNTRACKED)(_advance))
 
 
-@builtin
-def steps(_: Any, start: Any, stop: Any, step: Any) -> Any:
-    """Count up like `range`, which would divide by the step. Use it only in a `for` statement."""
-
+def _counting_in(counter: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        state = context.make_helper(builder, _Steps())
+        state = context.make_helper(builder, _Steps(counter))
         state.next = cgutils.alloca_once_value(builder, args[0])
         state.stop, state.step = args[1:]
         return state._getvalue()
 
-    return _Steps()(types.int64, types.int64, types.int64), emit
+    return _Steps(counter)(counter, counter, counter), emit
+
+
+@builtin
+def steps(_: Any, start: Any, stop: Any, step: Any) -> Any:
+    """Count up like `range`, which would divide by the step. Use it only in a `for` statement."""
+    return _counting_in(types.int64)
+
+
+@builtin
+def small_steps(_: Any, start: Any, stop: Any, step: Any) -> Any:
+    """Do `steps` in 32 bits."""
+    return _counting_in(types.int32)
+
+
+@builtin
+def narrow(_: Any, value: Any) -> Any:
+    """Keep the low 32 bits. Numba computes in 64, which Arc emulates, unless the result is cut."""
+    return types.int32(types.int32), lambda context, builder, signature, args: args[0]
+
+
+@builtin
+def like(_: Any, model: Any, value: Any) -> Any:
+    """Give an integer the type of another."""
+    return model(model, model), lambda context, builder, signature, args: args[1]
 
 
 @builtin

@@ -145,6 +145,29 @@ def retype(_: Any, array: Any, like: Any) -> Any:
 
 
 @builtin
+def retype_as(_: Any, array: Any, value: Any) -> Any:
+    """See `array` as items of the type of `value`."""
+    result = Pointer(value, array.space)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(result))
+
+    return result(array, value), emit
+
+
+@builtin
+def index_parts(_: Any, indices: Any) -> Any:
+    """Split `Indices` into a pointer to int32, and a flag that is set if they are really int64."""
+    result = types.Tuple([Pointer(types.int32), types.int64])
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        fields = [builder.extract_value(args[0], field) for field in range(2)]
+        return context.make_tuple(builder, result, fields)
+
+    return result(indices), emit
+
+
+@builtin
 def item_size(_: Any, array: Any) -> Any:
     """Give the bytes in an item of `array`, as a constant."""
     size = array.dtype.bitwidth // 8

@@ -7,14 +7,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from numba_dpex import kernel_api
+from ._arithmetic import like, narrow, small_quotient, steps
+from ._declare import SUB_GROUP_WIDTH, Array, NdItem, Plan, inline
+from ._pointers import is_solo, retype_as
+from ._spirv import full_barrier, local_barrier
+from ._sub_groups import broadcast, shuffle, sum_before
 
-from ._arithmetic import small_quotient, steps
-from ._declare import Array, NdItem, Plan, inline
-from ._pointers import is_solo
-
-_RAKE = 16  # Lanes whose values one lane scans serially.
-SCRATCH = (_RAKE, 1)  # The local memory of `scan`, which every kernel gets before its own.
+MAX_SUB_GROUPS = 16  # In a work-group.
+_SUMS = MAX_SUB_GROUPS + 1
+SCRATCH = (_SUMS, 0)  # The local memory of `scan`, which every kernel gets before its own.
 
 
 class Team(NamedTuple):
@@ -31,7 +32,7 @@ class Team(NamedTuple):
     start: int
     stop: int
     size: int
-    sums: Array  # Local memory for `scan`: a word per lane, and one per rake of up to 256 lanes.
+    sums: Array  # Local memory for `scan`: a word per sub-group.
     scratch: Array  # The local memory that the kernel asked for.
 
 
@@ -47,40 +48,47 @@ def join(item: NdItem, plan: Plan) -> Team:
     tile = group - layer * tiles
     start = tile * span
     stop = start + min(span, size - start)
-    scratch = local + (lanes + _RAKE)
+    scratch = local + _SUMS
     return Team(
         item, solo, lane, lanes, group, layer, tile, tiles, start, stop, size, local, scratch
     )
 
 
 @inline
+def sub_group(team: Team) -> tuple[int, int]:
+    """Return the lane's sub-group, which the compiler then knows is shared, and its place there."""
+    return broadcast(narrow(team.lane >> 4), 0), narrow(team.lane & (SUB_GROUP_WIDTH - 1))
+
+
+@inline
 def barrier(team: Team) -> None:
-    """Wait for the other lanes and their writes. Every lane must call it."""
+    """Wait for the other lanes and their writes to local memory. Every lane must call it."""
     if not team.solo:
-        kernel_api.group_barrier(team.item.get_group())
+        local_barrier()
+
+
+@inline
+def global_barrier(team: Team) -> None:
+    """Do `barrier`, and wait for the writes to arrays too."""
+    if not team.solo:
+        full_barrier()
 
 
 @inline
 def scan(team: Team, value: int) -> tuple[int, int]:
-    """Sum the values of the earlier lanes, and of all. Every lane must call it."""
+    """Sum the values of the earlier lanes, and of all, in their type. Every lane must call it."""
     if team.solo:
-        return 0, value
-    sums, lane, lanes = team.sums, team.lane, team.lanes
-    sums[lane] = value
+        return like(value, 0), value
+    sums, (own, lane) = retype_as(team.sums, value), sub_group(team)
+    before = sum_before(value)
+    if lane == SUB_GROUP_WIDTH - 1:
+        sums[own] = before + value
     barrier(team)
-    if lane * _RAKE < lanes:
-        running = 0
-        for place in steps(lane * _RAKE, min(lane * _RAKE + _RAKE, lanes), 1):
-            running, sums[place] = running + sums[place], running
-        sums[lanes + lane] = running
+    part = sums[lane] if lane * SUB_GROUP_WIDTH < team.lanes else like(value, 0)
     barrier(team)
-    before, total = sums[lane], 0
-    for rake in steps(0, small_quotient(lanes + _RAKE - 1, _RAKE), 1):
-        total += sums[lanes + rake]
-        if rake * _RAKE + _RAKE <= lane:
-            before += sums[lanes + rake]
-    barrier(team)
-    return before, total
+    earlier = sum_before(part)
+    total = broadcast(like(value, earlier + part), SUB_GROUP_WIDTH - 1)
+    return like(value, before + broadcast(earlier, own)), total
 
 
 @inline
@@ -93,17 +101,17 @@ def publish_total(team: Team, value: int, totals: Array) -> None:
 
 @inline
 def extremes(team: Team, least: int, greatest: int, scratch: Array) -> tuple[int, int]:
-    """Combine the lanes' bounds, in two items of `scratch` per lane. Every lane must call it."""
+    """Combine the lanes' bounds, in two items of `scratch` per sub-group. All must call it."""
     if team.solo:
         return least, greatest
-    lane, lanes = team.lane, team.lanes
-    scratch[lane], scratch[lanes + lane] = least, greatest
-    half = lanes >> 1
-    while half > 0:
-        barrier(team)
-        if lane < half:
-            scratch[lane] = min(scratch[lane], scratch[lane + half])
-            scratch[lanes + lane] = max(scratch[lanes + lane], scratch[lanes + lane + half])
-        half >>= 1
+    own, lane = sub_group(team)
+    for level in steps(0, 4, 1):
+        least = min(least, shuffle(least, lane ^ (1 << level)))
+        greatest = max(greatest, shuffle(greatest, lane ^ (1 << level)))
+    if lane == 0:
+        scratch[2 * own], scratch[2 * own + 1] = least, greatest
     barrier(team)
-    return scratch[0], scratch[lanes]
+    least, greatest = scratch[0], scratch[1]
+    for other in steps(1, team.lanes >> 4, 1):
+        least, greatest = min(least, scratch[2 * other]), max(greatest, scratch[2 * other + 1])
+    return least, greatest

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._arithmetic import steps
+from ._arithmetic import narrow, small_steps, steps
 from ._declare import (
     BOTH_PLANS,
     EVERY_WIDTH,
@@ -24,12 +24,13 @@ from ._declare import (
     kernel,
 )
 from ._pointers import from_bits, retype
+from ._spirv import count_ones, lowest_bit
 from ._team import barrier, join, publish_total, scan
 
 _LOW_BITS = 0x7F7F7F7F7F7F7F7F
 _ONES = 0x0101010101010101
 _SPARSE = 32  # A tile is sparse if it keeps fewer than one item in so many.
-_GRAIN = 8  # Mask bytes per lane per round, on the "groups" plan.
+_GRAIN = 32  # Mask bytes per lane per round, on the "groups" plan.
 
 
 @inline
@@ -102,7 +103,24 @@ def compact_chunks(
         place += 1
 
 
-@kernel(Words=EVERY_WIDTH, scratch=(0, _GRAIN // 2))
+@inline
+def _selection(mask: Array, start: int, size: int) -> int:
+    """Return a bit for each of `_GRAIN` bytes from an aligned `start`, if within ``[0, size)``."""
+    bits = narrow(0)
+    if (start >= 0) & (start <= narrow(size - _GRAIN)):
+        words = retype(mask + start, np.int32)
+        for each in steps(0, _GRAIN // 4, 1):
+            word = words[each]
+            tops = narrow((narrow((word & 0x7F7F7F7F) + 0x7F7F7F7F) | word) & 0x80808080)
+            # The product brings the top bits of the four bytes side by side.
+            bits = narrow(bits | (narrow(narrow(tops * 0x204081) >> 28) & 15) << 4 * each)
+    else:
+        for place in small_steps(max(start, 0), min(start + _GRAIN, size), 1):
+            bits = narrow(bits | int(mask[place] != 0) << narrow(place - start))
+    return narrow(bits)  # type: ignore[no-any-return]
+
+
+@kernel(Words=EVERY_WIDTH, scratch=(0, _GRAIN // 4))
 def compact_groups(
     item: NdItem,
     plan: Plan,
@@ -115,20 +133,17 @@ def compact_groups(
 ) -> None:
     """List a round's selected places in local memory, then copy them to adjacent slots."""
     team = join(item, plan)
-    selected = retype(team.scratch, np.int32)
-    slot = bases[team.tile]
-    for first in steps(team.start, team.stop, _GRAIN * team.lanes):
-        start = first + _GRAIN * team.lane
-        stop = min(start + _GRAIN, team.stop)
-        count = 0
-        for place in steps(start, stop, 1):
-            count += mask[place] != 0
-        rank, total = scan(team, count)
-        for place in steps(start, stop, 1):
-            if mask[place] != 0:
-                selected[rank] = place - first
-                rank += 1
+    selected, size = retype(team.scratch, np.int16), narrow(team.stop - team.start)
+    slot, own = bases[team.tile], narrow(_GRAIN * team.lane)
+    for first in small_steps(skew - 8 if skew else 0, size, _GRAIN * team.lanes):
+        bits = _selection(mask + team.start, narrow(first + own), size)
+        rank, total = scan(team, count_ones(bits))
+        listed = selected + rank
+        while bits:
+            listed[0] = own + lowest_bit(bits)
+            listed, bits = listed + 1, narrow(bits & (bits - 1))
         barrier(team)
-        for rank in steps(team.lane, total, team.lanes):
-            out[slot + rank] = _item(items, first + selected[rank], numbered)
+        kept, start = out + slot, team.start + first
+        for rank in small_steps(team.lane, total, team.lanes):
+            kept[rank] = _item(items, start + selected[rank], numbered)
         slot += total

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from ._arithmetic import steps
 from ._declare import BOTH_PLANS, Indices, Int64s, NdItem, Plan, kernel
-from ._team import extremes, join
+from ._team import MAX_SUB_GROUPS, extremes, join
 
 
-@kernel(plans=BOTH_PLANS, scratch=(0, 2))
+@kernel(plans=BOTH_PLANS, scratch=(2 * MAX_SUB_GROUPS, 0))
 def extrema(item: NdItem, plan: Plan, index: Indices, bounds: Int64s) -> None:
     """Write each tile's least and greatest. No tile is empty."""
     team = join(item, plan)

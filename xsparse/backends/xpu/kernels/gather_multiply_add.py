@@ -1,9 +1,10 @@
 """Sparse convolution, with the output stationary.
 
-A work-group owns a tile of targets and adds each tap's pairs to it in turn, so there are no atomics
+A work-item owns a tile of targets and adds each tap's pairs to it in turn, so there are no atomics
 and no gathered copy, and the order of every sum is fixed. A tap's targets increase, so its pairs in
 a tile are one slice, which a first launch finds. `weights` is ``(taps, depth, outputs)``, and
-output ``c`` reads the `depth` inputs of group ``c // group_outputs``.
+output ``c`` reads the `depth` inputs of group ``c // group_outputs``. GPUs run
+`convolve_panels` unless the groups are narrow.
 """
 
 from __future__ import annotations
@@ -11,15 +12,11 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ._activation import activated
-from ._arithmetic import divide, lower_bound, small_quotient, steps
+from ._arithmetic import divide, lower_bound, steps
 from ._declare import FLOATS, Array, Divisor, Int32s, Int64s, NdItem, Plan, Values, inline, kernel
-from ._pointers import from_bits, retype
-from ._team import barrier, join
+from ._pointers import from_bits
+from ._team import join
 from ._vectors import load_vector, multiply_add, splat, store_vector, vector_length
-
-_SITES = 128  # The most targets in a tile, on the "groups" plan.
-_COLUMNS = 16  # Outputs per layer of the launch, on that plan.
-_SLAB = 64  # Rows of weights staged at once, on that plan.
 
 
 @kernel()
@@ -176,8 +173,8 @@ def convolve_chunks(
         _activate(out + team.start * outputs, (team.stop - team.start) * outputs, slope)
 
 
-@kernel(Values=FLOATS, scratch=((_SITES + _SLAB) * _COLUMNS, 0))
-def convolve_groups(
+@kernel(Values=FLOATS)
+def convolve_narrow_groups(
     item: NdItem,
     plan: Plan,
     features: Values,
@@ -194,36 +191,26 @@ def convolve_groups(
     sources: Int32s,
     targets: Int32s,
     slices: Int64s,
+    span: int,
+    sites: int,
+    width: Divisor,
     out: Values,
 ) -> None:
-    """Keep the tile's sums and a slab of weights in local memory. A lane owns one column."""
+    """Give a lane one column of a tile, for groups too narrow to share inputs, as in depthwise."""
     team = join(item, plan)
-    sums = retype(team.scratch, out)
-    slab = sums + _SITES * _COLUMNS
-    row, rows = small_quotient(team.lane, _COLUMNS), small_quotient(team.lanes, _COLUMNS)
-    own = team.lane - row * _COLUMNS
-    column = min(team.layer * _COLUMNS + own, outputs - 1)
-    channels = features + divide(column, group_outputs)[0] * depth
-    for site in steps(row, team.stop - team.start, rows):
-        sums[site * _COLUMNS + own] = bias[column] if has_bias else from_bits(out, 0)
-    for tap in steps(0, taps, 1):
-        start, stop = slices[team.tile * taps + tap], slices[(team.tile + 1) * taps + tap]
-        for first in steps(0, depth if start < stop else 0, _SLAB):
-            count = min(_SLAB, depth - first)
-            for k in steps(row, count, rows):
-                slab[k * _COLUMNS + own] = weights[(tap * depth + first + k) * outputs + column]
-            barrier(team)
-            for pair in steps(start + row, stop, rows):
-                x = channels + (sources[pair] * inputs + first)
-                cell = (targets[pair] - team.start) * _COLUMNS + own
-                total = sums[cell]
-                for k in steps(0, count, 1):
-                    total = multiply_add(x[k], slab[k * _COLUMNS + own], total)
-                sums[cell] = total
-            barrier(team)
-    if team.layer * _COLUMNS + own < outputs:
-        for site in steps(row, team.stop - team.start, rows):
-            total = sums[site * _COLUMNS + own]
-            if is_activated:
-                total = activated(total, total, from_bits(out, slope))
-            out[(team.start + site) * outputs + column] = total
+    for task in steps(team.start + team.lane, team.stop, team.lanes):
+        tile, column = divide(task, width)
+        own, channels = out + column, features + divide(column, group_outputs)[0] * depth
+        low, high = tile * span * outputs, min(tile * span + span, sites) * outputs
+        for row in steps(low, high, outputs):
+            own[row] = bias[column] if has_bias else from_bits(out, 0)
+        for tap in steps(0, taps, 1):
+            filters = weights + (tap * depth * outputs + column)
+            for pair in steps(slices[tile * taps + tap], slices[(tile + 1) * taps + tap], 1):
+                x, row = channels + sources[pair] * inputs, targets[pair] * outputs
+                total = own[row]
+                for k in steps(0, depth, 1):
+                    total = multiply_add(x[k], filters[k * outputs], total)
+                own[row] = total
+        for row in steps(low, high if is_activated else low, outputs):
+            own[row] = activated(own[row], own[row], from_bits(out, slope))

@@ -1,4 +1,4 @@
-"""Conversion between float16 and float32, a value at a time.
+"""Conversion between halves and float32, a value at a time.
 
 It is done on the bits, with integers, so it needs no float16 support and flushes no subnormal.
 """
@@ -30,6 +30,15 @@ def widen_halves(item: NdItem, plan: Plan, halves: Bytes, out: Bytes) -> None:
         while 0 < magnitude < 0x400:
             magnitude, bias = magnitude << 1, bias - (1 << 23)
         singles[place] = (half & 0x8000) << 16 | ((magnitude << 13) + bias)
+
+
+@kernel()
+def widen_bfloats(item: NdItem, plan: Plan, halves: Bytes, out: Bytes) -> None:
+    """Write each bfloat16 as the float32 whose high half it is."""
+    team = join(item, plan)
+    source, singles = retype(halves, np.uint16), retype(out, np.uint32)
+    for place in steps(team.start + team.lane, team.stop, team.lanes):
+        singles[place] = source[place] << 16
 
 
 @kernel()

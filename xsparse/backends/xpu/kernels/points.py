@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ._arithmetic import steps
 from ._declare import BOTH_PLANS, FLOATS, Array, Int64s, NdItem, Plan, Values, inline, kernel
 from ._pointers import from_bits, retype
-from ._team import Team, barrier, extremes, join, publish_total
+from ._team import MAX_SUB_GROUPS, Team, barrier, extremes, join, publish_total
 
 
 @inline
@@ -22,7 +22,7 @@ def _publish(team: Team, least: int, greatest: int, bounds: Array) -> None:
     barrier(team)
 
 
-@kernel(plans=BOTH_PLANS, scratch=(0, 2), Values=FLOATS)
+@kernel(plans=BOTH_PLANS, scratch=(2 * MAX_SUB_GROUPS, 0), Values=FLOATS)
 def finite_bounds(
     item: NdItem, plan: Plan, points: Values, infinity: int, bounds: Values, totals: Int64s
 ) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from ._arithmetic import divide, steps
 from ._declare import BOTH_PLANS, FLOATS, Divisor, Int32s, Int64s, NdItem, Plan, Values, kernel
 from ._pointers import builtin, from_bits
-from ._team import barrier, join
+from ._team import global_barrier, join
 
 
 @builtin
@@ -46,7 +46,7 @@ def pool_pairs(
         out[cell] = from_bits(out, 0)
         if not is_gradient:
             tally[cell] = -is_max
-    barrier(team)
+    global_barrier(team)
     for tap in steps(0, taps, 1):
         start, stop = slices[team.tile * taps + tap], slices[(team.tile + 1) * taps + tap]
         for slot in steps(start * width.value + team.lane, stop * width.value, team.lanes):
@@ -63,7 +63,7 @@ def pool_pairs(
                 tally[cell] += 1
             elif (tally[cell] < 0) | (value > out[cell]) | (value != value):
                 out[cell], tally[cell] = value, source
-        barrier(team)
+        global_barrier(team)
     if not (is_max or is_gradient):
         for cell in steps(first, end, team.lanes):
             out[cell] = _share(out[cell], tally[cell])

@@ -2,14 +2,17 @@
 
 Work-groups cannot wait for each other, so there are three launches: each tile's total, a scan of
 those totals by one work-group, and a scan of each tile from its base. In a scan a work-item takes
-one count per round. The other primitives use the middle launch on totals of their own.
+a few adjacent counts per round. The other primitives use the middle launch on totals of their own.
 """
 
 from __future__ import annotations
 
-from ._arithmetic import steps
+from ._arithmetic import narrow, steps
 from ._declare import BOTH_PLANS, Indices, Int64s, NdItem, Plan, kernel
+from ._registers import registers
 from ._team import join, publish_total, scan
+
+_GRAIN = 8  # Counts per lane per round, on the "groups" plan.
 
 
 @kernel(plans=BOTH_PLANS)
@@ -34,14 +37,20 @@ def scan_tiles(
     team = join(item, plan)
     running = bases[team.tile] if team.tile > 0 else 0
     signs = 0
-    for first in steps(team.start, team.stop, team.lanes):
-        place = first + team.lane
-        count = counts[place] if place < team.stop else 0
-        before, total = scan(team, count)
-        if place < team.stop:
-            out[place] = running + before
-        # The first sum of counts that passes 2**63 wraps to a negative number.
-        signs |= count | (running + before + count)
+    for first in steps(team.start, team.stop, 1 if team.solo else _GRAIN * team.lanes):
+        start, grain = first + _GRAIN * team.lane, 1 if team.solo else _GRAIN
+        own, left, subtotal = registers(running), narrow(team.stop - start), 0
+        for each in steps(0, grain, 1):
+            own[each] = counts[start + each] if team.solo or each < left else 0
+            subtotal += own[each]
+        before, total = scan(team, subtotal)
+        before += running
+        for each in steps(0, grain, 1):
+            if team.solo or each < left:
+                out[start + each] = before
+            before += own[each]
+            # The first sum of counts that passes 2**63 wraps to a negative number.
+            signs |= own[each] | before
         running += total
     if team.lane == 0 and team.stop == team.size:
         out[team.size] = running

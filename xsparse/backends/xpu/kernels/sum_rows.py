@@ -10,10 +10,13 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ._arithmetic import divide, small_quotient, steps
+import numpy as np
+
+from ._arithmetic import divide, narrow, small_quotient, small_steps, steps
 from ._declare import (
     BOTH_PLANS,
     FLOATS,
+    SUB_GROUP_WIDTH,
     Array,
     Divisor,
     Indices,
@@ -24,14 +27,16 @@ from ._declare import (
     inline,
     kernel,
 )
-from ._pointers import from_bits, retype
-from ._team import Team, barrier, join
+from ._pointers import from_bits, index_parts, retype
+from ._spirv import lowest_bit
+from ._sub_groups import broadcast, lanes_where, sum_strided
+from ._team import MAX_SUB_GROUPS, barrier, join, sub_group
 from ._vectors import load_vector, multiply_add, splat, store_vector, vector_length
 
 # Terms that are added up apart, which keeps a long float32 sum accurate: in four totals for one
 # column, and half as many in one total for a panel. The host bounds the pieces in a tile.
 _PIECE = 256
-_GRAIN = 4  # Terms per lane per round, on the "groups" plan.
+_SHORT = 32  # On the "groups" plan, a longer run is shared by a sub-group.
 
 
 class _Terms(NamedTuple):
@@ -184,32 +189,54 @@ def sum_rows_chunks(
 
 
 @inline
-def _grow_tree(team: Team, tree: Array, leaves: int, columns: int) -> None:
-    """Make node ``n`` the sum of nodes ``2n`` and ``2n + 1``, in each of `columns` columns."""
-    level = leaves * columns
-    while level > columns:
-        barrier(team)
-        for cell in steps((level >> 1) + team.lane, level, team.lanes):
-            child = 2 * cell - (cell & (columns - 1))
-            tree[cell] = tree[child] + tree[child + columns]
-        level >>= 1
-    barrier(team)
-
-
-@inline
-def _sum_leaves(tree: Array, columns: int, low: int, high: int) -> Any:
-    """Sum the nodes from `low` up to `high`, reading at most two per level."""
-    total = from_bits(tree, 0)
-    while low < high:
-        if low & 1:
-            total += tree[low * columns]
-        if high & 1:
-            total += tree[(high - 1) * columns]
-        low, high = (low + 1) >> 1, high >> 1
+def _sum_picked(
+    terms: _Terms, picks: Array, start: int, count: int, stride: int, weighted: bool
+) -> Any:
+    total, own, weights = from_bits(terms.rows, 0), picks + start, terms.weights + start
+    for entry in small_steps(0, count, stride):
+        value = terms.rows[own[entry] * terms.width]
+        total = multiply_add(value, weights[entry], total) if weighted else total + value
     return total
 
 
-@kernel(Values=FLOATS, scratch=(0, 2 * _GRAIN))
+@inline
+def _sum_spaced(terms: _Terms, start: int, count: int, stride: int) -> Any:
+    """Sum the first column of every `stride`-th entry. Each kind of term has its own loop."""
+    if not terms.picked:
+        total, row = from_bits(terms.rows, 0), terms.rows + start * terms.width
+        for _ in small_steps(0, count, stride):
+            total, row = total + row[0], row + stride * terms.width
+        return total
+    picks, is_wide = index_parts(terms.picks)
+    wide = retype(picks, np.int64)
+    if is_wide and terms.weighted:
+        return _sum_picked(terms, wide, start, count, stride, True)
+    if is_wide:
+        return _sum_picked(terms, wide, start, count, stride, False)
+    if terms.weighted:
+        return _sum_picked(terms, picks, start, count, stride, True)
+    return _sum_picked(terms, picks, start, count, stride, False)
+
+
+@inline
+def _sum_runs(terms: _Terms, start: int, count: int, lane: int, columns: int, slots: int) -> Any:
+    """Sum each slot's run: by its own lanes if it is short, and else by the whole sub-group."""
+    is_long = count > _SHORT
+    total = _sum_spaced(terms, start, 0 if is_long else count, 1)
+    slot = small_quotient(lane, columns)
+    waiting = lanes_where(is_long & (lane == slot * columns), lane)
+    while waiting:
+        owner = lowest_bit(waiting)
+        part = _sum_spaced(
+            terms, broadcast(start, owner) + slot, broadcast(count, owner) - slot, slots
+        )
+        part = sum_strided(part, lane, columns)
+        total = part if slot * columns == owner else total
+        waiting = narrow(waiting & (waiting - 1))
+    return total
+
+
+@kernel(Values=FLOATS, scratch=(MAX_SUB_GROUPS, 1))
 def sum_rows_groups(
     item: NdItem,
     plan: Plan,
@@ -226,43 +253,49 @@ def sum_rows_groups(
     carries: Values,
     out: Values,
 ) -> None:
-    """Stage a round of terms as a tree of sums in local memory, and read each run off it.
+    """Cut the tile again, among the sub-groups, which meet once to pass their carries on.
 
-    A layer has `columns` columns, a power of two, which adjacent lanes read. The tree has no node
-    zero, so that place holds the sum that is carried from round to round.
+    A layer has `columns` columns, a power of two. So many adjacent lanes are a slot, which takes a
+    run at a time. Weights come only with picks.
     """
     team = join(item, plan)
-    terms = _Terms(rows, width, picks, picked != 0, weights, weighted != 0)
-    tree, zero = retype(team.scratch, out), from_bits(out, 0)
-    slot, slots = small_quotient(team.lane, columns), small_quotient(team.lanes, columns)
-    own, leaves = team.lane - slot * columns, _GRAIN * slots
+    (part, lane), parts = sub_group(team), team.lanes >> 4
+    slot, slots = small_quotient(lane, columns), small_quotient(SUB_GROUP_WIDTH, columns)
+    own = lane & (columns - 1)
     column = team.layer * columns + own
-    first, carried = _run_at(offsets, 0, runs, team.start), zero
-    for step in steps(team.start, team.stop, leaves):
-        end = min(step + leaves, team.stop)
-        last = _run_at(offsets, first, min(first + leaves, runs), end)
-        start, stop = step - first, end - last
-        for leaf in steps(slot, leaves, slots):
-            present = start + leaf < stop and column < width
-            term = _term(terms, start + leaf, column) if present else zero
-            tree[(leaves + leaf) * columns + own] = term
-        _grow_tree(team, tree, leaves, columns)
-        for run in steps(first + slot, last + 1, slots):
-            low = max(offsets[run], start) - start
-            high = (offsets[run + 1] if run < last else stop) - start
-            total = _sum_leaves(tree + own, columns, leaves + low, leaves + high)
-            total += carried if run == first else zero
-            if run == last:
-                tree[own] = total
-            elif column < width:
-                out[run * width + column] = total
-        barrier(team)
-        first, carried = last, tree[own]
+    terms = _Terms(rows + min(column, width - 1), width, picks, picked != 0, weights, weighted != 0)
+    share = small_quotient(team.stop - team.start + parts - 1, parts)
+    begin = min(team.start + part * share, team.stop)
+    end = min(begin + share, team.stop)
+    first = _run_at(offsets, 0, runs, begin)
+    last = _run_at(offsets, first, min(first + share, runs), end)
+    open_runs, carried = team.scratch, retype(team.scratch + MAX_SUB_GROUPS, out) + own
+    for base in steps(first, last + 1, slots):
+        run = base + slot
+        start = max(offsets[run], begin - first) if run <= last else end - last
+        stop = offsets[run + 1] if run < last else end - last
+        total = _sum_runs(terms, start, narrow(stop - start), lane, columns, slots)
+        if run == last:
+            carried[part * SUB_GROUP_WIDTH] = total
+        elif run < last and column < width:
+            out[run * width + column] = total
+    if lane == 0:
+        open_runs[part] = last
+    barrier(team)
     if slot == 0 and column < width:
-        carries[team.tile * width + column] = carried
+        before = after = from_bits(out, 0)
+        for other in steps(0, part + 1, 1):
+            if open_runs[other] == last:
+                after += carried[other * SUB_GROUP_WIDTH]
+            elif open_runs[other] == first:
+                before += carried[other * SUB_GROUP_WIDTH]
+        if first < last:
+            out[first * width + column] += before
+        if part == parts - 1:
+            carries[team.tile * width + column] = after
 
 
-@kernel(plans=BOTH_PLANS, Values=FLOATS, scratch=(0, 2))
+@kernel(plans=BOTH_PLANS, Values=FLOATS, scratch=(0, 1))
 def add_carries(
     item: NdItem,
     plan: Plan,
@@ -280,16 +313,19 @@ def add_carries(
     earliest = divide(offsets[run] + run, span)[0]
     if earliest == team.tile or offsets[run + 1] + run >= team.stop:
         return
-    terms, tree = _Terms(carries, width, offsets, False, carries, False), retype(team.scratch, out)
+    terms, sums = _Terms(carries, width, offsets, False, carries, False), retype(team.scratch, out)
     slot, slots = small_quotient(team.lane, columns), small_quotient(team.lanes, columns)
     own, share = team.lane - slot * columns, small_quotient(team.tile - earliest + slots - 1, slots)
     start = min(earliest + slot * share, team.tile)
     for first in steps(0, width, columns):
         column = min(first + own, width - 1)
-        tree[team.lanes + team.lane] = _sum_column(
-            terms, start, min(start + share, team.tile), column
-        )
-        _grow_tree(team, tree, slots, columns)
+        total = _sum_column(terms, start, min(start + share, team.tile), column)
+        if not team.solo:
+            sums[team.lane] = sum_strided(total, team.lane & (SUB_GROUP_WIDTH - 1), columns)
+            barrier(team)
+            total = from_bits(out, 0)
+            for other in steps(own, team.lanes if slot == 0 else 0, SUB_GROUP_WIDTH):
+                total += sums[other]
+            barrier(team)
         if slot == 0 and first + own < width:
-            out[run * width + column] += tree[columns + own]
-        barrier(team)
+            out[run * width + column] += total

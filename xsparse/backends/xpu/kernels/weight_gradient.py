@@ -4,7 +4,8 @@ The host cuts each tap's pairs into blocks, at `edges`. A block's outer products
 own ``(depth, outputs)`` of `out`, and the host folds a tap's blocks in order: there are no atomics.
 Output ``c`` reads the `depth` inputs of group ``c // group_outputs``. Both plans keep the sums of
 four inputs in registers, from zero for each batch of pairs so that a long float32 sum stays
-accurate. Past `depth` they repeat the last input, and store its sum again.
+accurate. Past `depth` they repeat the last input, and store its sum again. GPUs run
+`weight_gradient_panels` unless the groups are narrow.
 """
 
 from __future__ import annotations
@@ -126,7 +127,7 @@ def weight_gradient_chunks(
 
 
 @kernel(Values=FLOATS)
-def weight_gradient_groups(
+def weight_gradient_narrow_groups(
     item: NdItem,
     plan: Plan,
     features: Values,

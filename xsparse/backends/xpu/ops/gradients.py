@@ -4,32 +4,80 @@ from __future__ import annotations
 
 import itertools
 
+import numpy as np
+
 from array_api.backend import Pairs, implements
 from xsparse.ops import gradients
 
 from .._runtime.buffers import Buffer
 from .._runtime.launch import Launcher, build_of
+from ._panels import Panel, Trial, half_panel, has_panels, plain_panel
+from .channels import widen_halves
 from .reductions import add_up
 
 _PARTIAL_SUMS = 2**22  # Blocks of pairs grow once their sums would be more numbers than this.
 _LONGEST_BLOCK = 2**14  # Its batches are added one after another, so it must not have too many.
+_BATCH = 64
+_XMX_COLUMNS = 16
+_LEVELS = 16  # The input channels of a sub-group's tile.
 
 
 @implements(gradients.weight_gradient)
 def weight_gradient(
     run: Launcher, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
 ) -> Buffer:
+    group_outputs, panel = upstream.shape[1] // groups, None
+    if has_panels(run, groups, group_outputs, features.size, upstream.size):
+        panel = plain_panel("weight_gradient", features, group_outputs)
+    return _sum_blocks(run, panel, features, upstream, pairs, groups)
+
+
+@implements(gradients.weight_gradient_halves)
+def weight_gradient_halves(
+    run: Launcher, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
+) -> Buffer:
+    group_outputs = upstream.shape[1] // groups
+    if not has_panels(run, groups, group_outputs, features.size, upstream.size):
+        widened = widen_halves(run, features), widen_halves(run, upstream)
+        return weight_gradient(run, *widened, pairs, groups)
+    panel = half_panel(run, "weight_gradient", features, group_outputs, _XMX_COLUMNS, _is_right)
+    return _sum_blocks(run, panel, features, upstream, pairs, groups)
+
+
+def _is_right(run: Launcher, panel: Panel, trial: Trial) -> bool:
+    sums = _sum_blocks(run, panel, trial.features, trial.upstream, trial.pairs, 1)
+    return np.array_equal(run.stream.download(sums), trial.weight_gradient)
+
+
+def _sum_blocks(
+    run: Launcher,
+    panel: Panel | None,
+    features: Buffer,
+    upstream: Buffer,
+    pairs: Pairs[Buffer],
+    groups: int,
+) -> Buffer:
     inputs, outputs = features.shape[1], upstream.shape[1]
     depth, total = inputs // groups, pairs.starts[-1]
     length = max(4 * run.plan.convolution_tile_size, total * depth * outputs // _PARTIAL_SUMS)
     length = min(length, _LONGEST_BLOCK)
+    if panel:
+        length -= length % _BATCH
     by_tap = [range(*bounds, length) for bounds in itertools.pairwise(pairs.starts)]
     edges = [*itertools.chain(*by_tap), total]
-    sums = run.empty((len(edges) - 1, depth * outputs), features.dtype)
-    if sums.size:
-        slots = -(-depth // 4) * outputs if run.plan.name == "groups" else 1
-        tiling = run.tile(slots, sums.shape[0], cost=run.plan.min_tile_size)
-        sides = features, inputs, upstream, outputs, depth, outputs // groups, *pairs[:2]
-        run(("weight_gradient", build_of(sums)), tiling, *sides, run.stream.table(edges), sums)
+    blocks = len(edges) - 1
+    sums = run.empty((blocks, depth * outputs), np.promote_types(features.dtype, np.float32))
+    sides = features, inputs, upstream, outputs, depth, outputs // groups
+    if blocks and panel:
+        slabs, group_panels = -(-depth // _LEVELS), -(-outputs // groups // panel.columns)
+        tasks = run.plan.per_sub_group(blocks * groups * group_panels * slabs, panel.width)
+        cuts = slabs, group_panels, groups
+        run(panel.kernel, tasks, *sides, *cuts, *pairs[:2], run.stream.table(edges), sums)
+    elif blocks:
+        is_narrow = run.plan.name == "groups"
+        kernel = "weight_gradient_narrow" if is_narrow else "weight_gradient", build_of(sums)
+        slots = -(-depth // 4) * outputs if is_narrow else 1
+        tiling = run.tile(slots, blocks, cost=run.plan.min_tile_size)
+        run(kernel, tiling, *sides, *pairs[:2], run.stream.table(edges), sums)
     offsets = list(itertools.accumulate(map(len, by_tap), initial=0))
     return add_up(run, sums, offsets).reshape((len(by_tap), depth, outputs))

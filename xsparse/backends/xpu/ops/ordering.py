@@ -38,9 +38,8 @@ def radix_sort(
             out = keys if overwrite else run.empty(keys.shape, np.int64)
             return out, _sort_buckets(run, keys, key_bits - top_bits, top_bits, out, place_dtype)
     passes = -(-key_bits // run.plan.digit_bits)
-    # A work-group's digits are of one size, where a chunk's are as narrow as the passes allow.
-    digit = run.plan.digit_bits if run.plan.lanes > 1 else -(-key_bits // passes)
-    tiling = run.tile(keys.size)
+    digit = -(-key_bits // passes)
+    tiling = run.tile(keys.size, grain=16)  # A tile has a count per digit, so it must not be small.
     counts = run.empty(((tiling.tiles << digit) + 1,), np.int64)
     each_count = view(counts, (counts.size - 1,), np.int64)
     places: Buffer | None = None

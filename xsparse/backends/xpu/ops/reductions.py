@@ -13,11 +13,10 @@ from xsparse.ops.reductions import Reduction
 
 from .._runtime.buffers import Buffer, view
 from .._runtime.launch import FLOATS, Launcher, bits, build_of
-from .._runtime.plans import Tiling
+from .._runtime.plans import SUB_GROUP_WIDTH, Tiling
 from .ordering import sorted_runs
 
-_MOST_COLUMNS = 32  # Of a layer of `sum_rows_groups`.
-_MOST_PIECES = 128  # In a tile of `sum_rows`, which adds their sums one after another.
+_MOST_PIECES = 128  # What a lane of `sum_rows` adds one after another: terms, or sums of them.
 _ENTRIES_PER_CELL = 8  # At least, so that clearing and adding up a chunk's table costs little.
 
 
@@ -91,9 +90,9 @@ def sum_rows(
     if not out.size:
         return out
     steps = runs + (rows.shape[0] if picks is None else picks.size)
-    columns = min(power_of_two(width), _MOST_COLUMNS, run.plan.lanes)
+    columns = min(power_of_two(width), SUB_GROUP_WIDTH, run.plan.lanes)
     if run.plan.lanes > 1:
-        tiling = run.tile(steps, max_size=_MOST_PIECES * 4 * run.plan.lanes // columns)
+        tiling = run.tile(steps, max_size=_MOST_PIECES * run.plan.lanes // columns)
     else:
         longest = _MOST_PIECES * (256 if width * rows.itemsize < 32 else 128)
         tiling = run.tile(steps, cost=power_of_two(width // 4), max_size=longest)

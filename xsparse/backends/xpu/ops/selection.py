@@ -31,7 +31,7 @@ def positions(run: Launcher, mask: Buffer) -> Buffer:
 
 def _compact(run: Launcher, rows: Buffer | None, mask: Buffer) -> Buffer:
     """Keep rows of one word, or their places if there are no rows."""
-    tiling = run.tile(mask.size)
+    tiling = run.tile(mask.size, grain=32)
     totals = run.totals(tiling)
     skew = -address_of(mask) % 8
     run("count_mask", tiling, mask, skew, totals)

@@ -1,0 +1,82 @@
+"""The hot loops, and the most instructions that each may spend on a unit of its work."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ._assembly import ATOMIC, BARRIER, DPAS, FLOAT_MAD, FLOAT_SUM, LOAD, LOCAL_STORE, STORE, Loop
+
+COUNTED_ON = {"acm-g10": "Arc A770", "bmg-g21": "Arc B580"}
+_MADS_PER_DPAS = 8 * 16  # For each lane.
+
+
+class Counts(NamedTuple):
+    """A loop's instructions per unit of one lane's work."""
+
+    instructions: float
+    loads: float
+    barriers: float
+
+
+class Budget(NamedTuple):
+    """`units` gives the work that a lane does in one pass of a loop, or zero for another loop."""
+
+    module: str
+    per: str
+    units: Callable[[Loop], int]
+    limit: float
+
+    def measure(self, kernel: Loop, passes: int) -> Counts | None:
+        """Count the worst of the loops that this is for, if there is one."""
+        found = [
+            Counts(len(loop.instructions) / n, loop.count(LOAD) / n, loop.count(BARRIER) / n)
+            for loop in kernel.descendants()
+            if (n := self.units(loop) * passes)
+        ]
+        return max(found, default=None)
+
+
+def _multiply_adds(loop: Loop) -> int:
+    return loop.count(FLOAT_MAD) + _MADS_PER_DPAS * loop.count(DPAS)
+
+
+def _around_multiply_adds(pairs: int) -> Callable[[Loop], int]:
+    return lambda loop: pairs * any(map(_multiply_adds, loop.inner))
+
+
+def _terms(loop: Loop) -> int:
+    return 0 if loop.inner or not loop.count(LOAD) else loop.count(FLOAT_SUM)
+
+
+def _with(pattern: str, units: int = 1) -> Callable[[Loop], int]:
+    return lambda loop: units * bool(loop.count(pattern))
+
+
+def _innermost_with(pattern: str) -> Callable[[Loop], int]:
+    return lambda loop: bool(loop.count(pattern)) and not loop.inner
+
+
+def _per_multiply_add(kernel: str, builds: str, limit: float) -> list[Budget]:
+    names = [f"{kernel}_{build}_groups" for build in builds.split()]
+    return [Budget(name, "multiply-add", _multiply_adds, limit) for name in names]
+
+
+_PLAIN = "16_f4 32_f4 16_f2 32_f2 16_u2 32_u2"
+_XMX = "xmx8_f2 xmx16_f2 xmx8_u2 xmx16_u2"
+BUDGETS = (
+    *_per_multiply_add("convolve", _PLAIN, 2.5),
+    Budget("convolve_32_f4_groups", "pair, around that loop", _around_multiply_adds(8), 30),
+    *_per_multiply_add("convolve", _XMX, 0.6),
+    *_per_multiply_add("weight_gradient", _PLAIN, 2.5),
+    Budget("weight_gradient_32_f4_groups", "pair, around that loop", _around_multiply_adds(64), 15),
+    *_per_multiply_add("weight_gradient", _XMX, 1),
+    Budget("sum_rows_f4_groups", "term", _terms, 30),
+    Budget("scan_tiles_groups", "count", _with(BARRIER, 8), 110),
+    Budget("compact_u4_groups", "mask byte", _with(BARRIER, 32), 7),
+    Budget("compact_u4_groups", "place listed", _innermost_with(LOCAL_STORE), 12),
+    Budget("compact_u4_groups", "item copied", _innermost_with(STORE), 30),
+    Budget("count_digits_groups", "key", _with(ATOMIC), 35),
+    Budget("move_digits_groups", "key ranked", _with(ATOMIC), 125),
+    Budget("merge_i4_groups", "key written", _innermost_with(STORE), 120),
+)
