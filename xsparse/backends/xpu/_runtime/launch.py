@@ -102,11 +102,15 @@ class Launcher:
         if unpooled:
             stream.keep_until(queue.submit_barrier(), unpooled)
 
+    def module_name(self, kernel: str | tuple[str, ...]) -> str:
+        """Name the module that is this plan's build of a kernel."""
+        shared = kernel if isinstance(kernel, str) else "_".join(kernel)
+        own = f"{shared}_{self.plan.name}"
+        return own if own in manifest() else shared
+
     def _prepare(self, kernel: str | tuple[str, ...]) -> _Prepared:
         key = (kernel,) if isinstance(kernel, str) else kernel
-        shared, lanes = "_".join(key), self.plan.lanes
-        own = f"{shared}_{self.plan.name}"
-        module = self._modules.load(own if own in manifest() else shared)
+        module, lanes = self._modules.load(self.module_name(kernel)), self.plan.lanes
         per_group, per_lane = module.scratch
         are_pointers = [each for _, kind in module.arguments for each in _PARTS.get(kind, [True])]
         submit = Submitter(
