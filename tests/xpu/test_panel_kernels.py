@@ -145,6 +145,7 @@ def test_xmx_that_fails_its_first_use_gives_way(use_plan, replace_xmx, monkeypat
     [
         (0x56A0, [8, 16, 32], None, 8),  # Arc A770
         (0x56A0, [8, 16, 32], "0", 0),
+        (0x4F80, [8, 16, 32], None, 8),  # The same chip, as the driver first numbers it
         (0xE20B, [16, 32], None, 16),  # Arc B580
         (0x0BD5, [16, 32], None, 16),  # Data Center Max
         (0x7D55, [8, 16, 32], None, 0),  # Meteor Lake

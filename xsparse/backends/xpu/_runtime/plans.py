@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from dpctl import SyclDevice
 
 SUB_GROUP_WIDTH = 16
-_ARC_A_SERIES = 0x56  # The high byte of their PCI device numbers, and of Data Center Flex.
+_ARC_A_SERIES = 0x4F, 0x56  # The high bytes of their PCI device numbers, and of Data Center Flex.
 
 
 class Tiling(NamedTuple):
@@ -96,7 +96,7 @@ def _xmx_width(device: SyclDevice) -> int:
         return 0
     if min(device.sub_group_sizes) == 16:  # Xe2 and later, and Data Center Max.
         return 16
-    return 8 if product >> 8 == _ARC_A_SERIES else 0
+    return 8 if product >> 8 in _ARC_A_SERIES else 0
 
 
 _GROUPS = LaunchPlan(

@@ -45,7 +45,9 @@ class Submitter:
         kinds += [_POINTER if is_pointer else _INT64 for is_pointer in are_pointers]
         self._kinds = (c_int * len(kinds))(*kinds)
         self._pointers = [at for at, kind in enumerate(kinds) if kind == _POINTER]
-        self._values = struct.Struct(f"{_PLAN_NUMBERS}q8x{len(are_pointers)}q2q")
+        # A GPU's addresses have their top bit set.
+        own = "".join("Q" if is_pointer else "q" for is_pointer in are_pointers)
+        self._values = struct.Struct(f"{_PLAN_NUMBERS}q8x{own}2q")
         self._frames: list[tuple[memoryview, tuple[int, ...]]] = []  # Each call takes its own.
 
     def __call__(
