@@ -93,6 +93,9 @@ def vector_norm(
     if (wide := _statistics.widened(x)) is not x:
         norm = vector_norm(wide, axis=axis, keepdims=keepdims, ord=ord)
         return _operands.with_dtype(norm, x.dtype, x._device)
+    if ord == 2 and x.format != "dense":
+        axes = _statistics.reduced_axes(x, axis)
+        return _elementwise.sqrt(_statistics.reduce("sum_of_squares", x, axes, keepdims))
     if ord == 2:
         total = _statistics.sum(_statistics.squared(x), axis=axis, keepdims=keepdims)
         return _elementwise.sqrt(total)

@@ -12,6 +12,7 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import DType, register_converter
 
+from ..ops.comparison import all_differ
 from ..sparse import CsrArray, SparseArray, to_coo
 from ._sharing import Wishes, adopt_coo, adopt_csr, check_may_copy, check_zero_fill, on_host
 
@@ -98,4 +99,4 @@ def _from_scipy(obj: Any, copy: bool | None, dtype: DType | None) -> Array | Non
 
 def _would_move(values: NDArray[np.generic]) -> bool:
     """Tell whether ``eliminate_zeros`` would shift these in place, under the other's indices."""
-    return not values.all()
+    return not all_differ(on_host(values)[:, None], values.dtype.type(0))

@@ -40,6 +40,24 @@ def rows_differ(rows: Array, fill: np.generic) -> Array:
 
 
 @operation
+def all_differ(rows: Array, fill: np.generic) -> bool:
+    """Tell whether `rows_differ` marks every row.
+
+    Parameters
+    ----------
+    rows, fill
+        As there.
+
+    Returns
+    -------
+    bool
+        True if there are no rows.
+    """
+    is_truth = rows.shape[1] == 1 and fill == 0
+    return bool(xp.all(rows if is_truth else rows_differ(rows, fill)))
+
+
+@operation
 def all_finite(x: Array) -> bool:
     """Tell whether zero times every element is zero.
 

@@ -7,8 +7,10 @@ from array_api import Array
 from array_api.backend import Segments, operation
 
 from .gathering import take_rows
+from .ordering import search_sorted
 from .scans import extrema
 from .segments import lengths, ranges
+from .selection import keep_rows, positions
 
 
 @operation
@@ -44,6 +46,30 @@ def search_rows(rows: Segments[Array], width: int, queries: Array, exact: bool) 
     if not exact:
         return low
     return xp.where((low < end) & (take_rows(columns, xp.minimum(low, final)) == wanted), low, -1)
+
+
+@operation
+def marks_before(mask: Array, places: Array) -> Array:
+    """Count the true elements of a mask before each of some places.
+
+    Parameters
+    ----------
+    mask
+        ``(n,)`` booleans, where any byte but zero is true. `n` may be zero.
+    places
+        1-D int64 that start at zero, never decrease, and end at `n`.
+
+    Returns
+    -------
+    Array
+        An int64 count per place.
+    """
+    return search_sorted(positions(mask), places)
+
+
+def keep_marked(runs: Segments[Array], mask: Array) -> Segments[Array]:
+    """Return the runs with only the keys that a mask marks."""
+    return Segments(marks_before(mask, runs.offsets), keep_rows(runs.keys, mask))
 
 
 @operation

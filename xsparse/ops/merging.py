@@ -9,10 +9,12 @@ import numpy as np
 import array_api as xp
 from array_api import Array
 from array_api.backend import Segments, operation, primitive
+from array_api.extend import reshaped
 
-from .comparison import places_unlike
+from .comparison import all_differ, rows_differ
 from .gathering import take_rows
-from .ordering import keep_keys
+from .lookups import keep_marked
+from .selection import keep_rows
 
 Arithmetic = Literal["add", "subtract", "multiply", "divide"]
 
@@ -73,7 +75,7 @@ def merge_values(
         take_rows(left_values, from_left, fills[0]), take_rows(right_values, from_right, fills[1])
     )
     del from_left, from_right
-    places = places_unlike(values, fills[2])
-    if places.size == values.size:
+    if all_differ(column := reshaped(values, values.size, 1), fills[2]):
         return union, values
-    return keep_keys(union, places), take_rows(values, places)
+    kept = rows_differ(column, fills[2])
+    return keep_marked(union, kept), keep_rows(values, kept)

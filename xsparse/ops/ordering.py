@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import array_api as xp
 from array_api import Array
-from array_api.backend import Segments, primitive
+from array_api.backend import primitive
 
 from .gathering import take_rows
 from .scans import run_offsets
@@ -75,9 +75,3 @@ def sorted_runs(index: Array, size: int) -> tuple[Array, Array]:
     """Return the order that sorts `index`, and where each number below `size` then starts."""
     ordered, order = sort_keys(xp.astype(index, xp.int64, copy=False), size)
     return order, search_sorted(ordered, count_up(size + 1, index))
-
-
-def keep_keys(runs: Segments[Array], places: Array) -> Segments[Array]:
-    """Return the runs with only the keys at `places`, which increase strictly."""
-    offsets = search_sorted(places, runs.offsets)
-    return Segments(offsets, take_rows(runs.keys, places))

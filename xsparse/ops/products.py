@@ -14,7 +14,9 @@ import numpy as np
 import array_api as xp
 from array_api import Array
 from array_api.backend import Segments, operation
+from array_api.extend import reshaped
 
+from .comparison import all_finite
 from .gathering import take_rows
 from .ordering import search_sorted, sorted_runs
 from .reductions import reduce_segments
@@ -48,6 +50,34 @@ def rows_times_dense(rows: Segments[Array], values: Array, dense: Array) -> Arra
         terms = take_rows(dense, columns[first:last]) * values[first:last, None]
         out[start:stop, :] = reduce_segments(terms, offsets[start : stop + 1] - first, "sum")
     return out
+
+
+@operation
+def matrix_times_vector(rows: Segments[Array], values: Array, vector: Array) -> Array:
+    """Multiply a matrix by a vector, its absent zeros included.
+
+    Parameters
+    ----------
+    rows
+        Any number of runs, any of them empty, each of distinct keys below `k`.
+    values
+        As for `rows_times_dense`.
+    vector
+        ``(k,)`` of their dtype.
+
+    Returns
+    -------
+    Array
+        ``(runs,)`` of that dtype, which is NaN where an absent zero meets a NaN or an infinity.
+    """
+    column = rows_times_dense(rows, values, reshaped(vector, vector.size, 1))
+    product = reshaped(column, column.size)
+    if all_finite(vector):
+        return product
+    special = xp.astype(~xp.isfinite(vector), xp.int64)
+    met = reduce_segments(take_rows(special, rows.keys), rows.offsets, "sum")
+    nan = complex(np.nan, np.nan) if vector.dtype.kind == "c" else np.nan
+    return xp.where(met < xp.sum(special), nan, product)
 
 
 @operation

@@ -309,6 +309,8 @@ def as_fill(value: object, dtype: DType) -> np.generic:
 
 def cast_fill(value: Scalar, dtype: DType) -> np.generic:
     """Convert a scalar as ``astype`` would, dropping the sign of zero."""
+    if value == 0:
+        return cast("np.generic", dtype.type(0))
     if dtype.kind not in "cb":
         value = value.real
     with np.errstate(all="ignore"):

@@ -8,9 +8,8 @@ import math
 import array_api as xp
 from array_api.extend import handles
 
-from ..ops.gathering import take_rows
 from ..ops.segments import count_up
-from ..ops.selection import positions
+from ..ops.selection import keep_rows
 from ._arrays import SparseArray, assemble
 from ._convert import convert
 from ._growth import KEEP_ZERO, check_growth, storage
@@ -34,8 +33,8 @@ def _triangle(x: SparseArray, *, k: int, lower: bool) -> SparseArray:
     flat = refilled(x, x.ndim, zero)
     bands = flat._pattern.weighted((*[0] * (x.ndim - 2), 0, 1))
     bands = bands - flat._pattern.weighted((*[0] * (x.ndim - 2), 1, 0))
-    places = positions(bands <= k if lower else bands >= k)
-    kept = assemble(flat._pattern.keep(places), take_rows(flat._values, places), flat._fill)
+    inside = bands <= k if lower else bands >= k
+    kept = assemble(flat._pattern.keep(inside), keep_rows(flat._values, inside), flat._fill)
     return convert(kept, type(x._pattern), sparse_axes(x))
 
 

@@ -12,11 +12,11 @@ import array_api as xp
 from array_api import Array, Device
 from array_api.extend import DType, as_array, check_fits, handles, recorded, reshaped
 
-from ..ops.comparison import places_unlike, rows_differ
+from ..ops.comparison import all_differ, places_unlike, rows_differ
 from ..ops.gathering import as_rows, scatter, take_rows
 from ..ops.scans import run_offsets
 from ..ops.segments import count_up, segment_numbers
-from ..ops.selection import positions
+from ..ops.selection import keep_rows
 from ._arrays import CooArray, CsrArray, SparseArray, assemble, cast_fill, transpose_later
 from ._construct import check_csr_shape
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
@@ -167,10 +167,10 @@ def sparsify(x: Array, kind: type[Pattern], sparse_dim: int, fill: np.generic) -
 
 def prune(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
     """Make an array without the entries that equal `fill`. If there are none, share `pattern`."""
-    differs = rows_differ(as_rows(values), fill)
-    if not xp.all(differs):
-        places = positions(differs)
-        pattern, values = pattern.keep(places), take_rows(values, places)
+    if not all_differ(rows := as_rows(values), fill):
+        is_mask = values.dtype == np.bool and values.ndim == 1 and not fill
+        kept = values if is_mask else rows_differ(rows, fill)
+        pattern, values = pattern.keep(kept), keep_rows(values, kept)
     return assemble(pattern, values, fill)
 
 

@@ -12,7 +12,7 @@ from array_api.extend import reshaped
 
 from ..ops.comparison import all_finite
 from ..ops.gathering import repeat_rows, take_rows
-from ..ops.products import columns_times_dense, rows_times_dense
+from ..ops.products import columns_times_dense, matrix_times_vector, rows_times_dense
 from ..ops.reductions import accumulator
 from ..ops.segments import count_up, lengths, segment_numbers
 from ._arrays import SparseArray
@@ -26,7 +26,7 @@ _WIDE, _CACHED = 4, 2**18  # Columns, and cells, from which a table of sums is s
 def plain_product(x1: Array, x2: Array) -> Array | None:
     """Do the ``x1 @ x2`` of an iterative solver with little overhead, or return None.
 
-    That is one matrix of fill value zero, and a finite dense vector or matrix.
+    That is one matrix of fill value zero, and a dense vector or a finite dense matrix.
     """
     x, dense = (x1, x2) if x2.format == "dense" else (x2, x1)
     assert isinstance(x, SparseArray)
@@ -34,11 +34,15 @@ def plain_product(x1: Array, x2: Array) -> Array | None:
         return None
     is_right = x is x2
     is_transposed, x = is_right != (x._source is not None), x if x._source is None else x._source
-    if (pattern := _as_rows(x)) is None or not all_finite(dense):
+    is_column = len(shape) == 1 and not is_transposed
+    if (pattern := _as_rows(x)) is None or not (is_column or all_finite(dense)):
         return None
     values, wide = x._values, accumulator(dtype := dense.dtype)
     if wide != dtype:
         values, dense = xp.astype(values, wide), xp.astype(dense, wide)
+    if is_column:
+        product = matrix_times_vector(pattern.segments(), values, dense)
+        return product if wide == dtype else xp.astype(product, dtype)
     factor = reshaped(dense, shape[0], 1) if len(shape) == 1 else dense.mT if is_right else dense
     if is_transposed:
         product = _transpose_times(pattern, values, factor)

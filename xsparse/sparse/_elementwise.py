@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import TypeGuard, cast, get_args
 
@@ -10,7 +11,7 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import DType, Scalar, handles, unrecorded
+from array_api.extend import Scalar, handles, unrecorded
 
 from ..ops.gathering import take_rows
 from ..ops.merging import Arithmetic, merge, merge_values
@@ -25,8 +26,11 @@ from ._support import Function, Operand, is_dense, rebased, support
 @handles("elementwise")
 def _elementwise(function: Function, *operands: Operand) -> Array:
     """Each operand is an array, a scalar or None. A 0-d dense array counts as a scalar."""
-    name = function.__name__
-    shape = xp.broadcast_shapes(*(x.shape for x in operands if isinstance(x, Array)))
+    name, arrays = function.__name__, [x for x in operands if isinstance(x, Array)]
+    if len(arrays) == 1 and isinstance(only := arrays[0], SparseArray):
+        values = function(*[only._values if x is only else x for x in operands])
+        return prune(only._pattern, values, cast_fill(_fill(function, operands), values.dtype))
+    shape = xp.broadcast_shapes(*(x.shape for x in arrays))
     if name not in ("add", "subtract"):  # Those promise a dense result for a dense operand.
         operands = tuple(xp.reshape(x, ()) if is_dense(x) and x.size == 1 else x for x in operands)
     if any(map(is_dense, operands)) and not _ignores_dense(name, operands):
@@ -47,8 +51,7 @@ def _elementwise(function: Function, *operands: Operand) -> Array:
     blocks = (blocks_at(x, pattern, len(shape)) if _has_blocks(x) else x for x in operands)
     values = function(*blocks)
     block = (pattern.nnz, *shape[sparse_dim:])
-    # Functions such as `real` may return their operand, and dense axes may only broadcast.
-    if values.shape != block or name in ("real", "imag", "conj", "positive"):
+    if values.shape != block:  # Dense axes may only broadcast.
         values = xp.asarray(xp.broadcast_to(values, block), copy=True)
     return prune(pattern, values, cast_fill(fill, values.dtype))
 
@@ -81,16 +84,20 @@ def _background(x: Operand) -> Scalar | None:
 
 def _fill(function: Function, operands: Sequence[Operand]) -> np.generic:
     """Apply `function` to the fill values. They are host scalars, so no device does this."""
-    fills = [(x.dtype, x._fill.tobytes()) for x in operands if isinstance(x, SparseArray)]
-    if len(fills) == len(operands):
-        return _cached_fill(function, *fills)
-    return _on_host(function, [_background(x) for x in operands])
+    scalars = [_background(x) for x in operands]
+    return _cached_fill(function, *scalars, negative=tuple(map(_signs, scalars)))
 
 
-@functools.lru_cache(maxsize=256)
-def _cached_fill(function: Function, *fills: tuple[DType, bytes]) -> np.generic:
+@functools.lru_cache(maxsize=256, typed=True)
+def _cached_fill(function: Function, *scalars: Scalar | None, negative: object) -> np.generic:
     """Remember the answer, which costs as much as merging tens of thousands of entries."""
-    return _on_host(function, [np.frombuffer(bits, dtype)[0] for dtype, bits in fills])
+    return _on_host(function, scalars)
+
+
+def _signs(x: Scalar | None) -> tuple[float, ...]:
+    """Tell apart the zeros, which are equal as keys of a cache."""
+    is_integer = x is None or isinstance(x, int)
+    return () if is_integer else (math.copysign(1, x.real), math.copysign(1, x.imag))
 
 
 def _on_host(function: Function, scalars: Sequence[Scalar | None]) -> np.generic:

@@ -16,10 +16,11 @@ from array_api.extend import DType, read_only
 
 from ..ops.gathering import repeat_rows, take_rows
 from ..ops.keys import join_keys, regrid, row_major, split_keys, unravel
-from ..ops.lookups import search_rows
+from ..ops.lookups import keep_marked, search_rows
 from ..ops.merging import merge
-from ..ops.ordering import keep_keys, search_sorted, sorted_runs
+from ..ops.ordering import search_sorted, sorted_runs
 from ..ops.segments import count_up, lengths
+from ..ops.selection import keep_rows
 
 
 class Pattern(ABC):
@@ -51,6 +52,10 @@ class Pattern(ABC):
     def find(self, keys: Array) -> Array:
         """Return the entry at each key, or -1."""
 
+    @abstractmethod
+    def key_of(self, entry: Array) -> Array:
+        """Return the key of the entry that a 0-d int64 array numbers."""
+
     def between(self, start: int, stop: int) -> tuple[int, int]:
         """Return the range of entries in a range of keys."""
         edges = xp.asarray(np.array([start, stop], np.int64), device=self.segments().keys.device)
@@ -71,8 +76,8 @@ class Pattern(ABC):
         """Make a pattern on the same grid from what a merge gave."""
 
     @abstractmethod
-    def keep(self, places: Array) -> Self:
-        """Make the pattern of the entries at `places`, which increase strictly."""
+    def keep(self, mask: Array) -> Self:
+        """Make the pattern of the entries that a mask marks."""
 
     @abstractmethod
     def to_device(self, device: Device) -> Self:
@@ -117,6 +122,9 @@ class CooPattern(Pattern):
     def find(self, keys: Array) -> Array:
         return find_keys(self._keys, keys)
 
+    def key_of(self, entry: Array) -> Array:
+        return take_rows(self._keys, entry[None])[0]
+
     def weighted(self, weights: tuple[int, ...]) -> Array:
         axes = zip(self.grid, weights, row_major(self.grid), strict=True)
         is_same = all(extent == 1 or given == own for extent, given, own in axes)
@@ -129,8 +137,8 @@ class CooPattern(Pattern):
     def from_segments(self, segments: Segments[Array]) -> Self:
         return type(self)(segments.keys, self.grid)
 
-    def keep(self, places: Array) -> Self:
-        return type(self)(take_rows(self._keys, places), self.grid)
+    def keep(self, mask: Array) -> Self:
+        return type(self)(keep_rows(self._keys, mask), self.grid)
 
     def to_device(self, device: Device) -> Self:
         return type(self)(self._keys.to_device(device), self.grid)
@@ -182,6 +190,12 @@ class CsrPattern(Pattern):
             return xp.full_like(keys, -1)
         return search_rows(self._rows, self.grid[-1], keys, True)
 
+    def key_of(self, entry: Array) -> Array:
+        (offsets, columns), entry = self._rows, entry[None]
+        return (search_sorted(offsets[1:], entry + 1) * self.grid[-1] + take_rows(columns, entry))[
+            0
+        ]
+
     def weighted(self, weights: tuple[int, ...]) -> Array:
         (offsets, columns), (*leading, last) = self._rows, weights
         if last == 1 and not any(leading):
@@ -199,8 +213,8 @@ class CsrPattern(Pattern):
     def from_segments(self, segments: Segments[Array]) -> Self:
         return type(self)(segments, self.grid)
 
-    def keep(self, places: Array) -> Self:
-        return type(self)(keep_keys(self._rows, places), self.grid)
+    def keep(self, mask: Array) -> Self:
+        return type(self)(keep_marked(self._rows, mask), self.grid)
 
     def to_device(self, device: Device) -> Self:
         return type(self)(Segments(*(part.to_device(device) for part in self._rows)), self.grid)

@@ -16,13 +16,13 @@ from array_api import Array
 from array_api.backend import Segments
 from array_api.extend import Shape, reshaped
 
-from ..ops.gathering import repeat_rows, scatter, take_rows
+from ..ops.gathering import as_rows, repeat_rows, scatter, take_rows
 from ..ops.keys import join_keys, regrid, row_major
-from ..ops.lookups import take_ranges
+from ..ops.lookups import marks_before, take_ranges
 from ..ops.ordering import search_sorted
 from ..ops.scans import is_increasing, prefix_sum
 from ..ops.segments import count_up
-from ..ops.selection import positions
+from ..ops.selection import keep_rows, positions
 from ._arrays import SparseArray, assemble
 from ._broadcast import join
 from ._convert import convert
@@ -168,36 +168,54 @@ def _filtered(x: SparseArray, axis: int, choice: Choice) -> SparseArray:
     """Choose along one axis by reading every entry."""
     old = x._pattern.grid
     grid, along = resized(old, axis, _length(choice)), x._pattern.weighted(unit(old, axis))
-    entries, slots = _matches(along, choice, old[axis])
-    values = take_rows(x._values, entries)
+    kept, repeats, slots = _matches(along, choice, old[axis])
+    values = x._values if kept is None else keep_rows(x._values, kept)
+    values = values if repeats is None else take_rows(values, repeats)
     if x.format != "csr":
-        keys = placed(take_rows(x._pattern.keys(), entries), old, grid, axis, slots)
-        return reordered(x, keys, grid, values)
-    offsets = search_sorted(entries, x._pattern.segments().offsets)
+        keys = x._pattern.keys() if kept is None else keep_rows(x._pattern.keys(), kept)
+        keys = keys if repeats is None else take_rows(keys, repeats)
+        return reordered(x, placed(keys, old, grid, axis, slots), grid, values)
+    offsets = x._pattern.segments().offsets
+    offsets = offsets if kept is None else marks_before(kept, offsets)
+    offsets = offsets if repeats is None else search_sorted(repeats, offsets)
     rows = Segments(offsets, xp.astype(slots, column_dtype(grid[1]), copy=False))
     if choice.step > 0 if isinstance(choice, range) else is_increasing(choice):
         return assemble(CsrPattern(rows, grid), values, x._fill)
     return reordered(x, join_keys(rows, grid[1]), grid, values)
 
 
-def _matches(along: Array, choice: Choice, extent: int) -> tuple[Array, Array]:
-    """Return each ``(i, j)`` with ``along[i] == choice[j]``, in order."""
-    if isinstance(choice, range):
-        bounds, at = _bounds(choice, extent), along - choice.start
-        inside = (along >= bounds.start) & (along < bounds.stop)
-        entries = positions(inside if abs(choice.step) == 1 else inside & (at % choice.step == 0))
-        return entries, take_rows(at, entries) // choice.step
-    if extent > _FEW * (along.size + choice.size):
-        return join(along, choice, extent)
+def _matches(along: Array, choice: Choice, extent: int) -> tuple[Array | None, Array | None, Array]:
+    """Find each ``(i, j)`` with ``along[i] == choice[j]``, in order.
+
+    Return a mask of the `i`, then their places among the marked, and the `j`. None stands for all.
+    """
+    is_tabled = extent <= _FEW * (along.size + _length(choice))
+    if isinstance(choice, range) and (abs(choice.step) == 1 or not is_tabled):
+        bounds = _bounds(choice, extent)
+        kept = along == bounds.start if len(bounds) == 1 else along >= bounds.start
+        kept = kept & (along < bounds.stop) if len(bounds) > 1 and bounds.stop < extent else kept
+        kept = kept & ((along - choice.start) % choice.step == 0) if abs(choice.step) > 1 else kept
+        slots = keep_rows(along, kept) - choice.start
+        return kept, None, slots if choice.step == 1 else slots // choice.step
+    choice = _listed(choice, along)
+    if not is_tabled:
+        return None, *join(along, choice, extent)
+    if is_increasing(choice):
+        return _looked_up(along, choice, extent)
     wanted = xp.zeros(extent, dtype=xp.bool, device=along.device)
     wanted[choice] = True
-    entries = positions(take_rows(wanted, along))
-    along = take_rows(along, entries)
-    if int(xp.count_nonzero(wanted)) < choice.size:
-        repeated, slots = join(along, choice, extent)
-        return take_rows(entries, repeated), slots
-    table = scatter(count_up(choice.size, choice)[:, None], choice, extent, choice.dtype.type(0))
-    return entries, take_rows(table[:, 0], along)
+    if int(xp.count_nonzero(wanted)) == choice.size:
+        return _looked_up(along, choice, extent)
+    kept = take_rows(wanted, along)
+    return kept, *join(keep_rows(along, kept), choice, extent)
+
+
+def _looked_up(along: Array, choice: Array, extent: int) -> tuple[Array, None, Array]:
+    """Do `_matches` for a choice without repeats."""
+    numbers = xp.astype(count_up(choice.size, choice), column_dtype(choice.size), copy=False)
+    table = reshaped(scatter(as_rows(numbers), choice, extent, numbers.dtype.type(-1)), extent)
+    kept = take_rows(table >= 0, along)
+    return kept, None, take_rows(table, keep_rows(along, kept))
 
 
 def _has_rows(x: SparseArray, grid: Shape) -> bool:

@@ -13,14 +13,15 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import DType, Scalar, handles, reshaped
 
-from ..ops.comparison import rows_differ
-from ..ops.gathering import repeat_rows
+from ..ops.comparison import all_differ
+from ..ops.gathering import as_rows, repeat_rows
 from ..ops.reductions import Reduction, identity
 from ..ops.segments import count_up
+from ..ops.selection import positions
 from ._arrays import SparseArray, cast_fill
 from ._convert import prune, to_dense
 from ._grouping import Grouping, group_entries, leading_runs
-from ._layout import affordable, kind_like, sparse_axes, unit, widened
+from ._layout import affordable, kind_like, same_fill, sparse_axes, unit, widened
 
 Axes = tuple[int, ...]
 
@@ -60,8 +61,11 @@ def _fold(reduction: Reduction, x: SparseArray, axes: Axes, dtype: DType | None 
     if outer and len(outer) == split and x.nnz:  # One group, which is a dense reduction.
         values = getattr(xp, reduction)(values, axis=0, **{"dtype": wide} if is_total else {})
         if fill != identity(reduction, wide) and (missing := span - x.nnz * block):
-            absent = xp.asarray(missing, dtype=xp.int64, device=x.device)
-            values = _include(reduction, values, fill, absent, span)
+            if not is_total:
+                values = (xp.minimum if reduction == "min" else xp.maximum)(values, fill.item())
+            else:
+                absent = xp.full((), missing, dtype=xp.int64, device=x.device)
+                values = _include(reduction, values, fill, absent, span)
         return xp.astype(values, dtype, copy=False)
     groups = group_entries(x, outer) if outer else None
     if groups is None:
@@ -137,10 +141,20 @@ def _all(x: SparseArray, axes: Axes) -> Array:
 @_keeping_dims("count_nonzero")
 def _count_nonzero(x: SparseArray, axes: Axes) -> Array:
     values, zero = x._values, x.dtype.type(0)
-    if axes and values.ndim == 1 and x._fill == 0 and xp.all(rows_differ(values[:, None], zero)):
+    if axes and values.ndim == 1 and x._fill == 0 and all_differ(as_rows(values), zero):
+        if len(axes) == x.ndim:
+            return xp.full((), x.nnz, dtype=xp.int64, device=x.device)
         groups = group_entries(x, axes)
         return _result(x, groups, groups.counts(), lambda: 0)
     return xp.sum(xp.astype(x, xp.bool, copy=False), axis=axes)
+
+
+@_keeping_dims("sum_of_squares")
+def _sum_of_squares(x: SparseArray, axes: Axes) -> Array:
+    if len(axes) < x.ndim or x._fill != 0:
+        return xp.sum(_squared(x), axis=axes)
+    flat = reshaped(x._values, x._values.size)
+    return xp.real(xp.vecdot(flat, flat))
 
 
 @_keeping_dims("mean")
@@ -187,9 +201,13 @@ def _squared(x: Array) -> Array:
 def _arg_extreme(reduction: Reduction, x: SparseArray, axis: int | None) -> Array:
     if axis is None and x._values.ndim == 1 and x.nnz:
         place = getattr(xp, f"arg{reduction}")(x._values)
-        best = x._values[place]
-        if best < x._fill if reduction == "min" else best > x._fill:
-            return x._pattern.keep(reshaped(place, 1)).keys()[0]
+        best, fill, key = x._values[place].item(), x._fill.item(), x._pattern.key_of(place)
+        is_tie = same_fill(best, fill)
+        wins = best != best or (best < fill if reduction == "min" else best > fill)
+        if (wins and not is_tie) or x.nnz == x.size:
+            return key
+        gap = xp.full((), _first_absent(x), dtype=xp.int64, device=x.device)
+        return xp.minimum(gap, key) if is_tie else gap
     line = xp.reshape(x, -1) if axis is None else xp.moveaxis(x, axis, -1)
     assert isinstance(line, SparseArray)
     line = widened(line, line.ndim)
@@ -203,6 +221,16 @@ def _arg_extreme(reduction: Reduction, x: SparseArray, axis: int | None) -> Arra
     gap = runs.fold(xp.astype(at == ranks, xp.int64), "sum")
     places = xp.where(_ties(best, x._fill), xp.minimum(stored, gap), stored)
     return _result(x, runs, places, lambda: 0)
+
+
+def _first_absent(x: SparseArray) -> int:
+    """Look in ranges that grow, since it is nearly always among the first few positions."""
+    count = 2**8
+    while True:
+        absent = x._pattern.find(count_up(min(count, x.nnz + 1), x)) < 0
+        if (places := positions(absent)).size:
+            return int(places[0])
+        count *= 2**4
 
 
 def _ties(first: Array, second: Array | Scalar) -> Array:

@@ -17,6 +17,8 @@ from ._layout import kind_like, sparse_axes, widened
 from ._lookup import unbroadcast
 from ._picking import Choice, pick
 
+_FEW = 2**10  # Indices for which a division costs less than two more calls.
+
 
 class _Part(NamedTuple):
     """What a key chooses along some axes of the array, and the result's axes that hold that."""
@@ -49,7 +51,7 @@ def _unstack(x: SparseArray, axis: int) -> tuple[Array, ...]:
 def non_negative(index: Array, extent: int) -> Array:
     """Return a checked index as int64 that counts from the start."""
     index = xp.astype(index, xp.int64, copy=False)
-    return xp.where(index < 0, index + extent, index)
+    return index % extent if index.size < _FEW and extent else index + (index >> 63 & extent)
 
 
 def _pins(items: tuple[KeyItem, ...], split: int) -> bool:

@@ -9,7 +9,8 @@ from array_api.backend import Segments
 from ..ops.comparison import all_finite
 from ..ops.gathering import take_rows
 from ..ops.keys import join_keys, regrid, row_major
-from ..ops.ordering import group_keys, keep_keys
+from ..ops.lookups import keep_marked
+from ..ops.ordering import group_keys
 from ..ops.segments import count_up
 from ..ops.selection import keep_rows
 from ..ops.sparse_products import rows_times_rows
@@ -72,11 +73,10 @@ def _hypersparse(left: SparseArray, right: SparseArray) -> tuple[Array, Array]:
     weights = row_major((left.shape[0], 1, left.shape[2]))
     wanted = regrid(left._pattern.keys(), left.shape, (weights[0], 0, 1))
     met = find_keys(right_rows, wanted)
-    (places,) = xp.nonzero(met >= 0)
-    width = right.shape[2]
+    is_met, width = met >= 0, right.shape[2]
     rows, values = rows_times_rows(
-        keep_keys(Segments(left_offsets, met), places),
-        take_rows(left._values, places),
+        keep_marked(Segments(left_offsets, met), is_met),
+        keep_rows(left._values, is_met),
         Segments(right_offsets, coordinate(right._pattern.keys(), right.shape, 2)),
         right._values,
         width,

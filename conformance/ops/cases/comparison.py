@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 
 import xsparse as xs
-from xsparse.ops.comparison import all_finite, rows_differ
+from xsparse.ops.comparison import all_differ, all_finite, rows_differ
 
 from ...inputs import DTYPES, small_values, supported
 from ..operands import check
-from ..table import case
+from ..table import case, varying
 
 
 @case(rows_differ)
@@ -26,6 +26,21 @@ def every_dtype_and_fill(device, rng):
             if kind in "fc":
                 rows[:3] = np.array([-0.0, -np.nan, -np.inf])[:, None]
             check(rows_differ, device, rows, np.dtype(dtype).type(fill))
+
+
+@case(all_differ)
+@varying("width", over=[1, 3])
+def one_row_of_fill_anywhere(device, rng, width):
+    for dtype in supported(DTYPES, device):
+        for fill in map(np.dtype(dtype).type, [0, *[np.nan] * (np.dtype(dtype).kind in "fc")]):
+            rows = np.ones((1025, width), dtype)
+            rows[:, 1:] = fill
+            assert all_differ(xs.asarray(rows), fill)
+            assert all_differ(xs.asarray(rows[:0]), fill)
+            for place in (0, 300, 1024):
+                equal = rows.copy()
+                equal[place] = -fill if rows.dtype.kind == "f" else fill
+                assert not all_differ(xs.asarray(equal), fill)
 
 
 @case(all_finite)

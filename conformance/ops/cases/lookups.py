@@ -2,11 +2,12 @@
 
 import numpy as np
 
+import xsparse as xs
 from array_api.backend import Segments
-from xsparse.ops.lookups import search_rows, take_ranges
+from xsparse.ops.lookups import marks_before, search_rows, take_ranges
 
 from ...checks import assert_equal
-from ...inputs import FEW_SIZES, random_keys
+from ...inputs import EDGE_SIZES, FEW_SIZES, random_keys
 from ..operands import put
 from ..table import case, varying
 
@@ -40,3 +41,13 @@ def ranges_empty_overlapping_and_long(device, rng, block):
             parts = [rows[start : start + n] for start, n in zip(starts, counts, strict=True)]
             taken = take_ranges(put(rows), put(starts), put(offsets))
             assert_equal(taken, np.concat([rows[:0], *parts]))
+
+
+@case(marks_before)
+@varying("density", over=[0, 0.4, 1])
+def places_repeated_and_at_both_ends(device, rng, density):
+    for size in EDGE_SIZES:
+        raw = (rng.random(size) < density) * rng.choice(np.array([1, 2, 255], np.uint8), size)
+        places = np.sort(np.concat([[0, 0, size, size], rng.integers(0, size + 1, size // 9)]))
+        expected = np.cumulative_sum(raw != 0, include_initial=True)[places]
+        assert_equal(marks_before(xs.asarray(raw.view(bool)), put(places)), expected)

@@ -6,7 +6,12 @@ import numpy as np
 
 import xsparse as xs
 from array_api.backend import Segments
-from xsparse.ops.products import columns_times_dense, paired_dots, rows_times_dense
+from xsparse.ops.products import (
+    columns_times_dense,
+    matrix_times_vector,
+    paired_dots,
+    rows_times_dense,
+)
 
 from ...checks import assert_equal
 from ...inputs import supported
@@ -30,6 +35,21 @@ def skewed_rows(device, rng, width):
             right, left = whole(rng, (50, width), dtype), whole(rng, (runs, width), dtype)
             assert_equal(rows_times_dense(*given, put(right)), matrix @ right)
             assert_equal(columns_times_dense(*given, put(left), 50), matrix.T @ left)
+
+
+@case(matrix_times_vector)
+@varying("height", "width", over=[(0, 4), (4, 0), (700, 9), (30, 40_000)])
+def absent_zeros_meet_what_is_not_finite(device, rng, height, width):
+    for dtype in supported(["float32", "float64"], device):
+        matrix = (rng.random((height, width)) < 0.6) * rng.integers(1, 4, width).astype(dtype)
+        offsets = np.cumulative_sum(np.count_nonzero(matrix, axis=1), include_initial=True)
+        given = Segments(put(offsets), put(matrix.nonzero()[1])), put(matrix[matrix != 0])
+        vector = whole(rng, width, dtype)
+        for place, special in [(0, 1), (width - 1, np.inf), (width // 2, np.inf), (1, np.nan)]:
+            vector[place : place + 1] = special
+            with np.errstate(invalid="ignore"):
+                expected = np.sum(matrix * vector, axis=1)
+            assert_equal(matrix_times_vector(*given, put(vector)), expected)
 
 
 @case(paired_dots)

@@ -12,7 +12,7 @@ import numpy as np
 from array_api.backend import Backend, Override, Overrides, note_step
 from array_api.extend import DType
 
-from . import _dense, _memory
+from . import _dense, _memory, _streaming
 from ._jit import MIN_WORK, Split
 from ._memory import Buffer
 
@@ -70,7 +70,10 @@ class CpuBackend(Backend[Buffer]):
         # NumPy misses an overlap between lines of different strides.
         if isinstance(value, np.ndarray) and value.strides != buffer.strides:
             value = value.copy() if np.may_share_memory(buffer, value) else value
-        buffer[key] = value
+        if key is ... and isinstance(value, np.ndarray):
+            _streaming.copy(buffer, value)
+        else:
+            buffer[key] = value
 
     def strides(self, buffer: Buffer) -> tuple[int, ...]:
         return tuple(stride // buffer.itemsize for stride in buffer.strides)

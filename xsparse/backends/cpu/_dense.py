@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from array_api.backend import Backend, note_step
+from array_api.extend import DType
 
 from . import _sums
-from ._memory import Buffer
+from ._memory import Buffer, empty
+from ._streaming import LARGE, copy, mapped
 
 _FEW_ITEMS = 2**7
 _MANY_QUERIES = 2**16
@@ -52,13 +55,19 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
         result = _quiet().run(native, *args, **kwargs)
         return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
 
+    least = math.inf if name == "matmul" else LARGE
+
     # Packing and unpacking arguments costs as much as a small operation, so the commonest do not.
     def call_one(x: Any) -> Any:
         note_step("numpy", name)
+        if x.size >= LARGE:
+            return _quiet().run(mapped, native, x)
         return np.asarray(_quiet().run(native, x))
 
     def call_two(x1: Any, x2: Any) -> Any:
         note_step("numpy", name)
+        if getattr(x1, "size", 0) >= least or getattr(x2, "size", 0) >= least:
+            return _quiet().run(mapped, native, x1, x2)
         return np.asarray(_quiet().run(native, x1, x2))
 
     def call_reduce(x: Any, axis: Any, keepdims: bool, dtype: Any = None) -> Any:
@@ -84,7 +93,7 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
 
 def _floor_divide(x1: Any, x2: Any) -> Any:
     """Divide plainly where an operand is infinite. NumPy gives NaN or -1 there."""
-    result = np.floor_divide(x1, x2)
+    result = mapped(np.floor_divide, x1, x2)
     if result.dtype.kind != "f":
         return result
     x1, x2 = np.asarray(x1, result.dtype), np.asarray(x2, result.dtype)
@@ -94,7 +103,7 @@ def _floor_divide(x1: Any, x2: Any) -> Any:
 
 def _expm1(x: Any) -> Any:
     """Go through `exp` for complex results that are not finite, where NumPy gives NaN."""
-    result = np.expm1(x)
+    result = mapped(np.expm1, x)
     if x.dtype.kind != "c":
         return result
     if not np.isfinite(result).all():
@@ -110,7 +119,7 @@ def _nextafter(x1: Any, x2: Any) -> Any:
 
 def _tanh(x: Any) -> Any:
     """Where the real part is infinite, give the zero imaginary part the operand's sign."""
-    result = np.asarray(np.tanh(x))
+    result = np.asarray(mapped(np.tanh, x))
     if x.dtype.kind == "c":
         np.copysign(result.imag, x.imag, out=result.imag, where=np.isinf(x.real))
     return result
@@ -156,6 +165,24 @@ def _count_nonzero(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
     return np.count_nonzero(x, None if len(axis) == x.ndim else axis, keepdims=keepdims)
 
 
+def _astype(x: Buffer, dtype: DType) -> Buffer:
+    drops_part = x.dtype.kind == "c" != dtype.kind
+    if x.size < LARGE or not x.flags.c_contiguous or drops_part:
+        return x.astype(dtype)
+    copy(out := empty(x.shape, dtype), x)
+    return out
+
+
+def _concat(arrays: list[Buffer], axis: int) -> Buffer:
+    first = arrays[0]
+    if axis or first.size < LARGE:
+        return np.concatenate(arrays, axis)
+    out, start = empty((sum(map(len, arrays)), *first.shape[1:]), first.dtype), 0
+    for x in arrays:
+        copy(out[start : (start := start + len(x))], x)
+    return out
+
+
 def _as_complex(result: Any, x: Any) -> Any:
     return result.astype(np.promote_types(x.dtype, np.complex64), copy=False)
 
@@ -163,6 +190,8 @@ def _as_complex(result: Any, x: Any) -> Any:
 _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "arange": _arange,
     "argsort": _argsort,
+    "astype": _astype,
+    "concat": _concat,
     "count_nonzero": _count_nonzero,
     "cumulative_sum": _sums.running,
     "linalg.eig": lambda x: tuple(_as_complex(part, x) for part in np.linalg.eig(x)),
@@ -177,11 +206,10 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "imag": lambda x: x.imag.copy(),
     "linalg.diagonal": lambda x, offset: x.diagonal(offset, -2, -1).copy(),
     "real": lambda x: x.real.copy(),
-    "round": lambda x: x.round() if x.dtype.kind in "fc" else x.copy(),
+    "round": lambda x: mapped(np.rint, x) if x.dtype.kind in "fc" else x.copy(),
     # The same as NumPy's functions, less a layer of Python.
     **_REDUCTIONS,
     "argmax": np.ndarray.argmax,
     "argmin": np.ndarray.argmin,
-    "astype": np.ndarray.astype,
     "permute_dims": lambda x, axes: x.transpose(axes),
 }

@@ -7,6 +7,7 @@ that with llvmlite. Nothing but `_compiler` imports Numba, and it runs in a chil
 
 from ._deferred import ir, target
 from ._launch import MIN_WORK, Loop, Scratch, Split, chunk_count
+from ._linker import has_started
 from ._source import Pointer, helper, intrinsic
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Scratch",
     "Split",
     "chunk_count",
+    "has_started",
     "helper",
     "intrinsic",
     "ir",

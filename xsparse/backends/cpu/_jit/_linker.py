@@ -35,6 +35,11 @@ def link_loop(body: FunctionType, variant: Variant) -> int:
         return _link(body, variant)(RUN_CHUNK)
 
 
+def has_started() -> bool:
+    """Tell whether this process has run a loop, and so has paid for loading LLVM."""
+    return scheduler.cache_info().currsize > 0
+
+
 @functools.cache
 def scheduler() -> Scheduler:
     """Link the scheduler."""

@@ -8,26 +8,36 @@ from array_api.backend import implements
 from array_api.extend import DType
 from xsparse.ops import comparison
 
-from .._jit import Loop, Pointer, Split
+from .._jit import Loop, Pointer, Split, helper
 from .._memory import Buffer, empty
 
 
 @implements(comparison.rows_differ, work=lambda rows, _: rows.size // 2)
 def rows_differ(split: Split, rows: Buffer, fill: np.generic) -> Buffer:
-    if isinstance(fill, np.complexfloating):
-        parts = rows.view(fill.real.dtype)
-        return _parts_differ(split, parts, [fill.real, fill.imag])
-    return _parts_differ(split, rows, [fill])
-
-
-def _parts_differ(split: Split, rows: Buffer, fills: list[np.generic]) -> Buffer:
-    length, width = rows.shape
-    bits = np.dtype(f"u{rows.itemsize}")
-    ranges = np.array([_equal_range(np.asarray(fill, rows.dtype), bits) for fill in fills], bits)
-    out = empty((length,), np.uint8)
-    step = split.step(width * rows.itemsize)
-    _differ(length, step, rows.view(bits), width, ranges, len(fills) - 1, out)
+    out = empty((len(rows),), np.uint8)
+    _differ(len(rows), split.step(rows.shape[1] * rows.itemsize), *_as_bits(rows, fill), out)
     return out.view(np.bool)
+
+
+@implements(comparison.all_differ, when=lambda rows, fill: rows.shape[1] == 1 and fill == fill)
+def plain_all_differ(_: Split, rows: Buffer, fill: np.generic) -> bool:
+    return not np.count_nonzero(rows == fill)
+
+
+@implements(comparison.all_differ, work=lambda rows, _: rows.size // 2)
+def all_differ(split: Split, rows: Buffer, fill: np.generic) -> bool:
+    found = np.zeros(1, np.int64)
+    _find_equal(len(rows), split.step(rows.shape[1] * rows.itemsize), *_as_bits(rows, fill), found)
+    return not found[0]
+
+
+def _as_bits(rows: Buffer, fill: np.generic) -> tuple[Buffer, int, Buffer, int]:
+    """Return the rows' words, their width, each part's `_equal_range`, and 1 for two parts."""
+    parts = [fill.real, fill.imag] if isinstance(fill, np.complexfloating) else [fill]
+    part = rows.real.dtype
+    bits = np.dtype(f"u{part.itemsize}")
+    ranges = np.array([_equal_range(np.asarray(each, part), bits) for each in parts], bits)
+    return rows.view(bits), rows.shape[1] * len(parts), ranges, len(parts) - 1
 
 
 def _equal_range(fill: Buffer, bits: DType) -> tuple[int, int, int]:
@@ -44,7 +54,51 @@ def _equal_range(fill: Buffer, bits: DType) -> tuple[int, int, int]:
 
 @implements(comparison.all_finite)
 def plain_all_finite(_: Split, x: Buffer) -> bool:
-    return x.dtype.kind not in "fc" or bool(np.isfinite(x).all())
+    return x.dtype.kind not in "fc" or np.count_nonzero(np.isfinite(x)) == x.size
+
+
+@implements(comparison.all_finite, dtypes=(np.float32, np.float64), work=lambda x: x.size // 2)
+def all_finite(split: Split, x: Buffer) -> bool:
+    bits, found = np.dtype(f"u{x.itemsize}"), np.zeros(1, np.int64)
+    magnitude, infinity, _ = _equal_range(np.asarray(np.nan, x.dtype), bits)
+    special = np.array([magnitude, infinity - 1, magnitude], bits)
+    _find_equal(x.size, split.step(x.itemsize), x.reshape(-1).view(bits), 1, special, 0, found)
+    return not found[0]
+
+
+@helper
+def _row_differs(rows: Pointer, row: int, width: int, ranges: Pointer, is_complex: int) -> bool:
+    for column in range(width):
+        part = 3 * (column & is_complex)
+        bits = rows[row * width + column] & ranges[part]
+        if bits < ranges[part + 1] or bits > ranges[part + 2]:
+            return True
+    return False
+
+
+@Loop
+def _find_equal(
+    chunk: int,
+    start: int,
+    stop: int,
+    rows: Pointer,
+    width: int,
+    ranges: Pointer,
+    is_complex: int,
+    found: Pointer,
+) -> None:
+    if found[0]:
+        return
+    every = True
+    if width == 1:
+        mask, low, high = ranges[0], ranges[1], ranges[2]
+        for i in range(start, stop):
+            every &= (rows[i] & mask < low) | (rows[i] & mask > high)
+    else:
+        for i in range(start, stop):
+            every &= _row_differs(rows, i, width, ranges, is_complex)
+    if not every:
+        found[0] = 1
 
 
 @Loop
@@ -64,10 +118,4 @@ def _differ(
             out[i] = (rows[i] & mask < low) | (rows[i] & mask > high)
         return
     for i in range(start, stop):
-        out[i] = 0
-        for column in range(width):
-            part = 3 * (column & is_complex)
-            bits = rows[i * width + column] & ranges[part]
-            if bits < ranges[part + 1] or bits > ranges[part + 2]:
-                out[i] = 1
-                break
+        out[i] = _row_differs(rows, i, width, ranges, is_complex)

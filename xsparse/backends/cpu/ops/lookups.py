@@ -9,12 +9,13 @@ import numpy as np
 from array_api.backend import Segments, implements
 from xsparse.ops import lookups
 
-from .._instructions import address, prefetch
+from .._instructions import address, count_bits, prefetch
 from .._jit import Loop, Pointer, Split
 from .._memory import Buffer, check_fits, empty
 from .._rows import as_bytes, copy_row
 from .keys import divide, divisor_at, divisors
 from .ordering import lower_bound
+from .selection import WORD, pack_mask
 
 _FEW = 24  # Queries that are quicker one by one than together.
 _AHEAD = 8  # Ranges.
@@ -56,6 +57,16 @@ def search_rows(
 ) -> Buffer:
     out = empty(queries.shape, np.int64)
     _search_rows(queries.size, split.step(64), *rows, divisors([width]), queries, int(exact), out)
+    return out
+
+
+@implements(lookups.marks_before, work=lambda mask, _: mask.size // 2)
+def marks_before(split: Split, mask: Buffer, places: Buffer) -> Buffer:
+    step = split.step(4, minimum=WORD)
+    words, before = pack_mask(mask, step)
+    out = empty(places.shape, np.int64)
+    out[places.searchsorted(mask.size) :] = before[-1]
+    _count_bits_before(mask.size, step, words, before, places, places.size, out)
     return out
 
 
@@ -119,3 +130,21 @@ def _copy_ranges(
         end, source = min(offsets[run + 1], stop), starts[run] + start - offsets[run]
         copy_row(address(out, start * size), address(rows, source * size), (end - start) * size)
         start, run = end, run + 1
+
+
+@Loop
+def _count_bits_before(
+    chunk: int,
+    start: int,
+    stop: int,
+    words: Pointer,
+    before: Pointer,
+    places: Pointer,
+    count: int,
+    out: Pointer,
+) -> None:
+    word, total = start // WORD, before[chunk]
+    for i in range(lower_bound(places, 0, count, start), lower_bound(places, 0, count, stop)):
+        while word < places[i] >> 6:
+            word, total = word + 1, total + count_bits(words[word])
+        out[i] = total + count_bits(words[word] & ~(-1 << (places[i] & 63)))

@@ -56,7 +56,7 @@ def plain_merge(
 
 
 def _steps(left: Segments[Buffer], right: Segments[Buffer], *_: object) -> int:
-    return 8 * (left.keys.size + right.keys.size) + left.offsets.size
+    return 32 * (left.keys.size + right.keys.size) + left.offsets.size
 
 
 @implements(merging.merge, work=_steps)

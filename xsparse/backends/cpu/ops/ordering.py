@@ -26,7 +26,7 @@ def plain_search_sorted(_: Split, keys: Buffer, queries: Buffer) -> Buffer:
     return keys.searchsorted(queries)
 
 
-@implements(ordering.sort_keys, work=lambda keys, _: 8 * keys.size)
+@implements(ordering.sort_keys, work=lambda keys, _: 32 * keys.size)
 def sort_keys(split: Split, keys: Buffer, bound: int) -> tuple[Buffer, Buffer]:
     return sort_into(split, keys, bound, empty(keys.shape, np.int64))
 

@@ -36,7 +36,7 @@ _MOST_PLAIN = 2**23  # Beyond this the composed form's slabs save memory.
 
 
 def _terms(rows: Segments[Buffer], values: Buffer, dense: Buffer) -> int:
-    return int((values.size + rows.offsets.size) * (4 * dense.shape[1] + 4))
+    return int((values.size + rows.offsets.size) * (4 * dense.shape[1] + 8))
 
 
 @implements(products.rows_times_dense, when=lambda *given: _terms(*given) < _MOST_PLAIN)

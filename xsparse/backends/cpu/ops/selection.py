@@ -25,7 +25,7 @@ from .._memory import Buffer, empty
 from .._rows import as_bytes, copy_row, fixed_size
 from .scans import running_totals
 
-_WORD = 64
+WORD = 64
 _FEW = 8  # Up to this many rows of a word are quicker to pick one by one.
 _AHEAD = 24  # Words: a sparse mask jumps too far for the processor's own prefetching.
 
@@ -43,8 +43,8 @@ def plain_positions(_: Split, mask: Buffer) -> Buffer:
 @implements(selection.compact, work=lambda rows, _: rows.size)
 def compact(split: Split, rows: Buffer, mask: Buffer) -> Buffer:
     size = rows.shape[1] * rows.itemsize
-    step = split.step(size, minimum=_WORD)
-    words, before = _pack_mask(mask, step)
+    step = split.step(size, minimum=WORD)
+    words, before = pack_mask(mask, step)
     out = empty((int(before[-1]), rows.shape[1]), rows.dtype)
     fixed = fixed_size(size)
     arguments = as_bytes(rows), size, words, before, _shuffles(fixed), as_bytes(out)
@@ -54,15 +54,15 @@ def compact(split: Split, rows: Buffer, mask: Buffer) -> Buffer:
 
 @implements(selection.positions, work=lambda mask: mask.size // 2)
 def positions(split: Split, mask: Buffer) -> Buffer:
-    step = split.step(4, minimum=_WORD)
-    words, before = _pack_mask(mask, step)
+    step = split.step(4, minimum=WORD)
+    words, before = pack_mask(mask, step)
     out = empty((int(before[-1]),), np.int64)
     _list_bits(len(mask), step, words, before, out)
     return out
 
 
-def _pack_mask(mask: Buffer, step: int) -> tuple[Buffer, Buffer]:
-    words = empty((chunk_count(len(mask), _WORD) + _AHEAD,), np.int64)
+def pack_mask(mask: Buffer, step: int) -> tuple[Buffer, Buffer]:
+    words = empty((chunk_count(len(mask), WORD) + _AHEAD,), np.int64)
     counts = empty((chunk_count(len(mask), step),), np.int64)
     _pack(len(mask), step, as_bytes(mask), words, counts)
     return words, running_totals(counts)
@@ -84,7 +84,7 @@ def _shuffles(size: int) -> Buffer:
 
 @intrinsic
 def _nonzero_bits(builder: Builder, mask: Items, place: Value) -> Value:
-    vector = mask.load(builder, place, _WORD)
+    vector = mask.load(builder, place, WORD)
     return lane_bits(builder, builder.icmp_unsigned("!=", vector, ir.Constant(vector.type, None)))
 
 
@@ -120,16 +120,16 @@ def _pack(
     chunk: int, start: int, stop: int, mask: Pointer, words: Pointer, counts: Pointer
 ) -> None:
     count = 0
-    for number in range(start // _WORD, stop // _WORD):
-        prefetch(address(mask, number * _WORD + STREAM_AHEAD))
-        word = _nonzero_bits(mask, number * _WORD)
+    for number in range(start // WORD, stop // WORD):
+        prefetch(address(mask, number * WORD + STREAM_AHEAD))
+        word = _nonzero_bits(mask, number * WORD)
         words[number] = word
         count += count_bits(word)
-    if stop % _WORD:
+    if stop % WORD:
         word = 0
-        for bit in range(stop % _WORD):
-            word |= int(mask[stop - stop % _WORD + bit] != 0) << bit
-        words[stop // _WORD] = word
+        for bit in range(stop % WORD):
+            word |= int(mask[stop - stop % WORD + bit] != 0) << bit
+        words[stop // WORD] = word
         count += count_bits(word)
     counts[chunk] = count
 
@@ -150,23 +150,23 @@ def _keep_rows(
 ) -> None:
     size = fixed if fixed else any_size
     to, end = address(out, before[chunk] * size), address(out, before[chunk + 1] * size)
-    for number in range(start // _WORD, (stop + _WORD - 1) // _WORD):
-        word, source = words[number], address(rows, number * _WORD * size)
-        later, later_rows = words[number + _AHEAD], source + _AHEAD * _WORD * size
+    for number in range(start // WORD, (stop + WORD - 1) // WORD):
+        word, source = words[number], address(rows, number * WORD * size)
+        later, later_rows = words[number + _AHEAD], source + _AHEAD * WORD * size
         for _ in range(2):
             prefetch(choose(later, later_rows + lowest_bit(later) * size, to))
             later &= later - 1
         is_dense = count_bits(word) > _FEW
         if fixed and is_dense:
-            for line in range(0, _WORD * size, LINE):
+            for line in range(0, WORD * size, LINE):
                 prefetch(source + line + STREAM_AHEAD)
                 prefetch(to + line + STREAM_AHEAD)
         if word == -1:
-            copy_bytes(to, source, _WORD * size)
-            to += _WORD * size
+            copy_bytes(to, source, WORD * size)
+            to += WORD * size
         # With a word's worth still to come, whole vectors stay inside both arrays and this chunk.
-        elif lanes and is_dense and to + _WORD * size <= end:
-            for first in range(0, _WORD, lanes):
+        elif lanes and is_dense and to + WORD * size <= end:
+            for first in range(0, WORD, lanes):
                 bits = (word >> first) & ((1 << lanes) - 1)
                 _compress(to, source + first * size, bits, shuffles, fixed)
                 to += count_bits(bits) * size
@@ -182,14 +182,14 @@ def _list_bits(
     chunk: int, start: int, stop: int, words: Pointer, before: Pointer, out: Pointer
 ) -> None:
     place = before[chunk]
-    for number in range(start // _WORD, (stop + _WORD - 1) // _WORD):
+    for number in range(start // WORD, (stop + WORD - 1) // WORD):
         word = words[number]
         if word == -1:
-            for bit in range(_WORD):
-                out[place + bit] = number * _WORD + bit
-            place += _WORD
+            for bit in range(WORD):
+                out[place + bit] = number * WORD + bit
+            place += WORD
             continue
         while word:
-            out[place] = number * _WORD + lowest_bit(word)
+            out[place] = number * WORD + lowest_bit(word)
             place += 1
             word &= word - 1

@@ -15,9 +15,9 @@ from .._instructions import address, lowest_bit, prefetch
 from .._jit import Loop, Pointer, Scratch, Split
 from .._memory import Buffer, empty
 from .._rows import SUMMED, signed, wide_sum
-from .ordering import search_sorted
+from .lookups import marks_before
 from .scans import prefix_sum
-from .selection import compact, positions
+from .selection import compact
 
 
 @implements(
@@ -26,7 +26,7 @@ from .selection import compact, positions
     # Each thread has tables as wide as the matrix, which must not dwarf the entries.
     when=lambda _, values, __, others, width: width <= max(values.size + others.size, 2**16),
     work=lambda _, values, right, others, __: (
-        8 * values.size * (others.size // right.offsets.size + 1)
+        64 * values.size * (others.size // right.offsets.size + 1)
     ),
 )
 def rows_times_rows(
@@ -53,7 +53,7 @@ def rows_times_rows(
     if kept.all():
         return Segments(offsets, keys), values
     keys, values = (compact(split, x[:, None], kept)[:, 0] for x in (keys, values))
-    return Segments(search_sorted(split, positions(split, kept), offsets), keys), values
+    return Segments(marks_before(split, kept, offsets), keys), values
 
 
 @Loop

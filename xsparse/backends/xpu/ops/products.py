@@ -8,8 +8,12 @@ from array_api.backend import Segments, implements
 from xsparse.ops import products
 
 from .._runtime.buffers import Buffer, view
-from .._runtime.launch import FLOATS, Launcher, build_of
+from .._runtime.launch import FLOATS, Launcher, bits, build_of
+from .._runtime.plans import Tiling
 from .reductions import power_of_two, sum_rows, table_tiling
+
+_MOST_COUNTS = 256
+_NAN = {build: bits(np.nan, np.dtype(build)) for build in ("f4", "f8")}
 
 
 @implements(products.rows_times_dense, dtypes=FLOATS)
@@ -34,6 +38,23 @@ def serial_rows_times_dense(
     kernel = ("complex_products", build_of(sums), "f8") if is_complex else "integer_products"
     tiling = run.tile(rows.keys.size + 1, cost=power_of_two(width))
     run(kernel, tiling, *rows, runs, values, dense, width, sums)
+    return out
+
+
+@implements(products.matrix_times_vector, dtypes=FLOATS)
+def matrix_times_vector(
+    run: Launcher, rows: Segments[Buffer], values: Buffer, vector: Buffer
+) -> Buffer:
+    out, build = sum_rows(run, rows.offsets, vector, rows.keys, values), build_of(vector)
+    counting, length, counts, parts = run.tile(vector.size), vector.size, None, 0
+    if counting.tiles > 1:
+        # Every tile of rows adds the counts up, so there are few.
+        span = max(counting.span, power_of_two(length // _MOST_COUNTS))
+        length, parts = 0, -(-length // span)
+        counts = run.empty((parts,), np.int64)
+        run(("count_special", build), Tiling(vector.size, span, parts), vector, counts)
+    given = *rows, vector, length, counts, parts, _NAN[build], out
+    run(("spoil_rows", build), run.tile(out.size), *given)
     return out
 
 

@@ -1,0 +1,51 @@
+"""NumPy's loops on our threads give NumPy's bits."""
+
+import numpy as np
+import pytest
+
+import xsparse as xs
+from xsparse.backends.cpu import _streaming
+
+from .scripts import run_script
+
+SIZE = _streaming.LARGE + 77
+UFUNCS = [np.add, np.divide, np.less, np.maximum, np.power, np.abs, np.exp, np.isnan, np.remainder]
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    seen, run = [], _streaming._run
+    monkeypatch.setattr(_streaming, "has_started", lambda: True)
+    monkeypatch.setattr(_streaming, "_run", lambda *given, **more: seen.append(run(*given, **more)))
+    return seen
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint64", "float16", "float32", "complex128"])
+@pytest.mark.parametrize("ufunc", UFUNCS)
+@np.errstate(all="ignore")
+def test_bits_are_numpys(launches, ufunc, dtype):
+    x, y = np.random.default_rng(0).uniform(0, 9, (2, SIZE, 1)).astype(dtype)
+    if ufunc is np.remainder and x.dtype.kind == "c":
+        x, y = x.real.copy(), y.real.copy()
+    pairs = [(x, y), (x, 2), (3, y), (x[:1], y), (x[::-1], y), (x, y[:3, 0])]
+    for operands in pairs if ufunc.nin == 2 else [(x,), (x[::-1],)]:
+        found, expected = _streaming.mapped(ufunc, *operands), ufunc(*operands)
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+        assert found.tobytes() == expected.tobytes()
+    assert launches or x.dtype.kind in "iu"
+
+
+def test_public_calls_take_it_and_keep_their_errors(launches):
+    host = np.arange(SIZE)
+    x = xs.asarray(host, device="cpu")
+    np.testing.assert_array_equal(xs.concat([x * 2, x[:5], x]), np.r_[host * 2, host[:5], host])
+    assert len(launches) == 3
+    x[1:] = x[:-1]
+    np.testing.assert_array_equal(x, np.r_[0, np.arange(SIZE - 1)])
+    with pytest.raises(ValueError, match="negative"):
+        x ** (x - 1)
+
+
+def test_a_dense_program_loads_no_compiler():
+    code = "x = xs.ones(2**20); xs.concat([x + x, x]); print('llvmlite.binding' in sys.modules)"
+    assert run_script(code) == "False"
