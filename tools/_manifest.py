@@ -34,7 +34,9 @@ def source_hashes(kernels: Path = KERNELS) -> dict[str, str]:
 
 
 def _with_imports(source: Path) -> set[Path]:
-    names = re.findall(r"^from \.(\w+) import", source.read_text(encoding="utf-8"), re.MULTILINE)
+    names = re.findall(
+        r"^from \.(?: import )?(\w+)", source.read_text(encoding="utf-8"), re.MULTILINE
+    )
     return {source}.union(*(_with_imports(source.with_stem(name)) for name in names))
 
 

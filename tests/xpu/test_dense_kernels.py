@@ -275,3 +275,30 @@ def test_sorts_are_stable(dtype, shape):
             options = {"axis": axis, "descending": descending}
             check(named("argsort", **options), x, expected=places)
             check(named("sort", **options), x, expected=np.take_along_axis(x, places, axis))
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_arithmetic(dtype):
+    real, imag = np.random.default_rng(0).uniform(-9, 9, (2, 2, 30, 41))
+    x, y = (real + 1j * imag).astype(dtype)
+    pairs = [(x, y), (x, 2 - 3j), (1.5, y), (x, y[0]), (x[:, :1], y[:1]), (x.real.copy(), y)]
+    for name, pair in itertools.product(["add", "subtract", "multiply", "divide"], pairs):
+        check(named(name), *pair, rtol=4 * np.finfo(dtype).eps)
+    x[0, :3] = 0, complex(np.inf, -0.0), complex(np.nan, 1)
+    for name in ("conj", "negative", "real", "imag"):
+        check(named(name), x)
+        check(lambda xp, x, name=name: getattr(xp, name)(x[::-1, ::2]), x)
+    check(lambda xp, x: x / 0, y)
+    check(lambda xp, x: x**2, y, rtol=4 * np.finfo(dtype).eps)
+    check(lambda xp, x: xp.astype(x, dtype), real.astype("int32"))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int64"])
+def test_rolls_triangles_and_integer_products(dtype):
+    x = np.random.default_rng(0).integers(0, 99, (3, 30, 41)).astype(dtype)
+    for k in (-31, -2, 0, 7, 41):
+        check(named("tril", k=k), x)
+        check(named("triu", k=k), x)
+        check(lambda xp, x, k=k: xp.roll(x, (k, 3), axis=(2, 0)), x)
+    check(named("matmul"), x, x[0, 0])
+    check(named("matmul"), x[0, :, 0], x)

@@ -17,6 +17,7 @@ from .lookups import keep_marked
 from .selection import keep_rows
 
 Arithmetic = Literal["add", "subtract", "multiply", "divide"]
+Ordering = Literal["maximum", "minimum", "less", "less_equal", "equal", "not_equal"]
 
 
 @primitive
@@ -70,11 +71,49 @@ def merge_values(
     values
         Array: A value for each, in the values' dtype.
     """
+    return _through_places(left, right, left_values, right_values, operation, fills)
+
+
+@operation
+def merge_compared(
+    left: Segments[Array],
+    right: Segments[Array],
+    left_values: Array,
+    right_values: Array,
+    operation: Ordering,
+    fills: tuple[np.generic, np.generic, np.generic],
+) -> tuple[Segments[Array], Array]:
+    """Do `merge_values` with a function that compares. A truth is given as one or zero.
+
+    Parameters
+    ----------
+    left, right, left_values, right_values, fills
+        As there, with values of a real dtype.
+    operation
+        The standard's function to apply.
+
+    Returns
+    -------
+    pattern, values
+        As there.
+    """
+    return _through_places(left, right, left_values, right_values, operation, fills)
+
+
+def _through_places(
+    left: Segments[Array],
+    right: Segments[Array],
+    left_values: Array,
+    right_values: Array,
+    operation: str,
+    fills: tuple[np.generic, np.generic, np.generic],
+) -> tuple[Segments[Array], Array]:
     union, from_left, from_right = merge(left, right)
     values = getattr(xp, operation)(
         take_rows(left_values, from_left, fills[0]), take_rows(right_values, from_right, fills[1])
     )
     del from_left, from_right
+    values = xp.astype(values, left_values.dtype, copy=False)
     if all_differ(column := reshaped(values, values.size, 1), fills[2]):
         return union, values
     kept = rows_differ(column, fills[2])

@@ -38,6 +38,8 @@ class SparseArray(Array):
     @property
     def shape(self) -> tuple[int, ...]:
         """Its extent along each axis."""
+        if (source := self._source) is not None:
+            return source._pattern.grid[::-1]
         return self._pattern.grid + self._values.shape[1:]
 
     @property
@@ -227,7 +229,7 @@ class CooArray(SparseArray):
     @property
     def sparse_dim(self) -> int:
         """The number of leading axes that are sparse."""
-        return len(self._pattern.grid)
+        return len((self if self._source is None else self._source)._pattern.grid)
 
     @property
     def indices(self) -> Array:
@@ -241,12 +243,6 @@ class CsrArray(SparseArray):
     __slots__ = ()
     format = "csr"
     _pattern: CsrPattern
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Its extent along each axis."""
-        source = self._source
-        return self._pattern.grid if source is None else source._pattern.grid[::-1]
 
     @property
     def indptr(self) -> Array:
@@ -271,18 +267,18 @@ def assemble(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
 
 
 def transpose_later(source: SparseArray) -> SparseArray:
-    """Return the transpose of a CSR matrix that nothing else can change.
+    """Return the transpose of a matrix that nothing else can change.
 
     Products and reductions read `source`. Anything else sorts it, by asking for a part.
     """
-    array: SparseArray = object.__new__(CsrArray)
+    array: SparseArray = object.__new__(type(source))
     array._device, array._fill, array._source = source._device, source._fill, source
     return array
 
 
 def _transpose_now(array: SparseArray) -> None:
     if (source := array._source) is not None:
-        pattern, order = cast("CsrPattern", source._pattern).transposed()
+        pattern, order = cast("CooPattern | CsrPattern", source._pattern).transposed()
         values = take_rows(source._values, order)
         if array._source is not None:  # Another thread may have handed out its values by now.
             array._pattern, array._values, array._source = pattern, values, None

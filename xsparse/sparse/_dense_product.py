@@ -17,7 +17,7 @@ from ..ops.reductions import accumulator
 from ..ops.segments import count_up, lengths, segment_numbers
 from ._arrays import SparseArray
 from ._convert import convert
-from ._layout import affordable
+from ._layout import as_csr
 from ._pattern import CsrPattern
 
 _WIDE, _CACHED = 4, 2**18  # Columns, and cells, from which a table of sums is slow to update.
@@ -35,8 +35,9 @@ def plain_product(x1: Array, x2: Array) -> Array | None:
     is_right = x is x2
     is_transposed, x = is_right != (x._source is not None), x if x._source is None else x._source
     is_column = len(shape) == 1 and not is_transposed
-    if (pattern := _as_rows(x)) is None or not (is_column or all_finite(dense)):
+    if (matrix := as_csr(x)) is None or not (is_column or all_finite(dense)):
         return None
+    pattern = cast("CsrPattern", matrix._pattern)
     values, wide = x._values, accumulator(dtype := dense.dtype)
     if wide != dtype:
         values, dense = xp.astype(values, wide), xp.astype(dense, wide)
@@ -52,16 +53,6 @@ def plain_product(x1: Array, x2: Array) -> Array | None:
     return (
         reshaped(product, product.size) if len(shape) == 1 else product.mT if is_right else product
     )
-
-
-def _as_rows(x: SparseArray) -> CsrPattern | None:
-    """Return a matrix's pattern as CSR, which a COO one keeps for the next product."""
-    pattern = x._pattern
-    if len(pattern.grid) != 2 or isinstance(pattern, CsrPattern):
-        return cast("CsrPattern", pattern) if len(pattern.grid) == 2 else None
-    if x.ndim == 2 and CsrPattern not in pattern.derived and affordable(pattern.grid[0], x):
-        pattern.derived[CsrPattern] = CsrPattern.from_keys(pattern.keys(), pattern.grid)
-    return pattern.derived.get(CsrPattern) if x.ndim == 2 else None
 
 
 def _transpose_times(pattern: CsrPattern, values: Array, dense: Array) -> Array:

@@ -14,13 +14,15 @@ from array_api import Array
 from array_api.extend import Scalar, handles, unrecorded
 
 from ..ops.gathering import take_rows
-from ..ops.merging import Arithmetic, merge, merge_values
+from ..ops.merging import Arithmetic, Ordering, merge, merge_compared, merge_values
 from ._arrays import SparseArray, assemble, cast_fill
 from ._convert import convert, prune, to_dense
 from ._layout import same_fill
 from ._lookup import blocks_at
 from ._pattern import CooPattern, CsrPattern, Pattern
 from ._support import Function, Operand, is_dense, rebased, support
+
+_MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
 
 
 @handles("elementwise")
@@ -96,8 +98,9 @@ def _cached_fill(function: Function, *scalars: Scalar | None, negative: object) 
 
 def _signs(x: Scalar | None) -> tuple[float, ...]:
     """Tell apart the zeros, which are equal as keys of a cache."""
-    is_integer = x is None or isinstance(x, int)
-    return () if is_integer else (math.copysign(1, x.real), math.copysign(1, x.imag))
+    if x is None or isinstance(x, int):
+        return ()
+    return math.copysign(1, x.real), math.copysign(1, x.imag)
 
 
 def _on_host(function: Function, scalars: Sequence[Scalar | None]) -> np.generic:
@@ -116,16 +119,23 @@ def _layout(first: SparseArray, ndim: int) -> tuple[type[Pattern], int]:
 def _merge(
     function: Function, left: SparseArray, right: SparseArray, fill: np.generic
 ) -> SparseArray:
-    name = cast("Arithmetic", function.__name__)
+    name, dtype = function.__name__, np.promote_types(left.dtype, right.dtype)
+    if name in _MIRRORED:
+        name, left, right = _MIRRORED[name], right, left
     patterns = left._pattern.segments(), right._pattern.segments()
-    if name in get_args(Arithmetic) and left._values.ndim == 1:
+    # Promotion to a float would round integers that a comparison takes exactly.
+    is_exact = dtype in (left.dtype, right.dtype) or dtype.kind != "f"
+    is_sum = name in get_args(Arithmetic) and dtype.kind in ("fc" if name == "divide" else "iufc")
+    compares = name in get_args(Ordering) and dtype.kind in "iuf" and is_exact
+    if (is_sum or compares) and left._values.ndim == 1:
         dtype = xp.result_type(left.dtype, right.dtype)
-        if dtype.kind in ("fc" if name == "divide" else "iufc"):
-            first, second = (xp.astype(x._values, dtype, copy=False) for x in (left, right))
-            fill = cast_fill(fill, dtype)
-            fills = (dtype.type(left._fill), dtype.type(right._fill), fill)
-            union, values = merge_values(*patterns, first, second, name, fills)
-            return assemble(left._pattern.from_segments(union), values, fill)
+        first, second = (xp.astype(x._values, dtype, copy=False) for x in (left, right))
+        fills = dtype.type(left._fill), dtype.type(right._fill), cast_fill(fill, dtype)
+        merging = merge_values if is_sum else merge_compared
+        union, values = merging(*patterns, first, second, name, fills)  # type: ignore[arg-type]
+        result = assemble(left._pattern.from_segments(union), values, fills[2])
+        return cast("SparseArray", xp.astype(result, xp.bool)) if fill.dtype.kind == "b" else result
+    function = getattr(xp, name) if name != function.__name__ else function
     union, from_left, from_right = merge(*patterns)
     values = function(
         take_rows(left._values, from_left, left._fill),

@@ -18,8 +18,9 @@ from ..ops.lookups import take_ranges
 from ..ops.scans import prefix_sum
 from ..ops.segments import lengths
 from ._arrays import SparseArray, assemble
+from ._convert import convert
 from ._growth import KEEP_ZERO, check_growth, is_growth, storage
-from ._layout import absent_unlike, kind_like, refilled, reordered, resized, sparse_axes
+from ._layout import absent_unlike, as_csr, kind_like, refilled, reordered, resized, sparse_axes
 from ._lookup import blocks_at
 from ._pattern import CooPattern, CsrPattern, column_dtype, unite
 
@@ -38,6 +39,10 @@ def _concat(arrays: list[Array], *, axis: int) -> SparseArray:
     values = xp.concat([x._values for x in parts])
     if len(alike) == len(parts) and kind_like(like, grid) is CsrPattern:
         return _concat_rows(parts, values, grid, axis)
+    if axis == 1 and len(alike) == len(parts) and all(x.ndim == split == 2 for x in parts):
+        rows = [each for each in map(as_csr, parts) if each is not None]
+        if len(rows) == len(parts):  # That spares a sort.
+            return convert(_concat_rows(rows, values, grid, axis), CooPattern, 2)
     weights, start, keys = row_major(grid), 0, []
     for x in parts:
         keys.append(xp.astype(x._pattern.weighted(weights), xp.int64, copy=False))

@@ -26,7 +26,7 @@ def affordable(size: int, x: SparseArray) -> bool:
 
 def is_balanced(x: SparseArray) -> bool:
     """Tell whether a table for either axis of a matrix is `affordable`, for its transpose too."""
-    return max(x.shape) <= max(2**16, 8 * (x.nnz + min(x.shape)))
+    return max(x.shape) <= max(2**16, 8 * (x.nnz + min(x.shape) * (x.format == "csr")))
 
 
 def kind_like(x: SparseArray, grid: tuple[int, ...]) -> type[Pattern]:
@@ -90,3 +90,13 @@ def unit(grid: tuple[int, ...], axis: int) -> tuple[int, ...]:
 def resized(grid: tuple[int, ...], axis: int, extent: int) -> tuple[int, ...]:
     """Return `grid` with another extent along `axis`, if its keys fit."""
     return check_grid((*grid[:axis], extent, *grid[axis + 1 :]))
+
+
+def as_csr(x: SparseArray) -> SparseArray | None:
+    """View a matrix as CSR, if a pointer for each row is `affordable`."""
+    pattern = x._pattern
+    if len(pattern.grid) != 2 or x._values.ndim != 1:
+        return None
+    if not isinstance(pattern, CooPattern):
+        return x
+    return assemble(pattern.as_rows(), x._values, x._fill) if affordable(x.shape[0], x) else None

@@ -45,10 +45,10 @@ def _reshape(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
 
 @handles("permute_dims")
 def _permute_dims(x: SparseArray, *, axes: tuple[int, ...]) -> SparseArray:
-    if x.format == "csr" and axes == (1, 0):
+    if axes == (1, 0):
         if (source := x._source) is not None:
             return cast("SparseArray", xp.asarray(source, copy=True))
-        if is_balanced(x):
+        if sparse_axes(x) == 2 and is_balanced(x):
             return transpose_later(cast("SparseArray", xp.asarray(x, copy=True)))
     split = next(n for n in range(sparse_axes(x), x.ndim + 1) if max(axes[:n], default=-1) < n)
     x = widened(x, split)

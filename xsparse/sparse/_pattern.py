@@ -58,6 +58,8 @@ class Pattern(ABC):
 
     def between(self, start: int, stop: int) -> tuple[int, int]:
         """Return the range of entries in a range of keys."""
+        if stop - start == math.prod(self.grid):
+            return 0, self.nnz
         edges = xp.asarray(np.array([start, stop], np.int64), device=self.segments().keys.device)
         first, last = xp.to_numpy(self.rank(edges)).tolist()
         return first, last
@@ -108,6 +110,18 @@ class CooPattern(Pattern):
             self._indices = read_only(unravel(self._keys, self.grid))
         return self._indices
 
+    def as_rows(self) -> CsrPattern:
+        """Return a matrix's positions as CSR, which is kept for the next product or subscript."""
+        if CsrPattern not in self.derived:
+            self.derived[CsrPattern] = CsrPattern.from_keys(self._keys, self.grid)
+        rows: CsrPattern = self.derived[CsrPattern]
+        return rows
+
+    def transposed(self) -> tuple[CooPattern, Array]:
+        """Do as `CsrPattern.transposed` does."""
+        rows, order = self.as_rows().transposed()
+        return CooPattern(rows.keys(), rows.grid), order
+
     def keys(self) -> Array:
         return self._keys
 
@@ -126,6 +140,8 @@ class CooPattern(Pattern):
         return take_rows(self._keys, entry[None])[0]
 
     def weighted(self, weights: tuple[int, ...]) -> Array:
+        if weights == (0, 1) and CsrPattern in self.derived:
+            return self.as_rows().segments().keys
         axes = zip(self.grid, weights, row_major(self.grid), strict=True)
         is_same = all(extent == 1 or given == own for extent, given, own in axes)
         return self._keys if is_same else regrid(self._keys, self.grid, weights)

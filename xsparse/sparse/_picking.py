@@ -26,7 +26,7 @@ from ..ops.selection import keep_rows, positions
 from ._arrays import SparseArray, assemble
 from ._broadcast import join
 from ._convert import convert
-from ._layout import affordable, kind_like, rebuilt, reordered, resized, unit
+from ._layout import affordable, as_csr, kind_like, rebuilt, reordered, resized, unit
 from ._pattern import CooPattern, CsrPattern, check_grid, column_dtype
 
 Choice: TypeAlias = range | Array
@@ -34,6 +34,7 @@ Choice: TypeAlias = range | Array
 
 _FEW = 64  # Searches that cost less than counting the entries which they might spare.
 _SEARCH_COST = 4  # In entries read.
+_ROW_SHARE = 16
 
 
 def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
@@ -45,6 +46,8 @@ def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
     shape = check_grid(tuple(map(_length, choices)))
     if 0 in shape or not x.nnz:
         return rebuilt(x, count_up(0, x), shape, xp.asarray(x._values[:0, ...], copy=True))
+    if x.format == "coo" and _pays_for_rows(x, shape) and (rows := as_csr(x)) is not None:
+        return convert(pick(rows, grid, choices), CooPattern, len(grid))
     prefixes, depth = _descend(x, grid, choices)
     if depth == len(grid) and isinstance(prefixes, Array):
         places = x._pattern.find(prefixes)
@@ -81,6 +84,13 @@ def placed(keys: Array, old: Shape, grid: Shape, axis: int, slots: Array) -> Arr
     return regrid(keys, old, others) + xp.astype(slots, xp.int64, copy=False) * weights[axis]
 
 
+def _pays_for_rows(x: SparseArray, shape: Shape) -> bool:
+    """Tell whether COO has row pointers, or has so many rows read that making them costs little."""
+    if x.ndim != 2 or not shape:
+        return False
+    return CsrPattern in x._pattern.derived or shape[0] * _ROW_SHARE >= x.shape[0] > _FEW
+
+
 def _descend(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> tuple[Choice, int]:
     """List the chosen positions along some leading axes. Return their keys there, and how many."""
     prefixes: Choice = range(1)
@@ -92,10 +102,10 @@ def _descend(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> tuple[Ch
             return prefixes, depth
         searches = count * _length(choice)
         is_cheap = is_row or searches <= max(count, _FEW) or (count == 1 and type(choice) is Array)
-        if not is_cheap and not (x.format == "csr" and not by_rows and affordable(searches, x)):
-            starts, stops = _places(x, prefixes, grid[depth:], _bounds(choice, extent))
-            if searches * _SEARCH_COST > int(xp.sum(stops - starts)):
-                return prefixes, depth
+        is_cheap = is_cheap or (x.format == "csr" and not by_rows and affordable(searches, x))
+        bounds = _bounds(choice, extent)
+        if not is_cheap and searches * _SEARCH_COST > _count(x, prefixes, grid[depth:], bounds):
+            return prefixes, depth
         prefixes = _combined(prefixes, extent, choice, x)
     return prefixes, len(grid)
 
@@ -114,14 +124,19 @@ def _combined(prefixes: Choice, extent: int, choice: Choice, like: Array) -> Cho
 def _places(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> tuple[Array, Array]:
     """Find the entries under each prefix that are within `bounds` along the next axis."""
     size, span = math.prod(rest), math.prod(rest[1:])
-    if (interval := _interval(prefixes, rest, bounds)) is not None:
-        places = x._pattern.rank(xp.asarray(interval, dtype=xp.int64, device=x.device))
-        return places[:1], places[1:]
     if _has_rows(x, (1, *rest)) and len(rest) == 1 and len(bounds) == size:
         offsets, rows = x._pattern.segments().offsets, _listed(prefixes, x)
         return take_rows(offsets, rows), take_rows(offsets[1:], rows)
     firsts = _listed(prefixes, x) * size + bounds.start * span
     return x._pattern.rank(firsts), x._pattern.rank(firsts + len(bounds) * span)
+
+
+def _count(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> int:
+    """Count the entries of `_places`."""
+    if (interval := _interval(prefixes, rest, bounds)) is not None:
+        return len(range(*x._pattern.between(*interval)))
+    starts, stops = _places(x, prefixes, rest, bounds)
+    return int(xp.sum(stops - starts))
 
 
 def _interval(prefixes: Choice, rest: Shape, bounds: range) -> tuple[int, int] | None:

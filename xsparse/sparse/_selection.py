@@ -8,15 +8,14 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import handles, reshaped, select_leading
 
-from ..ops.comparison import places_unlike
 from ..ops.gathering import repeat_rows, take_rows
 from ..ops.keys import unravel
 from ..ops.ordering import search_sorted
 from ..ops.scans import prefix_sum
-from ..ops.segments import lengths, ranges
+from ..ops.segments import lengths, ranges, segment_numbers
 from ..ops.selection import keep_rows, positions
 from ._arrays import SparseArray, assemble
-from ._convert import to_dense
+from ._convert import prune, to_dense
 from ._layout import coordinate, rebuilt, reordered, resized, sparse_axes, widened
 from ._lookup import blocks_at
 from ._pattern import CooPattern, find_keys
@@ -50,13 +49,16 @@ def _nonfill_keys(x: Array) -> Array:
     if not isinstance(x, SparseArray):
         return positions(reshaped(x, x.size))
     x = widened(x, x.ndim)
-    return take_rows(x._pattern.keys(), places_unlike(x._values, x._fill))
+    return prune(x._pattern, x._values, x._fill)._pattern.keys()
 
 
 @handles("nonzero")
 def _nonzero(x: SparseArray) -> tuple[Array, ...]:
     if x._fill != 0:
         return xp.nonzero(to_dense(x != 0))  # The result has about as many elements as `x`.
+    if x.format == "csr" and x.ndim == 2:
+        offsets, columns = prune(x._pattern, x._values, x._fill)._pattern.segments()
+        return segment_numbers(offsets), xp.astype(columns, xp.int64)
     return xp.unstack(unravel(_nonfill_keys(x), x.shape))
 
 

@@ -1,11 +1,12 @@
 """Cases for `xsparse.ops.merging`."""
 
 import itertools
+from typing import get_args
 
 import numpy as np
 
 from array_api.backend import Segments
-from xsparse.ops.merging import merge, merge_values
+from xsparse.ops.merging import Ordering, merge, merge_compared, merge_values
 
 from ...checks import assert_equal
 from ...inputs import EDGE_SIZES, INTEGERS, random_keys, small_values, supported
@@ -68,3 +69,30 @@ def arithmetic_with_fill_values(device, rng, operation, runs, key_dtype):
         with np.errstate(all="ignore"):
             fills = (*fills, getattr(np, operation)(*fills))
         check(merge_values, device, *sides, *values, operation, fills)
+
+
+@case(merge_compared)
+@varying("operation", over=get_args(Ordering))
+def comparisons_with_fill_values(device, rng, operation):
+    dtypes = supported(["uint8", "int32", "int64", "float32", "float64"], device)
+    for dtype, fills in itertools.product(dtypes, [(0, 0), (2, 1)]):
+        dense, stored = (
+            rng.integers(-2, 3, (2, 90, 40)).astype(dtype),
+            rng.random((2, 90, 40)) < 0.4,
+        )
+        if dense.dtype.kind == "f":
+            dense[rng.random(dense.shape) < 0.1] = np.nan
+        dense = np.where(stored, dense, np.array(fills, dtype)[:, None, None])
+        fills = [*np.array([*fills, getattr(np, operation)(*fills)], dtype)]
+        sides = [Segments(*map(put, _compressed(each))) for each in stored]
+        values = [put(each[kept]) for each, kept in zip(dense, stored, strict=True)]
+        union, found = merge_compared(*sides, *values, operation, tuple(fills))
+        expected = getattr(np, operation)(*dense).astype(dtype)
+        for pair in zip(union, _compressed(expected != fills[2]), strict=True):
+            assert_equal(*pair)
+        assert_equal(found, expected[expected != fills[2]])
+
+
+def _compressed(mask):
+    offsets = np.cumulative_sum(mask.sum(axis=1), include_initial=True)
+    return offsets, mask.nonzero()[1].astype(np.int32)

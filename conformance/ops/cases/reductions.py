@@ -63,3 +63,12 @@ def sums_by_index(device, rng, entries, size):
             np.add.at(expected, index, rows)
         assert_equal(scatter_reduce(xs.asarray(rows), xs.asarray(index), size, "sum"), expected)
         assert_equal(count_index(xs.asarray(index), size), np.bincount(index, minlength=size))
+
+
+@case(scatter_reduce)
+def complex_sums_by_index(device, rng):
+    for dtype in supported(["complex64", "complex128"], device):
+        real, imag = rng.integers(-9, 9, (2, 3000, 3))
+        rows, index = (real + 1j * imag).astype(dtype), rng.integers(0, 40, 3000)
+        np.add.at(expected := np.zeros((41, 3), dtype), index, rows)
+        assert_equal(scatter_reduce(put(rows), put(index), 41, "sum"), expected)

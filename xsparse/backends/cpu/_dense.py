@@ -61,13 +61,13 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
     def call_one(x: Any) -> Any:
         note_step("numpy", name)
         if x.size >= LARGE:
-            return _quiet().run(mapped, native, x)
+            return quietly(mapped, native, x)
         return np.asarray(_quiet().run(native, x))
 
     def call_two(x1: Any, x2: Any) -> Any:
         note_step("numpy", name)
         if getattr(x1, "size", 0) >= least or getattr(x2, "size", 0) >= least:
-            return _quiet().run(mapped, native, x1, x2)
+            return quietly(mapped, native, x1, x2)
         return np.asarray(_quiet().run(native, x1, x2))
 
     def call_reduce(x: Any, axis: Any, keepdims: bool, dtype: Any = None) -> Any:
@@ -99,6 +99,12 @@ def _floor_divide(x1: Any, x2: Any) -> Any:
     x1, x2 = np.asarray(x1, result.dtype), np.asarray(x2, result.dtype)
     infinite = np.isinf(x1) | np.isinf(x2)
     return np.where(infinite, x1 / x2, result) if infinite.any() else result
+
+
+def _pow(x1: Any, x2: Any) -> Any:
+    """Square by multiplying, as NumPy's operator does and its function does not."""
+    is_square = type(x2) is not np.ndarray and x2 == 2 and x1.dtype.kind != "b"
+    return mapped(np.square, x1) if is_square else mapped(np.power, x1, x2)
 
 
 def _expm1(x: Any) -> Any:
@@ -199,6 +205,7 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "expm1": _expm1,
     "floor_divide": _floor_divide,
     "nextafter": _nextafter,
+    "pow": _pow,
     "sort": _sort,
     "tanh": _tanh,
     "vecdot": _sums.vecdot,

@@ -42,7 +42,7 @@ def mapped(ufunc: np.ufunc, *operands: Buffer | complex) -> Buffer:
     arrays = [x for x in operands if isinstance(x, np.ndarray)]
     widest = max(arrays, key=np.size, default=None)
     if widest is not None and widest.size >= LARGE and has_started():
-        kinds = (x.dtype if isinstance(x, np.ndarray) else type(x) for x in operands)
+        kinds: list[DType | type] = [getattr(x, "dtype", type(x)) for x in operands]
         is_flat = all(_is_flat(x, widest.shape) for x in arrays)
         if is_flat and (inner := _inner_loop(ufunc, *kinds)) is not None:
             out = empty(widest.shape, inner.dtypes[-1])

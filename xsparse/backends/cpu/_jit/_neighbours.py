@@ -15,7 +15,7 @@ from collections.abc import Callable
 from ctypes import c_void_p
 from pathlib import Path
 
-from numpy._core import _multiarray_umath
+from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 # As NumPy's wheels, Linux distributions and Intel's NumPy spell it.
 _BLAS_COUNTS = (

@@ -17,7 +17,8 @@ from .keys import divide, divisor_at, divisors
 from .ordering import lower_bound
 from .selection import WORD, pack_mask
 
-_FEW = 24  # Queries that are quicker one by one than together.
+_FEW = 8  # Queries that are quicker one by one than together.
+_WHOLE = 2**14  # Entries that are quicker to give keys than to search by row.
 _AHEAD = 8  # Ranges.
 
 
@@ -28,6 +29,10 @@ def plain_search_rows(
     offsets, columns = rows
     if queries.size <= _FEW:
         return np.array([_search_row(rows, width, at, exact) for at in queries.tolist()], np.int64)
+    if columns.size + offsets.size <= _WHOLE:
+        keys = (np.arange(offsets.size - 1) * width).repeat(offsets[1:] - offsets[:-1]) + columns
+        places = keys.searchsorted(queries)
+        return np.where(keys.take(places, mode="clip") == queries, places, -1) if exact else places
     run, wanted = np.divmod(queries, width)
     low, end = offsets.take(run), offsets.take(run + 1, mode="clip")
     for bit in reversed(range(int((end - low).max()).bit_length() if wanted.any() else 0)):
@@ -51,7 +56,12 @@ def _search_row(rows: Segments[Buffer], width: int, query: int, exact: bool) -> 
     return -1 if exact and (place == len(row) or row.item(place) != column) else start + place
 
 
-@implements(lookups.search_rows, work=lambda _, __, queries, ___: 64 * queries.size)
+def _searching(rows: Segments[Buffer], _: int, queries: Buffer, __: bool) -> int:
+    """Whoever has a large matrix has paid for the compiler already."""
+    return int(128 * queries.size + (rows.keys.size // 2 if queries.size > _FEW else 0))
+
+
+@implements(lookups.search_rows, work=_searching)
 def search_rows(
     split: Split, rows: Segments[Buffer], width: int, queries: Buffer, exact: bool
 ) -> Buffer:

@@ -11,6 +11,8 @@ if all before it were as long as can be, and the gaps are closed at the end.
 
 from __future__ import annotations
 
+from typing import get_args
+
 import numpy as np
 
 from array_api.backend import Segments, implements
@@ -23,13 +25,14 @@ from .._jit.emit import Builder, Items, Value, integer, lane_bits, spin_wait, sp
 from .._memory import Buffer, empty
 from .._rows import signed
 
-_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(4)
-_OPERATIONS = {"add": _ADD, "subtract": _SUBTRACT, "multiply": _MULTIPLY, "divide": _DIVIDE}
+_OPERATIONS = *get_args(merging.Arithmetic), *get_args(merging.Ordering)
+_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MAXIMUM, _MINIMUM, _LESS, _LESS_EQUAL, _EQUAL = range(9)
 _BLOCK = 8
 _BROKEN = 2**62
 _LAST = -1  # As an unsigned key, greater than any other.
 # Numba has no float16, and rounds complex products and quotients unlike NumPy.
 _REAL = [dtype for dtype in ALL if dtype.kind in "iuf" and dtype != np.float16]
+_ORDERED = np.int32, np.int64, np.float32, np.float64
 
 
 @implements(merging.merge)
@@ -80,7 +83,7 @@ def merge_values(
 ) -> tuple[Segments[Buffer], Buffer]:
     dtype = left_values.dtype
     values = signed(left_values), signed(right_values), signed(np.array(fills, dtype))
-    arguments = split, left, right, values, _OPERATIONS[operation]
+    arguments = split, left, right, values, _OPERATIONS.index(operation)
     # Zero times a finite number is dropped, so then only the keys on both sides matter.
     union, (result,), is_whole = _run(
         *arguments, intersect=operation == "multiply" and not any(fills)
@@ -88,6 +91,21 @@ def merge_values(
     if not is_whole:
         union, (result,), _ = _run(*arguments)
     return union, result.view(dtype)
+
+
+@implements(merging.merge_compared, dtypes=_ORDERED, work=_steps)
+def merge_compared(
+    split: Split,
+    left: Segments[Buffer],
+    right: Segments[Buffer],
+    left_values: Buffer,
+    right_values: Buffer,
+    operation: merging.Ordering,
+    fills: tuple[np.generic, np.generic, np.generic],
+) -> tuple[Segments[Buffer], Buffer]:
+    values = left_values, right_values, np.array(fills, left_values.dtype)
+    union, (result,), _ = _run(split, left, right, values, _OPERATIONS.index(operation))
+    return union, result
 
 
 def _run(
@@ -250,9 +268,18 @@ def _combine(operation: int, a: Pointer, b: Pointer, count: int, fill: float) ->
     elif operation == _MULTIPLY:
         for k in range(count):
             a[k] *= b[k]
-    else:
+    elif operation == _DIVIDE:
         for k in range(count):
             a[k] /= b[k]
+    elif operation <= _MINIMUM:
+        for k in range(count):
+            x, y = a[k], b[k]
+            a[k] = x if ((x > y) if operation == _MAXIMUM else (x < y)) | (x != x) else y
+    else:
+        is_order, is_negated = operation <= _LESS_EQUAL, operation > _EQUAL
+        for k in range(count):
+            holds = ((a[k] < b[k]) & is_order) | ((a[k] == b[k]) & (operation != _LESS))
+            a[k] = holds != is_negated
     kept = 0
     for k in range(count):
         kept += _is_kept(a[k], fill)

@@ -125,6 +125,18 @@ def scatter_reduce(
     return _tally(split, rows, 1, index, size, reduction)
 
 
+@implements(
+    reductions.scatter_reduce,
+    dtypes=(np.complex64, np.complex128),
+    when=lambda *given: given[-1] == "sum",
+    work=lambda rows, *_: 16 * rows.size,
+)
+def complex_scatter_reduce(
+    split: Split, rows: Buffer, index: Buffer, size: int, reduction: Reduction
+) -> Buffer:
+    return _tally(split, rows.view(rows.real.dtype), 1, index, size, reduction).view(rows.dtype)
+
+
 @implements(reductions.count_index, work=lambda index, _: 8 * index.size)
 def count_index(split: Split, index: Buffer, size: int) -> Buffer:
     return _tally(split, np.ones((1, 1), np.int64), 0, index, size, "sum")[:, 0]

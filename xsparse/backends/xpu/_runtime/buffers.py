@@ -27,6 +27,7 @@ class Buffer(Protocol):
     itemsize: int
     dtype: DType
     flags: Flags
+    mT: Buffer
 
     def get_array(self) -> usm_ndarray: ...
     def reshape(self, shape: tuple[int, ...]) -> Buffer: ...
@@ -61,10 +62,11 @@ class Pooled(dpnp.ndarray):  # type: ignore[misc]
         if name != "_array_obj":
             raise AttributeError(f"an array has no attribute {name!r}")
         skip = (self.address - self.lease._pointer) // self.itemsize if self.size else 0
-        self._array_obj = usm_ndarray(
+        array = usm_ndarray(
             self.shape, self.dtype, buffer=self.lease, offset=skip, array_namespace=dpnp
         )
-        return self._array_obj
+        setattr(self, name, array)
+        return array
 
     def __getitem__(self, key: object) -> Buffer:
         first, *rest = key if type(key) is tuple and key else (key,)

@@ -77,7 +77,7 @@ class Submitter:
         count = len(self._kinds)
         memory = (ctypes.c_int64 * (2 * count + 2))()
         start = ctypes.addressof(memory)
-        memory[count + 2 :] = range(start, start + 8 * count, 8)
+        memory[count + 2 :] = list(range(start, start + 8 * count, 8))
         memory[count + 2 + _PLAN_NUMBERS] = ctypes.addressof(self._scratch)
         whole, group, table = (start + 8 * (count + each) for each in range(3))
         kinds = ctypes.addressof(self._kinds)

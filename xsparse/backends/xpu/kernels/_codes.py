@@ -18,6 +18,7 @@ FLOOR_DIVIDE, REMAINDER = range(10, 12)
 DIVIDE, SQRT, FLOOR, CEIL, TRUNC, ROUND, COPYSIGN = range(12, 19)
 AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, DIVIDE_BY_NUMBER = range(19, 25)
 EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, ABS_EQUAL, ABS_LESS, SIGNBIT = range(25, 32)
+FROM_REAL, PART, CONJUGATE = range(32, 35)  # Of `complex_arithmetic` alone.
 
 # The dtypes of `convert`. A range is the integers that `arange` counts.
 BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64, RANGE, FLOAT32, FLOAT64 = range(12)

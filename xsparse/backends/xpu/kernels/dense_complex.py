@@ -1,6 +1,6 @@
 """Arithmetic on contiguous complex arrays, by NumPy's formulas. A number is two items.
 
-An operand is an array that is read at every `step` items, or with a negative step its two parts' bits.
+An operand is an array that is read every `step` items or, if that is negative, two parts' bits.
 """
 
 from __future__ import annotations

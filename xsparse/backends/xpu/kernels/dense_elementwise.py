@@ -74,7 +74,7 @@ def _divide_integers(x: Pack, y: Pack, function: int, is_signed: bool) -> Pack:
 
 @inline
 def _of_integers(x: Pack, y: Pack, function: int, flip: int, extra: int) -> Pack:
-    last = packs.bit_width(x) - 1
+    last: int = packs.bit_width(x) - 1
     if function == codes.AND:
         return x & y
     if function == codes.OR:

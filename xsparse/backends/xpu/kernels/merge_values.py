@@ -8,11 +8,24 @@ from __future__ import annotations
 
 from typing import Any
 
+from ._arithmetic import like
 from ._declare import BOTH_PLANS, FLOATS, Int64s, Keys, NdItem, Plan, Values, inline, kernel
 from ._merge_path import Sides, tile_merger
+from ._pointers import builtin
 from ._team import join
 
-_ADD, _SUBTRACT, _MULTIPLY = range(3)  # And then divide.
+# As `Arithmetic` and then `Ordering` list them. The last is for not equal.
+_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MAXIMUM, _MINIMUM, _LESS, _LESS_EQUAL, _EQUAL = range(9)
+
+
+@builtin
+def _quotient(_: Any, left: Any, right: Any) -> Any:
+    """Divide floats. Integers are never divided, and their builds must not need float64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fdiv(*args) if left.name.startswith("float") else args[0]
+
+    return left(left, right), generate
 
 
 @inline
@@ -24,13 +37,20 @@ def _combine(
     left = (left_values + i if in_left else fills)[0]
     right = (right_values + j if in_right else fills + 1)[0]
     if operation == _ADD:
-        value = left + right
+        value = like(left, left + right)
     elif operation == _SUBTRACT:
-        value = left - right
+        value = like(left, left - right)
     elif operation == _MULTIPLY:
-        value = left * right
+        value = like(left, left * right)
+    elif operation == _DIVIDE:
+        value = _quotient(left, right)
+    elif operation <= _MINIMUM:
+        wins = ((left > right) == (operation == _MAXIMUM)) & (right == right)
+        value = left if wins | (left != left) else right
     else:
-        value = left / right
+        holds = (left < right) & (operation <= _LESS_EQUAL)
+        holds |= (left == right) & (operation != _LESS)
+        value = like(left, holds != (operation > _EQUAL))
     kept = value == value if fill_is_nan else value != fill
     if writing and (stray or kept):
         out[slot] = value
@@ -49,7 +69,7 @@ def _merge_with(
     _merge_tile(team, sides, runs, marks, totals, offsets, keys, state)
 
 
-@kernel(plans=BOTH_PLANS, Keys=("i4", "i8"), Values=FLOATS)
+@kernel(plans=BOTH_PLANS, Keys=("i4", "i8"), Values=(*FLOATS, "i4", "i8"))
 def merge_values(
     item: NdItem,
     plan: Plan,

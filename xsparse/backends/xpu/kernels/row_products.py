@@ -61,8 +61,8 @@ def complex_products_chunks(
             out[2 * (run * width + column)], out[2 * (run * width + column) + 1] = real, imag
 
 
-@kernel(Values=FLOATS, Sums=("f8",))
-def tally_products_chunks(
+@inline
+def _tally_products(
     item: NdItem,
     plan: Plan,
     offsets: Int64s,
@@ -90,3 +90,37 @@ def tally_products_chunks(
             row, value = table + columns[entry] * width, values[entry]
             for column in steps(0, width, 1):
                 row[column] += value * dense[run * width + column]
+
+
+@kernel(Values=FLOATS, Sums=("f8",))
+def tally_products_chunks(
+    item: NdItem,
+    plan: Plan,
+    offsets: Int64s,
+    columns: Indices,
+    runs: int,
+    values: Values,
+    dense: Values,
+    width: int,
+    cells: int,
+    tables: Sums,
+) -> None:
+    """Do `_tally_products` for floats."""
+    _tally_products(item, plan, offsets, columns, runs, values, dense, width, cells, tables)
+
+
+@kernel()
+def tally_integer_products_chunks(
+    item: NdItem,
+    plan: Plan,
+    offsets: Int64s,
+    columns: Indices,
+    runs: int,
+    values: Int64s,
+    dense: Int64s,
+    width: int,
+    cells: int,
+    tables: Int64s,
+) -> None:
+    """Do `_tally_products` for integers."""
+    _tally_products(item, plan, offsets, columns, runs, values, dense, width, cells, tables)

@@ -7,16 +7,12 @@ so nothing is atomic. Floats are added as float64, since one cell may get every 
 from __future__ import annotations
 
 from ._arithmetic import steps
-from ._declare import FLOATS, Indices, Int64s, NdItem, Plan, Sums, Values, kernel
-from ._team import join
+from ._declare import FLOATS, Indices, Int64s, NdItem, Plan, Sums, Values, inline, kernel
+from ._team import Team, join
 
 
-@kernel(Values=FLOATS, Sums=("f8",))
-def tally_rows_chunks(
-    item: NdItem, plan: Plan, rows: Values, width: int, index: Indices, cells: int, tables: Sums
-) -> None:
-    """Add each row to the row of the chunk's table that it names."""
-    team = join(item, plan)
+@inline
+def _tally(team: Team, rows: Values, width: int, index: Indices, cells: int, tables: Sums) -> None:
     table = tables + cells * team.tile
     for cell in steps(0, cells, 1):
         table[cell] = 0
@@ -28,6 +24,22 @@ def tally_rows_chunks(
         row = table + index[entry] * width
         for column in steps(0, width, 1):
             row[column] += rows[entry * width + column]
+
+
+@kernel(Values=FLOATS, Sums=("f8",))
+def tally_rows_chunks(
+    item: NdItem, plan: Plan, rows: Values, width: int, index: Indices, cells: int, tables: Sums
+) -> None:
+    """Add each row to the row of the chunk's table that it names."""
+    _tally(join(item, plan), rows, width, index, cells, tables)
+
+
+@kernel()
+def tally_integers_chunks(
+    item: NdItem, plan: Plan, rows: Int64s, width: int, index: Indices, cells: int, tables: Int64s
+) -> None:
+    """Do `tally_rows_chunks` for integers."""
+    _tally(join(item, plan), rows, width, index, cells, tables)
 
 
 @kernel(Values=FLOATS, Sums=("f8",))

@@ -14,6 +14,9 @@ from xsparse.ops import merging
 from .._runtime.buffers import Buffer
 from .._runtime.launch import FLOATS, Launcher, build_of
 
+_BUILT = *FLOATS, np.int32, np.int64
+_OPERATIONS = *get_args(merging.Arithmetic), *get_args(merging.Ordering)
+
 
 @implements(merging.merge)
 def merge(
@@ -24,7 +27,7 @@ def merge(
     return union, from_left, from_right
 
 
-@implements(merging.merge_values, dtypes=FLOATS)
+@implements(merging.merge_values, dtypes=_BUILT)
 def merge_values(
     run: Launcher,
     left: Segments[Buffer],
@@ -34,10 +37,35 @@ def merge_values(
     operation: merging.Arithmetic,
     fills: tuple[np.generic, np.generic, np.generic],
 ) -> tuple[Segments[Buffer], Buffer]:
+    return _combined(run, left, right, left_values, right_values, operation, fills)
+
+
+@implements(merging.merge_compared, dtypes=_BUILT)
+def merge_compared(
+    run: Launcher,
+    left: Segments[Buffer],
+    right: Segments[Buffer],
+    left_values: Buffer,
+    right_values: Buffer,
+    operation: merging.Ordering,
+    fills: tuple[np.generic, np.generic, np.generic],
+) -> tuple[Segments[Buffer], Buffer]:
+    return _combined(run, left, right, left_values, right_values, operation, fills)
+
+
+def _combined(
+    run: Launcher,
+    left: Segments[Buffer],
+    right: Segments[Buffer],
+    left_values: Buffer,
+    right_values: Buffer,
+    operation: str,
+    fills: tuple[np.generic, np.generic, np.generic],
+) -> tuple[Segments[Buffer], Buffer]:
     dtype = left_values.dtype
     kernel = ("merge_values", build_of(left.keys), build_of(left_values))
     table = run.stream.table(fills, dtype)
-    extra = left_values, right_values, table, get_args(merging.Arithmetic).index(operation)
+    extra = left_values, right_values, table, _OPERATIONS.index(operation)
     union, (values,) = _merge(run, kernel, left, right, [dtype], *extra)
     return union, values
 

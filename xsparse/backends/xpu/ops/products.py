@@ -10,7 +10,7 @@ from xsparse.ops import products
 from .._runtime.buffers import Buffer, view
 from .._runtime.launch import FLOATS, Launcher, bits, build_of
 from .._runtime.plans import Tiling
-from .reductions import power_of_two, sum_rows, table_tiling
+from .reductions import power_of_two, sum_rows, tally
 
 _MOST_COUNTS = 256
 _NAN = {build: bits(np.nan, np.dtype(build)) for build in ("f4", "f8")}
@@ -58,20 +58,16 @@ def matrix_times_vector(
     return out
 
 
-@implements(products.columns_times_dense, dtypes=FLOATS, when=lambda *given: given[-1])
+@implements(products.columns_times_dense, dtypes=(np.int64, *FLOATS), when=lambda *given: given[-1])
 def columns_times_dense(
     run: Launcher, rows: Segments[Buffer], values: Buffer, dense: Buffer, width: int
 ) -> Buffer:
     if run.plan.lanes > 1 or not run.stream.has_float64:
         return NotImplemented  # type: ignore[no-any-return]
-    (runs, count), build = dense.shape, build_of(dense)
-    tiling, out = table_tiling(run, values.size + 1, width), run.empty((width, count), dense.dtype)
-    tables = run.empty((tiling.tiles, out.size), np.float64)
-    run(
-        ("tally_products", build, "f8"), tiling, *rows, runs, values, dense, count, out.size, tables
-    )
-    run(("add_tallies", build, "f8"), run.tile(out.size, cost=4), tables, tiling.tiles, out)
-    return out
+    (runs, count), is_float = dense.shape, dense.dtype.kind == "f"
+    kernel = ("tally_products", build_of(dense), "f8") if is_float else "tally_integer_products"
+    out = run.empty((width, count), dense.dtype)
+    return tally(run, kernel, values.size + 1, out, *rows, runs, values, dense, count)
 
 
 @implements(products.paired_dots, dtypes=FLOATS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from array_api.backend import implements
 from xsparse.ops import reductions
-from xsparse.ops.reductions import Reduction
+from xsparse.ops.reductions import Reduction, identity
 
 from .._runtime.buffers import Buffer, view
 from .._runtime.launch import FLOATS, Launcher, bits, build_of
@@ -46,22 +46,41 @@ def reduce_segments(run: Launcher, rows: Buffer, offsets: Buffer, reduction: Red
 
 
 @implements(
+    reductions.reduce_segments,
+    dtypes=(np.int64, *FLOATS),
+    when=lambda rows, _, reduction: rows.ndim == 1 and reduction in ("min", "max", "sum"),
+)
+def serial_reduce_segments(
+    run: Launcher, rows: Buffer, offsets: Buffer, reduction: Reduction
+) -> Buffer:
+    """These are exact in any order, and a processor has no idle lanes to cut long segments for."""
+    if run.plan.lanes > 1:
+        return NotImplemented  # type: ignore[no-any-return]
+    column, initial = view(rows, (rows.size, 1), rows.dtype), identity(reduction, rows.dtype)
+    out = segment_reduce(run, column, offsets, reduction, initial)
+    return view(out, (out.size,), out.dtype)
+
+
+@implements(
     reductions.scatter_reduce,
-    dtypes=FLOATS,
+    dtypes=(np.int64, np.complex64, np.complex128, *FLOATS),
     when=lambda rows, _, __, reduction: rows.size and reduction == "sum",
 )
 def scatter_reduce(
     run: Launcher, rows: Buffer, index: Buffer, size: int, reduction: Reduction
 ) -> Buffer:
-    width = rows.shape[1]
+    width, kind = rows.shape[1], rows.dtype.kind
+    if kind == "c":
+        parts = view(rows, (rows.shape[0], 2 * width), rows.dtype.char.lower())
+        return view(scatter_reduce(run, parts, index, size, reduction), (size, width), rows.dtype)
     if run.plan.lanes > 1 or not run.stream.has_float64:
+        if kind == "i":
+            return NotImplemented  # type: ignore[no-any-return]
         order, offsets = sorted_runs(run, index, size)
         return sum_rows(run, offsets, rows, order, None)
-    tiling, out = table_tiling(run, index.size, size), run.empty((size, width), rows.dtype)
-    tables, build = run.empty((tiling.tiles, out.size), np.float64), build_of(rows)
-    run(("tally_rows", build, "f8"), tiling, rows, width, index, out.size, tables)
-    run(("add_tallies", build, "f8"), run.tile(out.size, cost=4), tables, tiling.tiles, out)
-    return out
+    kernel = "tally_integers" if kind == "i" else ("tally_rows", build_of(rows), "f8")
+    out = run.empty((size, width), rows.dtype)
+    return tally(run, kernel, index.size, out, rows, width, index)
 
 
 @implements(reductions.count_index, when=lambda index, _: index.size)
@@ -70,11 +89,7 @@ def count_index(run: Launcher, index: Buffer, size: int) -> Buffer:
     if run.plan.lanes > 1:
         run("lengths", run.tile(size), sorted_runs(run, index, size)[1], out)
         return out
-    tiling = table_tiling(run, index.size, size)
-    tables = run.empty((tiling.tiles, size), np.int64)
-    run("tally_index", tiling, index, size, tables)
-    run("add_counts", run.tile(size, cost=4), tables, tiling.tiles, out)
-    return out
+    return tally(run, "tally_index", index.size, out, index)
 
 
 def power_of_two(least: int) -> int:
@@ -112,6 +127,18 @@ def table_tiling(run: Launcher, entries: int, size: int) -> Tiling:
     worth = min(entries // (_ENTRIES_PER_CELL * size), run.tile(entries).tiles)
     span = -(-entries >> max(worth.bit_length() - 1, 0))
     return Tiling(entries, span, -(-entries // span))
+
+
+def tally(
+    run: Launcher, kernel: str | tuple[str, ...], entries: int, out: Buffer, *given: Buffer | int
+) -> Buffer:
+    """Run a kernel that sums into a table for each chunk, and add the tables up in `out`."""
+    tiling, is_float = table_tiling(run, entries, out.shape[0]), out.dtype.kind == "f"
+    tables = run.empty((tiling.tiles, out.size), np.float64 if is_float else np.int64)
+    run(kernel, tiling, *given, out.size, tables)
+    adding = ("add_tallies", build_of(out), "f8") if is_float else "add_counts"
+    run(adding, run.tile(out.size, cost=4), tables, tiling.tiles, out)
+    return out
 
 
 def add_up(run: Launcher, rows: Buffer, offsets: list[int]) -> Buffer:

@@ -26,6 +26,7 @@ from ..._runtime.views import (
 )
 from ..._runtime.words import contiguous, copied
 from ...kernels import codes
+from .complexes import from_real
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _CODES: dict[DType, int] = {
@@ -80,6 +81,13 @@ def _stack(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
     return out
 
 
+def _roll(run: Launcher, x: Buffer, *, shift: Shape, axis: Shape) -> Buffer:
+    for step, each in zip(shift, axis, strict=True):
+        lead, cut = (slice(None),) * each, x.shape[each] - step
+        x = _concat(run, [x[*lead, cut:], x[*lead, :cut]] if step else [x], axis=each)
+    return x
+
+
 def _reshape(run: Launcher, x: Buffer, shape: Shape, copy: bool | None) -> Buffer | None:
     if x.size and is_contiguous(x):
         return view(x, shape, x.dtype)
@@ -93,7 +101,11 @@ def _reshape(run: Launcher, x: Buffer, shape: Shape, copy: bool | None) -> Buffe
 
 
 def astype(run: Launcher, x: Buffer, dtype: DType) -> Buffer | None:
-    """Convert between real dtypes other than float16. A transpose stays transposed."""
+    """Convert from a real dtype other than float16. A real transpose stays transposed."""
+    if dtype.kind == "c":
+        part = np.dtype(dtype.char.lower())
+        real = x if x.dtype == part else astype(run, x, part)
+        return None if real is None else from_real(run, real, dtype)
     source, target = _CODES.get(x.dtype), _CODES.get(dtype)
     if source is None or target is None:
         return None
@@ -133,6 +145,7 @@ FUNCTIONS: dict[str, Callable[..., Buffer | None]] = {
     "full": _full,
     "ones": functools.partial(_full, value=1),
     "reshape": _reshape,
+    "roll": _roll,
     "stack": _stack,
     "zeros": functools.partial(_full, value=0),
 }

@@ -11,7 +11,7 @@ import numpy as np
 
 from array_api.extend import DType
 
-from ..._runtime.buffers import Buffer
+from ..._runtime.buffers import Buffer, view
 from ..._runtime.launch import Launcher
 from ..._runtime.views import (
     BUILDS,
@@ -27,7 +27,7 @@ from ..._runtime.views import (
     strides_in,
     with_strides,
 )
-from ..._runtime.words import copied
+from ..._runtime.words import copied, full
 from ...kernels import codes
 from .copies import astype, count
 
@@ -195,6 +195,20 @@ def _arange(
     return launch(run, codes.ADD, dtype, scaled, float(first))
 
 
+def _triangle(run: Launcher, x: Buffer, *, k: int, is_lower: bool) -> Buffer | None:
+    (height, width), index = x.shape[-2:], np.dtype(np.int32 if x.size < 2**29 else np.int64)
+    rows, columns = count(run, k, 1, height, index), count(run, 0, 1, width, index)
+    if x.dtype not in BUILDS or not x.size or rows is None or columns is None:
+        return None
+    sides = columns, view(rows, (height, 1), index)
+    inside = launch(run, codes.LESS_EQUAL, index, *(sides if is_lower else sides[::-1]))
+    return launch(run, codes.WHERE, x.dtype, x, 0, inside)
+
+
+def _imag(run: Launcher, x: Buffer) -> Buffer | None:
+    return None if x.dtype.kind == "c" else full(run, x.shape, 0, x.dtype)
+
+
 FUNCTIONS: dict[str, _Function] = {
     "abs": _unary("bu", fi=codes.ABS),
     "add": _binary(iuf=codes.ADD, b=codes.OR),
@@ -215,6 +229,7 @@ FUNCTIONS: dict[str, _Function] = {
     "floor_divide": _floor_divide,
     "greater": _binary(biuf=codes.LESS, swapped=True),
     "greater_equal": _binary(biuf=codes.LESS_EQUAL, swapped=True),
+    "imag": _imag,
     "isfinite": _unary(f=(codes.ABS_LESS, math.inf)),
     "isinf": _unary(f=(codes.ABS_EQUAL, math.inf)),
     "isnan": lambda run, x: _not_equal(run, x, x),
@@ -240,6 +255,8 @@ FUNCTIONS: dict[str, _Function] = {
     "sqrt": _unary(f=codes.SQRT),
     "square": lambda run, x: None if x.dtype == _BOOL else _multiply(run, x, x),
     "subtract": _binary(iuf=codes.SUBTRACT),
+    "tril": functools.partial(_triangle, is_lower=True),
+    "triu": functools.partial(_triangle, is_lower=False),
     "trunc": _unary("biu", f=codes.TRUNC),
     "where": _where,
 }

@@ -247,7 +247,10 @@ def _vecdot(run: Launcher, x1: Buffer, x2: Buffer, *, axis: int = -1) -> Buffer 
 
 
 def _matmul(run: Launcher, x1: Buffer, x2: Buffer) -> Buffer | None:
-    return _vecdot(run, x1, x2) if x1.ndim == x2.ndim == 1 else None
+    """Take vectors, and a vector with a matrix of integers, which oneMKL does not."""
+    if x1.ndim == x2.ndim == 1 or (x1.dtype.kind in "iu" and x2.ndim == 1):
+        return _vecdot(run, x1, x2)
+    return _vecdot(run, x1, x2.mT) if x1.dtype.kind in "iu" and x1.ndim == 1 else None
 
 
 def _plain(function: int, dtype: DType | None, least: bool = False) -> Callable[..., Buffer | None]:
