@@ -41,19 +41,22 @@ class Data:
         return None if self.folder is None else next(self.folder.rglob(name), None)
 
     def source(self, kind: str) -> str:
-        """Name what stands for an ``outdoor`` scan, an ``indoor`` one or a ``graph``."""
+        """Name what stands for an ``outdoor``, ``indoor`` or ``room`` scan, or a ``graph``."""
         path = self._file(_FILES[kind])
         return f"generated {kind}" if path is None else path.name.partition(".")[0]
 
     def scan(self, kind: str) -> NDArray[np.float32]:
-        """Return the points of an ``outdoor`` or ``indoor`` scan."""
+        """Return the points of an ``outdoor``, ``indoor`` or ``room`` scan."""
         if path := self._file(_FILES[kind]):
-            return xs.io.read_points(path)[0].astype(np.float32)
-        return street_scene().points if kind == "outdoor" else _room()
+            columns = 6 if kind == "room" else None
+            return xs.io.read_points(path, columns=columns)[0].astype(np.float32)
+        if kind == "outdoor":
+            return street_scene().points
+        return _room() if kind == "indoor" else _room()[::8] * np.float32(0.9)
 
-    def voxels(self, kind: str, channels: int) -> Voxels:
-        """Return a scan's sites at 5 cm, with random features."""
-        x = xs.nn.voxelize(xs.asarray(self.scan(kind), device="cpu"), voxel_size=0.05)
+    def voxels(self, kind: str, channels: int, size: float = 0.05) -> Voxels:
+        """Return a scan's sites in voxels of `size` metres, with random features."""
+        x = xs.nn.voxelize(xs.asarray(self.scan(kind), device="cpu"), voxel_size=size)
         return Voxels(xs.to_numpy(x.indices), floats(x.nnz, channels), x.shape[:4])
 
     def graph(self) -> csr_array:
@@ -67,7 +70,12 @@ class Data:
         return _with_random_values(csr_array((floats(400_000), where), (size, size)))
 
 
-_FILES = {"outdoor": "kitti_000000.bin", "indoor": "room_scan1.pcd", "graph": "ca-AstroPh.mtx*"}
+_FILES = {
+    "outdoor": "kitti_000000.bin",
+    "indoor": "room_scan1.pcd",
+    "room": "scannet_scene0000_00.bin",
+    "graph": "ca-AstroPh.mtx*",
+}
 
 
 def floats(*shape: int, seed: int = 0, dtype: DTypeLike = np.float32) -> HostArray:

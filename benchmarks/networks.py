@@ -1,10 +1,10 @@
-"""The 12-layer encoder of SECOND on a whole scan: forward, backward, and a step of training."""
+"""Whole networks on whole scans: the 12-layer encoder of SECOND, and a residual U-Net."""
 
 from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 
 import numpy as np
@@ -15,49 +15,82 @@ from array_api.extend import HostArray, Shape
 from .data import Data, Voxels
 from .workload import PeerObject, Workload
 
+_Build = Callable[[ModuleType], PeerObject]
+
 
 def workloads(data: Data) -> Iterator[Workload]:
-    """Yield the rows for a whole network. Each forward pass builds its own rulebooks."""
-    for name, job, target, passes in (
-        ("forward", _forward, 3, 1),
-        ("backward", _backward, 1.5, 2),
-        ("training step", _training_step, None, 3),
-    ):
-        yield Workload(
-            f"SECOND encoder, {name}, {data.source('outdoor')}",
-            functools.partial(_inputs, data),
-            dict.fromkeys(("xsparse", "spconv"), job),
-            target,
-            functools.partial(_flops, passes),
-        )
+    """Yield the rows for whole networks. Each forward pass builds its own rulebooks."""
+    outdoor = functools.partial(_inputs, data, "outdoor", 0.05, _encoder)
+    yield from _rows("SECOND encoder", data.source("outdoor"), outdoor, 3, 2, None)
+    for size in (0.2, 0.06):  # About 4,400 and 29,000 sites.
+        room = functools.partial(_inputs, data, "room", size, _unet)
+        source = f"{data.source('room')} at {size * 100:.0f} cm"
+        forward, _, training = _rows("residual U-Net", source, room, 1.5, None, 1.5)
+        yield from (forward, training)
 
 
-def _inputs(data: Data) -> tuple[object, ...]:
-    """Return features, sites, the grid, and a place for what each contender keeps between calls."""
-    voxels = data.voxels("outdoor", 4)
-    return voxels.features, voxels.indices.T.astype(np.int32, order="C"), voxels.grid, {}
+def _rows(
+    network: str, source: str, make: Callable[[], tuple[object, ...]], *targets: float | None
+) -> Iterator[Workload]:
+    jobs = {"forward": _forward, "backward": _backward, "training step": _training_step}
+    for passes, ((name, job), target) in enumerate(zip(jobs.items(), targets, strict=True), 1):
+        calls = dict.fromkeys(("xsparse", "spconv"), job)
+        flops = functools.partial(_flops, passes)
+        yield Workload(f"{network}, {name}, {source}", make, calls, target, flops)
 
 
-def _flops(passes: int, features: HostArray, sites: HostArray, grid: Shape, _: object) -> float:
+def _encoder(library: ModuleType) -> PeerObject:
+    return importlib.import_module("examples.second_encoder").build_encoder(library)
+
+
+def _unet(library: ModuleType) -> PeerObject:
+    return importlib.import_module("benchmarks.unet").build_unet(library)
+
+
+def _inputs(data: Data, kind: str, size: float, build: _Build) -> tuple[object, ...]:
+    """Return a network, its input, and a place for what each contender keeps between calls."""
+    voxels = data.voxels(kind, 4, size)
+    sites = voxels.indices.T.astype(np.int32, order="C")
+    # The U-Net halves its grid four times, and a site in an odd last voxel would be dropped.
+    grid = voxels.grid if build is _encoder else (1, *(extent + 16 for extent in voxels.grid[1:]))
+    return build, voxels.features, sites, grid, {}
+
+
+def _flops(
+    passes: int, build: _Build, features: HostArray, sites: HostArray, grid: Shape, _: object
+) -> float:
     """Count the convolutions' arithmetic, which is the same for each of their two gradients."""
-    x, total = xs.coo(sites.T, features[:, :1], (*grid, 1), device="cpu"), 0
-    for layer in importlib.import_module("examples.second_encoder").build_encoder().modules():
+    inputs = (xs.asarray(each, device="cpu") for each in (features, sites))
+    network, products = _Network(xs, build, *inputs, grid), []
+
+    def count(layer: PeerObject, given: PeerObject, output: PeerObject) -> None:
+        if layer.inverse:  # The U-Net's have kernel 2 and stride 2: one pair for each output.
+            pairs = len(output.indices)
+        else:
+            window = {"stride": layer.stride, "padding": layer.padding, "submanifold": layer.subm}
+            book = xs.nn.build_rulebook(given[0].to_coo(), layer.kernel_size, **window)
+            pairs = int(xs.sum(book.counts))
+        products.append(pairs * layer.in_channels * layer.out_channels)
+
+    for layer in network.model.modules():
         if hasattr(layer, "subm"):
-            size, window = layer.kernel_size, {"stride": layer.stride, "padding": layer.padding}
-            book = xs.nn.build_rulebook(x, size, submanifold=layer.subm, **window)
-            total += 2 * int(xs.sum(book.counts)) * layer.in_channels * layer.out_channels
-            x = x if layer.subm else xs.nn.max_pool3d(x, size, **window)
-    return passes * total
+            layer.register_forward_hook(count)
+    network.predict()
+    return 2 * passes * sum(products)
 
 
 class _Network:
     """One contender's model and input."""
 
     def __init__(
-        self, library: ModuleType, features: PeerObject, sites: PeerObject, grid: tuple[int, ...]
+        self,
+        library: ModuleType,
+        build: _Build,
+        features: PeerObject,
+        sites: PeerObject,
+        grid: Shape,
     ) -> None:
         self.torch = torch = importlib.import_module("torch")
-        build = importlib.import_module("examples.second_encoder").build_encoder
         options = {}
         if library is xs:
             library, options = importlib.import_module("xsparse.torch"), {"device": features.device}
@@ -65,12 +98,17 @@ class _Network:
         else:
             # spconv's backward pass asks for a CUDA stream that it does not use on the CPU.
             library.ops.get_current_stream = lambda: 0
-        self.input = functools.partial(
-            library.SparseConvTensor, features, sites, list(grid[1:]), grid[0], **options
+        # A copy of the indices each time, since xsparse would know them and reuse their rulebooks.
+        self.input = lambda: library.SparseConvTensor(
+            features, sites.clone(), list(grid[1:]), grid[0], **options
         )
         self.model = build(library)
-        self.model.load_state_dict(_weights())
+        self.model.load_state_dict(_weights(build))
         self.optimizer = torch.optim.SGD(self.model.parameters(), lr=1e-3)
+
+    def predict(self) -> PeerObject:
+        with self.torch.no_grad():
+            return self.model.eval()(self.input())
 
     def loss(self) -> PeerObject:
         return self.model.train()(self.input()).features.square().mean()
@@ -81,13 +119,14 @@ class _Network:
 
 
 @functools.cache
-def _weights() -> object:
+def _weights(build: _Build) -> object:
     importlib.import_module("torch").manual_seed(0)
-    return importlib.import_module("examples.second_encoder").build_encoder().state_dict()
+    return build(importlib.import_module("xsparse.torch")).state_dict()
 
 
 def _network(
     library: ModuleType,
+    build: _Build,
     features: PeerObject,
     sites: PeerObject,
     grid: Shape,
@@ -95,14 +134,12 @@ def _network(
 ) -> _Network:
     key = library, str(features.device)
     if key not in kept:
-        kept[key] = _Network(library, features, sites, grid)
+        kept[key] = _Network(library, build, features, sites, grid)
     return kept[key]
 
 
 def _forward(*inputs: PeerObject) -> Voxels:
-    network = _network(*inputs)
-    with network.torch.no_grad():
-        y = network.model.eval()(network.input())
+    y = _network(*inputs).predict()
     return Voxels(y.indices.numpy().T, y.features.numpy(), ())
 
 
