@@ -16,6 +16,7 @@ from array_api.extend import receipt
 Bytes: TypeAlias = NDArray[np.uint8]
 
 _ALIGNMENT = 64
+_MOST_IDLE = 256  # Blocks. A step of training frees several for each layer, all at once.
 
 
 class Recycler:
@@ -61,7 +62,7 @@ class Recycler:
             fits = [(len(b), -i) for i, b in enumerate(self._idle) if size <= len(b) <= size * 1.5]
             return self._idle.pop(-min(fits)[1]) if fits else None
 
-    def _trim(self, blocks: int = 64) -> None:
+    def _trim(self, blocks: int = _MOST_IDLE) -> None:
         # The collector or a signal handler may call this while its own thread holds the lock.
         if not self._lock.locked():
             with self._lock:

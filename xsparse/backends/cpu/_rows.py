@@ -6,7 +6,7 @@ import numpy as np
 
 from array_api.extend import DType
 
-from ._instructions import copy_bytes
+from ._instructions import LINE, copy_bytes, prefetch
 from ._jit import Pointer, helper
 from ._memory import Buffer
 
@@ -61,6 +61,13 @@ def copy_row(to: int, source: int, size: int) -> None:
             copy_bytes(to, source, 2)
         if size & 1:
             copy_bytes(to + size - 1, source + size - 1, 1)
+
+
+@helper
+def prefetch_row(source: int, size: int) -> None:
+    """Start to load a row into the cache."""
+    for done in range(0, size, LINE):
+        prefetch(source + done)
 
 
 @helper

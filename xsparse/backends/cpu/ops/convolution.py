@@ -18,7 +18,7 @@ import numpy as np
 from array_api.backend import Pairs, implements
 from xsparse.ops import convolution
 
-from .._instructions import address
+from .._instructions import LINE, address
 from .._jit import Loop, Pointer, Scratch, Split, chunk_count, helper, intrinsic, ir, target
 from .._jit.emit import Builder, Items, Value, integer, multiply_add, repeat, splat
 from .._memory import Buffer, empty
@@ -27,8 +27,7 @@ from .channels import activated, boxed
 from .ordering import lower_bound
 
 _ROWS = 6  # With a panel of two vectors, this fills sixteen registers.
-_LEAST_TILE = 256  # Sites that repay the copy of a panel.
-LINE = 64  # Bytes in a line of the cache, which a vector should not straddle.
+_LEAST_TILE = 512  # Sites that repay the copy of a panel.
 
 
 class Strides(NamedTuple):
@@ -72,8 +71,12 @@ def _products(x: Buffer, weights: Buffer, _: object, pairs: Pairs[Buffer], *__: 
 
 
 def filter_work(filters: Buffer, pairs: Pairs[Buffer]) -> int:
-    """Estimate the work of a pass over pairs and over ``(out, taps, in)`` weights."""
-    return pair_work(pairs, filters.shape[2], filters.shape[0]) + filters.size
+    """Estimate the work of a pass over pairs and over ``(out, taps, in)`` weights.
+
+    A network makes many such calls, and NumPy's products would wake a third pool of threads beside
+    ours and PyTorch's. So all but the smallest count as large.
+    """
+    return 16 * pair_work(pairs, filters.shape[2], filters.shape[0]) + 4 * filters.size
 
 
 @implements(convolution.gather_multiply_add, work=_products)
@@ -174,7 +177,7 @@ def panel_lanes(width: int, itemsize: int) -> int:
 
 @helper
 def aligned(scratch: Pointer, size: int) -> int:
-    """Return the place of the first item that starts a line of the cache."""
+    """Return the place of the first item that starts a cache line, so that no vector spans two."""
     return int(-address(scratch, 0) & (LINE - 1)) // size
 
 

@@ -15,13 +15,12 @@ import numpy as np
 from array_api.backend import Pairs, implements
 from xsparse.ops import gradients
 
-from .._instructions import address
+from .._instructions import LINE, address
 from .._jit import Loop, Pointer, Scratch, Split, chunk_count, intrinsic
 from .._jit.emit import Builder, Items, Value, integer, multiply_add, repeat, splat
 from .._memory import Buffer, empty
-from .._rows import copy_row
+from .._rows import copy_row, prefetch_row
 from .convolution import (
-    LINE,
     Strides,
     aligned,
     convolve,
@@ -54,7 +53,7 @@ def weight_gradient(
     return out
 
 
-@implements(gradients.filter_gradient, work=_products)
+@implements(gradients.filter_gradient, work=lambda *arguments: 16 * _products(*arguments))
 def filter_gradient(
     split: Split, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
 ) -> Buffer:
@@ -185,6 +184,7 @@ def _sum(
 ) -> None:
     inputs, outputs, pitch = groups * depth, groups * width, groups * padded
     own, packed = aligned(sums, size), aligned(rights, size)
+    share = (_BATCH - 1) // (pitch // lanes * (levels // rows)) + 1
     for i in range(levels * pitch):
         sums[own + i] = 0
     for first in range(edges[block], edges[block + 1], _BATCH):
@@ -195,9 +195,15 @@ def _sum(
             for group in range(groups):
                 to = address(rights, packed + i * right_pitch + group * padded)
                 copy_row(to, address(right, target + group * width), width * size)
+        # The next batch is fetched a few rows at a time, behind the arithmetic.
+        ahead, end = first + count, min(first + 2 * _BATCH, edges[block + 1])
         for group in range(groups):
             for column in range(group * padded, (group + 1) * padded, lanes):
                 for level in range(0, levels, rows):
+                    for pair in range(ahead, min(ahead + share, end)):
+                        prefetch_row(address(left, sources[pair] * inputs), inputs * size)
+                        prefetch_row(address(right, targets[pair] * outputs), outputs * size)
+                    ahead += share
                     _add_panel(
                         lefts, group * depth + level, left_pitch,
                         rights, packed + column, right_pitch, count,

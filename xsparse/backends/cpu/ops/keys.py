@@ -29,6 +29,22 @@ def divisors(values: Iterable[int]) -> Buffer:
     return np.array(table, np.uint64).view(np.int64)
 
 
+@implements(keys.ravel)
+def plain_ravel(_: Split, coordinates: Buffer, weights: tuple[int, ...]) -> Buffer:
+    total: Buffer = np.array(weights, np.int64) @ coordinates
+    return total
+
+
+@implements(keys.unravel)
+def plain_unravel(_: Split, keys: Buffer, shape: tuple[int, ...]) -> Buffer:
+    out = empty((len(shape), keys.size), np.int64)
+    for axis in reversed(range(len(shape))):
+        quotient = keys // max(shape[axis], 1)
+        np.subtract(keys, quotient * shape[axis], out=out[axis])
+        keys = quotient
+    return out
+
+
 @implements(keys.ravel, work=lambda coordinates, _: coordinates.size)
 def ravel(split: Split, coordinates: Buffer, weights: tuple[int, ...]) -> Buffer:
     length = coordinates.shape[1]

@@ -37,12 +37,14 @@ _SIZE, _PADDING, _DILATION, _OUT_EXTENT, _STRIDE, _EXTENT, _COLUMNS = 0, 1, 2, 3
 
 @implements(rulebooks.neighbour_pairs)
 def plain_neighbour_pairs(_: Split, keys: Buffer, shifts: tuple[int, ...]) -> Pairs[Buffer]:
-    sources, targets = [], []
-    for shift in shifts:
-        place = np.minimum(np.searchsorted(keys, keys + shift), len(keys) - 1)
-        found = np.flatnonzero(keys[place] == keys + shift)
+    sources, targets, own = [], [], np.arange(len(keys))
+    for shift in shifts[: len(shifts) // 2]:  # Negative, so no place is past the end.
+        wanted = keys + shift
+        place = keys.searchsorted(wanted)
+        (found,) = (keys[place] == wanted).nonzero()
         sources.append(place[found])
         targets.append(found)
+    sources, targets = [*sources, own, *targets[::-1]], [*targets, own, *sources[::-1]]
     return Pairs(_join_sites(sources), _join_sites(targets), _starts(sources))
 
 
@@ -51,20 +53,22 @@ def plain_window_pairs(
     _: Split, keys: Buffer, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
 ) -> tuple[Pairs[Buffer], Buffer]:
     batch, *position = np.unravel_index(keys, grid) if len(keys) else [keys] * len(grid)
-    sources, reached = [], []
-    for tap in np.ndindex(window.size):
-        key, inside = batch, np.ones(len(keys), bool)
-        for axis, extent in enumerate(out_grid[1:]):
-            shift = window.padding[axis] - tap[axis] * window.dilation[axis]
-            output, remainder = np.divmod(position[axis] + shift, window.stride[axis])
-            inside &= (remainder == 0) & (output >= 0) & (output < extent)
-            key = key * extent + output
-        sources.append(np.flatnonzero(inside).astype(np.int32))
-        reached.append(key[inside])
+    sources, reached = [np.arange(len(keys))], [batch]
+    for along, extent, size, stride, padding, dilation in zip(
+        position, out_grid[1:], *window, strict=True
+    ):
+        shifts = padding - dilation * np.arange(size)[:, None]
+        outputs, remainders = np.divmod(along + shifts, stride)
+        is_inside = (remainders == 0) & (outputs >= 0) & (outputs < extent)
+        earlier, sources, reached = zip(sources, reached, strict=True), [], []
+        for (sites, key), tap in itertools.product(earlier, range(size)):
+            (kept,) = is_inside[tap][sites].nonzero()
+            sources.append(sites[kept])
+            reached.append(key[kept] * extent + outputs[tap][sources[-1]])
     every = np.concat(reached)
     every.sort()
     out_keys = every[np.diff(every, prepend=-1) != 0]
-    targets = [np.searchsorted(out_keys, key).astype(np.int32) for key in reached]
+    targets = [out_keys.searchsorted(key) for key in reached]
     return Pairs(_join_sites(sources), _join_sites(targets), _starts(sources)), out_keys
 
 
