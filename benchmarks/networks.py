@@ -60,8 +60,8 @@ def _flops(
     passes: int, build: _Build, features: HostArray, sites: HostArray, grid: Shape, _: object
 ) -> float:
     """Count the convolutions' arithmetic, which is the same for each of their two gradients."""
-    inputs = (xs.asarray(each, device="cpu") for each in (features, sites))
-    network, products = _Network(xs, build, *inputs, grid), []
+    rows, indices = (xs.asarray(each, device="cpu") for each in (features, sites))
+    network, products = _Network(xs, build, rows, indices, grid), []
 
     def count(layer: PeerObject, given: PeerObject, output: PeerObject) -> None:
         if layer.inverse:  # The U-Net's have kernel 2 and stride 2: one pair for each output.
@@ -99,7 +99,7 @@ class _Network:
             # spconv's backward pass asks for a CUDA stream that it does not use on the CPU.
             library.ops.get_current_stream = lambda: 0
         # A copy of the indices each time, since xsparse would know them and reuse their rulebooks.
-        self.input = lambda: library.SparseConvTensor(
+        self.input: Callable[[], PeerObject] = lambda: library.SparseConvTensor(
             features, sites.clone(), list(grid[1:]), grid[0], **options
         )
         self.model = build(library)

@@ -230,6 +230,7 @@ def test_a_loader_patched_into_the_base_class_is_used(sp, monkeypatch):
 
 def test_modules_are_recognised_and_saved(spconv, sp):
     assert float(spconv.__version__[2:]) > 2.2
+    assert importlib.import_module("spconv.__version__").__version__ == spconv.__version__
     assert spconv.constants.SPCONV_USE_DIRECT_TABLE
     layer, file = sp.SparseConv3d(2, 2, 2, record_voxel_count=True), io.BytesIO()
     layer.load_state_dict(sp.SparseConv3d(2, 2, 2).state_dict())

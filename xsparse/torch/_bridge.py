@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar, cast
@@ -13,6 +15,7 @@ from torch.utils.dlpack import from_dlpack
 
 import array_api as xp
 from array_api import Array, Device
+from array_api.extend import wrap
 
 from ..nn.internal import as_float, widened
 
@@ -31,12 +34,22 @@ def is_eager() -> bool:
 
 def untraced(function: _Function) -> _Function:
     """Keep ``torch.compile`` out of a function that works on our arrays."""
-    return cast("_Function", torch.compiler.disable(function))  # type: ignore[no-untyped-call]
+    guarded: list[Callable[..., object]] = []
+
+    @functools.wraps(function)
+    def call(*arguments: object, **options: object) -> object:
+        if "torch._dynamo" not in sys.modules:  # Importing the compiler takes a second.
+            return function(*arguments, **options)
+        if not guarded:
+            guarded.append(torch.compiler.disable(function))  # type: ignore[no-untyped-call]
+        return guarded[0](*arguments, **options)
+
+    return cast("_Function", call)
 
 
 def check_home(tensor: Tensor) -> None:
     """Raise unless our kernels can reach a tensor's memory."""
-    if tensor.device.type not in ("cpu", "xpu"):
+    if not (tensor.is_cpu or tensor.is_xpu):
         raise ValueError(f"a tensor is on {tensor.device}; expected cpu or xpu, so move it there")
 
 
@@ -44,7 +57,10 @@ def as_array(tensor: Tensor, device: Device | None = None) -> Array:
     """View a tensor, or copy it if `device` is another. bfloat16, which we lack, is widened."""
     check_home(tensor)
     tensor = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
-    return xp.from_dlpack(tensor.detach().resolve_neg(), device=device)
+    tensor = tensor.detach().resolve_neg()
+    if tensor.is_cpu and device is not None and device.kind == "cpu":  # The usual case, made short.
+        return wrap(device._backend.from_host(np.from_dlpack(tensor)), device)
+    return xp.from_dlpack(tensor, device=device)
 
 
 def maybe_array(tensor: Tensor | None, device: Device | None = None) -> Array | None:
@@ -54,6 +70,8 @@ def maybe_array(tensor: Tensor | None, device: Device | None = None) -> Array | 
 
 def as_tensor(array: Array, home: torch.device) -> Tensor:
     """View an array as a tensor on `home`. An XPU with no index is whichever holds the array."""
+    if home.type == array.device.kind == "cpu" and (host := np.asarray(array)).flags.carray:
+        return torch.from_numpy(host)
     is_shared = home.type != "cpu" and array.device.is_gpu
     tensor = from_dlpack(array if is_shared else array.to_device("cpu"))
     return tensor if is_shared and home.index is None else tensor.to(home)
@@ -73,17 +91,11 @@ def write_rows(rows: Array, like: Tensor) -> Tensor:
 
 def copied(tensor: Tensor) -> Tensor:
     """Return a contiguous copy of a tensor of indices."""
-    # Not by PyTorch on the host: its threads would go on spinning while our kernels run.
-    if tensor.is_cpu:
-        return torch.from_numpy(tensor.numpy().copy())
     return tensor.clone(memory_format=torch.contiguous_format)
 
 
-@untraced
 def equal(first: Tensor, second: Tensor) -> bool:
-    """Compare two tensors of indices, likewise."""
-    if first.is_cpu and second.is_cpu:
-        return np.array_equal(first.numpy(), second.numpy())
+    """Compare two tensors of indices, which may be on different devices."""
     return torch.equal(first, second.to(first.device))
 
 

@@ -9,11 +9,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias, TypeVar, cast
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import register_autograd, register_fake
 
 import array_api as xp
 from array_api import Array
@@ -23,36 +22,13 @@ from ..nn.internal import LINEAR, Norm, as_float, reached_grid
 from ..ops.channels import activate
 from . import _layers
 from ._bridge import as_array, as_tensor, maybe_array, read_rows, write_rows
+from ._dispatch import Arguments, Context, Gradients, operator, register_gradients, shapes_of
 from ._duplicates import in_blocks
 from ._routes import Step, find_step, parse_geometry, step_from
 from ._sites import check_rows, find, index_dtype, kernel_device
 
-_Function = TypeVar("_Function", bound=Callable[..., object])
-_Gradients: TypeAlias = tuple[Tensor | None, ...]
-_Arguments: TypeAlias = tuple[Any, ...]  # An operator's, in the order of its schema.
 
-
-class _Context(Protocol):
-    """What autograd carries from a forward pass to its backward one."""
-
-    saved_tensors: _Arguments
-    needs_input_grad: tuple[bool, ...]
-    save_for_backward: Callable[..., None]
-    mark_non_differentiable: Callable[..., None]
-    settings: _Arguments
-
-
-def _operator(function: _Function) -> _Function:
-    name = f"xsparse::{function.__name__}"
-    return cast("_Function", torch.library.custom_op(name, function, mutates_args=()))
-
-
-def _shapes_of(name: str) -> Callable[[_Function], _Function]:
-    """Register what tells the compiler the shapes and dtypes of an operator's results."""
-    return cast("Callable[[_Function], _Function]", register_fake(f"xsparse::{name}"))
-
-
-@_operator
+@operator
 def snapshot(indices: Tensor, grid: Sequence[int], device: str, allows_duplicates: bool) -> Tensor:
     """Check indices, and return a copy that the user cannot change before the backward pass."""
     sites = find(indices, grid, device)
@@ -61,12 +37,12 @@ def snapshot(indices: Tensor, grid: Sequence[int], device: str, allows_duplicate
     return sites.snapshot()
 
 
-@_shapes_of("snapshot")
+@shapes_of("snapshot")
 def _(indices: Tensor, *_: object) -> Tensor:
     return indices.new_empty(indices.shape)
 
 
-@_operator
+@operator
 def reach(
     indices: Tensor, grid: Sequence[int], window: Sequence[int], kind: str, device: str
 ) -> Tensor:
@@ -75,14 +51,14 @@ def reach(
     return step_from(find(indices, grid, device), geometry).outputs.publish()
 
 
-@_shapes_of("reach")
+@shapes_of("reach")
 def _(indices: Tensor, grid: Sequence[int], window: Sequence[int], kind: str, _: str) -> Tensor:
     geometry = parse_geometry([int(number) for number in window], kind, len(grid) - 1)
     dtype = index_dtype(reached_grid(tuple(grid), geometry, True))
     return indices.new_empty((torch.library.get_ctx().new_dynamic_size(), len(grid)), dtype=dtype)
 
 
-@_operator
+@operator
 def convolve(
     features: Tensor,
     weight: Tensor,
@@ -104,12 +80,12 @@ def convolve(
     return write_rows(output, features)
 
 
-@_shapes_of("convolve")
+@shapes_of("convolve")
 def _(features: Tensor, weight: Tensor, *rest: Any) -> Tensor:
     return features.new_empty(rest[4].shape[0], weight.shape[0])
 
 
-@_operator
+@operator
 def convolve_backward(
     upstream: Tensor,
     features: Tensor,
@@ -139,22 +115,22 @@ def convolve_backward(
     return first, second, third
 
 
-@_shapes_of("convolve_backward")
-def _(_: Tensor, features: Tensor, weight: Tensor, bias: Tensor, *rest: Any) -> _Gradients:
+@shapes_of("convolve_backward")
+def _(_: Tensor, features: Tensor, weight: Tensor, bias: Tensor, *rest: Any) -> Gradients:
     return tuple(
         like.new_empty(like.shape) if is_wanted else features.new_empty(0)
         for like, is_wanted in zip((features, weight, bias), rest[1], strict=True)
     )
 
 
-def _save_convolution(ctx: _Context, inputs: _Arguments, output: Tensor) -> None:
+def _save_convolution(ctx: Context, inputs: Arguments, output: Tensor) -> None:
     features, weight, bias, gain, slope, indices, out_indices, *route = inputs
     gate = None if slope == LINEAR else output
     ctx.save_for_backward(features, weight, bias, gate, indices, out_indices)
     ctx.settings = gain is not None, slope, route
 
 
-def _convolution_gradients(ctx: _Context, upstream: Tensor) -> _Gradients:
+def _convolution_gradients(ctx: Context, upstream: Tensor) -> Gradients:
     features, weight, bias, gate, indices, out_indices = ctx.saved_tensors
     (is_folded, slope, route), wanted = ctx.settings, ctx.needs_input_grad[:3]
     if is_folded:
@@ -165,15 +141,14 @@ def _convolution_gradients(ctx: _Context, upstream: Tensor) -> _Gradients:
     found = convolve_backward(
         upstream, features, weight, bias, gate, wanted, slope, indices, out_indices, *route
     )
-    return *(each if is_wanted else None for each, is_wanted in zip(found, wanted, strict=True)), *[
-        None
-    ] * 7
+    kept = (each if is_wanted else None for each, is_wanted in zip(found, wanted, strict=True))
+    return *kept, *[None] * 7
 
 
-register_autograd("xsparse::convolve", _convolution_gradients, setup_context=_save_convolution)
+register_gradients(convolve, _save_convolution, _convolution_gradients)
 
 
-@_operator
+@operator
 def pool(
     features: Tensor,
     how: str,
@@ -188,12 +163,12 @@ def pool(
     return write_rows(_layers.pool(step, _read(features, indices, step), how), features)
 
 
-@_shapes_of("pool")
+@shapes_of("pool")
 def _(features: Tensor, how: str, indices: Tensor, out_indices: Tensor, *_: object) -> Tensor:
     return features.new_empty(out_indices.shape[0], features.shape[1])
 
 
-@_operator
+@operator
 def pool_backward(
     upstream: Tensor,
     features: Tensor,
@@ -210,7 +185,7 @@ def pool_backward(
     return write_rows(_layers.pool_gradient(step, passed, rows, how), features)
 
 
-@_operator
+@operator
 def pool_items(
     features: Tensor, how: str, indices: Tensor, grid: Sequence[int], device: str
 ) -> Tensor:
@@ -220,12 +195,12 @@ def pool_items(
     return write_rows(_layers.pool_items(sites, read_rows(features, sites.device), how), features)
 
 
-@_shapes_of("pool_items")
+@shapes_of("pool_items")
 def _(features: Tensor, how: str, indices: Tensor, grid: Sequence[int], _: str) -> Tensor:
     return features.new_empty(grid[0], features.shape[1])
 
 
-@_operator
+@operator
 def pool_items_backward(
     upstream: Tensor, features: Tensor, how: str, indices: Tensor, grid: Sequence[int], device: str
 ) -> Tensor:
@@ -236,27 +211,29 @@ def pool_items_backward(
     return write_rows(_layers.item_gradient(sites, passed, rows, how), features)
 
 
-def _register_pool(name: str, backward: Callable[..., Tensor], tensors: int) -> None:
+def _register_pool(
+    forward: Callable[..., Tensor], backward: Callable[..., Tensor], tensors: int
+) -> None:
     """Give a gradient to a pool whose features and `how` are followed by so many `tensors`."""
 
-    def save(ctx: _Context, inputs: _Arguments, output: Tensor) -> None:
+    def save(ctx: Context, inputs: Arguments, output: Tensor) -> None:
         ctx.save_for_backward(inputs[0], *inputs[2 : 2 + tensors])
         ctx.settings = inputs[1], *inputs[2 + tensors :]
 
-    def gradients(ctx: _Context, upstream: Tensor) -> _Gradients:
+    def gradients(ctx: Context, upstream: Tensor) -> Gradients:
         (features, *indices), (how, *rest) = ctx.saved_tensors, ctx.settings
         nothing = [None] * (len(ctx.needs_input_grad) - 1)
         return backward(upstream, features, how, *indices, *rest), *nothing
 
-    register_autograd(name, gradients, setup_context=save)
-    register_fake(f"{name}_backward", lambda _, features, *__: features.new_empty(features.shape))
+    register_gradients(forward, save, gradients)
+    shapes_of(backward.__name__)(lambda _, features, *__: features.new_empty(features.shape))
 
 
-_register_pool("xsparse::pool", pool_backward, tensors=2)
-_register_pool("xsparse::pool_items", pool_items_backward, tensors=1)
+_register_pool(pool, pool_backward, tensors=2)
+_register_pool(pool_items, pool_items_backward, tensors=1)
 
 
-@_operator
+@operator
 def normalize(
     features: Tensor,
     weight: Tensor | None,
@@ -277,12 +254,12 @@ def normalize(
     return write_rows(norm.apply(rows, slope), features), statistics
 
 
-@_shapes_of("normalize")
+@shapes_of("normalize")
 def _(features: Tensor, *_: object) -> tuple[Tensor, Tensor]:
     return features.new_empty(features.shape), _channel_table(features, 5)
 
 
-@_operator
+@operator
 def normalize_backward(
     upstream: Tensor,
     features: Tensor,
@@ -302,25 +279,25 @@ def normalize_backward(
     return write_rows(for_rows, features), as_tensor(xp.stack(for_parameters), features.device)
 
 
-@_shapes_of("normalize_backward")
+@shapes_of("normalize_backward")
 def _(upstream: Tensor, features: Tensor, *_: object) -> tuple[Tensor, Tensor]:
     return features.new_empty(features.shape), _channel_table(features, 2)
 
 
-def _save_norm(ctx: _Context, inputs: _Arguments, output: tuple[Tensor, Tensor]) -> None:
+def _save_norm(ctx: Context, inputs: Arguments, output: tuple[Tensor, Tensor]) -> None:
     features, _, _, mean, _, _, slope, device = inputs
     ctx.mark_non_differentiable(output[1])
     ctx.save_for_backward(features, output[1], None if slope == LINEAR else output[0])
     ctx.settings = mean is None, slope, device
 
 
-def _norm_gradients(ctx: _Context, upstream: Tensor, _: Tensor) -> _Gradients:
+def _norm_gradients(ctx: Context, upstream: Tensor, _: Tensor) -> Gradients:
     for_features, table = normalize_backward(upstream, *ctx.saved_tensors, *ctx.settings)
     parameters = (table[row] if ctx.needs_input_grad[1 + row] else None for row in range(2))
     return for_features, *parameters, *[None] * 5
 
 
-register_autograd("xsparse::normalize", _norm_gradients, setup_context=_save_norm)
+register_gradients(normalize, _save_norm, _norm_gradients)
 
 
 def _channel_table(features: Tensor, rows: int) -> Tensor:

@@ -94,6 +94,11 @@ class Sites:
         """Where PyTorch has the indices."""
         return self._indices.device
 
+    def describes(self, indices: Tensor, grid: tuple[int, ...], device: Device) -> bool:
+        """Tell whether these are the sites that `of` would make."""
+        is_alike = self.pattern.grid == grid and self.device == device
+        return is_alike and self._indices.dtype == indices.dtype and equal(self._indices, indices)
+
     def publish(self) -> Tensor:
         """Return the coordinates as a new tensor for the user, who may change it."""
         indices = copied(self._indices)
@@ -138,20 +143,10 @@ class Sites:
 
 def find(indices: Tensor, grid: Sequence[int], device: str) -> Sites:
     """Return the sites of a tensor of indices, with their rulebooks if it has been seen before."""
-    storage, extents, place = (
-        indices.untyped_storage(),
-        tuple(grid),
-        kernel_device(device or None, indices),
-    )
+    storage, extents = indices.untyped_storage(), tuple(grid)
+    place = kernel_device(device or None, indices)
     for table in (_snapshots, *reversed(_latest.copy())):
-        sites = table.get(storage)
-        is_alike = sites and sites.pattern.grid == extents and sites.device == place
-        if (
-            sites
-            and is_alike
-            and sites._indices.dtype == indices.dtype
-            and equal(sites._indices, indices)
-        ):
+        if (sites := table.get(storage)) and sites.describes(indices, extents, place):
             return sites
     sites = Sites.of(indices, extents, place)
     _latest.append(WeakKeyDictionary({storage: sites}))

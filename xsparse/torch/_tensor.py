@@ -351,12 +351,8 @@ class SparseConvTensor:
 
     def _snapshot(self) -> Snapshot:
         """Return the sites as they are now, checked anew if the user has changed them."""
-        features, indices, grid, latest = (
-            self._features,
-            self._indices,
-            self._extents(),
-            self._latest,
-        )
+        features, indices = self._features, self._indices
+        grid, latest = self._extents(), self._latest
         _check_features(features)
         check_home(features)
         _sites.check_form(indices, grid, self._ranks)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import re
 import sys
 from collections.abc import Callable, Mapping
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 from typing import NoReturn, TypeAlias
+
+import torch
 
 from .._module import ConvAlgo
 from .._pointwise import SparseBatchNorm, SparseIdentity, SparseReLU
@@ -48,6 +51,8 @@ def _no_quantisation(name: str) -> NoReturn:
     core.refuse("quantisation", f", so no {name}")
 
 
+_VERSION = "2.3.8"
+_DEBUGGING = "it leaves out spconv's aids to its own tests and debugging"
 _KERNELS = "its kernels and rulebooks are reached only through the layers"
 _BOXES = "it has no operations on boxes"
 _CONVOLUTIONS = _from(conv, "SparseConv{}d SparseConvTranspose{}d SparseInverseConv{}d SubMConv{}d")
@@ -68,13 +73,16 @@ _QUANTISATION = (
 
 SPCONV: dict[str, _Names] = {
     "spconv": {
-        "__version__": "2.3.8",
+        "__version__": _VERSION,
         "SPCONV_VERSION_NUMBERS": [2, 3, 8],
         "is_xsparse": True,
         **_ALGORITHMS,
     },
+    "spconv.__version__": {"__version__": _VERSION},
+    "spconv.algo": _ALGORITHMS,
     "spconv.constants": {  # Programs read and set these. They have no effect.
         "ALL_WEIGHT_IS_KRSC": True,
+        "DISABLE_JIT": True,
         "FILTER_HWIO": False,
         "NDIM_DONT_CARE": 3,
         "PACKAGE_NAME": "spconv",
@@ -87,6 +95,9 @@ SPCONV: dict[str, _Names] = {
     },
     "spconv.core": _ALGORITHMS,
     "spconv.cppconstants": {"CPU_ONLY_BUILD": True},
+    "spconv.debug_utils": _absent("spconv_save_debug_data", _DEBUGGING),
+    "spconv.test_utils": _absent("TestCase generate_sparse_data params_grid", _DEBUGGING),
+    "spconv.tools": _absent("CUDAKernelTimer", _DEBUGGING),
     "spconv.utils": {
         "nullcontext": contextlib.nullcontext,
         **_from(voxels, "Point2VoxelCPU{}d"),
@@ -97,7 +108,16 @@ SPCONV: dict[str, _Names] = {
         **(_SHARED | _CONVOLUTIONS | _POOLS | _TABLES | _MODULES),
         **_from(modules, "Identity RemoveGrid ToDense"),
     },
-    "spconv.pytorch.conv": _SHARED | _CONVOLUTIONS | _from(conv, "SparseConvolution"),
+    "spconv.pytorch.constants": {
+        "PYTORCH_VERSION": [int(number) for number in re.findall(r"\d+", torch.__version__)[:3]],
+        "TORCH_HAS_AMP": True,
+        "is_amp_enabled": torch.is_autocast_enabled,
+    },
+    "spconv.pytorch.conv": {
+        **(_SHARED | _CONVOLUTIONS),
+        **dict.fromkeys(("SparseConvolution", "SparseConvolutionBase"), conv.SparseConvolution),
+    },
+    "spconv.pytorch.cppcore": _absent("get_current_stream torch_tensor_to_tv", _KERNELS),
     "spconv.pytorch.core": {
         **_from(core, "IndiceData SparseConvTensor expand_nd scatter_nd"),
         "ConvAlgo": ConvAlgo,
@@ -108,12 +128,14 @@ SPCONV: dict[str, _Names] = {
         **_absent("indice_conv indice_inverse_conv indice_subm_conv implicit_gemm", _KERNELS),
         **_absent("indice_maxpool indice_maxpool_implicit_gemm", _KERNELS),
         **_absent("indice_avgpool_implicit_gemm", _KERNELS),
+        **_absent("SparseConvFunction SparseInverseConvFunction SubMConvFunction", _KERNELS),
     },
     "spconv.pytorch.hash": _absent("HashTable", "it finds sites by sorting"),
     "spconv.pytorch.identity": _from(modules, "Identity"),
     "spconv.pytorch.modules": {
         **_MODULES,
         **_from(modules, "SparseSyncBatchNorm is_sparse_conv is_spconv_module"),
+        **_absent("PrintCurrentTime PrintTensorMeta", _DEBUGGING),
     },
     "spconv.pytorch.ops": {
         **_ALGORITHMS,
@@ -122,9 +144,12 @@ SPCONV: dict[str, _Names] = {
         **_absent(
             "indice_conv indice_conv_backward implicit_gemm implicit_gemm_backward", _KERNELS
         ),
-        **_absent("indice_maxpool indice_maxpool_backward", _KERNELS),
+        **_absent("indice_maxpool indice_maxpool_backward fused_indice_conv", _KERNELS),
     },
-    "spconv.pytorch.pool": _SHARED | _POOLS | _from(pool, "SparseMaxPool SparseAvgPool"),
+    "spconv.pytorch.pool": {
+        **(_SHARED | _POOLS),
+        **_from(pool, "SparseMaxPool SparseAvgPool SparseGlobalMaxOrAvgPool"),
+    },
     "spconv.pytorch.quantization": {"__getattr__": _no_quantisation},
     **{
         f"spconv.pytorch.quantization.{name}": {"__getattr__": _no_quantisation}
@@ -150,5 +175,5 @@ def publish(tree: Mapping[str, _Names]) -> None:
         module = sys.modules[path] = ModuleType(path, f"xsparse, under the name {path}.")
         vars(module).update(names, __spec__=ModuleSpec(path, None, is_package=True), __path__=[])
         parent, _, name = path.rpartition(".")
-        if parent:
-            setattr(sys.modules[parent], name, module)
+        if parent:  # As in spconv, ``__version__`` is both a module and its parent's string.
+            vars(sys.modules[parent]).setdefault(name, module)

@@ -69,12 +69,20 @@ class _OfFixedRank(_Pool):
         super().__init__(self.ndim, *window, indice_key, False, algo, record_voxel_count, name)
 
 
-class SparseGlobalMaxPool(GlobalPool, SparseModule):
-    _how = "max"
+class SparseGlobalMaxOrAvgPool(GlobalPool, SparseModule):
+    def __init__(self, is_mean: bool, name: str | None = None) -> None:
+        super().__init__(name)
+        self.is_mean, self._how = is_mean, "mean" if is_mean else "max"
 
 
-class SparseGlobalAvgPool(GlobalPool, SparseModule):
-    _how = "mean"
+class SparseGlobalMaxPool(SparseGlobalMaxOrAvgPool):
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__(False, name)
+
+
+class SparseGlobalAvgPool(SparseGlobalMaxOrAvgPool):
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__(True, name)
 
 
 class SparseMaxPool1d(_OfFixedRank, SparseMaxPool):

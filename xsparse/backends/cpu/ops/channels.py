@@ -20,6 +20,31 @@ from .._memory import Buffer, empty
 _PERIOD = 256
 
 
+@implements(channels.activate)
+def plain_activate(_: Split, rows: Buffer, gate: Buffer, slope: float) -> Buffer:
+    with np.errstate(all="ignore"):
+        return np.where(gate <= 0, rows * slope if slope else 0, rows)
+
+
+@implements(channels.channel_sums)
+def plain_channel_sums(_: Split, left: Buffer, right: Buffer, centres: Buffer) -> Buffer:
+    with np.errstate(all="ignore"):
+        first = left - centres[0]
+        terms = first, first * (right - centres[1])
+        return np.array([each.sum(axis=0, dtype=np.float64) for each in terms], left.dtype)
+
+
+@implements(channels.scale_channels)
+def plain_scale_channels(
+    split: Split, rows: Buffer, other: Buffer | None, factors: Buffer, slope: float
+) -> Buffer:
+    with np.errstate(all="ignore"):
+        out: Buffer = (rows - factors[0]) * factors[1] + factors[2]
+        if other is not None:
+            out += other * factors[3]
+    return out if slope == 1 else plain_activate(split, out, out, slope)
+
+
 @implements(channels.activate, work=lambda rows, *_: 2 * rows.size)
 def activate(split: Split, rows: Buffer, gate: Buffer, slope: float) -> Buffer:
     out = empty(rows.shape, rows.dtype)

@@ -10,6 +10,7 @@ cache just before it is used. So a wide layer with few sites reads its weights o
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -162,6 +163,7 @@ def convolve(
     return out
 
 
+@functools.cache
 def vector_bytes() -> int:
     """Return the widest vector. Unlike loops that wait for memory, these gain from all of it."""
     return 64 if target.has("avx512f") else int(target.VECTOR_BYTES)

@@ -31,7 +31,7 @@ from .convolution import (
 )
 from .reductions import segment_reduce
 
-_BATCH = 48  # Pairs whose rows stay in the first cache.
+_BATCH = 96  # Pairs that are summed in registers. A panel of them stays in the first cache.
 _MOST_BLOCKS = 64  # Beyond one per tap, unless they would be too long. This bounds their memory.
 _LONGEST_RUN = 256  # Numbers that are added one after another, so that float32 stays accurate.
 
@@ -100,7 +100,7 @@ def _outer_products(
         _sum_depthwise(blocks, 1, *sides, groups, sums)
     else:
         # Channel counts are multiples of these, and with two vectors they hide the latency.
-        size, rows = dtype.itemsize, 8 if vector_bytes() == 64 else 4
+        size, rows = dtype.itemsize, 8 if vector_bytes() == 64 else 6
         lanes = panel_lanes(width, size)
         levels, padded = chunk_count(depth, rows) * rows, chunk_count(width, lanes) * lanes
         # An odd line between rows keeps a column of the batch out of a single set of the cache.
