@@ -32,6 +32,7 @@ _SMALL_CALLS = (
     "xp.reshape(x, (2, 4))",
     "xp.concat([x, x])",
 )
+_LAUNCHES = {"x + x": 60, "x * 2": 60, "xp.sum(x)": 60, "x @ x": 60, "A @ v": 80}
 
 
 class Cost(NamedTuple):
@@ -48,6 +49,11 @@ def costs(devices: list[xs.Device]) -> Iterator[Cost]:
     yield Cost("start-up: import xsparse, over import numpy", "s", 0.15, _import_time)
     for call in _SMALL_CALLS:
         yield Cost(f"small call: `{call}`, over NumPy", "µs", 3, partial(_overhead, call))
+    for device in devices:
+        calls = {"A @ v": 20} if device.kind == "cpu" else _LAUNCHES
+        for call, ceiling in calls.items():
+            name = f"fixed cost: `{call}`, {device}"
+            yield Cost(name, "µs", ceiling, partial(_fixed, call, device))
     demo = ["-m", "xsparse", "demo", *(f"--device={device}" for device in devices)]
     yield Cost("start-up: the demo, nothing cached", "s", 30, partial(_cold, demo))
     yield Cost("start-up: the demo, again", "s", 4, partial(_wall, demo, 3))
@@ -90,6 +96,14 @@ def _overhead(call: str) -> float:
     with xs.default_device("cpu"):
         ours, theirs = zip(*((seconds(xs), seconds(np)) for _ in range(60)), strict=True)
     return float(min(ours) - min(theirs)) * 1e6
+
+
+def _fixed(call: str, device: xs.Device) -> float:
+    """Time a call on 8 elements, or on a 64 x 64 matrix with a tenth of them stored."""
+    x, v = (xs.ones(size, dtype=xs.float32, device=device) for size in (8, 64))
+    matrix = xs.to_csr(xs.random_sparse((64, 64), nnz=410, dtype=x.dtype, seed=0, device=device))
+    run = partial(timeit.timeit, call, number=100, globals={"xp": xs, "x": x, "v": v, "A": matrix})
+    return min(timings(run, device, 30)) / 100 * 1e6
 
 
 def _add(device: xs.Device, entries: int, side: int) -> Callable[[], xs.Array]:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import os
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -18,6 +21,8 @@ from .workload import PeerObject
 
 def load(library: str, threads: int) -> ModuleType:
     """Import a library and give it as many threads as the others."""
+    if library == "onemkl":
+        _find_onemkl()
     module = importlib.import_module(_MODULES.get(library, library))
     if library in ("torch", "spconv"):
         importlib.import_module("torch").set_num_threads(threads)
@@ -25,7 +30,16 @@ def load(library: str, threads: int) -> ModuleType:
         module.base.core.set_num_threads(threads)
     elif library == "graphblas":
         module.ss.config["nthreads"] = threads
+    elif library == "onemkl":
+        module.mkl_set_num_threads(threads)
     return module
+
+
+def _find_onemkl() -> None:
+    """Name pip's copy, and end its threads' spinning within the pause between turns."""
+    found = next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"), None)
+    os.environ.setdefault("MKL_RT", str(found or "libmkl_rt.so"))
+    os.environ.setdefault("KMP_BLOCKTIME", "10")
 
 
 def give(library: str, value: object, device: xs.Device) -> PeerObject:
@@ -82,11 +96,17 @@ def _to_pydata(value: PeerObject, device: xs.Device) -> object:
     return (sparse.GCXS if value.format == "csr" else sparse.COO).from_scipy_sparse(value)
 
 
-_MODULES = {"pydata": "sparse", "scipy": "scipy.sparse", "spconv": "spconv.pytorch"}
+_MODULES = {
+    "onemkl": "sparse_dot_mkl",
+    "pydata": "sparse",
+    "scipy": "scipy.sparse",
+    "spconv": "spconv.pytorch",
+}
 _GIVE: dict[str, Callable[[PeerObject, xs.Device], object]] = {
     "xsparse": _to_xsparse,
     "numpy": lambda value, _: value,
     "scipy": lambda value, _: value,
+    "onemkl": lambda value, _: value,
     "dpnp": _to_dpnp,
     "torch": _to_torch,
     "spconv": _to_spconv,

@@ -52,9 +52,12 @@ _MULTIPLY = _each(operator.mul, "scipy", "torch", "pydata") | {
 }
 _COO_ADD = _each(operator.add, "torch", "pydata") | _scipy_coo(operator.add)
 _COO_MULTIPLY = _each(operator.mul, "torch", "pydata") | _scipy_coo(operator.mul)
-_MATMUL = _each(operator.matmul, "scipy", "torch")
+_MATMUL = _each(operator.matmul, "scipy", "torch") | {
+    "onemkl": lambda mkl, a, b: mkl.dot_product_mkl(a, b)
+}
 _SQUARE: Calls = _each(operator.matmul, "torch") | {
     "scipy": lambda _, a, b: _sorted(a @ b),
+    "onemkl": lambda mkl, a, b: mkl.dot_product_mkl(a, b, reorder_output=True),
     "graphblas": lambda gb, a, b: a.mxm(b).new(),
 }
 _MASK: Calls = {

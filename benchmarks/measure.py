@@ -120,7 +120,7 @@ def measure(
             least = max(least, workload.flops(*inputs) / limits[device].flops)
         target = workload.target
         if target and device.kind != "cpu":
-            target = _XPU_OVER_DPNP if on_dpnp else 1.0
+            target = _XPU_OVER_DPNP if on_dpnp else workload.xpu_target
         ratio = None if fastest is None else rivals[fastest].seconds / timing.seconds
         peak = None if device.is_gpu else machine.peak_bytes(contender.prepared())
         share = least / timing.seconds

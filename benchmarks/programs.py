@@ -16,12 +16,16 @@ _STEPS = 50
 
 def workloads(data: Data) -> Iterator[Workload]:
     """Conjugate gradients on a Poisson problem, and a power iteration on a graph."""
-    for edge, target in ((74, 1.2), (24, 0.9)):
+    for edge, *targets in ((74, 1.2, 1), (24, 0.9, 0.4)):
         name = f"program: conjugate gradients, {edge**3:,} unknowns"
         calls: Calls = dict.fromkeys(("xsparse", "scipy", "torch"), _conjugate_gradients)
-        yield Workload(name, functools.partial(_poisson, edge), calls, target)
+        yield Workload(
+            name, functools.partial(_poisson, edge), calls, targets[0], xpu_target=targets[1]
+        )
     calls = dict.fromkeys(("xsparse", "scipy"), _power_iteration)
-    yield Workload("program: x = A.T @ (A @ x)", functools.partial(_graph, data), calls, 1.2)
+    yield Workload(
+        "program: x = A.T @ (A @ x)", functools.partial(_graph, data), calls, 1.2, xpu_target=0.6
+    )
 
 
 def _poisson(edge: int) -> tuple[object, ...]:

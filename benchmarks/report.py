@@ -36,7 +36,7 @@ def cost_line(cost: Cost, measured: float) -> str:
 
 
 def draw_chart(rows: list[Row], title: str, path: Path) -> None:
-    """Draw each ratio as a bar from parity, a panel per device, with a tick at its target."""
+    """Draw each ratio as a bar from parity, a panel per device."""
     from matplotlib.figure import Figure
 
     rated = [row for row in rows if row.ratio]
@@ -48,11 +48,10 @@ def draw_chart(rows: list[Row], title: str, path: Path) -> None:
     for device, axes in zip(devices, panels, strict=True):
         for row in (row for row in rated if row.device == device):
             place, ratio = names.index(row.workload), row.ratio or 1
-            colour = "#2a78b5" if ratio >= (row.target or 1) else "#e09a3e"
+            colour = "#2a78b5" if ratio >= 1 else "#e09a3e"
             axes.barh(place, ratio - 1, left=1, color=colour, height=0.7)
-            axes.plot(row.target or [], [place] if row.target else [], "k|", markersize=8)
-        ticks = [0.25, 0.5, 1, 2, 4, 8, 16, 32]
-        axes.set(xscale="log", title=device, xlabel="times as fast as the fastest peer ( | target)")
+        ticks = [0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32]
+        axes.set(xscale="log", title=device, xlabel="times as fast as the fastest peer")
         axes.set_xticks(ticks, map(str, ticks))
         axes.minorticks_off()
         axes.axvline(1, color="black", linewidth=0.8)

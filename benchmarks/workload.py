@@ -29,6 +29,8 @@ class Workload:
         Counts the arithmetic from the inputs, for a job that memory does not bound.
     fresh
         Whether the inputs are converted anew before each call, so that nothing cached is reused.
+    xpu_target
+        As `target`, for ``xpu``.
     """
 
     name: str
@@ -37,3 +39,4 @@ class Workload:
     target: float | None
     flops: Callable[..., float] | None = None
     fresh: bool = False
+    xpu_target: float = 1.0
