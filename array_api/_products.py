@@ -8,7 +8,7 @@ from . import _long_sums, _manipulation, _operands, _shapes
 from ._array import Array, wrap
 from ._dtypes import float32
 from ._profile import recorded
-from ._router import all_dense, route
+from ._router import all_dense, delegate, route
 from ._shapes import LARGE, Shape, as_axes, as_axis, broadcast, check_fits
 
 
@@ -27,7 +27,8 @@ def matmul(x1: Array, x2: Array, /) -> Array:
         is_plain = a.dtype == b.dtype and 0 < len(a.shape) < 3 and 0 < len(b.shape) < 3
         if is_plain and a.shape[-1] == b.shape[0] and 0 < a.size * b.size < LARGE:
             return wrap(x1._device._functions["matmul"](a, b), x1._device)
-    x1, x2 = _operands.promoted(x1, x2)
+    is_alike = isinstance(x1, Array) and isinstance(x2, Array) and x1.dtype == x2.dtype
+    x1, x2 = (x1, x2) if is_alike and x1._device is x2._device else _operands.promoted(x1, x2)
     left, right = x1.shape, x2.shape
     if not left or not right or left[-1] != right[-2:][0]:
         raise ValueError(
@@ -122,6 +123,7 @@ def _without(shape: Shape, axes: tuple[int, ...]) -> Shape:
 
 
 def _product(name: str, x1: Array, x2: Array, shape: Shape, **options: object) -> Array:
-    if all_dense(x1, x2):
-        check_fits(shape, x1.dtype, x1._device, name)
+    if not all_dense(x1, x2):
+        return delegate(name, x1, x2, **options)
+    check_fits(shape, x1.dtype, x1._device, name)
     return route(name, x1, x2, **options)

@@ -8,13 +8,14 @@ from xsparse.backends.cpu import _streaming
 
 from .scripts import run_script
 
-SIZE = _streaming.LARGE + 77
+SIZE = 2**16 + 77
 UFUNCS = [np.add, np.divide, np.less, np.maximum, np.power, np.abs, np.exp, np.isnan, np.remainder]
 
 
 @pytest.fixture
 def launches(monkeypatch):
     seen, run = [], _streaming._run
+    monkeypatch.setattr(_streaming, "LARGE", 2**16)
     monkeypatch.setattr(_streaming, "has_started", lambda: True)
     monkeypatch.setattr(_streaming, "_run", lambda *given, **more: seen.append(run(*given, **more)))
     return seen
@@ -36,12 +37,12 @@ def test_bits_are_numpys(launches, ufunc, dtype):
 
 
 def test_public_calls_take_it_and_keep_their_errors(launches):
-    host = np.arange(SIZE)
+    host = np.arange(2**20)
     x = xs.asarray(host, device="cpu")
     np.testing.assert_array_equal(xs.concat([x * 2, x[:5], x]), np.r_[host * 2, host[:5], host])
     assert len(launches) == 3
     x[1:] = x[:-1]
-    np.testing.assert_array_equal(x, np.r_[0, np.arange(SIZE - 1)])
+    np.testing.assert_array_equal(x, np.r_[0, np.arange(2**20 - 1)])
     with pytest.raises(ValueError, match="negative"):
         x ** (x - 1)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Literal
 
@@ -129,6 +130,7 @@ def count_index(index: Array, size: int) -> Array:
     return lengths(sorted_runs(index, size)[1])
 
 
+@functools.cache
 def accumulator(dtype: DType) -> DType:
     """Return the dtype that sums and products of `dtype` are formed in."""
     if dtype.kind in "fc":

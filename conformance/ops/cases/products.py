@@ -38,7 +38,7 @@ def skewed_rows(device, rng, width):
 
 
 @case(matrix_times_vector)
-@varying("height", "width", over=[(0, 4), (4, 0), (700, 9), (30, 40_000)])
+@varying("height", "width", over=[(0, 4), (4, 0), (90, 9), (700, 70), (30, 40_000)])
 def absent_zeros_meet_what_is_not_finite(device, rng, height, width):
     for dtype in supported(["float32", "float64"], device):
         matrix = (rng.random((height, width)) < 0.6) * rng.integers(1, 4, width).astype(dtype)

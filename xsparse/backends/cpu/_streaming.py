@@ -18,7 +18,7 @@ from ._jit import Loop, Pointer, Scratch, has_started, intrinsic, ir
 from ._jit.emit import Builder, Items, integer
 from ._memory import Buffer, empty
 
-LARGE = 2**18  # Elements. Fewer take NumPy no longer than a thread takes to wake.
+LARGE = 2**20  # Elements. Fewer stay in one core's cache, and sharing them out is slower.
 _STEP = 2**15
 _CAPSULE = b"numpy_1.24_ufunc_call_info"  # NumPy renames it when its layout changes.
 _is_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(

@@ -59,7 +59,7 @@ class Team:
 def spinning_team(threads: int) -> Team | None:
     """Return the team that should take the main thread's job, which wants `threads`."""
     for team in _teams("torch._C" in sys.modules, os.getpid()):
-        if 2 * team.size() > threads and team.should_work():
+        if team.should_work() and 2 * team.size() > threads:
             return team
     return None
 

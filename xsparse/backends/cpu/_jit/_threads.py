@@ -8,12 +8,16 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
+from ..._sealed_files import ignoring_system_errors
 from ._job import AWAKE, FINISHED, POSTED, STATE_FIELDS
 from ._neighbours import blas_limit
+
+_current_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
 
 
 def _cores() -> int:
@@ -47,6 +51,8 @@ class Pool:
     def _reset(self) -> None:
         self._size = self._cores = 0
         self._workers: int = 0
+        self._thread_ids: list[int] = []
+        self._avoided = -1
         self._starting = threading.Lock()
         self._wakeups: SimpleQueue[Callable[[int], None]] = SimpleQueue()
         self._fields: ctypes.Array[ctypes.c_int64] = (ctypes.c_int64 * STATE_FIELDS)()
@@ -66,20 +72,32 @@ class Pool:
         """Have up to `workers` threads watch for a job soon. One that sleeps is given `serve`."""
         if self._workers < workers:
             self._grow(workers)
+        if _current_core is not None and (core := _current_core()) != self._avoided:
+            self._avoid(core)
         self._fields[POSTED] += 1
         for _ in range(min(workers, self._workers) - self._fields[AWAKE] - self._wakeups.qsize()):
             self._wakeups.put(serve)
+
+    def _avoid(self, core: int) -> None:
+        """Keep the workers off the caller's core, where Linux often wakes and then leaves them."""
+        self._avoided = core
+        with ignoring_system_errors():
+            allowed = os.sched_getaffinity(0)
+            for thread in self._thread_ids:
+                os.sched_setaffinity(thread, allowed - {core} or allowed)
 
     def _grow(self, workers: int) -> None:
         if self._starting.locked():  # Perhaps by this thread, under a signal handler.
             return
         with self._starting:
             while self._workers < workers:
+                thread = threading.Thread(target=self._serve, name="xsparse", daemon=True)
                 try:
-                    threading.Thread(target=self._serve, name="xsparse", daemon=True).start()
+                    thread.start()
                 except RuntimeError:  # At exit or at the system's limit, the caller does the work.
                     return
-                self._workers += 1
+                self._thread_ids.append(thread.native_id or 0)
+                self._workers, self._avoided = self._workers + 1, -1
 
     def _serve(self) -> None:
         while True:

@@ -13,7 +13,7 @@ from xsparse.ops import products
 
 from .._dense import quietly
 from .._instructions import LINE, STREAM_AHEAD, address, emit_prefetch, opaque, prefetch
-from .._jit import Loop, Pointer, Scratch, Split, chunk_count, intrinsic, ir, target
+from .._jit import MIN_WORK, Loop, Pointer, Scratch, Split, chunk_count, intrinsic, ir, target
 from .._jit.emit import (
     Builder,
     Items,
@@ -39,6 +39,10 @@ def _terms(rows: Segments[Buffer], values: Buffer, dense: Buffer) -> int:
     return int((values.size + rows.offsets.size) * (4 * dense.shape[1] + 8))
 
 
+def _vector_terms(rows: Segments[Buffer], values: Buffer, _: Buffer) -> int:
+    return int(12 * (values.size + rows.offsets.size))
+
+
 @implements(products.rows_times_dense, when=lambda *given: _terms(*given) < _MOST_PLAIN)
 def plain_rows_times_dense(
     _: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer
@@ -46,13 +50,42 @@ def plain_rows_times_dense(
     return quietly(_plain_product, *rows, values, dense)
 
 
+@implements(products.matrix_times_vector, when=lambda *given: _vector_terms(*given) < MIN_WORK)
+def plain_matrix_times_vector(
+    _: Split, rows: Segments[Buffer], values: Buffer, vector: Buffer
+) -> Buffer:
+    if np.count_nonzero(np.isfinite(vector)) < vector.size:
+        return NotImplemented  # type: ignore[no-any-return]
+    return quietly(_plain_product, *rows, values, vector)
+
+
 def _plain_product(offsets: Buffer, columns: Buffer, values: Buffer, dense: Buffer) -> Buffer:
     # `reduceat` gives an empty row the term at its start, which the last ones find in a spare row.
-    terms, starts = np.zeros((len(values) + 1, dense.shape[1]), dense.dtype), offsets[:-1]
-    np.multiply(dense.take(columns, 0), values[:, None], terms[:-1])
+    terms, starts = np.zeros((len(values) + 1, *dense.shape[1:]), dense.dtype), offsets[:-1]
+    np.multiply(dense.take(columns, 0), values[:, None] if dense.ndim > 1 else values, terms[:-1])
     sums = np.add.reduceat(terms, starts)
     sums[starts == offsets[1:]] = 0
     return sums
+
+
+@implements(products.matrix_times_vector, dtypes=(np.float32, np.float64), work=_vector_terms)
+def matrix_times_vector(
+    split: Split, rows: Segments[Buffer], values: Buffer, vector: Buffer
+) -> Buffer:
+    out = empty((len(rows.offsets) - 1,), vector.dtype)
+    is_whole = _vector_product(split, rows, values, vector, vector.size, out)
+    return out if is_whole else NotImplemented  # type: ignore[no-any-return]
+
+
+def _vector_product(
+    split: Split, rows: Segments[Buffer], values: Buffer, vector: Buffer, checked: int, out: Buffer
+) -> bool:
+    """Multiply, and tell whether the vector's first `checked` elements are finite."""
+    length, step = len(values) + len(out), split.step(16)
+    share = chunk_count(checked, max(chunk_count(length, step), 1))
+    state = np.zeros(2, wide_sum(out.dtype))
+    _times_vector(length, step, *rows, len(out), values, vector, checked, share, state, out)
+    return not state[1]
 
 
 @implements(products.rows_times_dense, dtypes=(np.complex64, np.complex128), work=_terms)
@@ -73,7 +106,7 @@ def rows_times_dense(split: Split, rows: Segments[Buffer], values: Buffer, dense
     length, step = len(values) + runs, split.step(8 + width * dense.itemsize // 4)
     values, dense, sums = signed(values), signed(dense), signed(out)
     if width == 1:
-        _times_vector(length, step, *rows, runs, values, dense, _wide(1, out), sums)
+        _vector_product(split, rows, values, dense, 0, sums)
     elif width:
         # A last panel overlaps the one before, so an uneven width gets narrower ones.
         lanes = min(1 << (width.bit_length() - 1), 8 * target.VECTOR_BYTES // dense.itemsize)
@@ -233,9 +266,17 @@ def _times_vector(
     runs: int,
     values: Pointer,
     dense: Pointer,
-    total: Pointer,
+    checked: int,
+    share: int,
+    state: Pointer,
     out: Pointer,
 ) -> None:
+    """`state` is a zero of the type for long sums, and a flag for what is not finite."""
+    is_special = False
+    for i in range(min(chunk * share, checked), min(chunk * share + share, checked)):
+        is_special |= dense[i] - dense[i] != 0
+    if is_special:
+        state[1] = 1
     readable = offsets[runs] - _DOT_LANES
     for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         i, end = offsets[run], offsets[run + 1]
@@ -243,15 +284,15 @@ def _times_vector(
         if end <= min(readable, i + _DOT_LANES * _PIECE):  # Nearly every row.
             _add_picked_dot(columns, values, i, end - i, dense, out, run)
             continue
-        total[0] = 0
+        total = state[0]
         while i < min(end, readable):
             count = min(min(end, readable) - i, _DOT_LANES * _PIECE)
             _add_picked_dot(columns, values, i, count, dense, out, run)
-            total[0], out[run], i = total[0] + out[run], 0, i + count
+            total, out[run], i = total + out[run], 0, i + count
         while i < end:
-            total[0] += values[i] * dense[columns[i]]
+            total += values[i] * dense[columns[i]]
             i = opaque(i + 1)
-        out[run] = total[0]
+        out[run] = total
 
 
 @Loop
