@@ -163,6 +163,14 @@ def test_a_second_derivative_is_refused():
         gradient.sum().backward()
 
 
+def test_a_tangent_is_refused_and_not_dropped():
+    (features, indices), modes = scan(10, 0), torch.autograd.forward_ad
+    with modes.dual_level():
+        dual = modes.make_dual(features.detach(), torch.ones_like(features))
+        with pytest.raises(NotImplementedError, match="jvp"):
+            Network().requires_grad_(False)(dual, indices)
+
+
 def test_a_weight_changed_behind_autograd_is_never_stale(device):
     layer, x = sp.SubMConv3d(3, 40, 3, bias=False), sp.SparseConvTensor(*scan(40, 0), [6] * 3, 2)
     before = layer(x).features

@@ -153,6 +153,19 @@ def test_tensors_on_other_sites_add(sp, device):
         sp.functional.sparse_add(a, y)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_sum_of_duplicates_is_exported_for_other_scans(sp):
+    class Merged(torch.nn.Module):
+        def forward(self, features, indices):
+            x = sp.SparseConvTensor(features, indices, [3, 5], 2)
+            return sp.functional.sparse_add(x, x).dense()
+
+    first, second = (scattered(sp, 2, 7) for _ in range(2))
+    program = torch.export.export(Merged(), (first.features, first.indices)).module()
+    sums = torch.zeros(2, 3, 5, 2).index_put(second.indices.unbind(1), second.features, True)
+    torch.testing.assert_close(program(second.features, second.indices), 2 * sums.movedim(-1, 1))
+
+
 def test_a_layer_adds_a_second_input_and_activates(sp):
     activation = importlib.import_module("cumm.tensorview").gemm.Activation
     x, layer = scattered(sp), sp.conv.SparseConvolution(3, 2, 2, subm=True)

@@ -7,11 +7,13 @@ imports the compiler. Both ways run the same function and the same gradient.
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from ._bridge import is_eager, untraced
 
@@ -43,7 +45,7 @@ def operator(function: _Function) -> _Function:
         if is_eager() and not _is_intercepted():
             tensors = [each for each in arguments if isinstance(each, Tensor)]
             if all(type(each) in _PLAIN for each in tensors):
-                if torch.is_grad_enabled() and any(each.requires_grad for each in tensors):
+                if _needs_derivative(tensors):
                     return _differentiable.get(name, registered)(*arguments)
                 return direct(*arguments)
         return registered(*arguments)
@@ -62,9 +64,10 @@ def register_gradients(
     gradients: Callable[..., Gradients],
 ) -> None:
     """Make an `operator` differentiable."""
+    direct = untraced(inspect.unwrap(call))
 
     def forward(ctx: Context, *arguments: object) -> object:
-        save(ctx, arguments, output := call(*arguments))  # Autograd is off in here.
+        save(ctx, arguments, output := direct(*arguments))
         return output
 
     name, methods = call.__name__, {"forward": forward, "backward": gradients}
@@ -81,3 +84,9 @@ def _is_intercepted() -> bool:
         or torch._C._len_torch_function_stack()
         or torch._C._are_functorch_transforms_active()
     )
+
+
+def _needs_derivative(tensors: list[Tensor]) -> bool:
+    """Forward mode counts, so that autograd refuses a tangent that would otherwise be dropped."""
+    is_recorded = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
+    return is_recorded or forward_ad._current_level >= 0

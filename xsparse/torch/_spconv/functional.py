@@ -8,6 +8,7 @@ import torch
 
 from ...ops.keys import row_major
 from .. import _tensor
+from .._bridge import is_eager
 
 
 def sparse_add(*tens: _tensor.SparseConvTensor) -> _tensor.SparseConvTensor:
@@ -29,8 +30,9 @@ def sparse_add(*tens: _tensor.SparseConvTensor) -> _tensor.SparseConvTensor:
     total.indices = indices.new_empty(keys.shape[0], indices.shape[1]).index_copy(
         0, places, indices
     )
-    whole = [x.indice_dict for x in tens if x.indices.shape[0] == keys.shape[0]]
-    total.indice_dict = whole[0] if whole else {}
+    # A recorded graph cannot branch on the rows, but its inverse layers check their sites.
+    whole = (x for x in tens if not is_eager() or x.indices.shape[0] == keys.shape[0])
+    total.indice_dict = next((x.indice_dict for x in whole if x.indice_dict), {})
     return total
 
 
