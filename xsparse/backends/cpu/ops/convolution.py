@@ -184,9 +184,10 @@ def aligned(scratch: Pointer, size: int) -> int:
 
 
 @intrinsic
-def _copy_vector(
+def copy_vector(
     builder: Builder, to: Items, place: Value, source: Items, first: Value, lanes: Value
 ) -> None:
+    """Copy so many items, which is a constant."""
     to.store(builder, place, source.load(builder, first, lanes.constant))
 
 
@@ -305,7 +306,7 @@ def _convolve(
     for lane in range(lanes):
         tile[sums + lane] = bias[channel + lane] if lane < columns else 0
     for row in range(1, stop - start):
-        _copy_vector(tile, sums + row * lanes, tile, sums, lanes)
+        copy_vector(tile, sums + row * lanes, tile, sums, lanes)
 
     whole_columns = columns - columns % block
     whole_levels = depth if by_output == 1 else depth - depth % block
@@ -319,7 +320,7 @@ def _convolve(
             for lane in range(0, whole_columns, block):
                 to, at = packed + level * lanes + lane, first + level * by_input + lane * by_output
                 if by_output == 1:
-                    _copy_vector(panel, to, weights, at, block)
+                    copy_vector(panel, to, weights, at, block)
                 else:
                     _copy_transposed(panel, to, lanes, weights, at, by_output, block)
         for level in range(whole_levels if whole_columns == columns else 0, depth):
@@ -340,7 +341,7 @@ def _convolve(
     for row in range(stop - start):
         to, at = (start + row) * groups * width + channel, sums + row * lanes
         if columns == lanes:
-            _copy_vector(out, to, tile, at, lanes)
+            copy_vector(out, to, tile, at, lanes)
         else:
             copy_row(address(out, to), address(tile, at), columns * size)
 

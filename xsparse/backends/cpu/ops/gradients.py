@@ -1,9 +1,9 @@
 """The gradients of a convolution. That of its features is a convolution too.
 
 For its weights, each tap's pairs are cut into blocks, by their number alone, and a chunk is one
-block. It copies a batch of rows from both sides into scratch, and sums their outer products a few
-channels by a panel at a time, in registers. A tap's blocks are then added in order, unless no tap
-has more than one.
+block. For a batch of pairs it packs a panel of one side's channels, and sums its outer products
+with a few of the other's at a time, in registers. A tap's blocks are then added in order, unless no
+tap has more than one.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from .convolution import (
     Strides,
     aligned,
     convolve,
+    copy_vector,
     filter_work,
     pair_work,
     panel_lanes,
@@ -103,14 +104,12 @@ def _outer_products(
         size, rows = dtype.itemsize, 8 if vector_bytes() == 64 else 6
         lanes = panel_lanes(width, size)
         levels, padded = chunk_count(depth, rows) * rows, chunk_count(width, lanes) * lanes
-        # An odd line between rows keeps a column of the batch out of a single set of the cache.
-        pitches = groups * depth + LINE // size + rows, groups * padded + LINE // size
-        batches = (Scratch(_BATCH * pitch + LINE, dtype, zeroed=True) for pitch in pitches)
+        batch = Scratch(_BATCH), Scratch(_BATCH * lanes + LINE, dtype, zeroed=True)
         block = Scratch(levels * groups * padded + LINE, dtype)
-        layout = groups, depth, width, levels, padded, *pitches
+        layout = groups, depth, width, levels, padded
         strides = (stride // size for stride in sums.strides[:3])
         constants = {"lanes": lanes, "rows": rows, "size": size}
-        _sum(blocks, 1, *sides, *layout, *batches, block, sums, *strides, **constants)
+        _sum(blocks, 1, *sides, *layout, *batch, block, sums, *strides, **constants)
     if not is_direct:
         offsets = np.cumsum([0, *map(len, by_tap)], dtype=np.int64)
         if max(map(len, by_tap)) > _MOST_BLOCKS + 1:
@@ -124,11 +123,11 @@ def _outer_products(
 def _add_panel(
     builder: Builder,
     left: Items,
+    offsets: Items,
     channel: Value,
-    inputs: Value,
-    right: Items,
-    column: Value,
-    pitch: Value,
+    last: Value,
+    panel: Items,
+    first: Value,
     count: Value,
     sums: Items,
     cell: Value,
@@ -136,13 +135,20 @@ def _add_panel(
     lanes: Value,
     rows: Value,
 ) -> None:
-    """Add to `rows` rows of `sums` the products of `count` packed rows from each side."""
-    width = lanes.constant
+    """Add to `rows` rows of `sums` the products of `count` rows of `left` and of the panel.
+
+    Channels past `last` repeat that one, and their sums are padding.
+    """
+    width, columns = lanes.constant, []
+    for k in range(rows.constant):
+        own = builder.add(channel, integer(k))
+        own = builder.select(builder.icmp_signed("<", own, last), own, last)
+        columns.append(left.at(builder, own))
 
     def add_pair(pair: Value, totals: list[Value]) -> list[Value]:
-        gradient = right.load(builder, builder.add(builder.mul(pair, pitch), column), width)
-        row = left.at(builder, builder.add(builder.mul(pair, inputs), channel))
-        features = (builder.load(builder.gep(row, [integer(k)])) for k in range(rows.constant))
+        gradient = panel.load(builder, builder.add(builder.mul(pair, lanes), first), width)
+        offset = builder.load(offsets.at(builder, pair))
+        features = (builder.load(builder.gep(column, [offset])) for column in columns)
         return [
             multiply_add(builder, splat(builder, feature, width), gradient, total)
             for feature, total in zip(features, totals, strict=True)
@@ -169,10 +175,8 @@ def _sum(
     width: int,
     levels: int,
     padded: int,
-    left_pitch: int,
-    right_pitch: int,
-    lefts: Pointer,
-    rights: Pointer,
+    offsets: Pointer,
+    panel: Pointer,
     sums: Pointer,
     out: Pointer,
     by_block: int,
@@ -183,31 +187,34 @@ def _sum(
     size: int,
 ) -> None:
     inputs, outputs, pitch = groups * depth, groups * width, groups * padded
-    own, packed = aligned(sums, size), aligned(rights, size)
+    own, packed = aligned(sums, size), aligned(panel, size)
     share = (_BATCH - 1) // (pitch // lanes * (levels // rows)) + 1
     for i in range(levels * pitch):
         sums[own + i] = 0
     for first in range(edges[block], edges[block + 1], _BATCH):
         count = min(_BATCH, edges[block + 1] - first)
         for i in range(count):
-            source, target = sources[first + i] * inputs, targets[first + i] * outputs
-            copy_row(address(lefts, i * left_pitch), address(left, source), inputs * size)
-            for group in range(groups):
-                to = address(rights, packed + i * right_pitch + group * padded)
-                copy_row(to, address(right, target + group * width), width * size)
+            offsets[i] = sources[first + i] * inputs
         # The next batch is fetched a few rows at a time, behind the arithmetic.
         ahead, end = first + count, min(first + 2 * _BATCH, edges[block + 1])
         for group in range(groups):
-            for column in range(group * padded, (group + 1) * padded, lanes):
+            for column in range(0, padded, lanes):
+                for i in range(count):
+                    to = packed + i * lanes
+                    at = targets[first + i] * outputs + group * width + column
+                    if column + lanes <= width:
+                        copy_vector(panel, to, right, at, lanes)
+                    else:
+                        copy_row(address(panel, to), address(right, at), (width - column) * size)
                 for level in range(0, levels, rows):
                     for pair in range(ahead, min(ahead + share, end)):
                         prefetch_row(address(left, sources[pair] * inputs), inputs * size)
                         prefetch_row(address(right, targets[pair] * outputs), outputs * size)
                     ahead += share
                     _add_panel(
-                        lefts, group * depth + level, left_pitch,
-                        rights, packed + column, right_pitch, count,
-                        sums, own + level * pitch + column, pitch, lanes, rows,
+                        left, offsets, group * depth + level, (group + 1) * depth - 1,
+                        panel, packed, count,
+                        sums, own + level * pitch + group * padded + column, pitch, lanes, rows,
                     )  # fmt: skip
     for group in range(groups):
         for level in range(depth):
