@@ -55,6 +55,17 @@ def test_steps_and_residual_are_scipys(device, name, dtype):
     assert residual <= max(rtol, 5 * relative_residual(matrix, y, b))
 
 
+@pytest.mark.every_mode
+def test_a_stencil_and_its_shuffled_form_have_one_solution(device):
+    """A backend may multiply the first by diagonals, but not the second."""
+    matrix = stencil(default_float(device), drift=0.3, shift=4.0)[:, :80]
+    b, order = noise(99, matrix.dtype), np.random.default_rng(0).permutation(99)
+    expected = np.linalg.lstsq(matrix.toarray(), b)[0]
+    for rows in (slice(None), order):
+        x = xs.solvers.lsmr(xs.asarray(matrix[rows]), b[rows])[0]
+        np.testing.assert_allclose(xs.to_numpy(x), expected, atol=1e-5)
+
+
 @each_solver
 def test_jacobi_and_a_first_guess(device, name):
     dtype = default_float(device)

@@ -30,6 +30,70 @@ def combine(x: Array, a: Array | float, y: Array | None, b: Array | float) -> Ar
 
 
 @operation
+def combine_three(
+    x: Array, a: Array | float, y: Array, b: Array | float, z: Array, c: Array | float
+) -> Array:
+    """Do `combine` with a third term.
+
+    Parameters
+    ----------
+    x, a, y, b, z, c
+        Three vectors, each with its coefficient, as for `combine`.
+
+    Returns
+    -------
+    Array
+        ``a * x + b * y + c * z``.
+    """
+    return combine(combine(x, a, y, b), 1.0, z, c)
+
+
+@operation
+def combine_and_square(
+    x: Array, a: Array | float, y: Array, b: Array | float
+) -> tuple[Array, Array]:
+    """Do `combine`, and measure the result while it is at hand.
+
+    Parameters
+    ----------
+    x, a, y, b
+        As for `combine`.
+
+    Returns
+    -------
+    total : Array
+        ``a * x + b * y``.
+    square : Array
+        ``(1,)``, its inner product with itself, as `row_dots` gives it.
+    """
+    total = combine(x, a, y, b)
+    return total, row_dots(total, total)
+
+
+@operation
+def normalize(x: Array, square: Array) -> tuple[Array, Array]:
+    """Divide a vector by a length. If that is zero, so is the result.
+
+    Parameters
+    ----------
+    x
+        ``(n,)``.
+    square
+        ``(1,)`` of that dtype: an inner product, whose magnitude is the length's square.
+
+    Returns
+    -------
+    unit : Array
+        ``(n,)``.
+    length : Array
+        ``(1,)`` of the real type.
+    """
+    size = xp.abs(square)
+    length = xp.sqrt(size)
+    return combine(x, quotient(length, size, 1.0), None, 0.0), length
+
+
+@operation
 def quotient(top: Array, bottom: Array, factor: float) -> Array:
     """Divide two coefficients, so that a recurrence that has ended stays finite.
 

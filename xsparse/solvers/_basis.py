@@ -8,9 +8,8 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import HostArray
 
-from ..ops.vectors import add_rows, row_dots
+from ..ops.vectors import add_rows, normalize, row_dots
 from ._operators import Product
-from ._scalars import normalized, root
 
 
 class Basis:
@@ -19,7 +18,7 @@ class Basis:
     def __init__(self, count: int, like: Array, metric: Product | None = None) -> None:
         self.rows = xp.empty((count, like.size), dtype=like.dtype, device=like.device)
         self.outside: Basis | None = None  # Other rows, which new ones are made orthogonal to.
-        self._metric = metric
+        self.metric = metric
         self._duals = self.rows if metric is None else xp.empty_like(self.rows)
 
     def project_out(self, x: Array, start: int, stop: int) -> tuple[Array, Array]:
@@ -31,11 +30,11 @@ class Basis:
 
     def put(self, place: int, x: Array) -> Array:
         """Store `x` at unit length, and return the square of the length that it had."""
-        dual = x if self._metric is None else self._metric(x)
+        dual = x if self.metric is None else self.metric(x)
         square = row_dots(x, dual)
-        self.rows[place, :] = normalized(x, length := root(square))
-        if self._metric is not None:
-            self._duals[place, :] = normalized(dual, length)
+        self.rows[place, :] = normalize(x, square)[0]
+        if self.metric is not None:
+            self._duals[place, :] = normalize(dual, square)[0]
         return square
 
     def extend(self, place: int, x: Array, start: int = 0) -> list[Array]:
@@ -57,7 +56,7 @@ class Basis:
         """Keep some orthonormal combinations of all rows but the last, and then the last."""
         kept, count = weights.shape
         sent = self._sent(weights)
-        for rows in [self.rows] if self._metric is None else [self.rows, self._duals]:
+        for rows in [self.rows] if self.metric is None else [self.rows, self._duals]:
             rows[:kept, :] = add_rows(rows[:count, :], sent, None)
             rows[kept, :] = rows[count, :]
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
-from ..ops.vectors import combine, quotient, row_dots
+from ..ops.vectors import combine, combine_and_square, combine_three, quotient, row_dots
 from ._operators import MatrixLike
 from ._scalars import read_ahead
 from ._system import Callback, Run, System, positive, solve_checked
@@ -72,12 +72,12 @@ def bicgstab(
 
     def recur(x: Array, residual: Array, left: int) -> Run:
         steps = read_ahead(itertools.islice(_steps(system, x, residual), left))
-        for taken, ((halfway, iterate), numbers) in enumerate(steps, 1):
+        for taken, ((first, iterate), numbers) in enumerate(steps, 1):
             rho, alpha, half_square, omega, square = numbers
             if abs(rho) < least_rho or not alpha:
                 return Run(x, taken, _STEP_BREAKDOWN if abs(rho) > least_rho else _RHO_BREAKDOWN)
             if math.sqrt(half_square.real) <= goal:
-                return Run(halfway, taken, 0)
+                return Run(combine(x, 1.0, *first), taken, 0)
             if not cmath.isfinite(square):
                 break
             x = iterate
@@ -94,23 +94,21 @@ def bicgstab(
 
 def _steps(
     system: System, x: Array, residual: Array
-) -> Iterator[tuple[tuple[Array, Array], list[Array]]]:
-    """Yield the iterates after each half of a step, with the scalars that judge them."""
+) -> Iterator[tuple[tuple[tuple[Array, Array], Array], list[Array]]]:
+    """Yield the first half of each step and the iterate after it, with their scalars."""
     shadow = direction = residual
     rho = row_dots(shadow, residual)
     while True:
         first = system.precondition(direction)
         image = system.times(first)
         alpha = quotient(rho, row_dots(shadow, image), 1.0)
-        residual = combine(residual, 1.0, image, -alpha)
-        half_square = row_dots(residual, residual)
+        residual, half_square = combine_and_square(residual, 1.0, image, -alpha)
         second = system.precondition(residual)
         other = system.times(second)
         omega = quotient(row_dots(other, residual), row_dots(other, other), 1.0)
-        halfway = combine(x, 1.0, first, alpha)
-        x = combine(halfway, 1.0, second, omega)
-        residual = combine(residual, 1.0, other, against := -omega)
-        yield (halfway, x), [rho, alpha, half_square, omega, row_dots(residual, residual)]
+        x = combine_three(x, 1.0, first, alpha, second, omega)
+        residual, square = combine_and_square(residual, 1.0, other, against := -omega)
+        yield ((first, alpha), x), [rho, alpha, half_square, omega, square]
         rho, previous = row_dots(shadow, residual), rho
         beta = quotient(rho, previous, 1.0) * quotient(alpha, omega, 1.0)
-        direction = combine(residual, 1.0, combine(direction, 1.0, image, against), beta)
+        direction = combine_three(residual, 1.0, direction, beta, image, beta * against)

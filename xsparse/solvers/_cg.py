@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
-from ..ops.vectors import combine, quotient, row_dots
+from ..ops.vectors import combine, combine_and_square, quotient, row_dots
 from ._operators import MatrixLike
 from ._scalars import read_ahead
 from ._system import Callback, Run, System, positive, solve_checked
@@ -99,8 +99,7 @@ def _steps(system: System, x: Array, residual: Array) -> Iterator[tuple[Array, l
         image = system.times(direction)
         curvature = row_dots(direction, image)
         length = quotient(rho, curvature, 1.0)
-        residual = combine(residual, 1.0, image, quotient(rho, curvature, -1.0))
-        square = row_dots(residual, residual)
+        residual, square = combine_and_square(residual, 1.0, image, quotient(rho, curvature, -1.0))
         x = combine(x, 1.0, direction, length)
         yield x, [square, length]
         improved, previous = system.precondition(residual), rho

@@ -114,7 +114,7 @@ def eigsh(
 
     Notes
     -----
-    Memory is about ``ncv + 3 * k`` vectors, and twice that with `M`. A short second search looks
+    Memory is about ``ncv + 3 * k`` vectors, and twice that with `M`. A few more steps test
     for copies of a repeated eigenvalue, which ARPACK can miss.
 
     Examples

@@ -4,7 +4,7 @@ The basis stays on the device. The host reads its coefficients once for each res
 the small projected problem.
 
 One starting vector reaches only one copy of a repeated eigenvalue, unless rounding brings in the
-others. So a short second search, outside the pairs that were found, looks for any that it missed.
+others. So where `may_repeat` cannot rule that out, a second search looks outside the pairs found.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from array_api.extend import HostArray
 from ..random import Generator
 from ._basis import Basis
 from ._operators import Product
+from ._repeats import may_repeat
 from ._scalars import scaled, unit_of
 
 # The key that sorts Ritz values, which come in increasing order, from least wanted to most.
@@ -33,7 +34,6 @@ PREFERENCES: dict[str, Callable[[HostArray], HostArray]] = {
     "BE": lambda values: np.abs(np.arange(len(values)) - (len(values) - 1.5) / 2),
 }
 _ORDINARY_SCALE = 2.0**16
-_TRACE = 0.01  # A missed eigenvector would be more than this share of the second search's best.
 
 
 class Search(NamedTuple):
@@ -63,11 +63,11 @@ def eigenpairs(
     unit = unit_of(times(basis.rows[0, :])) / unit_of(basis.rows[0, :])
     unit = 1.0 if 1 / _ORDINARY_SCALE < unit < _ORDINARY_SCALE else unit
     balanced = times if unit == 1 else lambda x: scaled(times(x), 1 / unit)
-    values, vectors = _converge(basis, balanced, search, rng, np.zeros_like)
+    values, vectors = _converge(basis, balanced, search, rng)
     if len(values) < search.k or search.ncv == start.size:
         return Pairs(values * unit, vectors)
 
-    basis.outside = found = Basis(search.k, start, metric)
+    found = Basis(search.k, start, metric)
     for place, vector in enumerate(vectors):
         found.put(place, vector)
     ends = {search.which: np.arange(search.k)}
@@ -75,7 +75,7 @@ def eigenpairs(
         ends = dict(zip(("SA", "LA"), np.split(np.argsort(values), [search.k // 2]), strict=True))
     for which, places in ends.items():
         second = search._replace(k=1, which=which, ncv=min(search.ncv, start.size - search.k))
-        while (missed := _missed(basis, balanced, second, rng, values[places])) is not None:
+        while (missed := _missed(basis, found, balanced, second, rng, values[places])) is not None:
             worst = int(places[np.argmin(PREFERENCES[which](values[places]))])
             values[worst] = missed.values[0]
             found.put(worst, missed.vectors[0, :])
@@ -85,33 +85,25 @@ def eigenpairs(
 
 
 def _missed(
-    basis: Basis, times: Product, search: Search, rng: Generator, values: HostArray
+    basis: Basis, found: Basis, times: Product, search: Search, rng: Generator, values: HostArray
 ) -> Pairs | None:
-    """Look outside the pairs with these `values` for one that is more wanted than their least."""
+    """Look outside `found` for a pair that is more wanted than the least of `values`."""
     if len(values) < 2:
         return None
     merit, eps = PREFERENCES[search.which], float(np.finfo(basis.rows.dtype).eps)
     least = merit(values).min() + max(search.tol, 32 * eps) * np.abs(values).max()
-    # Another copy of the least wanted value would change nothing.
-    if not (better := merit(values)[merit(values) > least]).size:
+    better = values[merit(values) > least]  # Another copy of the least would change nothing.
+    start = random_vector(rng, basis.rows[0, :])
+    if not may_repeat(times, found, start, better, lambda others: merit(others) > least):
         return None
-
-    def slack(estimates: HostArray) -> HostArray:
-        return np.where(merit(estimates) <= least, _TRACE * (better.min() - merit(estimates)), 0)
-
-    basis.extend(0, random_vector(rng, basis.rows[0, :]))
-    pair = _converge(basis, times, search, rng, slack)
+    basis.outside = found
+    basis.extend(0, start)
+    pair = _converge(basis, times, search, rng)
     return pair if (merit(pair.values) > least).any() else None
 
 
-def _converge(
-    basis: Basis,
-    times: Product,
-    search: Search,
-    rng: Generator,
-    slack: Callable[[HostArray], HostArray],
-) -> Pairs:
-    """Restart until each wanted pair's residual is within the tolerance, or its value's `slack`."""
+def _converge(basis: Basis, times: Product, search: Search, rng: Generator) -> Pairs:
+    """Restart until each wanted pair's residual is within the tolerance."""
     k, size, eps = search.k, search.ncv, float(np.finfo(basis.rows.dtype).eps)
     projected, kept = np.zeros((size + 1, size)), 0  # Only its lower triangle is used.
     for restarts in range(search.maxiter + 1):
@@ -121,7 +113,7 @@ def _converge(
         values, weights = values[order], vectors.T[order]
         residuals = projected[size, -1] * weights[:, -1]
         bounds = np.maximum(search.tol * np.abs(values), eps / 2 * np.abs(values).max())
-        found = size - k + np.flatnonzero((np.abs(residuals) <= bounds + slack(values))[-k:])
+        found = size - k + np.flatnonzero((np.abs(residuals) <= bounds)[-k:])
         if len(found) == k or restarts == search.maxiter:
             break
         # Keeping some unwanted pairs as well widens the gap that the rate depends on.

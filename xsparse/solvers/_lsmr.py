@@ -17,7 +17,7 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
-from ..ops.vectors import combine, row_dots
+from ..ops.vectors import combine, combine_and_square, normalize, row_dots
 from ._operators import (
     MatrixLike,
     Product,
@@ -29,7 +29,7 @@ from ._operators import (
     product,
     working_dtype,
 )
-from ._scalars import norm, normalized, ratio, read_ahead, root, rotation, scaled, unit_of
+from ._scalars import norm, ratio, read_ahead, rotation, scaled, unit_of
 from ._system import positive, tolerance
 
 _OUT_OF_STEPS = 7
@@ -156,13 +156,12 @@ def lsmr(
 
 def _golub_kahan(times: Product, adjoint: Product, u: Array) -> Iterator[tuple[Array, list[Array]]]:
     """Yield each right vector, with the lengths that the left one and it were divided by."""
-    v = None
+    u, beta = normalize(u, row_dots(u, u))
+    v, alpha = normalize(v := adjoint(u), row_dots(v, v))
     while True:
-        u = normalized(u, beta := root(row_dots(u, u)))
-        v = adjoint(u) if v is None else combine(adjoint(u), 1.0, v, -beta)
-        v = normalized(v, alpha := root(row_dots(v, v)))
         yield v, [beta, alpha]
-        u = combine(times(v), 1.0, u, -alpha)
+        u, beta = normalize(*combine_and_square(times(v), 1.0, u, -alpha))
+        v, alpha = normalize(*combine_and_square(adjoint(u), 1.0, v, -beta))
 
 
 def _iterates(
@@ -191,13 +190,13 @@ def _iterates(
         zeta, zeta_bar = c_bar * zeta_bar, -s_bar * zeta_bar
 
         h_bar = combine(h, 1.0, h_bar, -theta_bar / last_rho_bar * rho / last_rho)
-        x = combine(x, 1.0, h_bar, zeta / rho / rho_bar)
+        x, square = combine_and_square(x, 1.0, h_bar, zeta / rho / rho_bar)
         h = combine(v, 1.0, h, -theta / rho)
 
         length = residual.advance((c_hat, s_hat), (c, s), theta_bar, rho_bar, zeta)
         condition = ratio(max(largest, pivot), min(least, pivot))
         largest, least = max(largest, rho_bar), min(least, rho_bar)
-        yield _Iterate(x, length, abs(zeta_bar), size, condition), [row_dots(x, x)]
+        yield _Iterate(x, length, abs(zeta_bar), size, condition), [square]
 
 
 class _ResidualLength:

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
-from ..ops.vectors import combine, row_dots
+from ..ops.vectors import combine, combine_and_square, combine_three, normalize, row_dots
 from ._operators import MatrixLike, Product
-from ._scalars import norm, normalized, ratio, read_ahead, root, rotation
+from ._scalars import norm, ratio, read_ahead, rotation
 from ._system import Callback, System, positive, tolerance
 
 
@@ -155,16 +155,17 @@ def _lanczos(
 ) -> Iterator[tuple[Array, list[Array]]]:
     """Yield each Lanczos vector, with its diagonal entry and the square of the entry below."""
     improved, before = precondition(residual), None
-    beta = root(row_dots(residual, improved))
+    square, is_plain = row_dots(residual, improved), improved is residual
     while True:
-        vector = normalized(improved, beta)
-        dual = vector if improved is residual else normalized(residual, beta)
+        vector, beta = normalize(improved, square)
+        dual = vector if is_plain else normalize(residual, square)[0]
         image = times(vector) if before is None else combine(times(vector), 1.0, before, -beta)
-        alpha = row_dots(vector, image)
-        residual, before = combine(image, 1.0, dual, -alpha), dual
-        improved = precondition(residual)
-        square = row_dots(residual, improved)
-        beta = root(square)
+        alpha, before = row_dots(vector, image), dual
+        if is_plain:
+            improved, square = combine_and_square(image, 1.0, dual, -alpha)
+        else:
+            improved = precondition(residual := combine(image, 1.0, dual, -alpha))
+            square = row_dots(residual, improved)
         yield vector, [alpha, square]
 
 
@@ -185,8 +186,9 @@ def _iterates(
         if pivot <= 10 * eps * size:  # The matrix is singular, and x is the best that there is.
             yield _Iterate(x, residual, 0.0, size, math.inf), [row_dots(x, x)]
             return
-        partial = combine(vector, 1 / pivot, older, -farther / pivot)
-        direction, older = combine(partial, 1.0, direction, -near / pivot), direction
-        x, residual = combine(x, 1.0, direction, cosine * residual), sine * residual
+        earlier = older, -farther / pivot, direction, -near / pivot
+        direction, older = combine_three(vector, 1 / pivot, *earlier), direction
+        x, x_square = combine_and_square(x, 1.0, direction, cosine * residual)
+        residual *= sine
         largest, least = max(largest, pivot), min(least, pivot)
-        yield _Iterate(x, residual, normal_residual, size, ratio(largest, least)), [row_dots(x, x)]
+        yield _Iterate(x, residual, normal_residual, size, ratio(largest, least)), [x_square]

@@ -14,11 +14,14 @@ from array_api import Array, Device, extend
 from array_api.backend import Segments
 from array_api.extend import ArrayLike, DType, recorded, reshaped
 
+from ..ops.bands import bands_times_vector, to_bands
 from ..ops.products import rows_times_dense
 from ..sparse import SparseArray, to_csr, to_dense
 
 Product: TypeAlias = Callable[[Array], Array]
 MatrixLike: TypeAlias = object  # An array of any library, or anything with a shape and a product.
+
+_MOST_DIAGONALS = 128  # A longer running sum would lose digits in float32.
 
 
 class Operator:
@@ -142,6 +145,10 @@ def matrix_product(matrix: Array, dtype: DType) -> Product:
     # `@` would wait for the device each time, to learn whether absent entries meet a NaN.
     csr, (height, width) = to_csr(matrix), matrix.shape
     rows, values = Segments(csr.indptr, csr.indices), csr.values
+    # A stencil goes by diagonals, if the backend has loops for that and most of each is stored.
+    most = min(3 * values.size // max(2 * height, 1), _MOST_DIAGONALS)
+    if most and (found := to_bands.overridden(rows, values, width, most)) and found[0].size:
+        return functools.partial(bands_times_vector, found[1], found[0])
     return lambda x: reshaped(rows_times_dense(rows, values, reshaped(x, width, 1)), height)
 
 

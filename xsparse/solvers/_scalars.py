@@ -12,7 +12,7 @@ import numpy as np
 import array_api as xp
 from array_api import Array
 
-from ..ops.vectors import combine, quotient, row_dots
+from ..ops.vectors import combine, row_dots
 
 _Kept = TypeVar("_Kept")
 _MOST_AHEAD = 8
@@ -37,16 +37,6 @@ def read_ahead(
 def norm(x: Array) -> float:
     """Wait for the length of a vector."""
     return math.sqrt(row_dots(x, x).item().real)
-
-
-def root(square: Array) -> Array:
-    """Return the length, and so a real number, that an inner product stands for."""
-    return xp.sqrt(xp.abs(square))
-
-
-def normalized(x: Array, length: Array) -> Array:
-    """Divide a vector by its length. If that is zero, so is the result."""
-    return combine(x, quotient(length, length * length, 1.0), None, 0.0)
 
 
 def scaled(x: Array, factor: float) -> Array:

@@ -59,6 +59,8 @@ class Recycler:
         if self._lock.locked():  # Perhaps by this thread, under a signal handler.
             return None
         with self._lock:
+            if self._idle and len(self._idle[-1]) == size:  # As in any iteration on vectors.
+                return self._idle.pop()
             fits = [(len(b), -i) for i, b in enumerate(self._idle) if size <= len(b) <= size * 1.5]
             return self._idle.pop(-min(fits)[1]) if fits else None
 

@@ -6,6 +6,8 @@ from the sparse product that comes next.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from array_api.backend import implements
@@ -24,12 +26,52 @@ _BLOCK = 512  # Items of a result that stay in the first cache while the rows ar
 def combine(
     split: Split, x: Buffer, a: Buffer | float, y: Buffer | None, b: Buffer | float
 ) -> Buffer:
-    out, factors = empty(x.shape, x.dtype), np.empty(2, x.dtype)
-    with np.errstate(all="ignore"):
-        factors[:1], factors[1:] = a, b
-    step = split.step(2 * x.itemsize)
-    _combine(x.size, step, x, x if y is None else y, y is not None, factors, out)
+    return _total(split, (x,), a) if y is None else _total(split, (x, y), a, b)
+
+
+@implements(vectors.combine_three, work=lambda x, *_: 4 * x.size)
+def combine_three(
+    split: Split,
+    x: Buffer,
+    a: Buffer | float,
+    y: Buffer,
+    b: Buffer | float,
+    z: Buffer,
+    c: Buffer | float,
+) -> Buffer:
+    return _total(split, (x, y, z), a, b, c)
+
+
+@implements(vectors.combine_and_square, work=lambda x, *_: 4 * x.size)
+def combine_and_square(
+    split: Split, x: Buffer, a: Buffer | float, y: Buffer, b: Buffer | float
+) -> tuple[Buffer, Buffer]:
+    squares = np.empty(chunk_count(x.size, split.step(2 * x.itemsize)), x.real.dtype)
+    total = _total(split, (x, y), a, b, squares=squares)
+    return total, _as_coefficients(x, sum(squares.tolist()))
+
+
+@implements(vectors.normalize, work=lambda x, _: 4 * x.size)
+def normalize(split: Split, x: Buffer, square: Buffer) -> tuple[Buffer, Buffer]:
+    length = math.sqrt(abs(square.item()))
+    return _total(split, (x,), 1 / length if length else 0.0), _as_coefficients(x.real, length)
+
+
+def _total(
+    split: Split, terms: tuple[Buffer, ...], *weights: Buffer | float, squares: Buffer | None = None
+) -> Buffer:
+    """Add up to three scaled vectors. With `squares`, write each chunk's squared length there."""
+    x = terms[0]
+    out, factors = empty(x.shape, x.dtype), _as_coefficients(x, *weights)
+    parts, step = out.view(x.real.dtype), split.step(2 * x.itemsize)
+    measure = (parts, 0) if squares is None else (squares, x.itemsize // parts.itemsize)
+    _combine(x.size, step, *(*terms, x, x)[:3], len(terms), factors, out, parts, *measure)
     return out
+
+
+@np.errstate(all="ignore")
+def _as_coefficients(like: Buffer, *values: Buffer | float) -> Buffer:
+    return np.array([v.item() if isinstance(v, np.ndarray) else v for v in values], like.dtype)
 
 
 @implements(vectors.quotient)
@@ -65,17 +107,32 @@ def _combine(
     stop: int,
     x: Pointer,
     y: Pointer,
-    has_y: int,
+    z: Pointer,
+    terms: int,
     factors: Pointer,
     out: Pointer,
+    parts: Pointer,
+    squares: Pointer,
+    parts_each: int,
 ) -> None:
-    a, b = factors[0], factors[1]
-    if has_y:
+    a, b, c = factors[0], factors[min(1, terms - 1)], factors[terms - 1]
+    if terms == 1:
+        for i in range(start, stop):
+            out[i] = a * x[i]
+    elif terms == 2:
         for i in range(start, stop):
             out[i] = a * x[i] + b * y[i]
     else:
         for i in range(start, stop):
-            out[i] = a * x[i]
+            out[i] = a * x[i] + b * y[i] + c * z[i]
+    if parts_each:
+        first, last = start * parts_each, stop * parts_each
+        whole = (last - first) // _LANES
+        squares[chunk] = 0
+        if whole:
+            _store_dot(parts, first, parts, first, whole, squares, chunk, 0)
+        for i in range(first + whole * _LANES, last):
+            squares[chunk] += parts[i] * parts[i]
 
 
 @intrinsic
