@@ -11,7 +11,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import EllipsisType, NoneType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -236,6 +236,18 @@ def _array_equal(a: Array, b: Array, equal_nan: bool = False) -> bool:
     return bool(xp.all(same | (xp.not_equal(a, a) & xp.not_equal(b, b)) if equal_nan else same))
 
 
+def _may_share_memory(a: object, b: object) -> bool:
+    """Compare addresses on the host. Elsewhere, as NumPy's contract allows, only the devices."""
+    away = [x._device if _is_away(x) else None for x in (a, b)]
+    if any(away):
+        return away[0] == away[1]
+    return np.may_share_memory(np.asarray(a), np.asarray(b))
+
+
+def _is_away(x: object) -> TypeGuard[Array]:
+    return isinstance(x, Array) and not _transfer.is_host(x._device)
+
+
 _AS_THEY_ARE = """
     arange astype bincount broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum
     einsum expand_dims median nanmedian nanquantile pad quantile
@@ -274,6 +286,7 @@ _FUNCTIONS: dict[str, _Function] = {
     "isclose": _isclose,
     "iscomplexobj": lambda x: x.dtype.kind == "c",
     "lib.stride_tricks.sliding_window_view": _numpy_names.sliding_window_view,
+    "may_share_memory": _may_share_memory,
     "nancumprod": _running("nancumprod"),
     "nancumsum": _running("nancumsum"),
     "ndim": lambda x: x.ndim,
