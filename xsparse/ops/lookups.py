@@ -49,6 +49,31 @@ def search_rows(rows: Segments[Array], width: int, queries: Array, exact: bool) 
 
 
 @operation
+def is_canonical(rows: Segments[Array], width: int) -> bool:
+    """Tell whether every key is a column, and those of each run increase.
+
+    Parameters
+    ----------
+    rows
+        Valid offsets, and int32 or int64 keys of any value. There may be none.
+    width
+        The number of columns.
+
+    Returns
+    -------
+    bool
+        True if there are no keys.
+    """
+    offsets, keys = rows
+    least, greatest = extrema(keys) if keys.size else (0, -1)
+    if least < 0 or greatest >= width:
+        return False
+    # They may fail to rise only where one run ends and another starts.
+    falls, ends = keys[1:] <= keys[:-1], keep_rows(offsets[1:], lengths(offsets) > 0)[:-1]
+    return bool(xp.count_nonzero(falls) == xp.count_nonzero(take_rows(falls, ends - 1)))
+
+
+@operation
 def marks_before(mask: Array, places: Array) -> Array:
     """Count the true elements of a mask before each of some places.
 

@@ -15,11 +15,11 @@ from array_api.extend import ArrayLike, DeviceLike, Shape, as_shape, recorded, r
 
 from ..ops.gathering import take_rows
 from ..ops.keys import join_keys, ravel, row_major
+from ..ops.lookups import is_canonical
 from ..ops.ordering import group_keys
 from ..ops.reductions import reduce_segments
 from ..ops.scans import extrema, is_increasing, prefix_sum
-from ..ops.segments import lengths
-from ..ops.selection import keep_rows, positions
+from ..ops.selection import positions
 from ._arrays import CooArray, CsrArray, SparseArray, as_fill, assemble
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, column_dtype
 
@@ -168,25 +168,19 @@ def checked_csr(
     values = _value_array(values, target, columns.shape)
     fill = as_fill(fill_value, values.dtype)
     offsets = _row_offsets(_index_array(indptr, target, "indptr"), grid, columns.size)
-    if (entry := _first_outside(columns, grid[-1])) is not None:
+    in_order = is_canonical(Segments(offsets, columns), grid[-1])
+    if not in_order and (entry := _first_outside(columns, grid[-1])) is not None:
         raise ValueError(
             f"entry {entry} has column {int(columns[entry])}, which is outside shape {grid}"
         )
     rows = Segments(offsets, xp.astype(columns, column_dtype(grid[-1])))
-    if _rows_increase(rows):
+    if in_order:
         return assemble(CsrPattern(rows, grid), values, fill), True
     return _from_unsorted(CsrPattern, join_keys(rows, grid[-1]), grid, values, fill), False
 
 
 def _with_own_values(x: SparseArray) -> SparseArray:
     return assemble(x._pattern, xp.asarray(x._values, copy=True), x._fill)
-
-
-def _rows_increase(rows: Segments[Array]) -> bool:
-    """Tell whether the columns fail to rise only where one row ends and another starts."""
-    falls = rows.keys[1:] <= rows.keys[:-1]
-    ends = keep_rows(rows.offsets[1:], lengths(rows.offsets) > 0)[:-1]
-    return bool(xp.count_nonzero(falls) == xp.count_nonzero(take_rows(falls, ends - 1)))
 
 
 def _from_unsorted(
@@ -258,6 +252,10 @@ def _row_offsets(indptr: Array, grid: tuple[int, ...], nnz: int) -> Array:
         raise ValueError(
             f"indptr has shape {indptr.shape}; {grid} needs {batch * rows + 1} pointers{paddle}"
         )
+    if indptr.shape == (batch * rows + 1,) and int(indptr[0]) == 0 and int(indptr[-1]) == nnz:
+        offsets = xp.astype(indptr, xp.int64)
+        if not xp.any(offsets[1:] < offsets[:-1]):
+            return offsets
     flat, span = reshaped(indptr, indptr.size), pointers.shape[1]
 
     def bad(place: int, problem: str) -> ValueError:

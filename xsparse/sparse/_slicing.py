@@ -11,6 +11,7 @@ from array_api import Array
 from array_api.extend import KeyItem, Shape, expanded, handles, reshaped, select_leading
 
 from ..ops.keys import row_major
+from ..ops.selection import positions
 from ._arrays import SparseArray, assemble
 from ._convert import convert, to_dense
 from ._layout import kind_like, sparse_axes, widened
@@ -38,6 +39,8 @@ def _getitem(x: Array, key: tuple[KeyItem, ...]) -> Array:
         return selected
     if not isinstance(x, SparseArray):
         return x[tuple(each for item in key for each in _as_indices(item, keep_dense=True))]
+    if len(advanced) < 2 and (choices := _one_each(x, items)) is not None:
+        return pick(x, x.shape, choices)
     return _subscript(x, key, items)
 
 
@@ -52,6 +55,21 @@ def non_negative(index: Array, extent: int) -> Array:
     """Return a checked index as int64 that counts from the start."""
     index = xp.astype(index, xp.int64, copy=False)
     return index % extent if index.size < _FEW and extent else index + (index >> 63 & extent)
+
+
+def _one_each(x: SparseArray, items: tuple[KeyItem, ...]) -> list[Choice] | None:
+    """Return a choice for each axis, if the key leaves every axis in its place."""
+    if not 0 < len(items) == x.ndim == sparse_axes(x):
+        return None
+    choices: list[Choice] = []
+    for item, extent in zip(items, x.shape, strict=True):
+        if isinstance(item, slice):
+            choices.append(range(extent)[item])
+        elif type(item) is Array and item.ndim == 1:
+            choices.append(positions(item) if item.dtype == xp.bool else non_negative(item, extent))
+        else:
+            return None
+    return choices
 
 
 def _pins(items: tuple[KeyItem, ...], split: int) -> bool:

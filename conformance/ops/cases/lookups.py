@@ -4,7 +4,7 @@ import numpy as np
 
 import xsparse as xs
 from array_api.backend import Segments
-from xsparse.ops.lookups import marks_before, search_rows, take_ranges
+from xsparse.ops.lookups import is_canonical, marks_before, search_rows, take_ranges
 
 from ...checks import assert_equal
 from ...inputs import EDGE_SIZES, FEW_SIZES, random_keys
@@ -51,3 +51,17 @@ def places_repeated_and_at_both_ends(device, rng, density):
         places = np.sort(np.concat([[0, 0, size, size], rng.integers(0, size + 1, size // 9)]))
         expected = np.cumulative_sum(raw != 0, include_initial=True)[places]
         assert_equal(marks_before(xs.asarray(raw.view(bool)), put(places)), expected)
+
+
+@case(is_canonical)
+def one_wrong_key_anywhere(device, rng):
+    assert is_canonical(Segments(put(np.zeros(3, np.int64)), put(np.zeros(0, np.int32))), 0)
+    stored = (rng.random((200, 30)) < 0.3) & (rng.random((200, 1)) < 0.7)
+    offsets = put(np.cumulative_sum(stored.sum(axis=1), include_initial=True))
+    rows, keys = stored.nonzero()
+    assert is_canonical(Segments(offsets, put(keys)), 30)
+    for place in (0, 1, 255, 256, 257, 512, keys.size - 1):
+        repeat = [keys[place - 1]] * int(rows[place] == rows[place - 1])
+        for key in (-1, 30, *repeat):
+            wrong = np.where(np.arange(keys.size) == place, key, keys).astype(np.int32)
+            assert not is_canonical(Segments(offsets, put(wrong)), 30)

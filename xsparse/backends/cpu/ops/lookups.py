@@ -70,6 +70,13 @@ def search_rows(
     return out
 
 
+@implements(lookups.is_canonical, work=lambda rows, _: 2 * rows.keys.size)
+def is_canonical(split: Split, rows: Segments[Buffer], width: int) -> bool:
+    found = np.zeros(1, np.int64)
+    _find_disorder(rows.keys.size, split.step(4), *rows, rows.offsets.size, width, found)
+    return not found[0]
+
+
 @implements(lookups.marks_before, work=lambda mask, _: mask.size // 2)
 def marks_before(split: Split, mask: Buffer, places: Buffer) -> Buffer:
     step = split.step(4, minimum=WORD)
@@ -158,3 +165,26 @@ def _count_bits_before(
         while word < places[i] >> 6:
             word, total = word + 1, total + count_bits(words[word])
         out[i] = total + count_bits(words[word] & ~(-1 << (places[i] & 63)))
+
+
+@Loop
+def _find_disorder(
+    chunk: int,
+    start: int,
+    stop: int,
+    offsets: Pointer,
+    keys: Pointer,
+    count: int,
+    width: int,
+    found: Pointer,
+) -> None:
+    least = greatest = keys[start]
+    falls, first = 0, max(start, 1)
+    for i in range(first, stop):
+        falls += keys[i] <= keys[i - 1]
+        least, greatest = min(least, keys[i]), max(greatest, keys[i])
+    for run in range(lower_bound(offsets, 0, count, first), lower_bound(offsets, 0, count, stop)):
+        i = offsets[run]
+        falls -= (keys[i] <= keys[i - 1]) & (i != offsets[run - 1])
+    if falls or least < 0 or greatest >= width:
+        found[0] = 1
