@@ -8,6 +8,7 @@ from typing import Literal
 import array_api as xp
 from array_api import Array
 from array_api.backend import Pairs
+from array_api.extend import recorded
 
 from ..nn.internal import LINEAR, item_offsets, pool_segments, total_per_channel, unpool_segments
 from ..ops.channels import activate, scale_channels
@@ -23,6 +24,7 @@ from ._sites import Sites
 Sides = tuple[Sites | Blocks, Pairs[Array], Sites | Blocks]
 
 
+@recorded
 def convolve(
     sides: Sides, rows: Array, filters: Array, bias: Array | None, gain: Array | None, slope: float
 ) -> Array:
@@ -39,6 +41,7 @@ def convolve(
     return scale_channels(sums, None, xp.stack(factors), slope)
 
 
+@recorded
 def convolution_gradients(
     sides: Sides,
     upstream: Array,
@@ -59,6 +62,7 @@ def convolution_gradients(
     return for_rows, for_filters, total_per_channel(upstream) if wanted[2] else None
 
 
+@recorded
 def pool(step: Step, rows: Array, how: str) -> Array:
     """Return each window's ``"mean"``, or else its maximum."""
     inputs, pairs, outputs = step
@@ -68,6 +72,7 @@ def pool(step: Step, rows: Array, how: str) -> Array:
     return outputs.spread(pooled if is_max else _per_row(step, pooled, rows))
 
 
+@recorded
 def pool_gradient(step: Step, upstream: Array, rows: Array, how: str) -> Array:
     """Return the gradient of `pool`. With ``"every max"``, each of equal maxima gets all of it."""
     inputs, pairs, outputs = step
@@ -96,11 +101,13 @@ def _per_row(step: Step, means: Array, rows: Array) -> Array:
     return means / pool_pairs(counts, step.pairs, step.outputs.size, False)[0]
 
 
+@recorded
 def pool_items(sites: Sites, rows: Array, how: str) -> Array:
     """Return the ``"mean"``, or else the maximum, of each batch item's rows."""
     return pool_segments(sites.sort(rows), *_items(sites, how))
 
 
+@recorded
 def item_gradient(sites: Sites, upstream: Array, rows: Array, how: str) -> Array:
     """Return the gradient of `pool_items`."""
     passed = unpool_segments(upstream, sites.sort(rows), *_items(sites, how))
