@@ -1,0 +1,9 @@
+"""The solvers and the generator on a device that has no float64, as many GPUs do not."""
+
+from tests.nested_pytest import assert_passed, run_pytest
+
+
+def test_float32_is_enough(xpu):
+    tests = "conformance/solvers", "conformance/test_random.py", "tests/solvers/test_examples.py"
+    chosen = "(float32 and (scipys or eigsh or least_squares)) or stream or poisson or topics"
+    assert_passed(run_pytest(*tests, "-k", chosen, "--device", "xpu", XSPARSE_XPU_FLOAT64="0"))
