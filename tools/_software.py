@@ -49,7 +49,7 @@ def with_software_xmx(module: bytes) -> bytes:
         return emit(f"OpFConvert {single} {emit(f'OpBitcast {half} {bits}')}")
 
     column = [widen(emit(f"OpCompositeExtract {word} {b} {k // 2}"), k % 2) for k in range(16)]
-    totals = []
+    value = sums
     for row in range(8):
         own = emit(f"OpCompositeExtract {word if per_lane == 2 else short} {a} {row}")
         own = own if per_lane == 2 else emit(f"OpUConvert {word} {own}")
@@ -58,8 +58,7 @@ def with_software_xmx(module: bytes) -> bytes:
             shared = emit(f"OpGroupBroadcast {word} %c3 {own} %c{k // per_lane}")
             product = emit(f"OpFMul {single} {widen(shared, k % per_lane)} {column[k]}")
             total = emit(f"OpFAdd {single} {total} {product}")
-        totals.append(total)
-    value = emit(f"OpCompositeConstruct {result} {' '.join(totals)}")
+        value = emit(f"OpCompositeInsert {result} {total} {value} {row}")
     defined = "\n".join([*declarations, declared[0], *body, f"OpReturnValue {value}"])
     return assemble(
         "OpCapability Float16\n" + text.replace(imported[0], "").replace(declared[0], defined)
@@ -70,7 +69,7 @@ def with_software_xmx(module: bytes) -> bytes:
 # in ticks of two barriers that fence nothing, and so hide no race: they write before the first and
 # read before the second. A lane at a real barrier, or at the end, ticks until all have arrived.
 _TICKS = """
-@{kernel}.shared = internal addrspace(3) global [513 x i32] undef, align 4
+@{kernel}.shared = internal addrspace(3) global [257 x i32] undef, align 4
 
 define spir_func void @pause() noinline {{
   call spir_func void @_Z7barrierj(i32 0)
@@ -78,7 +77,7 @@ define spir_func void @pause() noinline {{
 }}
 
 define spir_func i32 addrspace(3)* @cell(i32 %place) alwaysinline {{
-  %cell = getelementptr [513 x i32], [513 x i32] addrspace(3)* @{kernel}.shared, i32 0, i32 %place
+  %cell = getelementptr [257 x i32], [257 x i32] addrspace(3)* @{kernel}.shared, i32 0, i32 %place
   ret i32 addrspace(3)* %cell
 }}
 
@@ -101,17 +100,17 @@ define spir_func i32 @own() alwaysinline {{
 }}
 
 define spir_func void @begin() alwaysinline {{
-  call spir_func void @put(i32 512, i32 0)
+  call spir_func void @put(i32 256, i32 0)
   call spir_func void @pause()
   ret void
 }}
 
 define spir_func void @gather() alwaysinline {{
-  call spir_func i32 @add(i32 512, i32 1)
+  call spir_func i32 @add(i32 256, i32 1)
   br label %tick
 tick:
   call spir_func void @pause()
-  %arrived = call spir_func i32 @add(i32 512, i32 0)
+  %arrived = call spir_func i32 @add(i32 256, i32 0)
   call spir_func void @pause()
   %missing = urem i32 %arrived, {lanes}
   %all = icmp eq i32 %missing, 0
@@ -120,40 +119,22 @@ done:
   ret void
 }}
 
-define spir_func i64 @sum_lanes(i64 %value, i32 %from, i32 %to) noinline {{
-start:
+; It claims to be pure, so that a value whose lanes are read one by one is exchanged only once.
+define spir_func <16 x i32> @exchange(i32 %value) noinline readnone nounwind willreturn {{
   %own = call spir_func i32 @own()
-  %own_high = add i32 %own, 256
-  %low = trunc i64 %value to i32
-  %shifted = lshr i64 %value, 32
-  %high = trunc i64 %shifted to i32
-  call spir_func void @put(i32 %own, i32 %low)
-  call spir_func void @put(i32 %own_high, i32 %high)
+  call spir_func void @put(i32 %own, i32 %value)
   call spir_func void @pause()
   %first = and i32 %own, -{width}
-  br label %test
-test:
-  %lane = phi i32 [%from, %start], [%next, %read]
-  %sum = phi i64 [0, %start], [%more, %read]
-  %goes_on = icmp ult i32 %lane, %to
-  br i1 %goes_on, label %read, label %done
-read:
-  %place = add i32 %first, %lane
-  %place_high = add i32 %place, 256
-  %its_low = call spir_func i32 @add(i32 %place, i32 0)
-  %its_high = call spir_func i32 @add(i32 %place_high, i32 0)
-  %wide_low = zext i32 %its_low to i64
-  %wide_high = zext i32 %its_high to i64
-  %top = shl i64 %wide_high, 32
-  %its = or i64 %top, %wide_low
-  %more = add i64 %sum, %its
-  %next = add i32 %lane, 1
-  br label %test
-done:
+  %all0 = insertelement <16 x i32> zeroinitializer, i32 0, i32 0
+{reads}
   call spir_func void @pause()
-  ret i64 %sum
+  ret <16 x i32> %all{width}
 }}
 """
+_READ = """
+  %place{lane} = add i32 %first, {lane}
+  %its{lane} = call spir_func i32 @add(i32 %place{lane}, i32 0)
+  %all{after} = insertelement <16 x i32> %all{lane}, i32 %its{lane}, i32 {lane}"""
 _NEEDED = {
     "_Z7barrierj": "void @{}(i32)",
     "_Z12get_local_idj": "i64 @{}(i32)",
@@ -177,26 +158,42 @@ def with_software_sub_groups(code: str, kernel: str, lanes: int, width: int) -> 
     for name, declaration in _NEEDED.items():
         if f"@{name}(" not in code:
             code += f"declare spir_func {declaration.format(name)}\n"
-    return code + _TICKS.format(kernel=kernel, lanes=lanes, width=width)
+    reads = "".join(_READ.format(lane=lane, after=lane + 1) for lane in range(width))
+    return code + _TICKS.format(kernel=kernel, lanes=lanes, width=width, reads=reads)
 
 
 def _define(kind: str, name: str, width: int) -> str:
-    """Each call is a sum over a range of lanes: one, the earlier ones, or all."""
-    bits = "i64" if kind in ("i64", "double") else "i32"
-    names_lane = "broadcast" in name or "shuffle" in name
-    bounds = "%lane, i32 %after" if names_lane else f"0, i32 {'%own' if 'scan' in name else width}"
-    widen, cut = ("bitcast", "bitcast") if bits == "i64" else ("zext", "trunc")
-    return f"""define spir_func {kind} @{name}({kind} %value{", i32 %lane" * names_lane}) {{
-  %id = call spir_func i32 @own()
-  %own = urem i32 %id, {width}
-  %after = add i32 {"%lane" if names_lane else 0}, 1
-  %bits = bitcast {kind} %value to {bits}
-  %wide = {widen} {bits} %bits to i64
-  %sum = call spir_func i64 @sum_lanes(i64 %wide, i32 {bounds})
-  %narrow = {cut} i64 %sum to {bits}
-  %result = bitcast {bits} %narrow to {kind}
-  ret {kind} %result
-}}"""
+    """Each call takes one lane's value, or sums those of the earlier lanes or of all."""
+    words, names_lane = 2 if kind in ("i64", "double") else 1, "_add" not in name
+    bits = f"i{32 * words}"
+    lines = [f"%bits = bitcast {kind} %value to {bits}"]
+    for word in range(words):
+        lines += [
+            f"%shifted{word} = lshr {bits} %bits, {32 * word}",
+            f"%word{word} = {'trunc' if words == 2 else 'bitcast'} {bits} %shifted{word} to i32",
+            f"%all{word} = call spir_func <16 x i32> @exchange(i32 %word{word})",
+            f"%wide{word} = zext <16 x i32> %all{word} to <16 x i64>",
+        ]
+    values = "<16 x i32> %all0"
+    if words == 2:
+        lines.append(f"%high = shl <16 x i64> %wide1, <{', '.join(['i64 32'] * 16)}>")
+        lines.append("%both = or <16 x i64> %high, %wide0")
+        values = "<16 x i64> %both"
+    if names_lane:
+        lines.append(f"%sum{width} = extractelement {values}, i32 %lane")
+    else:
+        lines += ["%id = call spir_func i32 @own()", f"%own = urem i32 %id, {width}"]
+        for lane in range(width):
+            lines += [
+                f"%its{lane} = extractelement {values}, i32 {lane}",
+                f"%counts{lane} = icmp ult i32 {lane}, {'%own' if 'scan' in name else width}",
+                f"%term{lane} = select i1 %counts{lane}, {bits} %its{lane}, {bits} 0",
+                f"%sum{lane + 1} = add {bits} %term{lane}, {f'%sum{lane}' if lane else 0}",
+            ]
+    lines += [f"%result = bitcast {bits} %sum{width} to {kind}", f"ret {kind} %result"]
+    parameters = f"{kind} %value" + ", i32 %lane" * names_lane
+    body = "\n".join(lines)
+    return f"define internal spir_func {kind} @{name}({parameters}) alwaysinline {{\n{body}\n}}"
 
 
 _WIDEN = """
@@ -217,12 +214,22 @@ define spir_func float @widen(i16 %bits) {
   ret float %value
 }
 """
+_LOWEST_BIT = """define spir_func i32 @lowest_bit(i32 %bits) {
+  %less = add i32 %bits, -1
+  %clear = xor i32 %bits, -1
+  %below = and i32 %less, %clear
+  %count = call spir_func i32 @_Z8popcountj(i32 %below)
+  ret i32 %count
+}
+declare spir_func i32 @_Z8popcountj(i32)
+"""
 
 
-def with_software_halves(code: str) -> str:
-    """In LLVM assembly that only moves and widens float16, keep it as integers."""
+def with_software_scalars(code: str) -> str:
+    """In LLVM assembly, replace ``ctz``, and keep float16 as integers until it is widened."""
     code, count = re.subn(
         r"fpext half (\S+) to float", r"call spir_func float @widen(i16 \1)", code
     )
-    code = re.sub(r"\bhalf\b", "i16", code).replace("0xH0000", "0")
-    return code + _WIDEN * bool(count)
+    code = re.sub(r"\bhalf\b", "i16", code).replace("0xH0000", "0") + _WIDEN * bool(count)
+    code = re.sub(r"declare spir_func i32 @_Z3ctzi\(.*", _LOWEST_BIT, code)
+    return code.replace("@_Z3ctzi", "@lowest_bit")

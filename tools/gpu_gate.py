@@ -8,7 +8,8 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from ._budgets import BUDGETS, COUNTED_ON, Budget, Counts
 from ._environment import require_programs
 from ._repair import disassemble
 from ._software import XMX
+from ._tables import markdown, publish
 
 
 class Target(NamedTuple):
@@ -38,16 +40,16 @@ TARGETS = (
     Target("bmg-g21", has_float64=True, xmx=16),  # Arc B580
     Target("pvc", has_float64=True, xmx=16),  # Data Center Max
 )
-PAGE = _manifest.TOOLS.parent / "docs" / "kernels.md"
 
 _IMPORT = re.compile(rf'LinkageAttributes "((?!__spirv_BuiltIn|{XMX})[^"]*)" Import')
 _SPILL = re.compile(r"\bspill(?:ed|s)?\b", re.IGNORECASE)
-_TABLE = re.compile(r"(?<=<!-- counts -->\n).*?(?=<!-- /counts -->)", re.DOTALL)
 
 Measured = dict[tuple[Budget, str], Counts]  # By budget and device.
 
 
-def faults(module: Path, float64: bool, measured: Measured | None = None) -> list[str]:
+def faults(
+    module: Path, float64: bool, measured: Measured | None = None, every_gpu: bool = True
+) -> list[str]:
     """Say what is wrong with a module, which may use float64 only if it is meant to."""
     status, report, _ = _run("spirv-val", "--target-env", "spv1.2", str(module))
     if status:
@@ -61,10 +63,15 @@ def faults(module: Path, float64: bool, measured: Measured | None = None) -> lis
         return []
     width = re.search(r"SubgroupSize (\d+)", assembly)
     xmx = int(width[1]) if width and re.search(XMX, assembly) else 0
+    targets = [
+        each for each in TARGETS if (each.has_float64 or not float64) and xmx in (0, each.xmx)
+    ]
+    if not every_gpu and all(budget.module != module.stem for budget in BUDGETS):
+        # The oldest compiler and GPU that can run it, and one of the rest, so that all get a turn.
+        targets = [targets[0], targets[1 + zlib.crc32(module.name.encode()) % (len(targets) - 1)]]
     return [
         f"{module.name} {fault}"
-        for target in TARGETS
-        if (target.has_float64 or not float64) and xmx in (0, target.xmx)
+        for target in targets
         for fault in _compile(module, target, bool(xmx), {} if measured is None else measured)
     ]
 
@@ -115,7 +122,6 @@ def _run(*command: str, lists: bool = False) -> tuple[int, str, str]:
 def table(measured: Measured) -> str:
     """Lay the counts out in Markdown."""
     rows = [["Module", "Per", "Budget", *COUNTED_ON.values()]]
-    rows.append(["---"] * len(rows[0]))
     for budget in BUDGETS:
         found = [measured.get((budget, device)) for device in COUNTED_ON]
         if any(found):
@@ -125,18 +131,11 @@ def table(measured: Measured) -> str:
             name = budget.module.removesuffix("_groups")
             rows.append([f"`{name}`", budget.per, f"{budget.limit:g}", *cells])
     caption = f"Instructions / loads / barriers, from `ocloc` {_driver.version()}:\n\n"
-    return caption + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return caption + markdown(rows)
 
 
-def main() -> None:
-    """Run the command."""
-    parser = argparse.ArgumentParser(prog="python -m tools.gpu_gate", description=__doc__)
-    parser.add_argument("prefix", nargs="*", help="check only modules whose names start like this")
-    parser.add_argument(
-        "--write", action="store_true", help="check the modules with budgets, and update the manual"
-    )
-    arguments = parser.parse_args()
-    prefixes = [budget.module for budget in BUDGETS] if arguments.write else arguments.prefix
+def check(prefixes: Sequence[str], every_gpu: bool, write: bool) -> list[str]:
+    """Say what is wrong with the modules whose names start like this, or else with all."""
     require_programs("spirv-val", "spirv-dis", "ocloc")
     built = _manifest.read()["modules"]
     if missing := {budget.module for budget in BUDGETS} - built.keys():
@@ -147,20 +146,30 @@ def main() -> None:
     _driver.root()
     measured: Measured = {}
 
-    def check(name: str) -> list[str]:
-        return faults(_manifest.SPIRV / f"{name}.spv", built[name]["float64"], measured)
+    def check_one(name: str) -> list[str]:
+        return faults(_manifest.SPIRV / f"{name}.spv", built[name]["float64"], measured, every_gpu)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        found = [fault for each in pool.map(check, names) for fault in each]
+        found = [fault for each in pool.map(check_one, names) for fault in each]
     if measured:
         print(table(measured))
-    if found:
-        sys.exit("\n".join(found))
-    if arguments.write:
-        page = _TABLE.sub(lambda _: table(measured), PAGE.read_text(encoding="utf-8"))
-        PAGE.write_text(page, encoding="utf-8")
-    devices = ", ".join(dict.fromkeys(target.device for target in TARGETS))
-    print(f"{len(names)} modules are valid, within budget and without spills on {devices}")
+    if not found:
+        print(f"{len(names)} modules are valid, within budget and without spills", flush=True)
+        if write:
+            publish("counts", table(measured))
+    return found
+
+
+def main() -> None:
+    """Run the command."""
+    parser = argparse.ArgumentParser(prog="python -m tools.gpu_gate", description=__doc__)
+    parser.add_argument("prefix", nargs="*", help="check only these modules, but on every GPU")
+    parser.add_argument(
+        "--write", action="store_true", help="check the modules with budgets, and update the manual"
+    )
+    arguments = parser.parse_args()
+    prefixes = [budget.module for budget in BUDGETS] if arguments.write else arguments.prefix
+    sys.exit("\n".join(check(prefixes, bool(prefixes), arguments.write)) or None)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from tools._assembly import BARRIER, FLOAT_MAD, parse
 from tools._budgets import BUDGETS
 from tools._manifest import SPIRV
 from tools._repair import disassemble, repair, repair_assembly
-from tools.gpu_gate import PAGE, Target, faults
+from tools._tables import PAGE
+from tools.gpu_gate import Target, faults
 
 # What numba-dpex emits, in small: out[id] = id + 1, beside an exported function and a NumbaEnv.
 AS_COMPILED = """
