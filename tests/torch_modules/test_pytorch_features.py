@@ -1,10 +1,13 @@
 """The modules under PyTorch's own machinery: halves, autocast, graphs, checkpointing and DDP."""
 
+import copy
 import io
 import subprocess
 import sys
 
 import pytest
+
+import xsparse as xs
 
 torch = pytest.importorskip("torch")
 sp = pytest.importorskip("xsparse.torch")
@@ -61,6 +64,22 @@ def test_a_model_in_halves_trains(device, dtype):
     found = step(Network().to(dtype), *scan(40, 0, dtype))
     assert {each.dtype for each in found} == {dtype, torch.int64}
     assert_within(found, step(Network(), *scan(40, 0)), 8 * torch.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_a_gpu_reads_halves_as_they_are(xpu, dtype, monkeypatch):
+    expected = step(Network(), *scan(40, 0))
+    monkeypatch.setattr(xpu, "is_gpu", True)
+    launched, name = set(), type(xpu._backend._launchers[None]).module_name
+    run = copy.copy(xpu._backend._launchers["groups"])
+    run._ready, run.module_name = {}, lambda kernel: launched.add(kernel) or name(run, kernel)
+    monkeypatch.setitem(xpu._backend._launchers, None, run)
+    with xs.default_device(xpu):
+        found = step(Network().to(dtype), *scan(40, 0, dtype))
+    assert_within(found, expected, 8 * torch.finfo(dtype).eps)
+    layers = {kernel for kernel in launched if kernel[0] in ("convolve", "weight_gradient")}
+    build = "f2" if dtype == torch.float16 else "u2"
+    assert layers == {("convolve", "16", build), ("weight_gradient", "16", build)}
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)

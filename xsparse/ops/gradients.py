@@ -98,12 +98,16 @@ def feature_gradient(
     Array
         ``(sites, C_in)`` of that dtype. A row that no pair reaches is zero.
     """
+    return gather_multiply_add(upstream, turned(filters, groups), None, swapped(pairs), sites)
+
+
+def turned(filters: Array, groups: int) -> Array:
+    """Lay filters out as the weights of the layer that takes their outputs back to their inputs."""
     outputs, taps, depth = filters.shape
     grouped = xp.permute_dims(
         reshaped(filters, groups, outputs // groups, taps, depth), (2, 1, 0, 3)
     )
-    turned = reshaped(grouped, taps, outputs // groups, groups * depth)
-    return gather_multiply_add(upstream, turned, None, swapped(pairs), sites)
+    return reshaped(grouped, taps, outputs // groups, groups * depth)
 
 
 @operation

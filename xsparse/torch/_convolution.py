@@ -14,11 +14,10 @@ from ..nn import internal
 from ..nn.internal import LINEAR, Geometry, PerAxis, centred
 from . import _operators
 from ._bridge import error_context, is_traced
+from ._halves import HALVES
 from ._module import WindowModule, has_forward_of, snapshot_of
 from ._routes import Route
 from ._tensor import Partner, SparseConvTensor
-
-_HALVES = torch.float16, torch.bfloat16
 
 
 class SparseConvolution(WindowModule):
@@ -162,10 +161,11 @@ class SparseConvolution(WindowModule):
         if not is_traced():
             self._check_shapes(features, weight)
         if torch.is_autocast_enabled(home) and torch.float64 not in (features.dtype, weight.dtype):
-            # The weight is left alone: the kernels would only widen it again.
             features = features.to(torch.get_autocast_dtype(home))
+            # On the host the weight is left alone: the kernels would only widen it again.
+            weight = weight.to(features.dtype) if features.is_xpu else weight
         elif features.dtype != weight.dtype and not (
-            features.dtype in _HALVES and weight.dtype == torch.float32
+            features.dtype in HALVES and weight.dtype == torch.float32
         ):
             raise TypeError(
                 f"the features are {features.dtype} but the weight is {weight.dtype}; convert one "

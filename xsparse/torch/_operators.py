@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,7 +21,7 @@ from array_api.extend import reshaped
 
 from ..nn.internal import LINEAR, Norm, as_float, reached_grid
 from ..ops.channels import activate
-from . import _layers
+from . import _halves, _layers
 from ._bridge import as_array, as_tensor, maybe_array, read_rows, write_rows
 from ._dispatch import Arguments, Context, Gradients, operator, register_gradients, shapes_of
 from ._duplicates import in_blocks
@@ -73,9 +74,12 @@ def convolve(
 ) -> Tensor:
     """Convolve by ``(out, ..., in / groups)`` weights, scale, add the bias and activate."""
     step = find_step(indices, out_indices, numbers, kind, device)
-    rows = _read(features, indices, step)
+    as_halves = gain is None and _halves.suit(step, features, weight)
+    rows = _read(features, indices, step, as_halves)
     filters = _filters(weight, rows, step)
     offset, scale = (_per_channel(each, rows, len(weight)) for each in (bias, gain))
+    if as_halves:
+        return write_rows(_halves.convolve(step, rows, filters, offset, slope), features)
     output = _layers.convolve(_sides(step, numbers, kind), rows, filters, offset, scale, slope)
     return write_rows(output, features)
 
@@ -102,10 +106,15 @@ def convolve_backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return the gradients of features, weight and bias. Those not `wanted` are empty."""
     step = find_step(indices, out_indices, numbers, kind, device)
-    rows, passed = _read(features, indices, step), _read(upstream, out_indices, step)
+    as_halves = output is None and _halves.suit(step, features, weight)
+    rows = _read(features, indices, step, as_halves)
+    passed = _read(upstream.to(features.dtype), out_indices, step, as_halves)
     gate = None if output is None else _read(output, out_indices, step)
     sides, filters = _sides(step, numbers, kind), _filters(weight, rows, step)
-    found = _layers.convolution_gradients(sides, passed, rows, filters, gate, slope, wanted)
+    if as_halves:
+        found = _halves.gradients(step, passed, rows, filters, wanted)
+    else:
+        found = _layers.convolution_gradients(sides, passed, rows, filters, gate, slope, wanted)
     first, second, third = (
         features.new_empty(0)
         if array is None or like is None
@@ -305,9 +314,9 @@ def _channel_table(features: Tensor, rows: int) -> Tensor:
     return features.new_empty(rows, features.shape[1], dtype=dtype)
 
 
-def _read(features: Tensor, indices: Tensor, step: Step) -> Array:
+def _read(features: Tensor, indices: Tensor, step: Step, as_halves: bool = False) -> Array:
     check_rows(features, indices)
-    return read_rows(features, step.inputs.device)
+    return (_halves.read if as_halves else read_rows)(features, step.inputs.device)
 
 
 def _sides(step: Step, numbers: Sequence[int], kind: str) -> _layers.Sides:
@@ -329,10 +338,13 @@ def _filters(weight: Tensor, rows: Array, step: Step) -> Array:
         raise ValueError(
             f"a weight of shape {tuple(weight.shape)} does not fit {taps} taps on {inputs} channels"
         )
+    if rows.dtype.itemsize == 2:
+        return reshaped(_halves.read(weight, rows.device), outputs, taps, depth)
     return reshaped(as_float(as_array(weight, rows.device), rows.dtype), outputs, taps, depth)
 
 
 def _per_channel(tensor: Tensor | None, rows: Array, channels: int) -> Array | None:
     if tensor is not None and tensor.shape != (channels,):
         raise ValueError(f"bias has shape {tuple(tensor.shape)}; expected ({channels},)")
-    return None if tensor is None else as_float(as_array(tensor, rows.device), rows.dtype)
+    dtype = np.promote_types(rows.dtype, np.float32)
+    return None if tensor is None else as_float(as_array(tensor, rows.device), dtype)
