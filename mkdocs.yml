@@ -16,6 +16,7 @@ nav:
       - Other libraries: ecosystem.md
       - Dask: dask.md
       - Command line: cli.md
+      - Checking a device or a library: check.md
   - Reference:
       - API: reference.md
       - Support table: support.md

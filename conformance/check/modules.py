@@ -42,6 +42,7 @@ def _run(path, name, device):
 
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     os.environ.pop("PYTEST_ADDOPTS", None)
+    os.environ.pop("CI", None)  # It would make the lack of a second device a failure.
     # The user's own settings and conftest files have no say.
     options = ["-c", os.devnull, "--noconftest", f"--rootdir={_ROOT}", "--import-mode=importlib"]
     options += ["-p", f"{_KIT}.devices", "-p", f"{_KIT}.report", "-p", "no:cacheprovider"]

@@ -1,6 +1,7 @@
 """Runs the trials that a worker is sent, and sums up how each went."""
 
 import traceback
+import warnings
 
 from array_api.extend import device_kinds, devices_of_kind
 
@@ -31,6 +32,7 @@ def serve(options, requests, send):
     listed = [{"id": t.id, "group": t.group, "functions": t.functions} for t in trials.values()]
     send(facts=facts, trials=listed, timings=list(timings), kernel_modules=subject.modules())
     listeners.append(send)
+    fail_on_faulty_kernels()
     launched = set()
     for name in requests:
         outcome = run_trial(trials.get(name) or timings[name], subject)
@@ -39,6 +41,11 @@ def serve(options, requests, send):
         ]
         launched.update(new)
         send(done=outcome | {"launched": new})
+
+
+def fail_on_faulty_kernels():
+    """Where a kernel gives a wrong answer, a user gets a warning and a slower one. Report it."""
+    warnings.filterwarnings("error", category=RuntimeWarning, module=r"xsparse\.backends\.xpu\.ops")
 
 
 def _survey():

@@ -24,6 +24,8 @@ from ..standard.trials import sampled
 from . import headline, modules
 from .trial import Trial, of_case, skipped
 
+_BUILT = ("bool", "int32", "int64", "float32", "float64")
+
 
 class DeviceSubject:
     """An xsparse device."""
@@ -71,30 +73,39 @@ class DeviceSubject:
                 yield Trial(f"ops/{operation.family}/{name}/modes", operation.family, [name], runs)
 
     def _runs_of(self, function):
-        """Run a case as a user's calls would go, and once forced, which makes the tiles tiny."""
-        settings = list(table.settings_of(function))
-        yield from trial.attempts(function, self.device, [None], settings)
-        # Another launch plan's modules are not what this device would use.
-        plan = getattr(self._backend, "plan_name", None)
-        modes = [plan] if plan else self._backend.modes
-        usable = [each for each in settings if trial.is_possible(each, self.device)]
-        yield from trial.attempts(function, self.device, modes, usable[-1:])
+        """Run a case as a user's calls would go, and forced, which makes the tiles tiny."""
+        device = self.device
+        every = [each for each in table.settings_of(function) if trial.is_possible(each, device)]
+        if plan := getattr(self._backend, "plan_name", None):
+            # Another plan's modules are not what this device would use. A processor's own tiles
+            # are larger than most cases, so it learns little from running them unforced.
+            yield from trial.attempts(function, device, [plan], every)
+            yield from trial.attempts(function, device, [None], every[0 if device.is_gpu else -1 :])
+        else:
+            yield from trial.attempts(function, device, [None], every)
+            yield from trial.attempts(function, device, self._backend.modes, every[-1:])
 
     def _standard(self, full):
         device = self.device
-        # Where each function and dtype costs a compilation, the self-test can afford one dtype.
+        # Where each function and dtype costs a compilation, the self-test can afford few.
         is_narrow = bool(self.modules()) and not full
         for case in CASES.values():
             dtypes = DTYPES if full else supported(filter(case.requires, DTYPES), device)
-            for dtype in [_main_dtype(case)] if is_narrow else dtypes:
+            for dtype in filter(partial(self._is_cheap, case), dtypes) if is_narrow else dtypes:
                 yield of_case(case, dtype, attempts=partial(dense.attempts, case, dtype, device))
-            for dtype in large_dtypes(case)[: 1 if is_narrow else None]:
-                runs = partial(dense.large_attempts, case, dtype, device, SIZES[: 4 if full else 3])
+            for dtype in supported(large_dtypes(case, most=1 if is_narrow else 2), device):
+                sizes = SIZES if full else SIZES[:3] if dtype == _main_dtype(case) else SIZES[2:3]
+                runs = partial(dense.large_attempts, case, dtype, device, sizes)
                 yield of_case(case, dtype, "large", attempts=runs)
         for case, format, dtype, is_main in sparse.trials(exhaustive=full):
             if full or (is_main and (not is_narrow or _is_typical(case, format))):
                 runs = partial(sparse.attempts, case, format, dtype, device)
                 yield of_case(case, dtype, format, attempts=runs)
+
+    def _is_cheap(self, case, dtype):
+        """Keep the main dtype, and for the device's own kernels one dtype of each build."""
+        is_built = case.name in self._backend.kernel_functions and dtype in _BUILT
+        return is_built or dtype == _main_dtype(case)
 
 
 def _is_typical(case, format):

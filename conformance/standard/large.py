@@ -20,6 +20,8 @@ from .trials import sampled
 SIZES = (2**12 - 1, 2**16, 2**17 + 1, 2**20 + 1)
 _LONG_SUM_ULPS = 84  # Of float32, which is one part in 10**5.
 _LONG_SUMS = ["sum", "mean", "var", "std", "linalg.vector_norm"]
+# A device builds each family of dense kernels once for each width. These stand for the families.
+_OF_EVERY_WIDTH = ["add", "argsort", "astype", "concat", "cumulative_sum", "max", "sort", "sum"]
 _GENERATORS = {}
 
 
@@ -31,12 +33,14 @@ def _large(names, exact=False):
     return register
 
 
-def large_dtypes(case):
+def large_dtypes(case, most=2):
     """List a float and an integer dtype of those that the case requires, or what else it has."""
     if not (case.elementwise or (case.stands_for or case.name) in _GENERATORS):
         return []
+    if case.name in _OF_EVERY_WIDTH:
+        return ["float32", "int32", "int8", "int16", "int64", "float64"]
     usual = list(filter(case.requires, ["float32", "int32"]))
-    return usual or list(filter(case.requires, ["complex64", "bool"]))
+    return (usual or list(filter(case.requires, ["complex64", "bool"])))[:most]
 
 
 def large_calls(case, dtype, sizes, has_float64):

@@ -61,7 +61,7 @@ class Namespace:
             # PyTorch's "meta" device, for one, has shapes but no values.
             with contextlib.suppress(Exception):
                 other = Namespace(self.xp, self.name, device)
-                if device != self.home and other.fetch(other.put(np.ones(2, bool))).all():
+                if other.home != self.home and other.fetch(other.put(np.ones(2, bool))).all():
                     return other
         return None
 

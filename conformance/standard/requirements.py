@@ -246,6 +246,7 @@ _open_where("acosh", lambda x: (x.imag == 0) & (x.real < 1) & (x != 0) & np.isfi
 _open_where("acos asin atanh", lambda x: (x.imag == 0) & (abs(x) > 1) & np.isfinite(x), "c")
 _open_where("asinh atan", lambda x: (x.real == 0) & (abs(x) > 1) & np.isfinite(x), "c")
 _open_where("log2 log10", lambda x: ~np.isfinite(x) | (x == 0), "c")
+_open_where("acosh", lambda x: (x.real == 0) & np.signbit(x.real) & np.isnan(x.imag), "c")
 _open_where("pow", lambda x1, x2: np.asarray(x1) == 0, "c")
 # The standard excuses old C libraries here.
 _open_where("tanh", lambda x: (x.real == 0) & ~np.isfinite(x.imag), "c")
@@ -269,6 +270,7 @@ def _finite_linear_algebra(call, *_):
 
 _unless("linalg.qr", lambda x, **_: x.shape[-2] < x.shape[-1])  # It needs full column rank.
 _unless("diff", lambda x, axis=-1, n=1, **_: n > x.shape[axis])
+_rule()(lambda call, *_: None if call.options.get("axis") == () else call)  # No meaning is given.
 
 
 # Subscripts, and what a namespace may say that it lacks.
@@ -293,6 +295,13 @@ def _keys_of_the_standard(call, case, space):
     if any(abs(end) > max(x.shape) for end in ends):
         return None
     return None if case.name == "__setitem__" and None in items else call
+
+
+@_rule("take_along_axis")
+def _indices_of_the_default_dtype(call, case, space):
+    """Unlike `take`, it is not said to accept every integer dtype."""
+    x, indices = call.args
+    return call.holding([x, indices.astype(space.defaults["indexing"])])
 
 
 @_rule("nonzero unique_all unique_counts unique_inverse unique_values repeat")

@@ -61,6 +61,16 @@ def test_a_crash_or_a_hang_is_one_cases_failure():
     assert run("-c", failures["atan"]["reproduce"]).returncode == 0
 
 
+def test_the_report_outlives_a_device_that_cannot_be_opened_again(tmp_path):
+    done = check(f"--device troubled --json {only('log2')}", cwd=tmp_path)
+    report = json.loads(done.stdout)
+    assert done.returncode == 1
+    crash, restart = report["failures"]
+    assert (crash["case"], crash["kind"]) == ("log2/float16", "crash")
+    assert "the driver does not answer" in restart["message"]
+    assert list(report["checked"][0]["skipped"]) == ["no new process could start on the device"]
+
+
 def test_a_namespace_in_the_current_folder(tmp_path):
     (tmp_path / "mine.py").write_text(f"{WRAPPER}\nceil = floor\n")
     done = check(f"--namespace mine {only('ceil floor')}", cwd=tmp_path)

@@ -178,7 +178,8 @@ def _symmetric_eigenproblem(draw):
 
 
 def _unordered(values):
-    return np.sort(values.real), np.sort(values.imag), np.sort(abs(values))
+    # In one array, so that small imaginary parts are held to the size of the whole.
+    return (np.sort(np.stack([values.real, values.imag, abs(values)])),)
 
 
 def _eig_obeys(values, vectors):

@@ -9,6 +9,13 @@ from pathlib import Path
 
 from tests.plugin.site.toy_backend import ToyBackend
 
+_WRECK = Path("wrecked")  # In the current folder, so that it outlasts the process.
+
+
+def _wrecks_the_driver(x):
+    _WRECK.touch()
+    os._exit(1)
+
 
 def _tells_all(x):
     raise OSError(f"{getpass.getuser()} on {platform.node()} cannot open {Path.cwd() / 'k.bin'}")
@@ -16,6 +23,12 @@ def _tells_all(x):
 
 class TroubledBackend(ToyBackend):
     is_lost = False
+
+    @classmethod
+    def discover(cls):
+        if _WRECK.exists():
+            raise RuntimeError("the driver does not answer")
+        return super().discover()
 
     def function(self, name):
         sound = super().function(name)
@@ -35,6 +48,7 @@ class TroubledBackend(ToyBackend):
             "sinh": _tells_all,
             "cosh": chatty,
             "asin": loses_device,
+            "log2": _wrecks_the_driver,
             "atan": super().function("tanh"),
         }.get(name, sound)
 

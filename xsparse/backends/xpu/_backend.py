@@ -44,6 +44,7 @@ class XpuBackend(Backend["Buffer"]):
         self._launchers = {
             mode: launch.Launcher(self._stream, loaded, plan) for mode, plan in plans
         }
+        self.kernel_functions = _dense.KERNEL_FUNCTIONS
         self.plan_name = self._launchers[None].plan.name
         self.primitives = Overrides(f"{__package__}.ops", lambda *_: self._launchers[self.mode])
 

@@ -95,9 +95,12 @@ def _check(
 def _time(devices: Sequence[str], timeout: float) -> list[Result]:
     results = []
     for device in devices:
-        with Run(Target(device), timeout) as run, ExitStack() as bar:
-            total = len(run.greeting["timings"])
-            results.append(run.time(_show_progress(bar, f"timing {device}", total)))
+        try:
+            with Run(Target(device), timeout) as run, ExitStack() as bar:
+                total = len(run.greeting["timings"])
+                results.append(run.time(_show_progress(bar, f"timing {device}", total)))
+        except CannotRunError as error:  # The check may have left the device unusable.
+            print(f"xsparse: {device} was not timed:", *str(error).split(), file=sys.stderr)
     return results
 
 

@@ -47,6 +47,9 @@ def as_json(results: Sequence[Result], missing: dict[str, str], full: bool) -> d
 
 def _summary(result: Result) -> dict[str, object]:
     summary: dict[str, object] = dict(result.facts)
+    if result.target.namespace:  # Another library's name for a device may hold its host's.
+        devices = {key: result.facts[key] for key in ("device", "second_device")}
+        summary |= {key: name and scrubbed(name) for key, name in devices.items()}
     summary |= {"passed": result.passed, "failed": len(result.failures)}
     summary |= {"skipped": dict(result.skipped), "calls": result.calls}
     if result.modules:
@@ -66,7 +69,7 @@ def _entry(result: Result, finding: Finding) -> dict[str, object]:
         "on": result.label,
         "case": finding.case,
         "kind": finding.kind,
-        "call": finding.call,
+        "call": scrubbed(finding.call) if result.target.namespace else finding.call,
         "message": scrubbed(finding.message),
         "reproduce": "\n".join(finding.reproduction),
         "command": finding.command,

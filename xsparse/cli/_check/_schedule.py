@@ -27,7 +27,7 @@ class Run:
         self._lock = threading.Lock()
         self._idle: list[Worker] = []
         self._started: list[Worker] = []
-        self._is_closed = False
+        self._is_closed = self._is_unreachable = False
 
     def __enter__(self) -> Self:
         try:
@@ -113,9 +113,16 @@ class Run:
     def _run(self, trial: str) -> Message:
         with self._lock:
             worker = self._idle.pop() if self._idle else None
-        worker = worker or self._start()[0]
-        worker.send(trial)
         last: Message = {"function": trial.partition("/")[0], "call": f"the case {trial}"}
+        if worker is None and self._is_unreachable:
+            return {"skipped": "no new process could start on the device"}
+        try:
+            worker = worker or self._start()[0]
+        except CannotRunError as error:
+            # A crash may leave a GPU unusable, and then the findings so far matter most.
+            self._is_unreachable = True
+            return {"failure": last | {"kind": "crash", "message": str(error), "script": None}}
+        worker.send(trial)
         try:
             while "done" not in (message := worker.receive()):
                 last = message

@@ -21,8 +21,9 @@ from .._runtime.stream import Stream
 from . import _elementwise, _linalg, _own, _reductions, _slabs
 from ._slabs import check_size
 
-__all__ = ["assign", "check_size", "function"]
+__all__ = ["KERNEL_FUNCTIONS", "assign", "check_size", "function"]
 
+KERNEL_FUNCTIONS = frozenset(_own.FUNCTIONS)
 _CREATION = frozenset({"arange", "eye", "linspace"})
 _REPLACEMENTS = _elementwise.REPLACEMENTS | _linalg.REPLACEMENTS | _reductions.REPLACEMENTS
 

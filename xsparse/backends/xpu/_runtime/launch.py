@@ -126,7 +126,9 @@ class Launcher:
         return {
             name: self._modules.is_loaded(name)
             for name, entry in manifest().items()
-            if not name.endswith(others) and (self.stream.has_float64 or not entry["float64"])
+            if not name.endswith(others)
+            and (self.stream.has_float64 or not entry["float64"])
+            and ("_xmx" not in name or f"_xmx{self.plan.xmx_width}_" in name)
         }
 
     def totals(self, tiling: Tiling) -> Buffer:

@@ -45,7 +45,7 @@ _RUN = 4  # Without XMX. With it, a run is `DEPTH` channels.
 
 
 @kernel(Words=("u2", "u4", "u8"))
-def pack_weights(
+def pack_weights_groups(
     item: NdItem,
     plan: Plan,
     weights: Words,

@@ -70,7 +70,9 @@ def run_starts(
 
 
 @kernel()
-def key_columns(item: NdItem, plan: Plan, keys: Int64s, width: Divisor, columns: Indices) -> None:
+def key_columns_groups(
+    item: NdItem, plan: Plan, keys: Int64s, width: Divisor, columns: Indices
+) -> None:
     """Write each key's remainder."""
     team = join(item, plan)
     for place in steps(team.start + team.lane, team.stop, team.lanes):
