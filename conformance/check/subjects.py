@@ -94,7 +94,8 @@ class DeviceSubject:
             for dtype in filter(partial(self._is_cheap, case), dtypes) if is_narrow else dtypes:
                 yield of_case(case, dtype, attempts=partial(dense.attempts, case, dtype, device))
             for dtype in supported(large_dtypes(case, most=1 if is_narrow else 2), device):
-                sizes = SIZES if full else SIZES[:3] if dtype == _main_dtype(case) else SIZES[2:3]
+                is_extra = is_narrow and dtype != _main_dtype(case)
+                sizes = SIZES if full else SIZES[2:3] if is_extra else SIZES[:3]
                 runs = partial(dense.large_attempts, case, dtype, device, sizes)
                 yield of_case(case, dtype, "large", attempts=runs)
         for case, format, dtype, is_main in sparse.trials(exhaustive=full):

@@ -17,7 +17,7 @@ from .table import call
 from .trials import sampled
 
 # One short of a whole number of tiles, a whole number, and one over, for any power of two.
-SIZES = (2**12 - 1, 2**16, 2**17 + 1, 2**20 + 1)
+SIZES = (2**14 - 1, 2**16, 2**17 + 1, 2**20 + 1)
 _LONG_SUM_ULPS = 84  # Of float32, which is one part in 10**5.
 _LONG_SUMS = ["sum", "mean", "var", "std", "linalg.vector_norm"]
 # A device builds each family of dense kernels once for each width. These stand for the families.
