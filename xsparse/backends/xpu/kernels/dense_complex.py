@@ -26,8 +26,8 @@ def _read(operand: Any, place: int) -> tuple[Any, Any]:
 def _quotient(a: Any, b: Any, c: Any, d: Any, one: Any) -> tuple[Any, Any]:
     """Smith's method, which overflows only if the result does."""
     if c == 0 and d == 0:
-        return a / abs(c), b / abs(c)
-    if abs(c) >= abs(d):
+        return a / (one - one), b / (one - one)
+    if (-c if c < 0 else c) >= (-d if d < 0 else d):  # `abs` would call outside the module.
         ratio = d / c
         scale = one / (c + d * ratio)
         return (a + b * ratio) * scale, (b - a * ratio) * scale
