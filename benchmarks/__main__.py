@@ -62,6 +62,8 @@ def main(
         for row in measure(workload, limits, rounds, skipped):
             rows.append(row)
             print(report.row_line(row), flush=True)
+    if rows:
+        print(f"\n{report.summary(rows)}")
     measured = {}
     if ceilings:
         print(f"\n{report.COST_HEADER}")

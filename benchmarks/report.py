@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from pathlib import Path
 
 from .costs import Cost
@@ -33,6 +35,19 @@ def cost_line(cost: Cost, measured: float) -> str:
     """Format a cost. A ceiling that it passes is marked."""
     ceiling = f"{cost.ceiling:g}" + " missed" * (measured > cost.ceiling)
     return f"| {cost.name} | {_digits(measured)} {cost.unit} | {ceiling} |"
+
+
+def summary(rows: list[Row]) -> str:
+    """Format the manual's table: a line for each workload, with a time and a ratio per device."""
+    devices = list(dict.fromkeys(row.device for row in rows))
+    titles = " | ".join(f"`{device}`, ms | Ratio" for device in devices)
+    lines = [f"| Workload | Fastest peer | {titles} |", "|---|---|" + "--:|--:|" * len(devices)]
+    for name, group in itertools.groupby(rows, key=lambda row: row.workload):
+        own = list(group)
+        peers = "; ".join(dict.fromkeys(row.fastest_peer or "-" for row in own))
+        cells = (f"{_digits(r.timing.seconds * 1e3)} | {r.ratio or math.nan:.2f}" for r in own)
+        lines.append(f"| {name} | {peers} | {' | '.join(cells)} |")
+    return "\n".join(lines)
 
 
 def draw_chart(rows: list[Row], title: str, path: Path) -> None:
