@@ -213,7 +213,6 @@ def _thresholded(a):
 SCIPY_METHODS = [
     lambda a: a.toarray(),
     lambda a: a.tocoo().row * 10 + a.tocoo().col,
-    lambda a: a.tocoo().coords[1],
     lambda a: a.tocsr(copy=True).data,
     lambda a: a.multiply(a[[0]].todense()),
     lambda a: a.maximum(a[::-1]).minimum(2),

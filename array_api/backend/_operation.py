@@ -109,10 +109,7 @@ class Operation(Generic[_P, _R]):
         device = _device_of(arguments[0])
         if (own := getattr(device._backend.primitives, self.name, None)) is None:
             return None
-        packed = device._backend.contiguous
-        result = own(
-            *[packed(x._data) if type(x) is Array else to_buffers(x, device) for x in arguments]
-        )
+        result = own(*[to_buffers(each, device) for each in arguments])
         return None if result is NotImplemented else _to_arrays(result, device)  # type: ignore[return-value]
 
 

@@ -11,7 +11,7 @@ import xsparse as xs
 x = xs.asarray([1, 2], device="xpu")
 import dpnp
 assert (dpnp.asarray([1, 2]) * 3).asnumpy().tolist() == [3, 6]
-assert xs.to_numpy(x + x).tolist() == [2, 4]
+assert xs.to_numpy(x**x).tolist() == [1, 4]
 
 getenv = ctypes.CDLL(None).getenv
 getenv.restype = ctypes.c_char_p
@@ -38,4 +38,4 @@ def test_settings_work_and_do_not_leak(backend, fresh_process, tmp_path, has_own
     (folder,) = {path.parents[4] for path in tmp_path.rglob("0.bin")}
     assert folder.match("own" if has_own_folder else "xsparse/sycl-cpu/dpnp-*")
     # A kernel's source holds its name. This one was compiled after the settings were removed.
-    assert any(b"add_contig" in path.read_bytes() for path in folder.rglob("*.src"))
+    assert any(b"pow_contig" in path.read_bytes() for path in folder.rglob("*.src"))

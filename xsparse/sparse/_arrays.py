@@ -171,7 +171,7 @@ class SparseArray(Array):
         return xp.to_numpy(rows @ self).T.conj()
 
     # SciPy's names.
-    data, coords, row, col = _methods.data, _methods.coords, _methods.row, _methods.col
+    data, row, col = _methods.data, _methods.row, _methods.col
     has_canonical_format = has_sorted_indices = True
     asformat = _methods.asformat
     eliminate_zeros = _methods.eliminate_zeros

@@ -339,7 +339,7 @@ def _col(self: SparseArray) -> Array:
 
 
 data = property(_get_data, _set_data)
-coords, row, col = property(_coords), property(_row), property(_col)
+row, col = property(_row), property(_col)
 
 _AS_IT_IS = "CSR and COO take subscripts, assignment and products as they are"
 # What to say of the names of SciPy's that a sparse array lacks.
@@ -347,6 +347,7 @@ ADVICE = {
     "tocsc": f"{_AS_IT_IS}. The arrays of CSC are those of a.T.tocsr()",
     **dict.fromkeys(["tolil", "todok", "todia", "tobsr"], _AS_IT_IS),
     "indptr": "call tocsr() first",
+    "coords": "write a.tocoo().indices",  # xarray takes whatever has them for its own.
     "getrow": "write a[[i]]",
     "getcol": "write a[:, [j]]",
     "A": "call toarray()",

@@ -204,7 +204,8 @@ def _matches(along: Array, choice: Choice, extent: int) -> tuple[Array | None, A
 
     Return a mask of the `i`, then their places among the marked, and the `j`. None stands for all.
     """
-    is_tabled = extent <= _FEW * (along.size + _length(choice))
+    most = along.size if isinstance(choice, range) else _FEW * (along.size + choice.size)
+    is_tabled = extent <= most
     if isinstance(choice, range) and (abs(choice.step) == 1 or not is_tabled):
         bounds = _bounds(choice, extent)
         kept = along == bounds.start if len(bounds) == 1 else along >= bounds.start
