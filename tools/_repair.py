@@ -37,7 +37,7 @@ def repair_assembly(text: str, entry_point: str) -> str:
     for line in code:
         if line[0] == "OpEntryPoint":
             line[3] = f'"{entry_point}"'
-    code = _drop_unused(_load_whole_built_ins(code))
+    code = _splat_conditions(_drop_unused(_load_whole_built_ins(code)))
     return "".join(" ".join(line) + "\n" for line in code)
 
 
@@ -73,6 +73,26 @@ def _load_whole_built_ins(code: list[Instruction]) -> list[Instruction]:
             repaired.append([line[0], "=", "OpCompositeExtract", line[3], whole, position])
         elif line[0] not in chains:
             repaired.append(line)
+    return repaired
+
+
+def _splat_conditions(code: list[Instruction]) -> list[Instruction]:
+    """Before SPIR-V 1.4, a choice between vectors needs a vector of conditions."""
+    defined = {line[0]: line for line in code if line[1:2] == ["="]}
+    vectors = {(line[3], line[4]): name for name, line in defined.items() if "OpTypeVector" in line}
+    repaired: list[Instruction] = []
+    for line in code:
+        if _opcode(line) == "OpSelect" and defined[line[3]][2] == "OpTypeVector":
+            boolean, count = defined[line[4]][3], defined[line[3]][4]
+            if defined[boolean][2] == "OpTypeBool":
+                if (kind := vectors.get((boolean, count))) is None:
+                    kind = vectors[boolean, count] = f"%conditions_{count}"
+                    declaration = [kind, "=", "OpTypeVector", boolean, count]
+                    repaired.insert(repaired.index(defined[boolean]) + 1, declaration)
+                each = f"{line[0]}_conditions"
+                repaired.append([each, "=", "OpCompositeConstruct", kind, *[line[4]] * int(count)])
+                line = [*line[:4], each, *line[5:]]
+        repaired.append(line)
     return repaired
 
 

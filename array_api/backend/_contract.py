@@ -254,6 +254,12 @@ class Backend(ABC, Generic[BufferT]):
         ValueError
             If `buffer` is read-only.
         """
+        # NumPy, and what is built on it, misses an overlap between lines of different strides.
+        if not isinstance(value, int | float | complex) and len(value.shape) == 1:
+            source = value
+            if key is ... and self.strides(source) != self.strides(buffer):
+                value = self.empty(source.shape, source.dtype)
+                value[...] = source  # type: ignore[index]
         buffer[key] = value  # type: ignore[index]
 
     def check_result(self, name: str, size: int) -> None:

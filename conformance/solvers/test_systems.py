@@ -262,7 +262,10 @@ def test_the_host_reads_a_few_scalars_now_and_then(device, name):
     watch = mock.patch.object(backend, "to_host", autospec=True, side_effect=backend.to_host)
     with watch as read, xs.profile() as calls:
         solve(name, matrix, b, **options)
-    assert read.call_count < 60
+    # The composed product reads two sizes each time, and a backend need not override it.
+    composed = not hasattr(device._backend.primitives, "rows_times_dense")
+    products = sum(step.endswith(":segment_reduce") for step in calls[0].steps) * composed
+    assert read.call_count < 60 + 2 * products
     assert max(call.args[1].size for call in read.call_args_list) < 300
     assert [call.op for call in calls] == [name]
     assert calls[0].host_bytes < b.nbytes

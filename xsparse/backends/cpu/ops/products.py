@@ -74,7 +74,7 @@ def matrix_times_vector(
 ) -> Buffer:
     out = empty((len(rows.offsets) - 1,), vector.dtype)
     is_whole = _vector_product(split, rows, values, vector, vector.size, out)
-    return out if is_whole else NotImplemented  # type: ignore[no-any-return]
+    return out if is_whole else NotImplemented
 
 
 def _vector_product(

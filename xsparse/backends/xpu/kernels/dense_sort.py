@@ -104,20 +104,24 @@ def sort_lines_chunks(
     order, mask, cursors = _Order(infinity, flip, has_places), (1 << bits) - 1, team.scratch
     passes = small_quotient(8 * item_size(x) + bits - 1, bits)
     for line in steps(team.start, team.stop, 1):
-        old, new = (x + line * length, places), (out + line * length, places + line * length)
+        # Separate variables: tuples of pointers that go round a loop give invalid SPIR-V.
+        old, old_places = x + line * length, places
+        new, new_places = out + line * length, places + line * length
         if length <= _FEW:
-            _rank(order, old[0], length, cursors, new)
+            _rank(order, old, length, cursors, (new, new_places))
             continue
-        other = spare + team.tile * length, spare_places + team.tile * length
+        other, other_places = spare + team.tile * length, spare_places + team.tile * length
         if not passes & 1:
             new, other = other, new
+            new_places, other_places = other_places, new_places
         for shift in steps(0, passes * bits, bits):
-            _count(order, old[0], 0, length, shift, mask, cursors)
+            _count(order, old, 0, length, shift, mask, cursors)
             total = 0
             for digit in steps(0, mask + 1, 1):
                 total, cursors[digit] = total + cursors[digit], total
-            _move(order, old, 0, length, shift, mask, cursors, new)
+            _move(order, (old, old_places), 0, length, shift, mask, cursors, (new, new_places))
             old, new, other = new, other, new
+            old_places, new_places, other_places = new_places, other_places, new_places
 
 
 @kernel(Words=_WIDTHS, scratch=(_DIGITS, 0))
