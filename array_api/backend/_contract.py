@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import EllipsisType
-from typing import Generic, Self
+from typing import Generic, Self, cast
 
 from .._dtypes import DType
-from .._typing import DenseFunction, HostArray
+from .._typing import Buffer, DenseFunction, HostArray
 from ._overrides import Overrides
 from ._primitives import Primitives
 from ._structures import BufferT
@@ -255,11 +255,11 @@ class Backend(ABC, Generic[BufferT]):
             If `buffer` is read-only.
         """
         # NumPy, and what is built on it, misses an overlap between lines of different strides.
-        if not isinstance(value, int | float | complex) and len(value.shape) == 1:
-            source = value
-            if key is ... and self.strides(source) != self.strides(buffer):
-                value = self.empty(source.shape, source.dtype)
-                value[...] = source  # type: ignore[index]
+        source = cast("Buffer", value)
+        is_line = key is ... and len(getattr(value, "shape", ())) == 1
+        if is_line and self.strides(cast("BufferT", value)) != self.strides(buffer):
+            value = self.empty(source.shape, source.dtype)
+            value[...] = source  # type: ignore[index]
         buffer[key] = value  # type: ignore[index]
 
     def check_result(self, name: str, size: int) -> None:

@@ -26,7 +26,8 @@ DIGESTS = {
 
 def cached(body: FunctionType, variant: Variant | None, build: Callable[[], bytes]) -> bytes:
     """Return the stored code for a variant of `body`, or `build` and store it."""
-    identity = (variant, _target.TRIPLE, _target.NAME, _target.FEATURES, llvmlite.__version__)
+    machine = _target.TRIPLE, _target.NAME, _target.FEATURES, object.__basicsize__
+    identity = variant, machine, llvmlite.__version__
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
     name = f"{body.__module__.rpartition('.')[2]}.{body.__name__}.{digest}.loop"
     used = {Path(source).stem for source in source_files(body)}
