@@ -174,3 +174,12 @@ def test_nan_times_an_absent_entry(device):
 def test_shapes_that_do_not_broadcast(device):
     with pytest.raises(ValueError, match=r"\(3,\).*\(4,\)"):
         xs.coo([[0]], [1], (3,)) + xs.coo([[0]], [1], (4,))
+
+
+@pytest.mark.parametrize("dtypes", [("int32", "float32"), ("int64", "uint64")])
+def test_mixed_dtypes_promote_as_the_operands_device_does(device, dtypes):
+    a, b = (xs.asarray(np.array([0, 1, 2], dtype)) for dtype in dtypes)
+    with xs.default_device("cpu"):
+        total = xs.to_coo(a) + xs.to_coo(b)
+    assert total.dtype == (xs.float64 if device.has_float64 else xs.float32)
+    assert xs.to_numpy(total).tolist() == [0, 2, 4]

@@ -127,3 +127,12 @@ def test_a_read_allocates_by_what_it_touches(two_million, name):
 def test_an_outer_index_does_not_list_its_combinations(device, format):
     x, chosen = xs.eye(10**6, format=format), np.arange(0, 10**6, 2)
     assert x[np.ix_(chosen, chosen[::-1])].nnz == x[chosen, chosen[:, None]].nnz == chosen.size
+
+
+def test_a_range_of_rows_shares_strided_values_whatever_came_before(device):
+    values = xs.zeros((100, 2), dtype=xs.float32)
+    x = xs.eye(100, format="coo").with_values(values[:, 0])
+    for start, stop in [(2, 5), (5, 50), (50, 53)]:
+        x[start:stop, :].values[...] = start
+    expected = np.repeat(np.float32([0, 2, 5, 50, 0]), [2, 3, 45, 3, 47])
+    np.testing.assert_array_equal(xs.to_numpy(values[:, 0]), expected)

@@ -45,7 +45,12 @@ class SparseArray(Array):
     @property
     def nnz(self) -> int:
         """The number of stored entries. In a hybrid array an entry is a whole block."""
-        return (self if self._source is None else self._source)._pattern.nnz
+        return self._stored._pattern.nnz
+
+    @property
+    def _stored(self) -> SparseArray:
+        source = self._source  # Read once: another thread may be working the transpose out.
+        return self if source is None else source
 
     @property
     def nbytes(self) -> int:
@@ -229,7 +234,7 @@ class CooArray(SparseArray):
     @property
     def sparse_dim(self) -> int:
         """The number of leading axes that are sparse."""
-        return len((self if self._source is None else self._source)._pattern.grid)
+        return len(self._stored._pattern.grid)
 
     @property
     def indices(self) -> Array:

@@ -33,7 +33,8 @@ def plain_product(x1: Array, x2: Array) -> Array | None:
     if dense.format != "dense" or len(shape := dense.shape) > 2 or x._fill != 0:
         return None
     is_right = x is x2
-    is_transposed, x = is_right != (x._source is not None), x if x._source is None else x._source
+    source = x._source
+    is_transposed, x = is_right != (source is not None), x if source is None else source
     is_column = len(shape) == 1 and not is_transposed
     if (matrix := as_csr(x)) is None or not (is_column or all_finite(dense)):
         return None

@@ -128,7 +128,7 @@ def _merge(
     is_sum = name in get_args(Arithmetic) and dtype.kind in ("fc" if name == "divide" else "iufc")
     compares = name in get_args(Ordering) and dtype.kind in "iuf" and is_exact
     if (is_sum or compares) and left._values.ndim == 1:
-        dtype = xp.result_type(left.dtype, right.dtype)
+        dtype = xp.result_type(left, right)
         first, second = (xp.astype(x._values, dtype, copy=False) for x in (left, right))
         fills = dtype.type(left._fill), dtype.type(right._fill), cast_fill(fill, dtype)
         merging = merge_values if is_sum else merge_compared

@@ -26,7 +26,9 @@ def affordable(size: int, x: SparseArray) -> bool:
 
 def is_balanced(x: SparseArray) -> bool:
     """Tell whether a table for either axis of a matrix is `affordable`, for its transpose too."""
-    return max(x.shape) <= max(2**16, 8 * (x.nnz + min(x.shape) * (x.format == "csr")))
+    if x.format == "coo":  # It has no pointers yet, and would keep both tables.
+        return max(x.shape) <= max(2**10, 8 * x.nnz)
+    return max(x.shape) <= max(2**16, 8 * (x.nnz + min(x.shape)))
 
 
 def kind_like(x: SparseArray, grid: tuple[int, ...]) -> type[Pattern]:

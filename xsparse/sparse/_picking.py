@@ -47,7 +47,8 @@ def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
     if 0 in shape or not x.nnz:
         return rebuilt(x, count_up(0, x), shape, xp.asarray(x._values[:0, ...], copy=True))
     if x.format == "coo" and _pays_for_rows(x, shape) and (rows := as_csr(x)) is not None:
-        return convert(pick(rows, grid, choices), CooPattern, len(grid))
+        cut = pick(rows, grid, choices)
+        return assemble(CooPattern(cut._pattern.keys(), shape), cut._values, x._fill)
     prefixes, depth = _descend(x, grid, choices)
     if depth == len(grid) and isinstance(prefixes, Array):
         places = x._pattern.find(prefixes)

@@ -34,9 +34,9 @@ def _keeping_dims(name: str) -> Callable[[Callable[..., Array]], Callable[..., A
         def call(
             x: SparseArray, *, axis: Axes | int | None, keepdims: bool, **options: object
         ) -> Array:
-            if x._source is not None and axis is not None and axis != ():
+            if (source := x._source) is not None and axis is not None and axis != ():
                 swapped = 1 - axis if isinstance(axis, int) else tuple(1 - a for a in axis[::-1])
-                result = reduction(x._source, swapped, **options)
+                result = reduction(source, swapped, **options)
             else:
                 result = reduction(x, axis, **options)
             if not keepdims:
@@ -151,7 +151,7 @@ def _count_nonzero(x: SparseArray, axes: Axes) -> Array:
 
 @_keeping_dims("sum_of_squares")
 def _sum_of_squares(x: SparseArray, axes: Axes) -> Array:
-    if len(axes) < x.ndim or x._fill != 0:
+    if len(axes) < x.ndim or x._fill != 0 or not sparse_axes(x):
         return xp.sum(_squared(x), axis=axes)
     flat = reshaped(x._values, x._values.size)
     return xp.real(xp.vecdot(flat, flat))
