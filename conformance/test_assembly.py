@@ -5,9 +5,10 @@ import pytest
 import scipy.sparse
 
 import xsparse as xs
-from conformance.checks import assert_equal, assert_pruned
-from conformance.devices import varying_on_cpu
-from conformance.inputs import small_values, sparse_from
+
+from .checks import assert_equal, assert_pruned
+from .devices import varying_on_cpu
+from .inputs import small_values, sparse_from
 
 
 @pytest.fixture

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import xsparse as xs
-from conformance.checks import assert_equal
-from conformance.devices import varying_on_cpu
-from conformance.inputs import small_values, sparse_from
+
+from .checks import assert_equal
+from .devices import varying_on_cpu
+from .inputs import small_values, sparse_from
 
 STORAGES = [("csr", 0), ("dense", 0), ("coo", 0), ("hybrid", 1)]
 every_storage = varying_on_cpu("storage", *STORAGES)

@@ -5,9 +5,10 @@ import pytest
 import scipy.sparse
 
 import xsparse as xs
-from conformance.checks import assert_equal
-from conformance.devices import varying_on_cpu
-from conformance.inputs import small_values, sparse_from
+
+from .checks import assert_equal
+from .devices import varying_on_cpu
+from .inputs import small_values, sparse_from
 
 SHAPE = (4, 5, 3)
 MASK = np.random.default_rng(1).random(SHAPE) < 0.4
