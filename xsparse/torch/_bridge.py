@@ -20,6 +20,7 @@ from array_api.extend import wrap
 from ..nn.internal import as_float, widened
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
+_PLAIN = Tensor, torch.nn.Parameter
 
 
 def is_traced() -> bool:
@@ -30,6 +31,17 @@ def is_traced() -> bool:
 def is_eager() -> bool:
     """Tell whether tensors hold values that Python may look at: nothing is recording a graph."""
     return not (torch.compiler.is_compiling() or is_traced())
+
+
+def are_plain(tensors: list[Tensor]) -> bool:
+    """Tell whether no graph, subclass, mode or transform wants to see what is done to tensors."""
+    return (
+        is_eager()
+        and all(type(each) in _PLAIN for each in tensors)
+        and not torch._C._len_torch_dispatch_stack()
+        and not torch._C._len_torch_function_stack()
+        and not torch._C._are_functorch_transforms_active()
+    )
 
 
 def untraced(function: _Function) -> _Function:
@@ -91,11 +103,16 @@ def write_rows(rows: Array, like: Tensor) -> Tensor:
 
 def copied(tensor: Tensor) -> Tensor:
     """Return a contiguous copy of a tensor of indices."""
+    # PyTorch would wake OpenMP's threads, which then spin on the cores that the kernels need.
+    if tensor.is_cpu and are_plain([tensor]):
+        return torch.from_numpy(tensor.numpy().copy())
     return tensor.clone(memory_format=torch.contiguous_format)
 
 
 def equal(first: Tensor, second: Tensor) -> bool:
     """Compare two tensors of indices, which may be on different devices."""
+    if first.is_cpu and second.is_cpu and are_plain([first, second]):  # As in `copied`.
+        return np.array_equal(first.numpy(), second.numpy())
     return torch.equal(first, second.to(first.device))
 
 

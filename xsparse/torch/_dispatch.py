@@ -15,13 +15,12 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from ._bridge import is_eager, untraced
+from ._bridge import are_plain, untraced
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 Arguments: TypeAlias = tuple[Any, ...]  # An operator's, in the order of its schema.
 Gradients: TypeAlias = tuple[Tensor | None, ...]
 
-_PLAIN = Tensor, torch.nn.Parameter
 _differentiable: dict[str, Callable[..., object]] = {}
 
 
@@ -42,13 +41,12 @@ def operator(function: _Function) -> _Function:
 
     @functools.wraps(function)
     def call(*arguments: object) -> object:
-        if is_eager() and not _is_intercepted():
-            tensors = [each for each in arguments if isinstance(each, Tensor)]
-            if all(type(each) in _PLAIN for each in tensors):
-                if _needs_derivative(tensors):
-                    return _differentiable.get(name, registered)(*arguments)
-                return direct(*arguments)
-        return registered(*arguments)
+        tensors = [each for each in arguments if isinstance(each, Tensor)]
+        if not are_plain(tensors):
+            return registered(*arguments)
+        if _needs_derivative(tensors):
+            return _differentiable.get(name, registered)(*arguments)
+        return direct(*arguments)
 
     return cast("_Function", call)
 
@@ -75,15 +73,6 @@ def register_gradients(
     function: Any = type(f"Xsparse_{name}", (torch.autograd.Function,), namespace)
     _differentiable[name] = function.apply
     torch.library.register_autograd(f"xsparse::{name}", gradients, setup_context=save)
-
-
-def _is_intercepted() -> bool:
-    """Tell whether a mode or a transform, such as ``vmap``, wants to see each operator."""
-    return bool(
-        torch._C._len_torch_dispatch_stack()
-        or torch._C._len_torch_function_stack()
-        or torch._C._are_functorch_transforms_active()
-    )
 
 
 def _needs_derivative(tensors: list[Tensor]) -> bool:
