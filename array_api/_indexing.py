@@ -107,7 +107,7 @@ def expanded(items: tuple[KeyItem, ...], ndim: int) -> tuple[KeyItem, ...]:
 def _checked(x: Array, key: Key) -> tuple[tuple[KeyItem, ...], bool]:
     """Return a key with one Ellipsis and all its indices in range, and whether it holds arrays.
 
-    Integers are made non-negative, slices hold ints, and index arrays are int32 or int64.
+    Integers are made non-negative, slices hold ints, and index arrays are `checked_index`.
     """
     shape = x.shape
     items: list[KeyItem] = []
@@ -142,9 +142,12 @@ def _checked(x: Array, key: Key) -> tuple[tuple[KeyItem, ...], bool]:
             axis += len(shape) - used
         elif item is None:
             check_rank(len(shape) + sum((each is None) - (type(each) is int) for each in items))
+        elif isinstance(item, Array) and item.dtype.kind == "b":
+            _check_mask(item, shape, axis)
+            axis += item.ndim
         elif isinstance(item, Array):
-            _check_array(item, shape, axis)
-            axis += axes_used(item)
+            items[place] = _selection.checked_index(x, item, axis)
+            axis += 1
     return (tuple(items) if ellipses else (*items, ...)), fancy
 
 
@@ -182,10 +185,7 @@ def _converted(item: object, x: Array) -> int | Array:
     )
 
 
-def _check_array(item: Array, shape: tuple[int, ...], axis: int) -> None:
-    if item.dtype.kind != "b":
-        _selection.check_index(item, shape[axis], axis)
-        return
+def _check_mask(item: Array, shape: tuple[int, ...], axis: int) -> None:
     covered = shape[axis : axis + item.ndim]
     # As in NumPy, an empty axis of a mask matches any extent.
     if any(own not in (0, extent) for own, extent in zip(item.shape, covered, strict=True)):

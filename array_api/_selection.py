@@ -156,8 +156,7 @@ def index_select(x: Array, index: Array, axis: int = 0) -> Array:
     index = integers(index, x._device, "index", IndexError)
     if index.ndim != 1:
         raise ValueError(f"index must be 1-D, got shape {index.shape}")
-    check_index(index, x.shape[axis], axis)
-    return compose("index_select", x, index, axis)
+    return compose("index_select", x, checked_index(x, index, axis), axis)
 
 
 @recorded
@@ -175,11 +174,23 @@ def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
     return index_select(x, indices, 0 if axis is None else axis)
 
 
-def check_index(index: Array, length: int, axis: int) -> None:
-    """Raise unless every entry of an int32 or int64 `index` is in ``[-length, length)``."""
-    for value in _extrema(index) if index.size else ():
+def check_index(index: Array, length: int, axis: int) -> bool:
+    """Raise unless an int32 or int64 index is in ``[-length, length)``. Tell if any is below 0."""
+    ends = _extrema(index) if index.size else ()
+    for value in ends:
         if not -length <= value < length:
             raise IndexError(f"index {value} is out of range for axis {axis} of size {length}")
+    return bool(ends) and ends[0] < 0
+
+
+def checked_index(x: Array, index: Array, axis: int) -> Array:
+    """Do `check_index` for an axis. A sparse array's index becomes int64 that is not negative."""
+    length = x.shape[axis]
+    has_negatives = check_index(index, length, axis)
+    if x.format == "dense":
+        return index
+    index = index if index.dtype == np.int64 else _type_functions.astype(index, np.int64)
+    return index + (index >> 63 & length) if has_negatives else index
 
 
 @recorded

@@ -293,6 +293,49 @@ def test_complex_arithmetic(dtype):
     check(lambda xp, x: xp.astype(x, dtype), real.astype("int32"))
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_edge_values(dtype):
+    parts = [0, -0.0, 0.5, 2.5, -3, np.inf, -np.inf, np.nan]
+    numbers = np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
+    x, y = (each.ravel()[:-3] for each in np.meshgrid(numbers, numbers))
+
+    def by_parts(name, *operands, rtol=0):
+        for part in ("real", "imag"):
+            function = named(name)
+            check(lambda xp, *a: getattr(xp, part)(function(xp, *a)), *operands, rtol=rtol)  # noqa: B023
+
+    for name in ("equal", "not_equal"):
+        check(named(name), x, y)
+        check(named(name), x, 2.5 - 3j)
+    for name in ("isnan", "isinf", "isfinite", "logical_not"):
+        check(named(name), x)
+    check(named("abs"), x, rtol=2 * np.finfo(dtype).eps)
+    by_parts("round", x)
+    by_parts("maximum", x, y)
+    by_parts("minimum", x, y)
+    by_parts("where", x.real < y.imag, x, y)
+    by_parts("where", (x.real < y.imag)[:99, None], x[:41], 1j)
+    by_parts("reciprocal", x, rtol=4 * np.finfo(dtype).eps)
+    by_parts("divide", x, y, rtol=4 * np.finfo(dtype).eps)
+    by_parts("tril", x[:1200].reshape(30, 40))
+    for name, axis in itertools.product(("any", "all", "count_nonzero"), (None, 0, 1)):
+        check(named(name, axis=axis), numbers.reshape(8, 8))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_roots_and_reciprocals_as_powers(dtype):
+    x = edges(dtype)
+    roots = np.where(np.isinf(x), np.inf, np.abs(np.sqrt(x)))  # The standard's, for -0 and -inf.
+    check(lambda xp, x: x**0.5, x, expected=roots)
+    check(lambda xp, x: x**-1, x, expected=1 / x)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "int64"])
+def test_integers_are_finite(dtype):
+    for name in ("isnan", "isinf", "isfinite"):
+        check(named(name), sample((3, 41), dtype))
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int64"])
 def test_rolls_triangles_and_integer_products(dtype):
     x = np.random.default_rng(0).integers(0, 99, (3, 30, 41)).astype(dtype)

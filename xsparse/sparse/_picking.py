@@ -32,7 +32,8 @@ from ._pattern import CooPattern, CsrPattern, check_grid, column_dtype
 Choice: TypeAlias = range | Array
 """Coordinates in range: an array is 1-D int64, in any order and perhaps with repeats."""
 
-_FEW = 64  # Searches that cost less than counting the entries which they might spare.
+_FEW = 64
+_FEW_SEARCHES = 2**11  # They cost less than the steps that count, copy and filter entries.
 _SEARCH_COST = 4  # In entries read.
 _ROW_SHARE = 16
 
@@ -56,7 +57,7 @@ def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
         return rebuilt(x, keys, shape, take_rows(x._values, take_rows(places, keys)))
 
     rest, choices = grid[depth:] or (1,), choices[depth:] or [range(1)]
-    bounds = _bounds(choices[0], rest[0])
+    bounds = _window(choices[0], rest[0])
     result = under = _under(x, prefixes, rest, bounds)
     for axis, choice in enumerate([_shifted(choices[0], bounds.start), *choices[1:]], 1):
         if not _is_whole(choice, result.shape[axis]):
@@ -102,9 +103,10 @@ def _descend(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> tuple[Ch
         if _is_run(choice) and rest_is_whole and not is_row:
             return prefixes, depth
         searches = count * _length(choice)
-        is_cheap = is_row or searches <= max(count, _FEW) or (count == 1 and type(choice) is Array)
+        is_cheap = is_row or searches <= max(count, _FEW_SEARCHES)
+        is_cheap = is_cheap or (count == 1 and type(choice) is Array)
         is_cheap = is_cheap or (x.format == "csr" and not by_rows and affordable(searches, x))
-        bounds = _bounds(choice, extent)
+        bounds = _window(choice, extent)
         if not is_cheap and searches * _SEARCH_COST > _count(x, prefixes, grid[depth:], bounds):
             return prefixes, depth
         prefixes = _combined(prefixes, extent, choice, x)
@@ -255,6 +257,13 @@ def _bounds(choice: Choice, extent: int) -> range:
     if not isinstance(choice, range):
         return range(extent)
     return range(min(choice[0], choice[-1]), max(choice[0], choice[-1]) + 1)
+
+
+def _window(choice: Choice, extent: int) -> range:
+    """Return the coordinates to read. Ends as narrow as a stride are not worth a search."""
+    bounds = _bounds(choice, extent)
+    stride = abs(choice.step) if isinstance(choice, range) and not _is_run(choice) else 0
+    return range(extent) if stride > 1 and extent - len(bounds) < 2 * stride else bounds
 
 
 def _shifted(choice: Choice, by: int) -> Choice:

@@ -20,7 +20,6 @@ from ._layout import coordinate, rebuilt, reordered, resized, sparse_axes, widen
 from ._lookup import blocks_at
 from ._pattern import CooPattern, find_keys
 from ._picking import Choice, pick, placed
-from ._slicing import non_negative
 
 
 @handles("select_leading")
@@ -69,7 +68,7 @@ def _index_select(x: SparseArray, index: Array, axis: int) -> SparseArray:
         return assemble(x._pattern, values, x._fill)
     grid = x._pattern.grid
     choices: list[Choice] = [*map(range, grid)]
-    choices[axis] = non_negative(index, grid[axis])
+    choices[axis] = index
     return pick(x, grid, choices)
 
 

@@ -18,8 +18,6 @@ from ._layout import kind_like, sparse_axes, widened
 from ._lookup import unbroadcast
 from ._picking import Choice, pick
 
-_FEW = 2**10  # Indices for which a division costs less than two more calls.
-
 
 class _Part(NamedTuple):
     """What a key chooses along some axes of the array, and the result's axes that hold that."""
@@ -51,12 +49,6 @@ def _unstack(x: SparseArray, axis: int) -> tuple[Array, ...]:
     return tuple(x[(*[slice(None)] * axis, place, ...)] for place in range(x.shape[axis]))
 
 
-def non_negative(index: Array, extent: int) -> Array:
-    """Return a checked index as int64 that counts from the start."""
-    index = xp.astype(index, xp.int64, copy=False)
-    return index % extent if index.size < _FEW and extent else index + (index >> 63 & extent)
-
-
 def _one_each(x: SparseArray, items: tuple[KeyItem, ...]) -> list[Choice] | None:
     """Return a choice for each axis, if the key leaves every axis in its place."""
     if not 0 < len(items) == x.ndim == sparse_axes(x):
@@ -66,7 +58,7 @@ def _one_each(x: SparseArray, items: tuple[KeyItem, ...]) -> list[Choice] | None
         if isinstance(item, slice):
             choices.append(range(extent)[item])
         elif type(item) is Array and item.ndim == 1:
-            choices.append(positions(item) if item.dtype == xp.bool else non_negative(item, extent))
+            choices.append(positions(item) if item.dtype == xp.bool else item)
         else:
             return None
     return choices
@@ -162,9 +154,9 @@ def _indexed(arrays: dict[int, Array], extents: Shape, picked: Shape, first: int
     parts = []
     for members, varying in groups:
         axes = tuple(sorted(members))
-        keys = non_negative(indices[axes[0]], extents[axes[0]])
+        keys = indices[axes[0]]
         for axis in axes[1:]:
-            keys = keys * extents[axis] + non_negative(indices[axis], extents[axis])
+            keys = keys * extents[axis] + indices[axis]
         places = tuple(first + at for at in sorted(varying))
         parts.append(_Part(axes, reshaped(keys, keys.size), places))
     return parts

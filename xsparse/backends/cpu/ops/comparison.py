@@ -68,6 +68,11 @@ def all_finite(split: Split, x: Buffer) -> bool:
 
 @helper
 def _row_differs(rows: Pointer, row: int, width: int, ranges: Pointer, is_complex: int) -> bool:
+    if width == 2 and is_complex:  # Without a branch, so that the caller's loop is vectorised.
+        real, imag = rows[2 * row] & ranges[0], rows[2 * row + 1] & ranges[3]
+        return bool(
+            (real < ranges[1]) | (real > ranges[2]) | (imag < ranges[4]) | (imag > ranges[5])
+        )
     for column in range(width):
         part = 3 * (column & is_complex)
         bits = rows[row * width + column] & ranges[part]

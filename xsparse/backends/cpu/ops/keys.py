@@ -13,7 +13,7 @@ from xsparse.ops import keys
 from .._instructions import LINE, STREAM_AHEAD, address, prefetch
 from .._jit import Loop, Pointer, Scratch, Split, helper, intrinsic, ir
 from .._jit.emit import Builder, Items, Value, hidden, lane_bits, splat
-from .._memory import Buffer, empty
+from .._memory import Buffer, check_fits, empty
 from .ordering import lower_bound
 
 _LANES = 16
@@ -43,6 +43,23 @@ def plain_unravel(_: Split, keys: Buffer, shape: tuple[int, ...]) -> Buffer:
         np.subtract(keys, quotient * shape[axis], out=out[axis])
         keys = quotient
     return out
+
+
+@implements(keys.join_keys)
+def plain_join_keys(_: Split, rows: Segments[Buffer], width: int) -> Buffer:
+    offsets, columns = rows
+    bases = np.arange(offsets.size - 1, dtype=np.int64) * width
+    joined: Buffer = bases.repeat(offsets[1:] - offsets[:-1]) + columns
+    return joined
+
+
+@implements(keys.split_keys)
+def plain_split_keys(
+    _: Split, keys: Buffer, count: int, width: int, dtype: DType
+) -> Segments[Buffer]:
+    check_fits((count + 1,), np.int64)
+    offsets = keys.searchsorted(np.arange(count + 1, dtype=np.int64) * width)
+    return Segments(offsets, (keys - keys // max(width, 1) * width).astype(dtype, copy=False))
 
 
 @implements(keys.ravel, work=lambda coordinates, _: coordinates.size)

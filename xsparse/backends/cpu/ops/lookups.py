@@ -13,7 +13,7 @@ from .._instructions import address, count_bits, prefetch
 from .._jit import Loop, Pointer, Split
 from .._memory import Buffer, check_fits, empty
 from .._rows import as_bytes, copy_row
-from .keys import divide, divisor_at, divisors
+from .keys import divide, divisor_at, divisors, plain_join_keys
 from .ordering import lower_bound
 from .selection import WORD, pack_mask
 
@@ -24,13 +24,13 @@ _AHEAD = 8  # Ranges.
 
 @implements(lookups.search_rows)
 def plain_search_rows(
-    _: Split, rows: Segments[Buffer], width: int, queries: Buffer, exact: bool
+    split: Split, rows: Segments[Buffer], width: int, queries: Buffer, exact: bool
 ) -> Buffer:
     offsets, columns = rows
     if queries.size <= _FEW:
         return np.array([_search_row(rows, width, at, exact) for at in queries.tolist()], np.int64)
     if columns.size + offsets.size <= _WHOLE:
-        keys = (np.arange(offsets.size - 1) * width).repeat(offsets[1:] - offsets[:-1]) + columns
+        keys = plain_join_keys(split, rows, width)
         places = keys.searchsorted(queries)
         return np.where(keys.take(places, mode="clip") == queries, places, -1) if exact else places
     run, wanted = np.divmod(queries, width)
@@ -58,6 +58,8 @@ def _search_row(rows: Segments[Buffer], width: int, query: int, exact: bool) -> 
 
 def _searching(rows: Segments[Buffer], _: int, queries: Buffer, __: bool) -> int:
     """Whoever has a large matrix has paid for the compiler already."""
+    if rows.keys.size + rows.offsets.size <= _WHOLE:
+        return int(32 * queries.size)
     return int(128 * queries.size + (rows.keys.size // 2 if queries.size > _FEW else 0))
 
 
@@ -70,11 +72,27 @@ def search_rows(
     return out
 
 
+@implements(lookups.is_canonical)
+def plain_is_canonical(_: Split, rows: Segments[Buffer], width: int) -> bool:
+    offsets, keys = rows
+    if keys.size and (keys.min() < 0 or int(keys.max()) >= width):
+        return False
+    falls = np.empty(keys.size + 1, np.bool)
+    np.less_equal(keys[1:], keys[:-1], falls[1:-1])
+    falls[offsets] = False
+    return not np.count_nonzero(falls)
+
+
 @implements(lookups.is_canonical, work=lambda rows, _: 2 * rows.keys.size)
 def is_canonical(split: Split, rows: Segments[Buffer], width: int) -> bool:
     found = np.zeros(1, np.int64)
     _find_disorder(rows.keys.size, split.step(4), *rows, rows.offsets.size, width, found)
     return not found[0]
+
+
+@implements(lookups.marks_before)
+def plain_marks_before(_: Split, mask: Buffer, places: Buffer) -> Buffer:
+    return mask.nonzero()[0].searchsorted(places)
 
 
 @implements(lookups.marks_before, work=lambda mask, _: mask.size // 2)

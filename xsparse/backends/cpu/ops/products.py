@@ -27,6 +27,7 @@ from .._jit.emit import (
 )
 from .._memory import Buffer, empty
 from .._rows import SUMMED, first_run, signed, wide_sum
+from .comparison import plain_all_finite
 from .reductions import table_step
 
 _PIECE = 128
@@ -52,9 +53,9 @@ def plain_rows_times_dense(
 
 @implements(products.matrix_times_vector, when=lambda *given: _vector_terms(*given) < MIN_WORK)
 def plain_matrix_times_vector(
-    _: Split, rows: Segments[Buffer], values: Buffer, vector: Buffer
+    split: Split, rows: Segments[Buffer], values: Buffer, vector: Buffer
 ) -> Buffer:
-    if np.count_nonzero(np.isfinite(vector)) < vector.size:
+    if not plain_all_finite(split, vector):
         return NotImplemented  # type: ignore[no-any-return]
     return quietly(_plain_product, *rows, values, vector)
 

@@ -21,6 +21,11 @@ def plain_prefix_sum(_: Split, counts: Buffer) -> Buffer:
     return running_totals(counts)
 
 
+@implements(scans.is_increasing)
+def plain_is_increasing(_: Split, keys: Buffer) -> bool:
+    return not np.count_nonzero(keys[1:] <= keys[:-1])
+
+
 @implements(scans.extrema, work=lambda index: index.size // 4)
 def extrema(split: Split, index: Buffer) -> tuple[int, int]:
     step = split.step(index.itemsize)

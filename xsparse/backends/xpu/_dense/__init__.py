@@ -5,6 +5,7 @@ The modules here, apart from `_own`, fix what dpnp answers differently from the 
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +19,7 @@ from array_api.backend import note_step
 from .._runtime.buffers import Buffer
 from .._runtime.launch import Launcher
 from .._runtime.stream import Stream
-from . import _elementwise, _linalg, _own, _reductions, _slabs
+from . import _elementwise, _linalg, _own, _reductions, _slabs, _transcendental
 from ._slabs import check_size
 
 __all__ = ["KERNEL_FUNCTIONS", "assign", "check_size", "function"]
@@ -58,6 +59,8 @@ def function(name: str, launcher: Callable[[], Launcher]) -> Callable[..., Any]:
 def _from_dpnp(stream: Stream, name: str) -> Callable[..., Any]:
     native = _slabs.of_any_size(name, _REPLACEMENTS.get(name) or operator.attrgetter(name)(dpnp))
     creates = name in _CREATION
+    if name in _transcendental.NAMES:
+        native = functools.partial(_pooled_if_possible, stream, name, native)
 
     @np.errstate(all="ignore")  # dpnp converts scalars with NumPy.
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -69,6 +72,13 @@ def _from_dpnp(stream: Stream, name: str) -> Callable[..., Any]:
         return _run(name, stream, native, *args, **kwargs)
 
     return call
+
+
+def _pooled_if_possible(
+    stream: Stream, name: str, general: Callable[..., Buffer], *operands: Buffer | complex
+) -> Buffer:
+    result = _transcendental.into_pool(stream, name, *operands)
+    return general(*operands) if result is None else result
 
 
 def assign(run: Launcher, buffer: dpnp.ndarray, key: Any, value: Any) -> None:

@@ -15,10 +15,12 @@ UNSIGNED, LEAST, FLAG_BITS = 1, 2, 2
 # The functions of `elementwise`: of any dtype, of floats, of integers, and the tests.
 ADD, SUBTRACT, MULTIPLY, NEGATIVE, MAXIMUM, MINIMUM, CLIP, WHERE, SIGN, ABS = range(10)
 FLOOR_DIVIDE, REMAINDER = range(10, 12)
-DIVIDE, SQRT, FLOOR, CEIL, TRUNC, ROUND, COPYSIGN = range(12, 19)
-AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, DIVIDE_BY_NUMBER = range(19, 25)
-EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, ABS_EQUAL, ABS_LESS, SIGNBIT = range(25, 32)
-FROM_REAL, PART, CONJUGATE = range(32, 35)  # Of `complex_arithmetic` alone.
+DIVIDE, SQRT, HALF_POWER, FLOOR, CEIL, TRUNC, ROUND, COPYSIGN = range(12, 20)
+AND, OR, XOR, LEFT_SHIFT, RIGHT_SHIFT, DIVIDE_BY_NUMBER = range(20, 26)
+EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, ABS_EQUAL, ABS_LESS, SIGNBIT = range(29, 36)
+# Of `complex_arithmetic` alone: complex results before the tests, and real ones after them.
+FROM_REAL, CONJUGATE, RECIPROCAL = range(26, 29)
+REAL, IMAG = range(36, 38)
 
 # The dtypes of `convert`. A range is the integers that `arange` counts.
 BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64, RANGE, FLOAT32, FLOAT64 = range(12)

@@ -276,6 +276,28 @@ def item_at(_: object, pack: _Pack, place: types.Integer) -> _Typed:
     return pack.dtype(pack, types.int64), _emitting(emit)
 
 
+def _shuffle(order: Callable[[int], Sequence[int]]) -> Callable[[Pack, Pack], Pack]:
+    """Declare a function that makes a pack of the items of two, by their places in both."""
+
+    def typed(_: object, first: _Pack, second: _Pack) -> _Typed:
+        chosen = list(order(first.count))
+
+        def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
+            if first.count == 1:
+                return values[chosen[0]]
+            return builder.shuffle_vector(*values, first.of(types.int32).constant(chosen))
+
+        return first(first, second), _emitting(emit)
+
+    return builtin(typed)
+
+
+evens = _shuffle(lambda count: range(0, 2 * count, 2))
+odds = _shuffle(lambda count: range(1, 2 * count, 2))
+first_pairs = _shuffle(lambda count: [at // 2 + at % 2 * count for at in range(count)])
+last_pairs = _shuffle(lambda count: [at // 2 + at % 2 * count for at in range(count, 2 * count)])
+
+
 def _address(builder: ir.IRBuilder, array: ir.Value, place: ir.Value, pack: _Pack) -> ir.Value:
     item = builder.gep(array, [place], inbounds=True)
     return builder.bitcast(item, pack.llvm.as_pointer(array.type.addrspace))
@@ -355,4 +377,6 @@ def _opencl(name: str, arity: int) -> Callable[..., Pack]:
 ceil, fabs, floor, rint, sqrt, trunc = (
     _opencl(name, 1) for name in ("ceil", "fabs", "floor", "rint", "sqrt", "trunc")
 )
-copysign, fmod, high_product = (_opencl(name, 2) for name in ("copysign", "fmod", "u_mul_hi"))
+copysign, fmod, high_product, hypot = (
+    _opencl(name, 2) for name in ("copysign", "fmod", "u_mul_hi", "hypot")
+)

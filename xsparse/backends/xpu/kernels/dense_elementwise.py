@@ -45,6 +45,8 @@ def _of_floats(x: Pack, y: Pack, function: int, flip: int, extra: int) -> Pack:
         return packs.fabs(x)
     if function == codes.SQRT:
         return packs.sqrt(x)
+    if function == codes.HALF_POWER:  # Unlike a root, it is positive at both ends of the negatives.
+        return packs.fabs(select(x == packs.lowest(x), x, packs.sqrt(x)))
     if function == codes.FLOOR:
         return packs.floor(x)
     if function == codes.CEIL:

@@ -7,6 +7,8 @@ negative index counts from the end or, if `filled`, yields words that alternate 
 
 from __future__ import annotations
 
+import numpy as np
+
 from ._arithmetic import divide, steps
 from ._declare import EVERY_WIDTH, Divisor, Indices, NdItem, Plan, Words, kernel
 from ._pointers import from_bits
@@ -43,6 +45,15 @@ def gather_chunks(
             for step in steps(0, count, 1):
                 pick = index[row + step]
                 out[slot + step] = source[pick + (length & (pick >> 63))]
+            slot += count
+        elif inner.value == 1 and by_index and length:
+            # Without a branch: in a merge, whether an entry is absent cannot be predicted.
+            count = min(rows.value - row, team.stop - slot)
+            for step in steps(0, count, 1):
+                pick = index[row + step]
+                absent = pick >> 63
+                word = np.int64(source[pick & ~absent])
+                out[slot + step] = from_bits(out, word & ~absent | even & absent)
             slot += count
         else:
             while row < rows.value and slot < team.stop:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ._arithmetic import divide, gallop, lower_bound, steps
 from ._declare import EVERY_WIDTH, Divisor, Indices, Int64s, NdItem, Plan, Words, kernel
 from ._team import join
+from ._vectors import load_vector, store_vector, vector_length
 
 
 @kernel()
@@ -29,10 +30,40 @@ def search_rows(
 
 
 @kernel(Words=EVERY_WIDTH)
-def take_ranges(
+def take_ranges_chunks(
     item: NdItem,
     plan: Plan,
     rows: Words,
+    words: int,
+    inner: Divisor,
+    starts: Int64s,
+    offsets: Int64s,
+    runs: int,
+    out: Words,
+) -> None:
+    """Copy whole pairs of vectors, which the next range overwrites, so short ones do not branch."""
+    team = join(item, plan)
+    width, slot = vector_length(out), team.start
+    run = lower_bound(offsets, 0, runs, divide(slot, inner)[0] + 1) - 1
+    while slot < team.stop:
+        shift = (starts[run] - offsets[run]) * inner.value
+        end = min(offsets[run + 1] * inner.value, team.stop)
+        if end + 2 * width <= min(team.stop, words - shift):
+            for place in steps(slot, end, 2 * width):
+                store_vector(out, place, load_vector(rows, shift + place))
+                store_vector(out, place + width, load_vector(rows, shift + place + width))
+        else:
+            for place in steps(slot, end, 1):
+                out[place] = rows[shift + place]
+        slot, run = end, run + 1
+
+
+@kernel(Words=EVERY_WIDTH)
+def take_ranges_groups(
+    item: NdItem,
+    plan: Plan,
+    rows: Words,
+    words: int,
     inner: Divisor,
     starts: Int64s,
     offsets: Int64s,

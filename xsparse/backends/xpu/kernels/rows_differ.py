@@ -35,6 +35,11 @@ def rows_differ(
             bits = np.int64(rows[row]) & mask
             out[row] = (bits < least) | (bits > greatest)
         return
+    if width == 2:
+        for row in steps(team.start + team.lane, team.stop, team.lanes):
+            even, odd = np.int64(rows[2 * row]) & tests[0], np.int64(rows[2 * row + 1]) & tests[3]
+            out[row] = (even < tests[1]) | (even > tests[2]) | (odd < tests[4]) | (odd > tests[5])
+        return
     for slot in steps(team.start + team.lane, team.stop, team.lanes):
         row, piece = divide(slot, pieces)
         differs = False

@@ -27,7 +27,7 @@ def rows_differ(run: Launcher, rows: Buffer, fill: np.generic) -> Buffer:
     shape, dtype = (count,), np.dtype(np.bool)
     out = run.empty(shape, dtype) if pieces == 1 else full(run, shape, fill=False, dtype=dtype)
     tests = run.stream.table([_equality_test(part) for part in parts])
-    tiling = run.tile(count * pieces, cost=1 if width == 1 else 8)
+    tiling = run.tile(count * pieces, cost=1 if 0 < width <= 2 else 8)
     run(("rows_differ", f"u{word}"), tiling, rows, width, pieces, _PIECE, tests, out)
     return out
 

@@ -29,5 +29,6 @@ def take_ranges(run: Launcher, rows: Buffer, starts: Buffer, offsets: Buffer) ->
     row_bytes = math.prod(rows.shape[1:]) * rows.itemsize
     word = widest_word(row_bytes, rows)
     tiling, ranges = run.tile(out.nbytes // word, cost=2), (starts, offsets, starts.size)
-    run(("take_ranges", f"u{word}"), tiling, rows, row_bytes // word, *ranges, out)
+    source = rows, rows.nbytes // word, row_bytes // word
+    run(("take_ranges", f"u{word}"), tiling, *source, *ranges, out)
     return out

@@ -26,7 +26,7 @@ from ..._runtime.views import (
 )
 from ..._runtime.words import contiguous, copied
 from ...kernels import codes
-from .complexes import from_real
+from .complexes import from_real, truth
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _CODES: dict[DType, int] = {
@@ -101,7 +101,9 @@ def _reshape(run: Launcher, x: Buffer, shape: Shape, copy: bool | None) -> Buffe
 
 
 def astype(run: Launcher, x: Buffer, dtype: DType) -> Buffer | None:
-    """Convert from a real dtype other than float16. A real transpose stays transposed."""
+    """Convert from a real dtype other than float16, or to bool. A real transpose stays one."""
+    if x.dtype.kind == "c" and dtype.kind == "b":
+        return truth(run, x)
     if dtype.kind == "c":
         part = np.dtype(dtype.char.lower())
         real = x if x.dtype == part else astype(run, x, part)

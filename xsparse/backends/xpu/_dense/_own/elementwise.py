@@ -29,6 +29,7 @@ from ..._runtime.views import (
 )
 from ..._runtime.words import copied, full
 from ...kernels import codes
+from . import complexes
 from .copies import astype, count
 
 Operand: TypeAlias = Buffer | int | float
@@ -145,6 +146,7 @@ _multiply = _binary(iuf=codes.MULTIPLY, b=codes.AND)
 _divide = _binary(f=codes.DIVIDE)
 _maximum, _minimum = _binary(biuf=codes.MAXIMUM), _binary(biuf=codes.MINIMUM)
 _not_equal = _binary(biuf=codes.NOT_EQUAL)
+_half_power = _unary(f=codes.HALF_POWER)
 _floor_divide_any = _binary(iuf=codes.FLOOR_DIVIDE)
 
 
@@ -159,7 +161,18 @@ def _floor_divide(run: Launcher, x: Operand, y: Operand) -> Buffer | None:
 
 
 def _pow(run: Launcher, x: Operand, y: Operand) -> Buffer | None:
-    return _multiply(run, x, x) if isinstance(y, int | float) and y == 2 else None
+    if isinstance(x, int | float | complex) or not isinstance(y, int | float):
+        return None
+    if y == 2:
+        return _multiply(run, x, x)
+    return _half_power(run, x) if y == 0.5 else _divide(run, 1.0, x) if y == -1 else None
+
+
+def _classifying(real: _Function, of_integers: bool) -> _Function:
+    def call(run: Launcher, x: Buffer) -> Buffer | None:
+        return full(run, x.shape, of_integers, _BOOL) if x.dtype.kind in "biu" else real(run, x)
+
+    return call
 
 
 def _where(run: Launcher, mask: Buffer | bool, x: Operand, y: Operand) -> Buffer | None:
@@ -198,11 +211,11 @@ def _arange(
 def _triangle(run: Launcher, x: Buffer, *, k: int, is_lower: bool) -> Buffer | None:
     (height, width), index = x.shape[-2:], np.dtype(np.int32 if x.size < 2**29 else np.int64)
     rows, columns = count(run, k, 1, height, index), count(run, 0, 1, width, index)
-    if x.dtype not in BUILDS or not x.size or rows is None or columns is None:
+    if not x.size or rows is None or columns is None:
         return None
     sides = columns, view(rows, (height, 1), index)
     inside = launch(run, codes.LESS_EQUAL, index, *(sides if is_lower else sides[::-1]))
-    return launch(run, codes.WHERE, x.dtype, x, 0, inside)
+    return (complexes.where if x.dtype.kind == "c" else _where)(run, inside, x, 0)
 
 
 def _imag(run: Launcher, x: Buffer) -> Buffer | None:
@@ -230,9 +243,9 @@ FUNCTIONS: dict[str, _Function] = {
     "greater": _binary(biuf=codes.LESS, swapped=True),
     "greater_equal": _binary(biuf=codes.LESS_EQUAL, swapped=True),
     "imag": _imag,
-    "isfinite": _unary(f=(codes.ABS_LESS, math.inf)),
-    "isinf": _unary(f=(codes.ABS_EQUAL, math.inf)),
-    "isnan": lambda run, x: _not_equal(run, x, x),
+    "isfinite": _classifying(_unary(f=(codes.ABS_LESS, math.inf)), of_integers=True),
+    "isinf": _classifying(_unary(f=(codes.ABS_EQUAL, math.inf)), of_integers=False),
+    "isnan": _classifying(lambda run, x: _not_equal(run, x, x), of_integers=False),
     "less": _binary(biuf=codes.LESS),
     "less_equal": _binary(biuf=codes.LESS_EQUAL),
     "logical_and": _binary(b=codes.AND),

@@ -152,6 +152,10 @@ def _reduce(
     keepdims: bool,
     least: bool = False,
 ) -> Buffer | None:
+    # A view that repeats may be far larger than its memory.
+    if x.dtype not in BUILDS and function >= codes.COUNT and all(geometry(x)[1]):
+        truths = astype(run, x, _BOOL)
+        x = x if truths is None else truths
     dtype = x.dtype
     if dtype not in BUILDS or not x.size:
         return None
