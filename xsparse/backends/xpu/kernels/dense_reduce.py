@@ -58,6 +58,27 @@ def _merge(into: _Accumulators, place: int, value: Pack, tally: Pack) -> None:
 
 
 @inline
+def _take_packs(into: _Accumulators, zero: Pack, x: Array, count: int, tally: Pack) -> None:
+    for place in steps(0, count, packs.length(zero)):
+        _merge(into, place, load(zero, x, place), tally + place)
+
+
+@inline
+def _take_commonest(into: _Accumulators, zero: Pack, x: Array, count: int, tally: Pack) -> int:
+    """Take adjacent items, in a copy of the loop without tests. Return how many, perhaps none."""
+    function, flip, values, tallies = into
+    if function == codes.SUM:
+        _take_packs(_Accumulators(codes.SUM, flip, values, tallies), zero, x, count, tally)
+    elif function == codes.EXTREME:
+        _take_packs(_Accumulators(codes.EXTREME, flip, values, tallies), zero, x, count, tally)
+    elif function == codes.FIND:
+        _take_packs(_Accumulators(codes.FIND, flip, values, tallies), zero, x, count, tally)
+    else:
+        return 0
+    return count
+
+
+@inline
 def _float_order(zero: Pack, function: int) -> int:
     return 1 << (packs.bit_width(zero) - 1) if function & codes.LEAST else 0
 
@@ -132,7 +153,11 @@ def reduce(
             count = min(fold, rows - row) * across
             x_block = fetch(xs, first + row * width, count, x_buffer)
             y_block = fetch(ys, first + row * width, count, y_buffer)
-            for place in steps(team.lane, count, stride):
+            done = 0
+            if team.solo:
+                adjacent, numbers = x + x_block.start, offsets + row * across
+                done = _take_commonest(sums, zero, adjacent, x_block.direct, numbers)
+            for place in steps(done + team.lane, count, stride):
                 value = read(xs, x_block, place)
                 if function == codes.DOT:
                     value = value * read(ys, y_block, place)
