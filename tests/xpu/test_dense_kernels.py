@@ -186,7 +186,9 @@ REDUCTIONS = ["sum", "max", "min", "any", "all", "count_nonzero", "argmax", "arg
 
 
 @pytest.mark.parametrize("dtype", ["bool", *REAL])
-@pytest.mark.parametrize("shape", [(1,), (140_001,), (3001, 3), (150, 1030), (3, 131, 17)])
+@pytest.mark.parametrize(
+    "shape", [(1,), (140_001,), (3001, 3), (150, 1030), (9, 4100), (3, 131, 17)]
+)
 def test_reductions(dtype, shape):
     x = sample(shape, dtype)
     for name, axis in itertools.product(REDUCTIONS, [None, *range(len(shape))]):

@@ -20,6 +20,7 @@ from ..ops.gathering import as_rows, repeat_rows, scatter, take_rows
 from ..ops.keys import join_keys, regrid, row_major
 from ..ops.lookups import marks_before, take_ranges
 from ..ops.ordering import search_sorted
+from ..ops.reductions import count_index
 from ..ops.scans import is_increasing, prefix_sum
 from ..ops.segments import count_up
 from ..ops.selection import keep_rows, positions
@@ -221,8 +222,7 @@ def _matches(along: Array, choice: Choice, extent: int) -> tuple[Array | None, A
         return None, *join(along, choice, extent)
     if is_increasing(choice):
         return _looked_up(along, choice, extent)
-    wanted = xp.zeros(extent, dtype=xp.bool, device=along.device)
-    wanted[choice] = True
+    wanted = count_index(choice, extent) > 0
     if int(xp.count_nonzero(wanted)) == choice.size:
         return _looked_up(along, choice, extent)
     kept = take_rows(wanted, along)

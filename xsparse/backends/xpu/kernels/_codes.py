@@ -30,4 +30,4 @@ SUM, DOT, SQUARED_DISTANCE, PRODUCT, EXTREME = range(5)
 FIND, FIND_AGAIN = range(5, 7)
 WIDE_SUM, COUNT, ANY, ALL = range(7, 11)
 
-REDUCTION_BLOCK = 1024  # The most accumulators of a work-group of one. Others have one per lane.
+REDUCTION_BLOCK = 4096  # The most accumulators of a work-group of one. Others have one per lane.

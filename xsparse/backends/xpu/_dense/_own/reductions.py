@@ -35,6 +35,7 @@ from .copies import astype
 _BOOL, _INT64 = np.dtype(np.bool), np.dtype(np.int64)
 _RUN = 64  # The terms that an accumulator takes, or twice as many if that saves a pass.
 _PACK = 16  # The most items that a lane takes at once.
+_MOST_FOLDED = 1024  # Accumulators. A wider row gets more, as it is quickest to read whole.
 _FLAT = Layout(codes.FLAT, ())
 _SEARCHES = codes.FIND, codes.FIND_AGAIN
 _NEXT_PASS = {
@@ -85,7 +86,8 @@ def _passes(plan: LaunchPlan, lines: int, length: int, width: int) -> list[_Pass
     columns = min(width, block)
     # Enough rows side by side to keep every lane busy, and few enough to be quick to fold.
     wanted = max(min(length, max(_PACK, plan.lanes) // columns), length // 8, 1)
-    fold = min(1 << (wanted - 1).bit_length(), 1 << (block // columns).bit_length() - 1)
+    room = max(min(block, _MOST_FOLDED) // columns, 1)
+    fold = min(1 << (wanted - 1).bit_length(), 1 << room.bit_length() - 1)
     span = length if length <= 2 * _RUN * fold else _RUN * fold
     parts = -(-length // span)
     jobs = lines * parts * -(-width // columns)
