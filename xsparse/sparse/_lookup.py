@@ -108,7 +108,9 @@ def _dense_blocks(x: Array, pattern: Pattern) -> Array:
     # Read the sparse axes in their memory order, so that a transposed view is not copied.
     steps = strides(x)
     axes = sorted(range(sparse_dim), key=lambda axis: -abs(steps[axis]))
-    if axes != sorted(axes):
+    if (long := [axis for axis in axes if x.shape[axis] > 1]) == sorted(long):
+        axes.sort()
+    else:
         x = xp.permute_dims(x, (*axes, *range(sparse_dim, x.ndim)))
     stored = x.shape[:sparse_dim]
     weights = tuple(broadcast_weights(stored)[axes.index(axis)] for axis in range(sparse_dim))

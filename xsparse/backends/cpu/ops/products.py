@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from array_api.backend import Segments, implements
+from array_api.extend import DType
 from xsparse.ops import products
 
 from .._dense import quietly
@@ -33,6 +34,7 @@ from .reductions import table_step
 _PIECE = 128
 _DOT_LANES = 8
 _AHEAD = 8  # Entries.
+_CACHED_SUMS = 2**16
 _MOST_PLAIN = 2**23  # Beyond this the composed form's slabs save memory.
 
 
@@ -152,8 +154,15 @@ def columns_times_dense(
     step = table_step(split, length, width, count)
     tables = empty((chunk_count(length, step), width, count), wide_sum(dense.dtype))
     _add_products(length, step, *rows, runs, signed(values), signed(dense), count, width, tables)
-    with np.errstate(all="ignore"):
-        return np.asarray(tables.sum(axis=0), dense.dtype)
+    return quietly(_added_up, tables, dense.dtype)
+
+
+def _added_up(tables: Buffer, dtype: DType) -> Buffer:
+    out = empty(tables.shape[1:], dtype)
+    if len(tables) == 2:  # One pass, where `sum` takes three.
+        return np.add(*tables, out=out, casting="unsafe")
+    out[...] = tables.sum(axis=0) if len(tables) != 1 else tables[0]
+    return out
 
 
 def _wide(length: int, like: Buffer) -> Scratch:
@@ -382,13 +391,15 @@ def _add_products(
     size: int,
     tables: Pointer,
 ) -> None:
-    table = chunk * size * width
+    table, final = chunk * size * width, offsets[runs] - 1
     for place in range(size * width):
         tables[table + place] = 0
     for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         if width == 1:
             factor = dense[run]
             for i in range(offsets[run], offsets[run + 1]):
+                if size > _CACHED_SUMS:
+                    prefetch(address(tables, table + columns[min(i + 4 * _AHEAD, final)]))
                 tables[table + columns[i]] += values[i] * factor
             continue
         for i in range(offsets[run], offsets[run + 1]):

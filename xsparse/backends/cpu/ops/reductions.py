@@ -144,7 +144,9 @@ def count_index(split: Split, index: Buffer, size: int) -> Buffer:
 
 def table_step(split: Split, length: int, size: int, width: int) -> int:
     """Cut work evenly into so few chunks that their tables stay a small part of it."""
-    most = max(length // max(split.step(8 * width), 8 * size), 1)
+    # A second table brings a second core, so it pays sooner than further ones.
+    worth = max(length // max(8 * size, 1), 2 if length >= 6 * size else 1)
+    most = max(min(length // split.step(8 * width), worth), 1)
     return max(chunk_count(length, min(1 << most.bit_length() - 1, 8)), 1)
 
 

@@ -58,7 +58,7 @@ def function(name: str, launcher: Callable[[], Launcher]) -> Callable[..., Any]:
 
 def _from_dpnp(stream: Stream, name: str) -> Callable[..., Any]:
     native = _slabs.of_any_size(name, _REPLACEMENTS.get(name) or operator.attrgetter(name)(dpnp))
-    creates = name in _CREATION
+    creates, is_view = name in _CREATION, name in ("broadcast_to", "permute_dims")
     if name in _transcendental.NAMES:
         native = functools.partial(_pooled_if_possible, stream, name, native)
 
@@ -68,7 +68,8 @@ def _from_dpnp(stream: Stream, name: str) -> Callable[..., Any]:
         if creates:
             kwargs["sycl_queue"] = queue
         note_step("dpnp", name)
-        stream.announce_launches()
+        if not is_view:
+            stream.announce_launches()
         return _run(name, stream, native, *args, **kwargs)
 
     return call
