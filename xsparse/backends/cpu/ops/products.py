@@ -160,8 +160,9 @@ def columns_times_dense(
 def _added_up(tables: Buffer, dtype: DType) -> Buffer:
     out = empty(tables.shape[1:], dtype)
     if len(tables) == 2:  # One pass, where `sum` takes three.
-        return np.add(*tables, out=out, casting="unsafe")
-    out[...] = tables.sum(axis=0) if len(tables) != 1 else tables[0]
+        np.add(tables[0], tables[1], out=out, casting="unsafe")
+    else:
+        out[...] = tables.sum(axis=0) if len(tables) != 1 else tables[0]
     return out
 
 
