@@ -107,7 +107,8 @@ def expanded(items: tuple[KeyItem, ...], ndim: int) -> tuple[KeyItem, ...]:
 def _checked(x: Array, key: Key) -> tuple[tuple[KeyItem, ...], bool]:
     """Return a key with one Ellipsis and all its indices in range, and whether it holds arrays.
 
-    Integers are made non-negative, slices hold ints, and index arrays are `checked_index`.
+    Integers are made non-negative, slices hold ints, and index arrays are int32 or int64. Those of
+    a sparse array are non-negative int64.
     """
     shape = x.shape
     items: list[KeyItem] = []

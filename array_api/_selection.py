@@ -186,9 +186,15 @@ def check_index(index: Array, length: int, axis: int) -> bool:
 def checked_index(x: Array, index: Array, axis: int) -> Array:
     """Do `check_index` for an axis. A sparse array's index becomes int64 that is not negative."""
     length = x.shape[axis]
-    has_negatives = check_index(index, length, axis)
     if x.format == "dense":
+        check_index(index, length, axis)
         return index
+    # An axis that only repeats stays a view, which is how an outer index is recognised.
+    if index.size and not all(steps := index._device._backend.strides(index._data)):
+        once = index[tuple(slice(None if step else 1) for step in steps)]
+        if once.size < index.size:
+            return _manipulation.broadcast_to(checked_index(x, once, axis), index.shape)
+    has_negatives = check_index(index, length, axis)
     index = index if index.dtype == np.int64 else _type_functions.astype(index, np.int64)
     return index + (index >> 63 & length) if has_negatives else index
 

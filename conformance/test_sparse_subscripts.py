@@ -129,6 +129,13 @@ def test_an_outer_index_does_not_list_its_combinations(device, format):
     assert x[np.ix_(chosen, chosen[::-1])].nnz == x[chosen, chosen[:, None]].nnz == chosen.size
 
 
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_nor_does_one_that_is_broadcast_and_counts_from_the_end(device, dtype):
+    x, chosen = xs.eye(10**6, format="csr"), xs.asarray(np.arange(-(10**6), 0, 2, dtype))
+    rows, columns = xs.broadcast_arrays(chosen[:, None], chosen[None, :])
+    assert x[rows, columns].nnz == chosen.size
+
+
 def test_a_range_of_rows_shares_strided_values_whatever_came_before(device):
     values = xs.zeros((100, 2), dtype=xs.float32)
     x = xs.eye(100, format="coo").with_values(values[:, 0])

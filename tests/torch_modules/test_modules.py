@@ -203,3 +203,11 @@ BAD_CALLS = [
 def test_bad_input_names_the_layer_and_the_cause(device, call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_the_users_indices_can_still_be_resized():
+    x = tensor()
+    y = sp.SparseConv3d(2, 2, 2, stride=2)(x)
+    sp.SubMConv3d(2, 2, 3)(y)
+    for indices in (x.indices, y.indices):
+        assert indices.resize_(100, 4).shape == (100, 4)

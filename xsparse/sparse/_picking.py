@@ -19,8 +19,7 @@ from array_api.extend import Shape, reshaped
 from ..ops.gathering import as_rows, repeat_rows, scatter, take_rows
 from ..ops.keys import join_keys, regrid, row_major
 from ..ops.lookups import marks_before, take_ranges
-from ..ops.ordering import search_sorted
-from ..ops.reductions import count_index
+from ..ops.ordering import search_sorted, sort_keys
 from ..ops.scans import is_increasing, prefix_sum
 from ..ops.segments import count_up
 from ..ops.selection import keep_rows, positions
@@ -33,7 +32,8 @@ from ._pattern import CooPattern, CsrPattern, check_grid, column_dtype
 Choice: TypeAlias = range | Array
 """Coordinates in range: an array is 1-D int64, in any order and perhaps with repeats."""
 
-_FEW = 64
+_FEW_ROWS = 64
+_TABLE_SHARE = 64  # The most cells of a table for each entry or choice.
 _FEW_SEARCHES = 2**11  # They cost less than the steps that count, copy and filter entries.
 _SEARCH_COST = 4  # In entries read.
 _ROW_SHARE = 16
@@ -91,7 +91,7 @@ def _pays_for_rows(x: SparseArray, shape: Shape) -> bool:
     """Tell whether COO has row pointers, or has so many rows read that making them costs little."""
     if x.ndim != 2 or not shape:
         return False
-    return CsrPattern in x._pattern.derived or shape[0] * _ROW_SHARE >= x.shape[0] > _FEW
+    return CsrPattern in x._pattern.derived or shape[0] * _ROW_SHARE >= x.shape[0] > _FEW_ROWS
 
 
 def _descend(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> tuple[Choice, int]:
@@ -208,7 +208,7 @@ def _matches(along: Array, choice: Choice, extent: int) -> tuple[Array | None, A
 
     Return a mask of the `i`, then their places among the marked, and the `j`. None stands for all.
     """
-    most = along.size if isinstance(choice, range) else _FEW * (along.size + choice.size)
+    most = along.size if isinstance(choice, range) else _TABLE_SHARE * (along.size + choice.size)
     is_tabled = extent <= most
     if isinstance(choice, range) and (abs(choice.step) == 1 or not is_tabled):
         bounds = _bounds(choice, extent)
@@ -220,11 +220,10 @@ def _matches(along: Array, choice: Choice, extent: int) -> tuple[Array | None, A
     choice = _listed(choice, along)
     if not is_tabled:
         return None, *join(along, choice, extent)
-    if is_increasing(choice):
+    if is_increasing(choice) or is_increasing(sort_keys(choice, extent)[0]):
         return _looked_up(along, choice, extent)
-    wanted = count_index(choice, extent) > 0
-    if int(xp.count_nonzero(wanted)) == choice.size:
-        return _looked_up(along, choice, extent)
+    wanted = xp.zeros(extent, dtype=xp.bool, device=along.device)
+    wanted[choice] = True
     kept = take_rows(wanted, along)
     return kept, *join(keep_rows(along, kept), choice, extent)
 

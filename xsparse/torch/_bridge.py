@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import sys
 from collections.abc import Callable, Iterator
@@ -104,15 +105,20 @@ def write_rows(rows: Array, like: Tensor) -> Tensor:
 def copied(tensor: Tensor) -> Tensor:
     """Return a contiguous copy of a tensor of indices."""
     # PyTorch would wake OpenMP's threads, which then spin on the cores that the kernels need.
-    if tensor.is_cpu and are_plain([tensor]):
-        return torch.from_numpy(tensor.numpy().copy())
-    return tensor.clone(memory_format=torch.contiguous_format)
+    if not (tensor.is_cpu and are_plain([tensor])):
+        return tensor.clone(memory_format=torch.contiguous_format)
+    source = tensor.resolve_neg().contiguous()
+    copy = source.new_empty(source.shape)
+    ctypes.memmove(copy.data_ptr(), source.data_ptr(), source.nbytes)
+    return copy
 
 
 def equal(first: Tensor, second: Tensor) -> bool:
     """Compare two tensors of indices, which may be on different devices."""
     if first.is_cpu and second.is_cpu and are_plain([first, second]):  # As in `copied`.
-        return np.array_equal(first.numpy(), second.numpy())
+        # `Tensor.numpy` would forbid the user to resize theirs from then on.
+        ours, theirs = (np.from_dlpack(each.resolve_neg()) for each in (first, second))
+        return np.array_equal(ours, theirs)
     return torch.equal(first, second.to(first.device))
 
 

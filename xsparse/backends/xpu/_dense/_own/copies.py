@@ -101,7 +101,7 @@ def _reshape(run: Launcher, x: Buffer, shape: Shape, copy: bool | None) -> Buffe
 
 
 def astype(run: Launcher, x: Buffer, dtype: DType) -> Buffer | None:
-    """Convert from a real dtype other than float16, or to bool. A real transpose stays one."""
+    """Convert from complex to bool, or from a real dtype but float16, keeping it transposed."""
     if x.dtype.kind == "c" and dtype.kind == "b":
         return truth(run, x)
     if dtype.kind == "c":
