@@ -1,4 +1,4 @@
-"""Counting up and measuring segments, without the standard's layer of checks."""
+"""Counting up, without the standard's layer of checks."""
 
 from __future__ import annotations
 
@@ -16,8 +16,3 @@ from .._memory import Buffer, check_fits
 def numbers_below(_: Split, device: Device, size: int) -> Buffer:
     check_fits((size,), np.int64)
     return np.arange(size, dtype=np.int64)
-
-
-@implements(segments.lengths)
-def lengths(_: Split, offsets: Buffer) -> Buffer:
-    return offsets[1:] - offsets[:-1]
