@@ -261,8 +261,9 @@ def _bounds(choice: Choice, extent: int) -> range:
 def _window(choice: Choice, extent: int) -> range:
     """Return the coordinates to read. Ends as narrow as a stride are not worth a search."""
     bounds = _bounds(choice, extent)
-    stride = abs(choice.step) if isinstance(choice, range) and not _is_run(choice) else 0
-    return range(extent) if stride > 1 and extent - len(bounds) < 2 * stride else bounds
+    if not isinstance(choice, range) or len(choice) == 1 or abs(choice.step) == 1:
+        return bounds
+    return range(extent) if extent - len(bounds) < 2 * abs(choice.step) else bounds
 
 
 def _shifted(choice: Choice, by: int) -> Choice:

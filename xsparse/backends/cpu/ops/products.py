@@ -34,7 +34,7 @@ from .reductions import table_step
 _PIECE = 128
 _DOT_LANES = 8
 _AHEAD = 8  # Entries.
-_CACHED_SUMS = 2**16
+_CACHED_SUMS = 2**16  # A larger table misses the second cache, so its cells are fetched ahead.
 _MOST_PLAIN = 2**23  # Beyond this the composed form's slabs save memory.
 
 
@@ -159,10 +159,12 @@ def columns_times_dense(
 
 def _added_up(tables: Buffer, dtype: DType) -> Buffer:
     out = empty(tables.shape[1:], dtype)
-    if len(tables) == 2:  # One pass, where `sum` takes three.
+    if len(tables) == 1:
+        out[...] = tables[0]
+    elif len(tables) == 2:  # One pass, where `sum` takes three.
         np.add(tables[0], tables[1], out=out, casting="unsafe")
     else:
-        out[...] = tables.sum(axis=0) if len(tables) != 1 else tables[0]
+        out[...] = tables.sum(axis=0)
     return out
 
 

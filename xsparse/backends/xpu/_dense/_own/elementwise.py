@@ -209,13 +209,16 @@ def _arange(
 
 
 def _triangle(run: Launcher, x: Buffer, *, k: int, is_lower: bool) -> Buffer | None:
+    is_complex = x.dtype.kind == "c"
+    if not x.size or not (is_complex or x.dtype in BUILDS):
+        return None
     (height, width), index = x.shape[-2:], np.dtype(np.int32 if x.size < 2**29 else np.int64)
     rows, columns = count(run, k, 1, height, index), count(run, 0, 1, width, index)
-    if not x.size or rows is None or columns is None:
+    if rows is None or columns is None:
         return None
     sides = columns, view(rows, (height, 1), index)
     inside = launch(run, codes.LESS_EQUAL, index, *(sides if is_lower else sides[::-1]))
-    return (complexes.where if x.dtype.kind == "c" else _where)(run, inside, x, 0)
+    return (complexes.where if is_complex else _where)(run, inside, x, 0)
 
 
 def _imag(run: Launcher, x: Buffer) -> Buffer | None:
