@@ -41,6 +41,54 @@ def test_against_central_differences(device, case):
             assert np.sum(stored(gradient) * direction) == pytest.approx(expected, 1e-6, 1e-7)
 
 
+def scramble(x):
+    """Write to whatever a user could write to."""
+    if isinstance(x, xs.Array):
+        values = x if x.format == "dense" else x.values
+        values[...] = ~values if x.dtype == xs.bool else 1 - values * 3
+    elif isinstance(x, np.ndarray):
+        x[...] = 1 - x * 3
+    elif isinstance(x, list):
+        x[:] = [0] * len(x)
+
+
+def snapshot(arrays):
+    return [stored(x).copy() for x in arrays if isinstance(x, xs.Array)]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_no_write_reaches_another_array(device, case):
+    if not device.has_float64:
+        pytest.skip("the cases are float64")
+    inputs = Inputs()
+    function, arguments, options = CASES[case](inputs)
+    result, pullback = nn.vjp(function, *arguments, **options)
+    upstream = holding(result, inputs.rng.standard_normal(stored(result).shape))
+    gradients = pullback(upstream)
+    expected = snapshot(gradients)
+    arrays = [*arguments, *options.values(), result, upstream, *gradients]
+    for x in arrays:
+        others = [other for other in arrays if other is not x]
+        before = snapshot(others)
+        if x is upstream:
+            np.testing.assert_equal(snapshot(pullback(upstream)), expected)
+        scramble(x)
+        np.testing.assert_equal(snapshot(others), before)
+
+
+def test_the_pullback_keeps_its_own_copy_of_other_libraries_arrays(device):
+    weight, stride = np.full((1, 1, 1, 1, 1), 3, np.float32), [1, 1, 1]
+    y, pullback = nn.vjp(nn.conv3d, site([2]), weight, stride=stride)
+    weight[...], stride[:] = 5, [2, 2, 2]
+    assert_equal(pullback(y)[0].values, np.float32([[18]]))
+
+
+def test_a_broadcast_argument_is_kept_small(device):
+    x = site([2], grid=(2**19,) * 3)
+    y, _ = nn.vjp(xs.sparse_mask, xs.broadcast_to(ones(1), x.shape), x)
+    assert_equal(y.values, ones(1, 1))
+
+
 def test_every_rule_has_a_case():
     with xs.default_device("cpu"):
         assert {case(Inputs())[0] for case in CASES.values()} == set(_rules)

@@ -78,6 +78,13 @@ def with_special_values(rng, shape, dtype):
     return values
 
 
+def activated(rows, slope, gate=None):
+    """A leaky ReLU, or with `gate` its gradient. A slope of zero clears even NaN."""
+    result, is_off = rows.copy(), (rows if gate is None else gate) <= 0
+    result[is_off] = result[is_off] * slope if slope else 0
+    return result
+
+
 def halves(values, kind):
     """Round float32 to float16, or cut it to the bits of bfloat16."""
     if kind == "float16":

@@ -107,3 +107,11 @@ def test_mistakes_are_raised_before_any_task_runs():
         xd.conv3d(tiles, weight, stride=0)
     with pytest.raises(ValueError, match="channels"):
         xd.conv3d(tiles, np.ones((2, 2, 2, 3, 1)))
+
+
+def test_a_later_write_to_the_weights_does_not_reach_a_lazy_layer():
+    x = xd.tiled(xs.coo([[0], [0], [0], [2]], [[2.0]], (1, 1, 1, 4, 1)), 2)
+    weight, bias, stride = np.full((1, 1, 1, 1, 1), 3.0), xs.ones(1), [1, 1, 2]
+    y = xd.conv3d(x, weight, bias, stride=stride)
+    weight[...], bias[...], stride[:] = 0, 0, [1, 1, 1]
+    assert xs.to_numpy(y.compute()).ravel().tolist() == [0, 7]

@@ -214,6 +214,20 @@ def test_a_dense_transposed_layer_converts(outputs, size, stride, groups):
         torch.testing.assert_close(y.features, expected.movedim(1, 4)[*y.indices.T])
 
 
+@pytest.mark.parametrize("rank", [2, 3])
+@pytest.mark.parametrize("options", [{}, {"stride": 2}, {"padding": 1}, {"groups": 2}], ids=str)
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_converted_weight_gives_the_same_layer(rank, options, size):
+    dense, x = getattr(torch.nn, f"Conv{rank}d")(4, 6, size, **options), scattered(4, rank)
+    layer, weight = getattr(sp, f"SparseConv{rank}d")(4, 6, size, **options), dense.weight.detach()
+    converted = xs.to_numpy(xs.nn.convert_weight(weight.numpy(), "torch", "spconv2", **options))
+    layer.load_state_dict({"weight": torch.tensor(converted), "bias": dense.bias})
+    y = layer(x)
+    torch.testing.assert_close(y.features, dense(x.dense()).movedim(1, -1)[*y.indices.T])
+    back = xs.nn.convert_weight(converted, "spconv2", "torch", **options)
+    assert torch.equal(torch.tensor(xs.to_numpy(back)), weight)
+
+
 def test_inverse_of_a_transposed_layer():
     x, up = scattered(2), sp.SparseConvTranspose3d(2, 3, 3, 2, 1, indice_key="k")
     back = sp.SparseInverseConv3d(3, 4, 3, "k")

@@ -16,7 +16,7 @@ import array_api as xp
 from array_api import Array
 
 from .. import nn
-from ..nn.internal import Activation, PerAxis, centred, make_window, output_grid
+from ..nn.internal import Activation, PerAxis, centred, make_window, output_grid, private_copy
 from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box, Position
@@ -132,6 +132,8 @@ def _layer(
 def _tile_by_tile(
     layer: Layer, x: TiledArray, filters: Filters, steps: Steps, rest: Mapping[str, object]
 ) -> TiledArray:
+    filters = private_copy(filters, x._empty.device)
+    steps = {name: private_copy(step, x._empty.device) for name, step in steps.items()}
     apply = functools.partial(layer, **steps, **rest)
     # Run without sites, the layer checks every argument and tells the form of its result.
     empty = _pieces.emptied(apply(_pieces.emptied(x._empty), *filters))

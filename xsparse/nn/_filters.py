@@ -16,6 +16,7 @@ from ..ops.convolution import convolve_activated, convolve_halves, gather_multip
 from ..ops.gradients import weight_gradient, weight_gradient_halves
 from ..ops.rulebooks import swapped
 from ._floats import LINEAR, as_float, parameter, per_channel, widened
+from ._geometry import Geometry, PerAxis, make_window
 from ._pointwise import total_per_channel
 
 Layout: TypeAlias = Literal["xsparse", "paddle", "spconv1", "spconv2", "torch"]
@@ -103,8 +104,16 @@ def check_filters(x: Array, weight: Array, bias: object, groups: int, slope: flo
 
 
 @recorded
-def convert_weight(weight: Array, source: Layout, target: Layout = "xsparse") -> Array:
-    """View a 2-D or 3-D convolution's weight in another library's order of axes.
+def convert_weight(
+    weight: Array,
+    source: Layout,
+    target: Layout = "xsparse",
+    *,
+    stride: PerAxis = 1,
+    padding: PerAxis = 0,
+    groups: int = 1,
+) -> Array:
+    """Give a 2-D or 3-D convolution's weight the layout of another library.
 
     Parameters
     ----------
@@ -113,16 +122,19 @@ def convert_weight(weight: Array, source: Layout, target: Layout = "xsparse") ->
     source, target
         ``"xsparse"``, ``"paddle"`` and ``"spconv1"`` are (k, k, k, in, out). ``"spconv2"`` is
         (out, k, k, k, in). ``"torch"``, that of ``torch.nn.Conv3d``, is (out, in, k, k, k).
+    stride, padding, groups
+        The layer's. They matter only for a kernel of 1 in ``"spconv2"``: with these defaults, such
+        a weight holds an (in, out) matrix under that shape, and otherwise it is as its shape says.
 
     Returns
     -------
     Array
-        A view that shares the memory of `weight`.
+        The weight of the same layer. It is a view of `weight`, unless that matrix has to be copied.
 
     Raises
     ------
     ValueError
-        If `weight` does not have 4 or 5 axes, or a layout is unknown.
+        If `weight` does not have 4 or 5 axes, a layout is unknown, or a setting is out of range.
 
     Examples
     --------
@@ -132,8 +144,16 @@ def convert_weight(weight: Array, source: Layout, target: Layout = "xsparse") ->
     weight = as_array(weight)
     if weight.ndim not in (4, 5):
         raise ValueError(f"weight has shape {weight.shape}; expected 4 or 5 axes")
-    order = permutation(check_layout(source), check_layout(target), weight.ndim - 2)
-    return xp.permute_dims(weight, order)
+    rank = weight.ndim - 2
+    own = xp.permute_dims(weight, permutation(check_layout(source), "xsparse", rank))
+    *size, inputs, outputs = own.shape
+    window = make_window(rank, [max(extent, 1) for extent in size], stride, padding)
+    is_matrix = Geometry(window).is_pointwise and groups == 1
+    if is_matrix and source == "spconv2":
+        own = xp.reshape(weight, own.shape)
+    if is_matrix and target == "spconv2":
+        return xp.reshape(own, (outputs, *size, inputs))
+    return xp.permute_dims(own, permutation("xsparse", check_layout(target), rank))
 
 
 def check_layout(layout: Layout) -> Layout:

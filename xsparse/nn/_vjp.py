@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, cast
 
+import numpy as np
+
 import array_api as xp
-from array_api import Array
-from array_api.extend import ArrayLike, as_array, check_same_device, recorded_as
+from array_api import Array, Device
+from array_api.extend import ArrayLike, as_array, check_same_device, recorded_as, strides
 
 from ..sparse import SparseArray, to_dense
 from ..sparse.internal import assemble, blocks_at
 from ._floats import as_float
+from ._rulebook import Rulebook
 
 _Result = TypeVar("_Result")
 _Rule = TypeVar("_Rule", bound=Callable[..., Sequence[object]])
@@ -30,8 +34,8 @@ def vjp(
 
     That function takes the gradient of the result: an array of the result's shape, dense or sparse.
     It returns a gradient for each positional argument, or None for one that has none, such as an
-    index. A sparse argument's gradient is sparse, on the same coordinates. The arguments and the
-    result are kept without being copied, so do not change them in between.
+    index. A sparse argument's gradient is sparse, on the same coordinates. The gradients are those
+    of this call, whatever is written to its arguments or its result afterwards.
 
     Parameters
     ----------
@@ -56,8 +60,8 @@ def vjp(
 
     Notes
     -----
-    It costs what `function` does. A layer's pullback reuses its pairs, and a convolution's does
-    twice the arithmetic of the forward pass.
+    It costs what `function` does, and a copy of the arguments and of a sparse result. A layer's
+    pullback reuses its pairs, and a convolution's does twice the arithmetic of the forward pass.
 
     Examples
     --------
@@ -77,17 +81,38 @@ def vjp(
     output = cast("Array", result[0] if isinstance(result, tuple) else result)
     if output.dtype.kind != "f":
         raise TypeError(f"a gradient needs real floats, but {name} gave {output.dtype}")
+    given = {key: private_copy(value, output.device) for key, value in call.arguments.items()}
+    output = private_copy(output, output.device) if isinstance(output, SparseArray) else output
 
     @recorded_as(f"{name}_gradient")
     def pullback(upstream: Array) -> Gradients:
-        gradients = _rules[function](_checked(upstream, output), output, **call.arguments)
+        gradients = _rules[function](_checked(upstream, output), output, **given)
         return (*gradients, *[None] * len(arguments))[: len(arguments)]
 
     return result, pullback
 
 
+def private_copy(argument: Any, device: Device) -> Any:
+    """Copy an argument that is read later, by when the user may have written to it."""
+    if isinstance(argument, list | tuple):
+        return tuple(private_copy(each, device) for each in argument)
+    if isinstance(argument, SparseArray):  # It keeps the pattern, and with it the rulebooks.
+        values = xp.asarray(argument.values, copy=True)
+        return assemble(argument._pattern, values, argument.fill_value)
+    if isinstance(argument, np.ndarray) or not hasattr(argument, "__dlpack__"):
+        return argument if isinstance(argument, Rulebook) else copy.deepcopy(argument)
+    array = as_array(argument, device)
+    if array.format == "dense" and not all(steps := strides(array)):
+        distinct = array[tuple(slice(None if step else 1) for step in steps)]
+        return xp.broadcast_to(xp.asarray(distinct, copy=True), array.shape)
+    return xp.asarray(array, copy=True)
+
+
 def gradient_of(*functions: Callable[..., object]) -> Callable[[_Rule], _Rule]:
-    """Register ``rule(upstream, result, **arguments)``: the gradients of the leading arguments."""
+    """Register ``rule(upstream, result, **arguments)``: the gradients of the leading arguments.
+
+    A rule must not read the values of a dense result, which the user may have changed.
+    """
 
     def register(rule: _Rule) -> _Rule:
         _rules.update(dict.fromkeys(functions, rule))

@@ -17,3 +17,4 @@ from ._mixing import site_by_site
 from ._pointwise import Norm, total_per_channel
 from ._pooling import item_offsets, pool_geometry, pool_segments, unpool_segments
 from ._rulebook import find_link, same_sites
+from ._vjp import private_copy

@@ -12,7 +12,7 @@ from xsparse.ops.channels import (
 
 from ...checks import assert_equal
 from ...inputs import small_values
-from ..operands import SHAPES, check, put, with_special_values
+from ..operands import SHAPES, activated, put, with_special_values
 from ..table import case, varying
 
 
@@ -25,24 +25,37 @@ def activation_and_normalisation(device, rng, dtype):
             with_special_values(rng, shape, dtype),
             small_values(rng, (4, shape[1]), dtype),
         )
-        check(channel_sums, device, left, right, factors[:2])
+        centre, gain, shift, share = factors
+        sums = [(left - centre).sum(axis=0), ((left - centre) * (right - gain)).sum(axis=0)]
+        assert_equal(channel_sums(put(left), put(right), put(factors[:2])), np.stack(sums))
+        with np.errstate(invalid="ignore"):
+            scaled = (special - centre) * gain + shift
+        mixed = (left - centre) * gain + shift + right * share
         for slope in (0.0, 0.25, 1.0):
-            check(activate, device, special, left, slope)
-            check(activate, device, left, special, slope)
-            check(scale_channels, device, special, None, factors[:3], slope)
-            check(scale_channels, device, left, right, factors, slope)
+            for rows, gate in ((special, left), (left, special)):
+                assert_equal(activate(put(rows), put(gate), slope), activated(rows, slope, gate))
+            found = scale_channels(put(special), None, put(factors[:3]), slope)
+            assert_equal(found, activated(scaled, slope))
+            found = scale_channels(put(left), put(right), put(factors), slope)
+            assert_equal(found, activated(mixed, slope))
 
 
 @case(convert_halves)
 def every_float16_and_every_tie_between_two(device, rng):
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
-    check(convert_halves, device, halves.reshape(256, 256))
+    assert_converts(halves.reshape(256, 256), np.float32)
     finite = np.r_[np.float32(halves[:0x7C00]), np.float32(2**16)]
     ties = (finite[1:] + finite[:-1]) / 2
     near = [finite, ties, np.nextafter(ties, 0), np.nextafter(ties, 2**17)]
     singles = np.concat([*near, np.float32([1e-45, 1e-20, 1e30, np.inf, np.nan])])
-    check(convert_halves, device, np.stack([singles, -singles]))
-    check(convert_halves, device, singles[:0])
+    assert_converts(np.stack([singles, -singles]), np.float16)
+    assert_converts(singles[:0], np.float16)
+
+
+def assert_converts(values, dtype):
+    with np.errstate(all="ignore"):
+        expected = values.astype(dtype)
+    assert_equal(convert_halves(put(values)), expected)
 
 
 @case(widen_bfloats)
