@@ -38,10 +38,10 @@ complex128: DType = np.dtype("complex128")
 INTEGERS = (int8, int16, int32, int64, uint8, uint16, uint32, uint64)
 ALL = (bool_, *INTEGERS, float16, float32, float64, complex64, complex128)
 INTEGER_RANGE = {dtype: (np.iinfo(dtype).min, np.iinfo(dtype).max) for dtype in INTEGERS}
+PYTHON_TYPE = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 _CANONICAL = {dtype: dtype for dtype in ALL}
 _SINGLE = {float64: float32, complex128: complex64}
-_PYTHON_TYPE = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 
 def as_dtype(dtype: DTypeLike, device: Device | None = None) -> DType:
@@ -106,7 +106,7 @@ def needs_cast(source: DType, target: DType) -> bool:
     if source == target:
         return False
     return float16 in (source, target) or not (
-        source.itemsize < target.itemsize and _PYTHON_TYPE[source.kind] is _PYTHON_TYPE[target.kind]
+        source.itemsize < target.itemsize and PYTHON_TYPE[source.kind] is PYTHON_TYPE[target.kind]
     )
 
 
@@ -114,7 +114,7 @@ def python_scalar(scalar: Scalar, dtype: DType) -> Number:
     """Convert a scalar to the Python number that goes with `dtype`, which must hold it."""
     if dtype.kind in "iuf" and isinstance(scalar, complex | np.complexfloating):
         raise TypeError(f"cannot convert the complex {scalar} to {dtype}; take its real part first")
-    number = _PYTHON_TYPE[dtype.kind](scalar)
+    number = PYTHON_TYPE[dtype.kind](scalar)
     if dtype.kind in "iu":
         least, greatest = INTEGER_RANGE[dtype]
         if not least <= number <= greatest:

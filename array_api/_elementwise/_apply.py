@@ -20,7 +20,7 @@ from .._device import Device
 from .._dtypes import DType, Number, Promotable, Scalar, python_scalar
 from .._router import delegate
 from .._shapes import LARGE, broadcast, check_fits
-from .._typing import Buffer
+from .._typing import Buffer, DenseFunction
 
 Operand: TypeAlias = Array | Scalar
 _Function: TypeAlias = Callable[..., Array]
@@ -144,9 +144,19 @@ def apply(function: _Function, *operands: Operand) -> Array:
         return _creation.full(shape, answer, device=device)
     call = device._functions[name]
     if plan.direct and not any(each is complex for each in types):
-        device._shortcuts[function, *types] = call
+        device._shortcuts[function, *types] = _converting_numbers(call, types, plan.inputs)
     pairs = zip(given, plan.inputs, strict=True)
     return wrap(call(*[_converted(each, dtype, plan, device) for each, dtype in pairs]), device)
+
+
+def _converting_numbers(
+    call: DenseFunction, types: Sequence[Promotable], inputs: Sequence[DType]
+) -> DenseFunction:
+    """Let a shortcut give the backend the very number that `_converted` would."""
+    for place, (given, dtype) in enumerate(zip(types, inputs, strict=True)):
+        if isinstance(given, type) and given is not (kind := _dtypes.PYTHON_TYPE[dtype.kind]):
+            return (lambda x, n: call(x, kind(n))) if place else (lambda n, x: call(kind(n), x))
+    return call
 
 
 def _converted(operand: Any, dtype: DType, plan: _Plan, device: Device) -> object:

@@ -26,13 +26,13 @@ __all__ = ["KERNEL_FUNCTIONS", "assign", "check_size", "function"]
 
 KERNEL_FUNCTIONS = frozenset(_own.FUNCTIONS)
 _CREATION = frozenset({"arange", "eye", "linspace"})
+_SHARING = frozenset({"broadcast_to", "from_dlpack", "permute_dims", "reshape"})
 _REPLACEMENTS = _elementwise.REPLACEMENTS | _linalg.REPLACEMENTS | _reductions.REPLACEMENTS
 
 
 def function(name: str, launcher: Callable[[], Launcher]) -> Callable[..., Any]:
     """Return the function `name`, on the device that `launcher` gives the current launcher of."""
-    stream, own = launcher().stream, _own.FUNCTIONS.get(name)
-    from_dpnp = _from_dpnp(stream, name)
+    own, from_dpnp = _own.FUNCTIONS.get(name), _from_dpnp(launcher, name)
     if own is None:
         return from_dpnp
 
@@ -56,7 +56,8 @@ def function(name: str, launcher: Callable[[], Launcher]) -> Callable[..., Any]:
     return vecdot
 
 
-def _from_dpnp(stream: Stream, name: str) -> Callable[..., Any]:
+def _from_dpnp(launcher: Callable[[], Launcher], name: str) -> Callable[..., Any]:
+    stream = launcher().stream
     native = _slabs.of_any_size(name, _REPLACEMENTS.get(name) or operator.attrgetter(name)(dpnp))
     creates, is_view = name in _CREATION, name in ("broadcast_to", "permute_dims")
     if name in _transcendental.NAMES:
@@ -67,12 +68,20 @@ def _from_dpnp(stream: Stream, name: str) -> Callable[..., Any]:
         queue = stream.queue
         if creates:
             kwargs["sycl_queue"] = queue
+        if name not in _SHARING:
+            args = tuple(_for_dpnp(launcher(), each) for each in args)
         note_step("dpnp", name)
         if not is_view:
             stream.announce_launches()
         return _run(name, stream, native, *args, **kwargs)
 
     return call
+
+
+def _for_dpnp(run: Launcher, operand: Any) -> Any:
+    """dpnp reads booleans as C++ does, to which any byte but 0 and 1 is undefined."""
+    is_boolean = isinstance(operand, dpnp.ndarray) and operand.dtype.kind == "b"
+    return _own.zeros_and_ones(run, operand) if is_boolean else operand
 
 
 def _pooled_if_possible(
@@ -86,7 +95,7 @@ def assign(run: Launcher, buffer: dpnp.ndarray, key: Any, value: Any) -> None:
     """Do `Backend.assign`."""
     run.stream.queue  # noqa: B018 (refuses a forked child)
     if key is not Ellipsis or not _own.assign(run, buffer, value):
-        _run("assignment", run.stream, _slabs.assign, buffer, key, value)
+        _run("assignment", run.stream, _slabs.assign, buffer, key, _for_dpnp(run, value))
 
 
 def _run(

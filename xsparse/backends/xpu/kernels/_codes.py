@@ -11,6 +11,7 @@ FORM_BITS, RANK_SHIFT = 3, 9
 
 # The flags below a function or a reduction. Without `LEAST`, an extreme is the greatest.
 UNSIGNED, LEAST, FLAG_BITS = 1, 2, 2
+BOOLEAN = 2  # Of `elementwise`: an operand is true if its byte is anything but zero.
 
 # The functions of `elementwise`: of any dtype, of floats, of integers, and the tests.
 ADD, SUBTRACT, MULTIPLY, NEGATIVE, MAXIMUM, MINIMUM, CLIP, WHERE, SIGN, ABS = range(10)

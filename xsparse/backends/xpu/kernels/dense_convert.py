@@ -30,6 +30,8 @@ def _load_integers(like: Pack, x: Array, dtype: int, place: int) -> Pack:
         return cast(load(like, retype(x, np.uint16), place), np.int64)
     if dtype == codes.INT8:
         return cast(load(like, retype(x, np.int8), place), np.int64)
+    if dtype == codes.BOOL:
+        return cast(load(like, x, place) != 0, np.int64)
     return cast(load(like, x, place), np.int64)
 
 

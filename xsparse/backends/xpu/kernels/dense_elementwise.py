@@ -156,6 +156,7 @@ def elementwise(
     no, size = cast(zero, np.uint8), packs.length(zero)
     # Unsigned integers compare as signed ones do once their top bits are inverted.
     flip = 1 << (packs.bit_width(zero) - 1) if function & codes.UNSIGNED else 0
+    are_truths = packs.bit_width(zero) == 8 and function & codes.BOOLEAN != 0
     function >>= codes.FLAG_BITS
     xs = view_of(zero, x, x_origin, layout, table, 0)
     ys = view_of(zero, y, y_origin, layout, table, 1)
@@ -168,6 +169,8 @@ def elementwise(
         mask_block = fetch(masks, first, count, mask_buffer)
         for place in steps(team.lane, count, team.lanes * size):
             left, right = read(xs, x_block, place), read(ys, y_block, place)
+            if are_truths:
+                left, right = cast(left != 0, zero), cast(right != 0, zero)
             if function >= codes.EQUAL:
                 answer = _test(left, right, function, flip)
                 write(retype(out, np.int8), first + place, answer, count - place)

@@ -10,8 +10,9 @@ from ..._runtime.buffers import Buffer
 from ..._runtime.launch import Launcher
 from . import complexes, copies, elementwise, reductions, scans, sorting
 from .copies import assign
+from .elementwise import zeros_and_ones
 
-__all__ = ["FUNCTIONS", "assign"]
+__all__ = ["FUNCTIONS", "assign", "zeros_and_ones"]
 
 _Function = Callable[..., Buffer | None]
 _COMPLEX = {np.dtype(np.complex64), np.dtype(np.complex128)}

@@ -36,6 +36,7 @@ Operand: TypeAlias = Buffer | int | float
 _Function: TypeAlias = Callable[..., Buffer | None]
 
 _BOOL = np.dtype(np.bool)
+_FLAGS = {"b": codes.BOOLEAN, "u": codes.UNSIGNED}
 _COSTS = {codes.FLOOR_DIVIDE: 8, codes.REMAINDER: 8}
 
 
@@ -87,12 +88,17 @@ def launch(
         run(
             ("elementwise", BUILDS[dtype]),
             run.tile(size, cost=_COSTS.get(function, 1)),
-            function << codes.FLAG_BITS | codes.UNSIGNED * (dtype.kind == "u"),
+            function << codes.FLAG_BITS | _FLAGS.get(dtype.kind, 0),
             layout.forms,
             layout.table(run),
             *(x_memory, x_origin, y_memory, y_origin, mask, extra, out),
         )
     return with_strides(out, strides)
+
+
+def zeros_and_ones(run: Launcher, x: Buffer) -> Buffer:
+    """Copy booleans so that each true byte is 1, as other libraries' need not be."""
+    return launch(run, codes.NOT_EQUAL, _BOOL, x)
 
 
 def _common(x: Operand | complex, y: Operand | complex) -> DType | None:

@@ -162,6 +162,10 @@ def _reduce(
     if dtype not in BUILDS or not x.size:
         return None
     out_dtype = dtype if out_dtype is None else out_dtype
+    if dtype == _BOOL and function == codes.EXTREME:  # These ask only whether a byte is zero.
+        function = codes.ALL if least else codes.ANY
+    elif dtype == _BOOL and function == codes.WIDE_SUM:
+        function = codes.COUNT
     read, copies = (geometry(x), 1) if function == codes.PRODUCT else _distinct(x, axis)
     plan = _plan(run.plan, axis, keepdims, False, read)
     out = _launch(run, function, plan, dtype, out_dtype, x, least=least)
@@ -237,6 +241,7 @@ def _find(
     if x.dtype not in BUILDS or not x.size:
         return None
     axes = tuple(range(x.ndim)) if axis is None else (axis,)
+    x = elementwise.zeros_and_ones(run, x) if x.dtype == _BOOL else x
     plan = _plan(run.plan, axes, keepdims, True, geometry(x))
     found = _launch(run, codes.FIND, plan, x.dtype, x.dtype, x, least=least)
     return with_strides(found, plan.strides)
