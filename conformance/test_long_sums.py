@@ -3,7 +3,6 @@
 Equal terms are the hard case: their roundings all lean one way. Answers are worked out in float64.
 """
 
-import contextlib
 import functools
 from unittest import mock
 
@@ -156,15 +155,10 @@ def check(name, count):
         )
 
 
-@contextlib.contextmanager
 def composed(device):
     """Hide the backend's optional operations."""
-    primitives = device._backend.primitives
-    with contextlib.ExitStack() as stack:
-        for name, operation in registry().items():
-            if not operation.is_required and hasattr(primitives, name):
-                stack.enter_context(mock.patch.object(primitives, name, None))
-        yield
+    hidden = {operation: [] for operation in registry().values() if not operation.is_required}
+    return mock.patch.dict(device._backend.primitives._by_operation, hidden)
 
 
 @pytest.fixture

@@ -1,20 +1,21 @@
 """An override that is misspelt, wrongly typed or never tested cannot pass unnoticed."""
 
+import inspect
 import subprocess
 import sys
 import types
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import xsparse as xs
-from array_api.backend import OPERATIONS, Overrides, Primitives, operation
+from array_api.backend import OPERATIONS, Overrides, operation
 from array_api.extend import recorded
-from conformance.ops import test_operations
 from conformance.ops.trial import try_operation
 from xsparse.backends.cpu import CpuBackend
-from xsparse.ops import registry, segments
+from xsparse.ops import gathering, registry, segments
 
 HEADER = """
 import numpy as np
@@ -131,26 +132,79 @@ def test_the_kit_fails_an_operation_without_a_case():
         del OPERATIONS["doubled"]
 
 
-def test_the_methods_of_a_primitives_subclass_still_override():
-    host = CpuBackend()
-    methods = {
-        name: staticmethod(getattr(host.primitives, name))
-        for name in Primitives.__abstractmethods__
-    }
-    methods["lengths"] = lambda self, offsets: np.diff(offsets)
+def ran_override(backend):
+    """Tell whether `lengths` went to the override, which is the only user of `np.diff`."""
+    offsets = xs.asarray([0, 2, 7], dtype="int64", device=xs.Device("mine", 0, backend))
+    with mock.patch.object(np, "diff", side_effect=np.diff) as diff:
+        assert segments.lengths(offsets).tolist() == [2, 5]
+    return diff.called
+
+
+def backend_with(load, declaration, **attributes):
+    load(GOOD.replace('dtypes=["int64"]', declaration), "xsparse.backends.cpu.ops.segments")
     backend = CpuBackend()
-    backend.primitives = type("Mine", (Primitives,), methods)()
-    device = xs.Device("mine", 0, backend)
-    try_operation(segments.lengths, device)
-    test_operations.test_no_method_is_a_misspelt_operation(device)
-    backend.primitives.rows_time_dense = None
-    with pytest.raises(AssertionError, match="did you mean rows_times_dense"):
-        test_operations.test_no_method_is_a_misspelt_operation(device)
+    vars(backend).update(attributes)
+    backend.primitives = Overrides("xsparse.backends.cpu.ops", backend.primitives._context, backend)
+    return backend
+
+
+@pytest.mark.parametrize(
+    ("declaration", "attributes", "runs"),
+    [
+        ('modes=["numpy"]', {"default_mode": "numpy"}, True),
+        ('modes=["numpy"]', {"default_mode": "numba"}, False),
+        ('modes=["numpy"]', {"default_mode": "numba", "mode": "numpy"}, True),
+        ('modes=["numpy"]', {"default_mode": "numpy", "mode": "numba"}, False),
+        ("needs_float64=True", {"has_float64": True}, True),
+        ("needs_float64=True", {"has_float64": False}, False),
+    ],
+)
+def test_an_override_runs_only_where_it_says(load, declaration, attributes, runs):
+    assert ran_override(backend_with(load, declaration, **attributes)) == runs
+
+
+def test_a_misspelt_mode_is_refused(load):
+    with pytest.raises(TypeError, match=r"names \('nunpy',\), but the modes are"):
+        backend_with(load, 'modes=["nunpy"]').primitives.declared_for(segments.lengths)
+
+
+@pytest.mark.every_mode
+def test_arguments_by_name_reach_the_override(device):
+    starts, counts = xs.asarray([10]), xs.asarray([3])
+    assert segments.ranges(starts, counts, step=5)[0].tolist() == [10, 15, 20]
+    assert segments.ranges(counts=counts, starts=starts)[0].tolist() == [10, 11, 12]
+    blocks, index = xs.reshape(xs.asarray([4, 5]), (1, 2, 1)), xs.asarray([1, -1])
+    assert gathering.gather(blocks, index, fill=np.int64(9)).ravel().tolist() == [5, 9]
+
+
+@pytest.mark.parametrize("name", registry())
+def test_no_operation_drops_an_argument(device, name):
+    called = registry()[name]
+    parameters = list(inspect.signature(called.declaration).parameters)
+    given = [xs.zeros(1)] * len(parameters)
+    with pytest.raises(TypeError, match="unexpected keyword argument 'unknown'"):
+        called(*given, unknown=1)
+    with pytest.raises(TypeError, match=f"multiple values for argument '{parameters[-1]}'"):
+        called(*given, **{parameters[-1]: 1})
+    with pytest.raises(TypeError, match="too many positional arguments"):
+        called(*given, 1)
+
+
+def test_an_operation_cannot_have_a_parameter_that_overrides_would_miss():
+    def scaled(x: xs.Array, *, by: int = 2) -> xs.Array:
+        return x * by
+
+    with pytest.raises(TypeError, match="by position, not as by"):
+        operation(scaled)
+    assert "scaled" not in OPERATIONS
 
 
 def test_the_primitives_are_those_of_the_released_contract():
-    required = {name for name, each in registry().items() if each.is_required}
-    assert required == Primitives.__abstractmethods__
+    assert {name for name, each in registry().items() if each.is_required} == {
+        *("extrema", "prefix_sum", "compact", "positions", "expand", "gather", "scatter"),
+        *("sort_keys", "search_sorted", "merge", "segment_reduce"),
+        *("neighbour_pairs", "window_pairs", "gather_multiply_add"),
+    }
 
 
 def test_the_namespace_works_without_importing_xsparse_first():

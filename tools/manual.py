@@ -7,7 +7,7 @@ import itertools
 from pathlib import Path
 
 import xsparse as xs
-from array_api.backend import Operation, Override, Overrides
+from array_api.backend import Operation, Override
 from array_api.extend import resolve_device
 from conformance.standard.names import MAIN
 from xsparse.ops import registry
@@ -77,7 +77,6 @@ def reference_page() -> str:
 
 def _versions(operation: Operation[..., object], kind: str) -> str:
     overrides = resolve_device(kind)._backend.primitives
-    assert isinstance(overrides, Overrides)
     return "; ".join(map(_accepted, overrides.declared_for(operation))) or "composed"
 
 

@@ -6,7 +6,6 @@ from .._shapes import allocation_error, check_allocation
 from ._contract import Backend
 from ._operation import OPERATIONS, Operation, Override, implements, operation, primitive
 from ._overrides import Overrides
-from ._primitives import Primitives
 from ._structures import InvalidCountsError, Pairs, Segments, Window
 
 __all__ = [
@@ -18,7 +17,6 @@ __all__ = [
     "Override",
     "Overrides",
     "Pairs",
-    "Primitives",
     "Segments",
     "Window",
     "allocation_error",

@@ -11,7 +11,6 @@ from typing import Generic, Self, cast
 from .._dtypes import DType
 from .._typing import Buffer, DenseFunction, HostArray
 from ._overrides import Overrides
-from ._primitives import Primitives
 from ._structures import BufferT
 
 
@@ -32,7 +31,7 @@ class Backend(ABC, Generic[BufferT]):
     library: str
     """The dense library, as ``profile`` reports it."""
 
-    primitives: Overrides | Primitives[BufferT]
+    primitives: Overrides
     """Its versions of the operations in `xsparse.ops`."""
 
     is_gpu: bool = False
@@ -55,6 +54,9 @@ class Backend(ABC, Generic[BufferT]):
 
     mode: str | None = None
     """The forced path, or None to let the backend choose."""
+
+    default_mode: str | None = None
+    """The path that it takes when none is forced, or None if it chooses call by call."""
 
     @classmethod
     @abstractmethod

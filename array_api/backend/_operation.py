@@ -19,7 +19,7 @@ from ._structures import Pairs, Segments
 _P = ParamSpec("_P")
 _R = TypeVar("_R", covariant=True)
 _Function = TypeVar("_Function", bound=Callable[..., object])
-_PLAIN = (int, float, np.generic, type(NotImplemented))
+_SCALARS = (int, float, np.generic)
 
 OPERATIONS: dict[str, Operation[..., object]] = {}
 """Those that have been declared so far, by name."""
@@ -35,7 +35,7 @@ class Override:
         The operation's.
     function
         The version itself.
-    dtypes, when, work
+    dtypes, when, work, modes, needs_float64
         As given to `implements`.
     """
 
@@ -44,13 +44,15 @@ class Override:
     dtypes: tuple[DType, ...] | None
     when: Callable[..., object] | None
     work: Callable[..., int] | None
+    modes: tuple[str, ...] | None = None
+    needs_float64: bool = False
 
 
 class Operation(Generic[_P, _R]):
     """A step of an algorithm that a backend may do in its own way. Call it with arrays.
 
-    Arguments are passed by position. The first is an array, a `Segments` or a device, and says
-    where it runs. They are checked already, dense, and of any strides.
+    The first argument is an array, a `Segments` or a device, and says where it runs. Arguments are
+    checked already, dense, and of any strides. An override is given all of them, by position.
 
     Parameters
     ----------
@@ -75,47 +77,67 @@ class Operation(Generic[_P, _R]):
         self.name, self.family = declaration.__name__, declaration.__module__.rpartition(".")[2]
         self.declaration, self.is_required = declaration, is_required
         self.overrides: list[Override] = []
+        self._signature = inspect.signature(declaration)
+        parameters = self._signature.parameters.values()
+        if others := [each for each in parameters if each.kind > each.POSITIONAL_OR_KEYWORD]:
+            raise TypeError(f"{self.name} must take each argument by position, not as {others[0]}")
+        self._defaults = tuple(each.default for each in parameters)
+        self._required_count = sum(each.default is each.empty for each in parameters)
         first = OPERATIONS.setdefault(self.name, self).declaration
         if first.__module__ != declaration.__module__:
             raise TypeError(f"{first.__module__} already declares the operation {self.name}")
 
-    @property
+    @functools.cached_property
     def typed(self) -> int:
         """The place of the argument whose dtype an override accepts or not: the first array."""
         *hints, _result = annotations_of(self.declaration).values()
         return hints.index(Array) if Array in hints else 0
 
-    def __call__(self, *arguments: _P.args, **_: _P.kwargs) -> _R:
-        if (result := self.overridden(*arguments, **_)) is not None:
-            return result
-        if self.is_required:
-            device = _device_of(arguments[0])
-            raise NotImplementedError(f"{device} lacks the primitive {self.name} for these inputs")
-        return self.declaration(*arguments, **_)
+    def __call__(self, *arguments: _P.args, **named: _P.kwargs) -> _R:
+        result = self.overridden(*arguments, **named)
+        return self.declaration(*arguments, **named) if result is None else result
 
-    def overridden(self, *arguments: _P.args, **_: _P.kwargs) -> _R | None:
+    def overridden(self, *arguments: _P.args, **named: _P.kwargs) -> _R | None:
         """Run the backend's own version, for a caller that can do better than the composed form.
 
         Parameters
         ----------
-        *arguments, **_
+        *arguments, **named
             The operation's.
 
         Returns
         -------
         object
-            Its result, or None if the backend has no version that takes these arguments.
+            Its result, or None if the backend has no version that accepts these arguments.
         """
-        device = _device_of(arguments[0])
-        if (own := getattr(device._backend.primitives, self.name, None)) is None:
+        given: tuple[Any, ...] = arguments
+        if named or not self._required_count <= len(given) <= len(self._defaults):
+            bound = self._signature.bind(*arguments, **named)
+            bound.apply_defaults()
+            given = bound.args
+        first = given[0].keys if type(given[0]) is Segments else given[0]
+        device: Device = first if type(first) is Device else first._device
+        overrides = device._backend.primitives
+        if not overrides._by_operation[self]:
             return None
-        result = own(*[to_buffers(each, device) for each in arguments])
-        return None if result is NotImplemented else _to_arrays(result, device)  # type: ignore[return-value]
 
+        contiguous, buffers = device._backend.contiguous, []
+        for value in given + self._defaults[len(given) :]:
+            if isinstance(value, Array):
+                value = contiguous(value._data)
+            elif type(value) is Segments:
+                value = Segments(contiguous(value.offsets._data), contiguous(value.keys._data))
+            elif type(value) is Pairs:
+                sources, targets, starts = value
+                value = Pairs(contiguous(sources._data), contiguous(targets._data), starts)
+            buffers.append(value)
 
-def _device_of(first: Any) -> Device:
-    first = first.keys if type(first) is Segments else first
-    return first if type(first) is Device else first._device
+        result: Any = overrides._run(self, *buffers)
+        if isinstance(result, tuple):
+            result = _to_arrays(result, device)
+        elif result is not None and not isinstance(result, _SCALARS):
+            result = wrap(result, device)
+        return result  # type: ignore[no-any-return]
 
 
 def operation(composed: Callable[_P, _R]) -> Operation[_P, _R]:
@@ -134,7 +156,7 @@ def operation(composed: Callable[_P, _R]) -> Operation[_P, _R]:
     Raises
     ------
     TypeError
-        If another module has declared an operation of that name.
+        If another module has declared an operation of that name, or a parameter is keyword-only.
     """
     return Operation(composed, is_required=False)
 
@@ -166,6 +188,8 @@ def implements(
     dtypes: Collection[DTypeLike] | None = None,
     when: Callable[..., object] | None = None,
     work: Callable[..., int] | None = None,
+    modes: Collection[str] | None = None,
+    needs_float64: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Mark a function in a backend's package of `Overrides` as its version of an operation.
 
@@ -175,7 +199,7 @@ def implements(
     bits do not depend on the thread count.
 
     A call goes to the first version that accepts it, those with `work` first, and else to the
-    composed form. A version that can only tell midway declines by returning ``NotImplemented``.
+    composed form. All that a version declines is declared here: once called, it must answer.
 
     Parameters
     ----------
@@ -188,6 +212,10 @@ def implements(
     work
         Given those, estimates how many items the call moves. It is for a
         version that the context passes over when that is small.
+    modes
+        Those of the backend's `modes`, such as launch plans, in which it runs. By default all.
+    needs_float64
+        Whether it computes in float64 whatever its inputs, so that a device without declines it.
 
     Returns
     -------
@@ -207,27 +235,18 @@ def implements(
         for test in filter(None, (when, work)):  # Each must be able to take the arguments.
             inspect.signature(test).bind(*inspect.signature(declared.declaration).parameters)
         accepted = None if dtypes is None else tuple(map(as_dtype, dtypes))
-        declared.overrides.append(Override(declared.name, function, accepted, when, work))
+        only = None if modes is None else tuple(modes)
+        declared.overrides.append(
+            Override(declared.name, function, accepted, when, work, only, needs_float64)
+        )
         return function
 
     return register
 
 
-def to_buffers(value: object, device: Device) -> object:
-    """Replace the arrays in an argument by contiguous buffers."""
-    if isinstance(value, Array):
-        return device._backend.contiguous(value._data)
-    if type(value) is Segments:
-        return Segments(to_buffers(value.offsets, device), to_buffers(value.keys, device))
-    if type(value) is Pairs:
-        sources, targets, starts = value
-        return Pairs(to_buffers(sources, device), to_buffers(targets, device), starts)
-    return value
-
-
 def _to_arrays(value: Any, device: Device) -> object:
     if not isinstance(value, tuple):
-        return value if isinstance(value, _PLAIN) else wrap(value, device)
+        return value if isinstance(value, _SCALARS) else wrap(value, device)
     if isinstance(value, Pairs):
         return Pairs(wrap(value.sources, device), wrap(value.targets, device), value.starts)
     if isinstance(value, Segments):

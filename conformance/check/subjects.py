@@ -76,7 +76,7 @@ class DeviceSubject:
         """Run a case as a user's calls would go, and forced, which makes the tiles tiny."""
         device = self.device
         every = [each for each in table.settings_of(function) if trial.is_possible(each, device)]
-        if plan := getattr(self._backend, "plan_name", None):
+        if plan := getattr(self._backend, "default_mode", None):
             # Another plan's modules are not what this device would use. A processor's own tiles
             # are larger than most cases, so it learns little from running them unforced.
             yield from trial.attempts(function, device, [plan], every)

@@ -15,15 +15,15 @@ def supervised(names, context, run):
     """
     original, is_inside = Operation.__call__, False
 
-    def call(operation, *arguments):
+    def call(operation, *arguments, **named):
         nonlocal is_inside
         if is_inside or operation.name not in names:
-            return original(operation, *arguments)
+            return original(operation, *arguments, **named)
         text = f"{operation.name}{_brief(arguments)}"
         announce(f"{text} in {context}", operation.name)
         before, is_inside = _contents(arguments), True
         try:
-            result = original(operation, *arguments)
+            result = original(operation, *arguments, **named)
         finally:
             is_inside = False
         assert _contents(arguments) == before, f"an input was changed by {text}"

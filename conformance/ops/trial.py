@@ -3,13 +3,11 @@
 import contextlib
 import functools
 import itertools
-from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 
 import xsparse as xs
-from array_api.backend import Overrides
 from xsparse.ops import registry
 
 from ..attempts import Attempt, run_all
@@ -19,36 +17,16 @@ from .supervision import supervised
 from .table import CASES, settings_of
 
 
-class Version(NamedTuple):
-    """A backend's version of an operation: where its function is kept, and what it accepts."""
-
-    label: str
-    holder: object
-    attribute: str
-    dtypes: tuple
-    skipped: int  # The arguments before the operation's own.
-
-
-def versions_of(operation, device):
-    primitives = device._backend.primitives
-    if isinstance(primitives, Overrides):
-        return [
-            Version(each.function.__name__, each, "function", each.dtypes or (), skipped=1)
-            for each in primitives.declared_for(operation)
-        ]
-    has_method = getattr(primitives, operation.name, None) is not None
-    return [Version(operation.name, primitives, operation.name, (), skipped=0)] * has_method
-
-
 def try_operation(operation, device):
     """Fail unless it has cases, they hold, and they ran each override in each declared dtype."""
     assert CASES[operation.name], (
         f"{operation.name} has no case; add one to conformance/ops/cases/{operation.family}.py"
     )
-    versions, ran = versions_of(operation, device), set()
+    ran = set()
     for function in CASES[operation.name]:
         ran |= {run[1:] for run in _run(function, device) if run[0] == operation.name}
-    for label, _, _, dtypes, _ in versions:
+    for override in device._backend.primitives.declared_for(operation):
+        label, dtypes = override.function.__name__, override.dtypes or ()
         used = {dtype for name, dtype in ran if name == label}
         assert used, f"no case ran {label} on {device}: every call went to another version"
         untried = sorted(set(supported([dtype.name for dtype in dtypes], device)) - used)
@@ -75,8 +53,9 @@ def _run(function, device):
     ran = set()
     with contextlib.ExitStack() as stack:
         for name, operation in registry().items():
-            for version in versions_of(operation, device) if function in CASES[name] else ():
-                stack.enter_context(_watched(operation, version, ran))
+            if function in CASES[name]:
+                for override in device._backend.primitives.declared_for(operation):
+                    stack.enter_context(_watched(operation, override, ran))
         run_all(attempts(function, device, device._backend.modes or [None], settings_of(function)))
     return ran
 
@@ -87,14 +66,14 @@ def _run_once(function, device, settings, mode):
         function(device, np.random.default_rng(0), **settings)
 
 
-def _watched(operation, version, ran):
-    original = getattr(version.holder, version.attribute)
+def _watched(operation, override, ran):
+    original = override.function
 
-    def watch(*arguments):
-        result = original(*arguments)
+    def watch(context, *arguments):
+        result = original(context, *arguments)
         if result is not NotImplemented:
-            typed = arguments[version.skipped + operation.typed]
-            ran.add((operation.name, version.label, str(getattr(typed, "dtype", ""))))
+            dtype = getattr(arguments[operation.typed], "dtype", "")
+            ran.add((operation.name, original.__name__, str(dtype)))
         return result
 
-    return mock.patch.object(version.holder, version.attribute, watch)
+    return mock.patch.object(override, "function", watch)

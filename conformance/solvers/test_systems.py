@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse.linalg
 
 import xsparse as xs
+from xsparse.ops import products
 
 from ..inputs import sparse_from
 from .problems import (
@@ -263,9 +264,9 @@ def test_the_host_reads_a_few_scalars_now_and_then(device, name):
     with watch as read, xs.profile() as calls:
         solve(name, matrix, b, **options)
     # The composed product reads two sizes each time, and a backend need not override it.
-    composed = not hasattr(device._backend.primitives, "rows_times_dense")
-    products = sum(step.endswith(":segment_reduce") for step in calls[0].steps) * composed
-    assert read.call_count < 60 + 2 * products
+    composed = not device._backend.primitives.declared_for(products.rows_times_dense)
+    reductions = sum(step.endswith(":segment_reduce") for step in calls[0].steps) * composed
+    assert read.call_count < 60 + 2 * reductions
     assert max(call.args[1].size for call in read.call_args_list) < 300
     assert [call.op for call in calls] == [name]
     assert calls[0].host_bytes < b.nbytes

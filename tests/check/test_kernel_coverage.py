@@ -20,7 +20,7 @@ def planned(xpu, monkeypatch):
         backend, stream = xpu._backend, xpu._backend._stream
         plan = dataclasses.replace(getattr(plans, choice)(stream.device), **changes)
         loaded = modules.Modules(stream)
-        monkeypatch.setattr(backend, "plan_name", plan.name)
+        monkeypatch.setattr(backend, "default_mode", plan.name)
         for mode, each in {None: plan, **plans.FORCED_PLANS}.items():
             monkeypatch.setitem(backend._launchers, mode, launch.Launcher(stream, loaded, each))
         return DeviceSubject(xpu)

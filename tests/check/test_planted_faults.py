@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import xsparse as xs
+from array_api.backend import Overrides
 from conformance.check.session import run_trial
 from conformance.check.subjects import DeviceSubject, NamespaceSubject
 from tests.check import faults
@@ -83,9 +84,13 @@ def toy_with(name, fault):
         return toy_backend._on_buffers(faulty)
 
     backend, host = toy_backend.ToyBackend(), toy_backend._HOST
-    if name in toy_backend.Primitives.__abstractmethods__:
-        backend.primitives = toy_backend.ToyPrimitives()
-        setattr(backend.primitives, name, planted(getattr(host.primitives, name)))
+    if name in dict(faults.PRIMITIVE):
+        faulty = planted(getattr(host.primitives, name))
+
+        def borrow(override, arguments):
+            return faulty if override.name == name else toy_backend.borrow(override, arguments)
+
+        backend.primitives = Overrides(toy_backend.__name__, borrow)
     else:
         usual = backend.function
         backend.function = lambda key: planted(host.function(key)) if key == name else usual(key)

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import xsparse as xs
-from array_api.backend import _operation
+from array_api.backend import Operation, Pairs, Segments
 from array_api.extend import receipt
 from xsparse.backends.cpu import _memory
 
@@ -93,12 +93,18 @@ def fence(patch, side, device):
     elif not isinstance((stream := device._backend._stream).pool, UsmFences):
         # For good: blocks that outlive the test must find their way back to be unprotected.
         stream.pool = UsmFences(side, stream.queue)
-    plain = _operation.to_buffers
+    plain = Operation.overridden
 
-    def to_buffers(value, owner):
-        return plain(xs.asarray(value, copy=True) if isinstance(value, xs.Array) else value, owner)
+    def overridden(operation, *arguments, **named):
+        return plain(operation, *map(_copied, arguments), **named)
 
-    patch.setattr(_operation, "to_buffers", to_buffers)
+    patch.setattr(Operation, "overridden", overridden)
+
+
+def _copied(value):
+    if isinstance(value, Pairs | Segments):
+        return value._make(map(_copied, value))
+    return xs.asarray(value, copy=True) if isinstance(value, xs.Array) else value
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import xsparse as xs
+from xsparse.ops import convolution
 
 torch = pytest.importorskip("torch")
 sp = pytest.importorskip("xsparse.torch")
@@ -34,9 +35,9 @@ def test_memory_is_shared_both_ways():
 
 
 def test_the_device_setting_runs_kernels_on_xpu_for_cpu_tensors(xpu, monkeypatch):
-    kind, calls = xpu._backend.primitives, []
-    original = kind.gather_multiply_add
-    monkeypatch.setattr(kind, "gather_multiply_add", lambda *a: calls.append(1) or original(*a))
+    (override,) = xpu._backend.primitives.declared_for(convolution.gather_multiply_add)
+    original, calls = override.function, []
+    monkeypatch.setattr(override, "function", lambda *a: calls.append(1) or original(*a))
     y = summing(sp.SubMConv3d, 2, 1, 3)(tensor(device="xpu"))
     assert (y.features.device.type, y.features.tolist(), calls) == ("cpu", [[10], [10]], [1])
     assert y.to_coo().device == xpu

@@ -6,8 +6,18 @@ any code of ours that takes them for NumPy's arrays, or asks for float64, fails 
 
 import numpy as np
 
-from array_api.backend import Backend, Pairs, Primitives, Segments, note_transfer
+from array_api.backend import Backend, Overrides, Pairs, Segments, implements, note_transfer
 from xsparse.backends.cpu import CpuBackend
+from xsparse.ops import (
+    convolution,
+    gathering,
+    merging,
+    ordering,
+    reductions,
+    rulebooks,
+    scans,
+    selection,
+)
 
 DLPACK_DEVICE = (12, 0)  # The number that DLPack keeps for experiments.
 
@@ -68,22 +78,17 @@ def _on_buffers(function):
 _HOST = CpuBackend()
 _HOST.mode = "numpy"
 
-# Only the required primitives, so that every composed form is exercised.
-ToyPrimitives = type(
-    "ToyPrimitives",
-    (Primitives,),
-    {
-        name: staticmethod(_on_buffers(getattr(_HOST.primitives, name)))
-        for name in Primitives.__abstractmethods__
-    },
-)
+
+def borrow(override, arguments):
+    """Give each primitive the host's version of it, where a real backend would give its queue."""
+    return _on_buffers(getattr(_HOST.primitives, override.name))
 
 
 class ToyBackend(Backend):
     name = "a pretend accelerator"
     library = "toy"
     has_float64 = False
-    primitives = ToyPrimitives()
+    primitives = Overrides(__name__, borrow)
 
     empty = staticmethod(_on_buffers(_HOST.empty))
     contiguous = staticmethod(_on_buffers(_HOST.contiguous))
@@ -107,3 +112,76 @@ class ToyBackend(Backend):
 
     def function(self, name):
         return _on_buffers(_HOST.function(name))
+
+
+# Only the primitives, so that every composed form is exercised.
+
+
+@implements(scans.extrema)
+def extrema(borrowed, index):
+    return borrowed(index)
+
+
+@implements(scans.prefix_sum)
+def prefix_sum(borrowed, counts):
+    return borrowed(counts)
+
+
+@implements(selection.compact)
+def compact(borrowed, rows, mask):
+    return borrowed(rows, mask)
+
+
+@implements(selection.positions)
+def positions(borrowed, mask):
+    return borrowed(mask)
+
+
+@implements(gathering.expand)
+def expand(borrowed, blocks, counts):
+    return borrowed(blocks, counts)
+
+
+@implements(gathering.gather)
+def gather(borrowed, blocks, index, fill=None):
+    return borrowed(blocks, index, fill)
+
+
+@implements(gathering.scatter)
+def scatter(borrowed, rows, index, size, fill):
+    return borrowed(rows, index, size, fill)
+
+
+@implements(ordering.sort_keys)
+def sort_keys(borrowed, keys, bound):
+    return borrowed(keys, bound)
+
+
+@implements(ordering.search_sorted)
+def search_sorted(borrowed, keys, queries):
+    return borrowed(keys, queries)
+
+
+@implements(merging.merge)
+def merge(borrowed, left, right):
+    return borrowed(left, right)
+
+
+@implements(reductions.segment_reduce)
+def segment_reduce(borrowed, rows, offsets, reduction, initial):
+    return borrowed(rows, offsets, reduction, initial)
+
+
+@implements(rulebooks.neighbour_pairs)
+def neighbour_pairs(borrowed, keys, shifts):
+    return borrowed(keys, shifts)
+
+
+@implements(rulebooks.window_pairs)
+def window_pairs(borrowed, keys, grid, window, out_grid):
+    return borrowed(keys, grid, window, out_grid)
+
+
+@implements(convolution.gather_multiply_add)
+def gather_multiply_add(borrowed, features, weights, bias, pairs, sites):
+    return borrowed(features, weights, bias, pairs, sites)

@@ -45,8 +45,10 @@ class XpuBackend(Backend["Buffer"]):
             mode: launch.Launcher(self._stream, loaded, plan) for mode, plan in plans
         }
         self.kernel_functions = _dense.KERNEL_FUNCTIONS
-        self.plan_name = self._launchers[None].plan.name
-        self.primitives = Overrides(f"{__package__}.ops", lambda *_: self._launchers[self.mode])
+        self.default_mode = self._launchers[None].plan.name
+        self.primitives = Overrides(
+            f"{__package__}.ops", lambda *_: self._launchers[self.mode], self
+        )
 
     @classmethod
     def discover(cls) -> Sequence[Self]:

@@ -16,6 +16,7 @@ from .._runtime.launch import FLOATS, Launcher, bits, build_of
 from .._runtime.plans import SUB_GROUP_WIDTH, Tiling
 from .ordering import sorted_runs
 
+_COMPLEX = np.complex64, np.complex128
 _MOST_PIECES = 128  # What a lane of `sum_rows` adds one after another: terms, or sums of them.
 _ENTRIES_PER_CELL = 8  # At least, so that clearing and adding up a chunk's table costs little.
 
@@ -49,38 +50,54 @@ def reduce_segments(run: Launcher, rows: Buffer, offsets: Buffer, reduction: Red
     reductions.reduce_segments,
     dtypes=(np.int64, *FLOATS),
     when=lambda rows, _, reduction: rows.ndim == 1 and reduction in ("min", "max", "sum"),
+    modes=["chunks"],
 )
 def serial_reduce_segments(
     run: Launcher, rows: Buffer, offsets: Buffer, reduction: Reduction
 ) -> Buffer:
     """These are exact in any order, and a processor has no idle lanes to cut long segments for."""
-    if run.plan.lanes > 1:
-        return NotImplemented  # type: ignore[no-any-return]
     column, initial = view(rows, (rows.size, 1), rows.dtype), identity(reduction, rows.dtype)
     out = segment_reduce(run, column, offsets, reduction, initial)
     return view(out, (out.size,), out.dtype)
 
 
+def _is_sum(rows: Buffer, index: Buffer, size: int, reduction: Reduction) -> bool:
+    return reduction == "sum" and rows.size > 0
+
+
 @implements(
     reductions.scatter_reduce,
-    dtypes=(np.int64, np.complex64, np.complex128, *FLOATS),
-    when=lambda rows, _, __, reduction: rows.size and reduction == "sum",
+    dtypes=(np.int64, *FLOATS, *_COMPLEX),
+    when=_is_sum,
+    modes=["chunks"],
+    needs_float64=True,
 )
+def serial_scatter_reduce(
+    run: Launcher, rows: Buffer, index: Buffer, size: int, reduction: Reduction
+) -> Buffer:
+    """Each chunk adds its rows to a table of its own, which spares the sort."""
+    parts = _real_parts(rows)
+    kernel = "tally_integers" if rows.dtype.kind == "i" else ("tally_rows", build_of(parts), "f8")
+    out = run.empty((size, parts.shape[1]), parts.dtype)
+    tally(run, kernel, index.size, out, parts, parts.shape[1], index)
+    return out if parts is rows else view(out, (size, rows.shape[1]), rows.dtype)
+
+
+@implements(reductions.scatter_reduce, dtypes=(*FLOATS, *_COMPLEX), when=_is_sum)
 def scatter_reduce(
     run: Launcher, rows: Buffer, index: Buffer, size: int, reduction: Reduction
 ) -> Buffer:
-    width, kind = rows.shape[1], rows.dtype.kind
-    if kind == "c":
-        parts = view(rows, (rows.shape[0], 2 * width), rows.dtype.char.lower())
-        return view(scatter_reduce(run, parts, index, size, reduction), (size, width), rows.dtype)
-    if run.plan.lanes > 1 or not run.stream.has_float64:
-        if kind == "i":
-            return NotImplemented  # type: ignore[no-any-return]
-        order, offsets = sorted_runs(run, index, size)
-        return sum_rows(run, offsets, rows, order, None)
-    kernel = "tally_integers" if kind == "i" else ("tally_rows", build_of(rows), "f8")
-    out = run.empty((size, width), rows.dtype)
-    return tally(run, kernel, index.size, out, rows, width, index)
+    parts = _real_parts(rows)
+    order, offsets = sorted_runs(run, index, size)
+    out = sum_rows(run, offsets, parts, order, None)
+    return out if parts is rows else view(out, (size, rows.shape[1]), rows.dtype)
+
+
+def _real_parts(rows: Buffer) -> Buffer:
+    """View complex rows as real ones of twice the width."""
+    if rows.dtype.kind != "c":
+        return rows
+    return view(rows, (rows.shape[0], 2 * rows.shape[1]), rows.dtype.char.lower())
 
 
 @implements(reductions.count_index, when=lambda index, _: index.size)
