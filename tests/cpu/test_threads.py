@@ -122,7 +122,7 @@ print(threading.active_count())
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() == 1, reason="needs Linux and cores")
-@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize("library", ["torch"])
 def test_another_librarys_threads_give_the_same_bits_and_are_left_alone_after_fork(
     expected, library
 ):
@@ -142,3 +142,28 @@ print(os.waitpid(child, 0)[1])
 """
     counts = dict.fromkeys(("XSPARSE_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), 2)
     assert run_script(code, **counts) == f"{expected} 1 {300**3}\n0"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_products_after_blas_go_on_while_another_thread_forks():
+    """OpenBLAS stops its threads at a fork, so a loop that ran on them would never end."""
+    code = """
+import faulthandler, multiprocessing, threading, warnings
+warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+dense = np.random.default_rng(0).integers(0, 2, (600, 600)).astype(np.float64)
+a, v = xs.to_csr(dense), xs.ones(600, dtype=xs.float64)
+a @ v
+faulthandler.dump_traceback_later(30, exit=True)
+def replace_worker():
+    worker = multiprocessing.get_context("fork").Process()
+    worker.start()
+    worker.join()
+for _ in range(20):
+    dense @ dense  # Not during a fork, which NumPy's own products do not survive.
+    forker = threading.Timer(0.002, replace_worker)
+    forker.start()
+    while forker.is_alive():
+        a @ v
+print(np.array_equal(a @ v, dense.sum(axis=1)))
+"""
+    assert run_script(code, XSPARSE_NUM_THREADS=2, OPENBLAS_NUM_THREADS=2) == "True"

@@ -86,6 +86,12 @@ class Loop:
         scratch = []
         for argument in arguments:
             if isinstance(argument, np.ndarray):
+                flags = argument.flags
+                if not (flags.c_contiguous and flags.aligned and argument.dtype.isnative):
+                    raise ValueError(
+                        f"argument {len(kinds)} of the loop {self.body.__name__} is a strided, "
+                        "misaligned or byte-swapped view; pass a contiguous copy"
+                    )
                 kinds.append(argument.dtype)
                 fields += id(argument), 0
             elif isinstance(argument, Scratch):

@@ -1,6 +1,6 @@
-"""The thread pools of NumPy's BLAS and PyTorch's OpenMP, which share the cores with ours.
+"""The limit on NumPy's BLAS, and PyTorch's OpenMP team, which shares the cores with our pool.
 
-After a call, their threads spin for milliseconds. Ours would fight them for the cores and take half
+After a call, its threads spin for milliseconds. Ours would fight them for the cores and take half
 as long again, so while they spin a job runs on them.
 """
 
@@ -81,11 +81,10 @@ def _blas() -> tuple[Callable[[], int] | None, int | None]:
 
 @functools.cache
 def _teams(has_torch: bool, _process: int) -> list[Team]:
-    """List OpenMP first: its threads do not even yield."""
     # A forked child's OpenMP waits for ever for its parent's threads.
     if sys.platform != "linux" or _may_be_forked():
         return []
-    teams, numpy = [], ctypes.CDLL(_multiarray_umath.__file__)
+    teams = []
     torch = ctypes.CDLL(sys.modules["torch._C"].__file__) if has_torch else None
     if torch is not None and hasattr(torch, "GOMP_parallel"):
 
@@ -94,12 +93,6 @@ def _teams(has_torch: bool, _process: int) -> list[Team]:
             torch.GOMP_parallel(c_void_p(function), c_void_p(job), 0, 0)
 
         teams.append(Team(torch.omp_get_max_threads, in_parallel))
-    if (count := _blas()[0]) is not None and hasattr(numpy, "gotoblas_pthread"):
-
-        def on_each(threads: int, function: int, job: int) -> None:
-            numpy.gotoblas_pthread(min(threads, count()), c_void_p(function), c_void_p(job), 0)
-
-        teams.append(Team(count, on_each))
     return teams
 
 
