@@ -56,7 +56,8 @@ def interface():
             first = seen.setdefault(id(value), full) if callable(value) else full
             yield from describe(full, value) if first == full else [f"{full} is {first}"]
     for name, operation in registry().items():
-        yield f"xsparse.ops.{operation.family}.{name}{signature(operation.declaration)}"
+        if operation.is_required:  # The others may change in any release.
+            yield f"xsparse.ops.{operation.family}.{name}{signature(operation.declaration)}"
     app = typer.main.get_command(importlib.import_module("xsparse.cli._app").app)
     for name, command in sorted(app.commands.items()):
         yield from (f"xsparse {name} {parameter.opts[0]}" for parameter in command.params)

@@ -1,7 +1,8 @@
 """Every operation that a backend may override, a module for each family.
 
-An operation is declared once, with its signature, its contract and its composed form. Those names
-and signatures are public. The plain functions beside them are xsparse's own shorthand.
+An operation is declared once, with its signature, its contract and its composed form. The
+primitives are public. The optional operations, and the plain functions beside them, may change in
+any release.
 """
 
 from __future__ import annotations
