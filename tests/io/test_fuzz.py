@@ -24,6 +24,10 @@ ARRAYS = {
     "sized.tns": b"2 2\n3 3\n1 2 5\n3 1 6\n",
     "plain.tns": b"1 2 1 5\n3 1 2 6\n",
     "x.edges": b"# A graph\nfrom,to,weight\n0,1,2.5\n2,0,1\n",
+    "x.edgelist": b"0 1 {}\n2 0 {'a': [1], 'weight': np.float64(2.5)}\n",
+    "x.adjlist": b"0 2\n1 {}\n2 {'weight': 3}\n1 0\n",
+    "sparse.tns": b"sptensor\n2\n3 3\n2\n1 2 5\n3 1 6\n",
+    "dense.tns": b"tensor\n2\n1 2\n5\n6\n",
     "graph": b"% A graph\n0 1\n2 0\n",
 }
 CLOUDS = {

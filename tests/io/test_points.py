@@ -186,7 +186,11 @@ def test_featureless_noise_is_not_taken_for_another_width(saved):
             ply("ascii").replace(b"vertex 3", b"vertex 2\n").replace(b"face 2", b"face 4"),
             "promises 4 rows",
         ),
-        ("x.ply", ply("ascii").replace(b"float y", b"real y"), "line 6: 'property real y'"),
+        (
+            "x.ply",
+            ply("ascii").replace(b"float y", b"real y"),
+            "line 6: the type 'real' of y is unknown",
+        ),
         ("x.ply", ply("ascii").replace(b"vertex 3", b"point 3"), "element 'vertex'"),
         ("x.ply", ply("binary_big_endian", ())[:-1], "48 bytes, but only 47"),
         ("x.ply", ply("binary_big_endian", faces_first=True)[:-1], "vertex 3 runs past the end"),

@@ -127,6 +127,21 @@ def test_scipy_reads_what_it_can_hold_and_refuses_the_rest(tmp_path):
             scipy.sparse.load_npz(tmp_path / "x.npz")
 
 
+@pytest.mark.parametrize("shape", [(3,), (1,), (0,), (3, 1), (1, 3), (0, 3), (3, 0), (0, 0)])
+@pytest.mark.parametrize("store", [xs.to_dense, xs.to_coo])
+def test_scipy_reads_all_the_matrix_market_that_we_write(shape, store, tmp_path):
+    for dtype in ALL:
+        dense = np.arange(np.prod(shape)).reshape(shape).astype(dtype)
+        x = store(xs.asarray(dense, device="cpu"))
+        xs.io.write(tmp_path / "x.mtx", x)
+        back = xs.io.read(tmp_path / "x.mtx", device="cpu")
+        assert_equal(back, dense)
+        assert back.format == x.format
+        theirs = scipy.io.mmread(tmp_path / "x.mtx", spmatrix=False)
+        theirs = theirs.toarray() if scipy.sparse.issparse(theirs) else theirs
+        np.testing.assert_array_equal(theirs, dense[:, None] if dense.ndim == 1 else dense)
+
+
 @pytest.mark.parametrize("layout", ["coo", "csr", "csc", "bsr", "dia"])
 def test_scipy_npz(layout, tmp_path):
     dense = np.random.default_rng(0).integers(-1, 2, (4, 6))

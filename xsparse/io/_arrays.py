@@ -22,6 +22,7 @@ def read(
     *,
     device: DeviceLike | None = None,
     dtype: DTypeLike | None = None,
+    name: str | None = None,
 ) -> Array:
     """Read an array from a file.
 
@@ -36,6 +37,8 @@ def read(
     dtype
         Applied to the values before duplicates are summed or a triangle is mirrored. By default
         the file's, but real numbers in text are float32 on a device without float64.
+    name
+        In an edge list, the column or attribute that holds the weights.
 
     Returns
     -------
@@ -74,7 +77,9 @@ def read(
         found = identify(source, Wanted.ARRAY)
         if found not in ARRAY_FORMATS:
             raise ValueError(f"it is a point cloud ({found.name}); use xs.io.read_points")
-        x: Array = found.module().read(source, requested)
+        if name is not None and not found.has_names:
+            raise ValueError(f"name is {name!r}, but a {found.name} file holds one unnamed array")
+        x: Array = found.module().read(source, requested, *[name] * found.has_names)
     if dtype is None and found.is_text:
         dtype = narrowed(x.dtype, target.has_float64)
     return xp.asarray(x, dtype=dtype, device=target)

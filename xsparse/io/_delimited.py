@@ -19,7 +19,9 @@ from ._table import IGNORED, SAMPLE
 from ._text import Lines, at_line, is_data, may_be_row
 
 # The comma comes late, because beside any of the others it is a decimal mark.
-_DIALECTS = [Dialect(mark, allows_missing=True) for mark in (";", "|", "\t", ",", None)]
+_DIALECTS = [
+    Dialect(mark, has_text_cells=True, allows_missing=True) for mark in (";", "|", "\t", ",", None)
+]
 _UNIT = r"(?:\s*[(\[].*[)\]]|[ _/](?:mm|cm|m|km|ft))"
 _AXIS = re.compile(rf"(?:(?:pos|position|point|coord)[ _.]?)?([xyz])(?:[ _-]?coord\w*)?{_UNIT}?")
 _SURVEY_AXES = {"easting": "x", "northing": "y", "elevation": "z", "height": "z"}

@@ -10,8 +10,11 @@ import re
 from collections.abc import Sequence
 
 from ._numbers import plain
+from ._text import INLINE_COMMENT
 
 _MISSING = {"", "na", "n/a", "#n/a", "null"}
+_ANY_COMMENT = re.compile(f"(?:{INLINE_COMMENT}).*+")
+_SPACED_COMMENT = re.compile(" # .*+")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,19 +23,24 @@ class Dialect:
 
     delimiter: str | None = None
     decimal_comma: bool = False
-    closing_comment: str = " # "  # A regular expression for its start.
+    has_text_cells: bool = False  # If so, a comment after a row needs spaces around its mark.
     allows_missing: bool = False
-    truncates: bool = False  # Whether an integer in the last column may lose a fraction.
+    truncated: int | None = None  # A column whose integers may lose a fraction, as in a cast.
+
+    @property
+    def inline_comment(self) -> re.Pattern[str]:
+        """The pattern of a comment at the end of a row."""
+        return _SPACED_COMMENT if self.has_text_cells else _ANY_COMMENT
 
     def split(self, line: str) -> list[str]:
-        """Return the cells of a line, without quotes, padding or a closing comment."""
-        if '"' in line:
+        """Return the cells of a line, without quotes, padding or an inline comment."""
+        if '"' in line and not self.inline_comment.search(line.partition('"')[0]):
             spaced = line.strip().replace("\t", " ") if self.delimiter is None else line
             with contextlib.suppress(csv.Error):
                 rows = csv.reader([spaced], delimiter=self.delimiter or " ", skipinitialspace=True)
                 return [cell.strip() for cell in next(rows)]
         if "#" in line or "%" in line:
-            line = re.split(self.closing_comment, line)[0]
+            line = self.inline_comment.sub("", line)
         return [cell.strip() for cell in line.split(self.delimiter)]
 
     def row(self, line: str, width: int) -> list[str]:

@@ -1,48 +1,56 @@
-"""Edge lists, as SNAP and Network Repository publish them: two nodes a line, and maybe a weight."""
+"""Edge lists, as SNAP, NetworkX and data frames have them: two nodes a line, maybe a weight."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from array_api import Array
 
 from ._dialect import Dialect, filled
 from ._duplicates import summed
+from ._edge_attributes import ATTRIBUTES, attribute
+from ._edge_columns import Columns, find_ends, named_columns, names_known_columns
 from ._entries import locating, wide_integer
 from ._formats import EDGES, data_suffix
 from ._numbers import count_numbers, is_number, is_whole, quoted
 from ._source import Source
-from ._table import SAMPLE, Rule, read_table
-from ._text import COMMENT_HASH, Lines, is_data
+from ._table import IGNORED, SAMPLE, Rule, read_table
+from ._text import Lines, at_line, is_data
 from ._types import DType, Values
 
-_COMMENT = rf"\s%|{COMMENT_HASH}"  # Not the sign of a percentage.
-_DIALECTS = [Dialect(mark, closing_comment=_COMMENT) for mark in (None, ",", "\t", ";", "|")]
-_FROM = re.compile(r"(from|source|src|start|row).*|u|i|[a-z][a-z_ ]*1")
-_TO = re.compile(r"(to|target|dst|dest|end|col).*|v|j|[a-z][a-z_ ]*2")
+_DIALECTS = [Dialect(mark) for mark in (None, ",", "\t", ";", "|")]
 # With more nodes, the matrix has more elements than 64 bits can number.
-_MAX_NODE = 3_037_000_498
-_NODES = Rule(
-    lambda table: (np.minimum(*table[:2]) < 0) | (np.maximum(*table[:2]) > _MAX_NODE),
-    f"has a node outside 0 to {_MAX_NODE:,}",
-)
+MAX_NODE = 3_037_000_498
 
 
-def read(source: Source, dtype: DType | None) -> Array:
+class _Header(NamedTuple):
+    names: list[str]
+    ends: tuple[int, int]
+    line: int
+
+
+def read(source: Source, dtype: DType | None, name: str | None = None) -> Array:
     """Read as a square COO matrix, with the nodes' numbers as they are."""
     lines = Lines(source.stream)
-    lines.next_row()
-    numbered = enumerate(lines.peek(), lines.number + 1)
-    top = dict(itertools.islice(((n, line) for n, line in numbered if is_data(line)), SAMPLE))
+    head = lines.peek()
+    comments = lines.take_comments()
+    top = _first_rows(lines.peek(), lines.number + 1)
+    header_rows = 0
     try:
-        columns, header_rows = _read_columns(lines, top, dtype)
+        if top and ATTRIBUTES.fullmatch(next(iter(top.values()))):
+            columns = _read_with_attributes(lines, dtype, name)
+        else:
+            columns, header_rows = _read_columns(lines, top, comments, dtype, name)
     except ValueError as error:
-        if data_suffix(source.path) in EDGES.suffixes or not _may_be_points(list(top.values())):
+        is_named = data_suffix(source.path) in EDGES.suffixes
+        if is_named or not _may_be_points(top) or is_edge_list(head, trust_header=True):
             raise
         raise ValueError(f"{error}; if the file holds points, use xs.io.read_points") from None
     indices = np.stack(columns[:2], dtype=np.int64)
@@ -52,67 +60,139 @@ def read(source: Source, dtype: DType | None) -> Array:
         return summed(indices, weights, (nodes, nodes), dtype=dtype, base=0)
 
 
-def has_pairs(top: list[str]) -> bool:
-    """Tell whether these first rows of a file are edges with no weight, and so cannot be points."""
-    if _may_be_points(top):
-        return False
-    rows = list(map(_dialect(top).split, top))
-    return any(map(_is_edge, rows)) and max(map(len, rows)) == 2
-
-
-def has_header(top: list[str]) -> bool:
-    """Tell whether these first rows of a file name the two ends of an edge."""
+def is_edge_list(lines: list[str], trust_header: bool) -> bool:
+    """Tell whether a file that starts with these lines has edges, and so no points."""
+    top = _first_rows(lines, 1)
+    if any(map(ATTRIBUTES.fullmatch, top.values())):
+        return True
     dialect = _dialect(top)
-    return bool(_header_rows([dialect.split(line) for line in top]))
+    rows = _cells(top, dialect)
+    comments = dict(enumerate(itertools.takewhile(lambda line: not is_data(line), lines), 1))
+    header = trust_header and _header(rows, {n: c for n, c in comments.items() if c.strip()})
+    if header and not {"x", "y", "z"} <= set(map(str.lower, header.names)):
+        return True
+    is_pairs = any(map(_is_edge, rows.values())) and not _may_be_points(top)
+    return is_pairs and max(len(dialect.split(line)) for line in top.values()) == 2
 
 
 def _read_columns(
-    lines: Lines, top: dict[int, str], dtype: DType | None
+    lines: Lines,
+    top: dict[int, str],
+    comments: dict[int, str],
+    dtype: DType | None,
+    name: str | None,
 ) -> tuple[list[Values], int]:
-    """Return the columns, and how many rows came before them. `top` has the first rows by line."""
-    dialect = _dialect(list(top.values()))
-    rows = [(number, filled(dialect.split(line))) for number, line in top.items()]
-    header_rows = _header_rows([cells for _, cells in rows])
-    lines.pass_over(header_rows)
-    width = 2
-    if rows:
-        number, cells = rows[max(header_rows - 1, 0)]
-        width = len(cells)
-        if width not in (2, 3) or not (header_rows or any(map(is_number, cells[:2]))):
+    """Return the nodes and any weights, and how many rows came before them."""
+    dialect = _dialect(top)
+    rows = _cells(top, dialect)
+    header = _header(rows, comments)
+    header_rows = sum(number <= header.line for number in rows) if header else 0
+    body = list(rows.items())[header_rows:]
+    if header:
+        with at_line(header.line):
+            columns = named_columns(header.names, header.ends, name)
+    elif name is not None:
+        raise ValueError(f"no header names its columns, so none is {name!r}")
+    else:
+        number, cells = body[0] if body else (0, ["0", "0"])
+        if len(cells) not in (2, 3) or not any(map(is_number, cells[:2])):
             raise ValueError(
                 f"line {number}: {quoted(top[number])} is not an edge, which has two integers and "
-                f"maybe a weight{_advice(top[number], cells)}"
+                f"maybe a weight; {_advice(top[number])}"
             )
-    exact = wide_integer(dtype) if width == 3 else None
-    dialect = dialect.with_decimal_mark(rows[header_rows:])
-    columns = read_table(
+        columns = Columns(0, 1, 2 if len(cells) == 3 else None, len(cells))
+    lines.pass_over(header_rows)
+    used = [(number, [row[at] for at in _used(columns) if at < len(row)]) for number, row in body]
+    table = _read_edges(lines, columns, dialect.with_decimal_mark(used), dtype, header=header)
+    return table, header_rows
+
+
+def _read_with_attributes(lines: Lines, dtype: DType | None, name: str | None) -> list[Values]:
+    """Read NetworkX's edges. As there, one that lacks the attribute weighs one."""
+    is_found = name is None
+
+    def as_numbers(line: str) -> str:
+        nonlocal is_found
+        if not (match := ATTRIBUTES.fullmatch(line)):
+            raise ValueError(f"{quoted(line)} does not end in a dictionary of attributes")
+        weight = attribute(match[2], name or "weight")
+        is_found |= weight is not None
+        return f"{re.sub('[,;|]', ' ', match[1])} {'1' if weight is None else weight}"
+
+    table = _read_edges(lines, Columns(0, 1, 2, 3), Dialect(), dtype, rewrite=as_numbers)
+    if not is_found:
+        raise ValueError(f"no edge has the attribute {name!r}")
+    return table
+
+
+def _read_edges(
+    lines: Lines,
+    columns: Columns,
+    dialect: Dialect,
+    dtype: DType | None,
+    *,
+    header: _Header | None = None,
+    rewrite: Callable[[str], str] | None = None,
+) -> list[Values]:
+    source, target, weight, width = columns
+    exact = None if weight is None else wide_integer(dtype)
+    dtypes: list[DTypeLike] = [IGNORED] * width
+    dtypes[source] = dtypes[target] = np.int64
+    if weight is not None:
+        dtypes[weight] = np.float64 if exact is None else exact
+    table = read_table(
         lines,
-        [np.int64, np.int64, np.float64 if exact is None else exact][:width],
-        dataclasses.replace(dialect, truncates=exact is not None),
-        header_line=lines.number if header_rows else None,
-        rule=_NODES,
+        dtypes,
+        dataclasses.replace(
+            dialect, truncated=None if exact is None else weight, has_text_cells=IGNORED in dtypes
+        ),
+        header_line=header and header.line,
+        rule=Rule(
+            lambda t: (
+                (np.minimum(t[source], t[target]) < 0)
+                | (np.maximum(t[source], t[target]) > MAX_NODE)
+            ),
+            f"has a node outside 0 to {MAX_NODE:,}",
+        ),
+        rewrite=rewrite,
     )
-    return columns, header_rows
+    return [table[place] for place in _used(columns)]
 
 
-def _advice(line: str, cells: list[str]) -> str:
+def _used(columns: Columns) -> list[int]:
+    return [place for place in columns[:3] if place is not None]
+
+
+def _advice(line: str) -> str:
     if count_numbers(line) > 1:
-        return ""
-    # Made a comment, a header in another order would transpose the matrix without a word.
-    if any(map(_names_ends, itertools.permutations(cells[:10], 2))):
-        return "; keep only the columns source, target and any weight, in that order"
-    return "; if it is a title, put # before it"
+        return "to read other columns, add a header such as source,target,weight,timestamp"
+    return "if it is a header, name the nodes source and target; if a title, put # before it"
 
 
-def _may_be_points(top: list[str]) -> bool:
-    return any(count_numbers(line) > 2 for line in top)
+def _first_rows(lines: list[str], first_number: int) -> dict[int, str]:
+    rows = ((n, line) for n, line in enumerate(lines, first_number) if is_data(line))
+    return dict(itertools.islice(rows, SAMPLE))
 
 
-def _dialect(top: list[str]) -> Dialect:
+def _cells(top: dict[int, str], dialect: Dialect) -> dict[int, list[str]]:
+    return {number: filled(dialect.split(line)) for number, line in top.items()}
+
+
+def _may_be_points(top: dict[int, str]) -> bool:
+    return any(count_numbers(line) > 2 and "{" not in line for line in top.values())
+
+
+def _dialect(top: dict[int, str]) -> Dialect:
+    """Return the dialect that finds the most edges, numbers and names of nodes."""
+    first = dict(itertools.islice(top.items(), 20))
+
     def score(dialect: Dialect) -> int:
-        rows = (filled(dialect.split(line)) for line in top)
+        rows = _cells(first, dialect).values()
         return sum(
-            _is_edge(cells) + all(map(is_number, cells)) + _names_ends(cells) for cells in rows
+            2 * ((sum(map(is_whole, cells)) > 1) + all(map(is_number, cells)))
+            + 2 * bool(find_ends(cells))
+            + (len(cells) in (2, 3))
+            for cells in rows
         )
 
     return max(_DIALECTS, key=score)
@@ -122,13 +202,22 @@ def _is_edge(cells: list[str]) -> bool:
     return len(cells) >= 2 and all(map(is_whole, cells[:2]))
 
 
-def _names_ends(cells: Sequence[str]) -> bool:
-    return len(cells) >= 2 and bool(
-        _FROM.fullmatch(cells[0].lower()) and _TO.fullmatch(cells[1].lower())
-    )
-
-
-def _header_rows(rows: list[list[str]]) -> int:
-    """Count the rows up to one that names the two ends. Those above it are titles."""
-    above = itertools.takewhile(lambda cells: not _is_edge(cells), rows)
-    return next((count for count, cells in enumerate(above, 1) if _names_ends(cells)), 0)
+def _header(rows: dict[int, list[str]], comments: dict[int, str]) -> _Header | None:
+    """Find the last line above the edges that names both nodes. Those above it are titles."""
+    titles = dict(itertools.takewhile(lambda row: sum(map(is_whole, row[1])) < 2, rows.items()))
+    first = next((cells for number, cells in rows.items() if number not in titles), [])
+    found = [_Header(names, ends, n) for n, names in titles.items() if (ends := find_ends(names))]
+    if titles or not comments:
+        fitting = (header for header in reversed(found) if len(header.names) == len(first))
+        return next(fitting, found[0] if found else None)
+    # SNAP and numpy.savetxt put the header in the last comment.
+    number, comment = max(comments.items())
+    names = re.split(r"[\s,;|]+", re.sub(r"^[\s#%/]*([\w ]+:)?", "", comment).strip())
+    if len(names) != len(first) or any(map(is_number, names)) or not (ends := find_ends(names)):
+        return None
+    if max(ends) > 1 and not names_known_columns(names, ends):
+        raise ValueError(
+            f"line {number}: {quoted(comment)} could be a title or a header; remove the comment's "
+            "mark if it names the columns, and otherwise the line"
+        )
+    return _Header(names, ends, number)

@@ -51,18 +51,18 @@ def plain_entries(x: Array, name: str) -> tuple[Indices, Values]:
     return xp.to_numpy(entries.indices) + 1, xp.to_numpy(entries.values)
 
 
-def inside(shape: tuple[int, ...], line: int) -> Rule:
-    """Return the rule that coordinates, counted from 1, are in the `shape` that `line` gives."""
+def inside(shape: tuple[int, ...], line: int, least: int = 1) -> Rule:
+    """Return the rule that coordinates run from `least` up to the `shape` that `line` gives."""
     return Rule(
-        lambda table: np.any([(table[n] < 1) | (table[n] > end) for n, end in enumerate(shape)], 0),
+        lambda table: np.any([(table[n] < least) | (table[n] > e) for n, e in enumerate(shape)], 0),
         f"is outside {shape}, counting from 1; that shape is from line {line}",
     )
 
 
-def read_notes(lines: Lines) -> dict[str, Note]:
-    """Take the comments that come next, and return the notes among them."""
-    found = filter(None, map(_NOTE.match, lines.comments()))
-    return {match[1].lower(): Note(match[2].strip().lower(), lines.number) for match in found}
+def parse_notes(comments: dict[int, str]) -> dict[str, Note]:
+    """Return the notes among some comments, which are given by the numbers of their lines."""
+    found = ((number, _NOTE.match(line)) for number, line in comments.items())
+    return {match[1].lower(): Note(match[2].strip().lower(), n) for n, match in found if match}
 
 
 def noted_dtype(notes: dict[str, Note]) -> DType | None:

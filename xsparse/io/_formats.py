@@ -18,6 +18,7 @@ class Format(NamedTuple):
     signature: str | bytes | None = None
     is_text: bool = False
     can_be_gzipped: bool = True
+    has_names: bool = False  # Whether `read` takes the name of one of several arrays.
 
     def is_signed(self, head: bytes, text: str) -> bool:
         """Tell whether a file's start, given as bytes and as text, has the format's signature."""
@@ -40,7 +41,9 @@ def require(module: str, format_name: str) -> ModuleType:
         ) from error
 
 
-_MARKET_BANNER = r"(?i)\s*%+\s*MatrixMarket"
+_MARKET_BANNER = (
+    r"(?i)(\s*+[%#].*+)*?\s*+%++\s*+MatrixMarket\s++(matrix|vector)\b|\s*%+\s*MatrixMarket"
+)
 _PCD_LINE = r"(?:#|(?:VERSION|FIELDS|COLUMNS|SIZE|TYPE|COUNT|WIDTH|HEIGHT|VIEWPOINT|POINTS)\s).*+"
 _PCD_HEADER = (
     r"(?i)(?:\s*+#.*+)*+\s*+(VERSION\s+0?\.\d\s++)?FIELDS\s"
@@ -51,8 +54,14 @@ _PLY_HEADER = r"(?i)\s*ply\s+(format|comment|obj_info)\s"
 _NUMBER = r"[-+.\deE]++[ \t]*+"
 _PTX_HEADER = rf"(\s*+\d++[ \t]*+\n){{2}}(\s*+({_NUMBER}){{3}}\n){{4}}\s*+({_NUMBER}){{4}}\n"
 
+_TOOLBOX_HEADER = r"(?i)(\s*+[%#].*+)*+\s*+((sp|k)?tensor|matrix)[ \t]*+\n\s*+\d++[ \t]*+\n"
+# NetworkX opens with the command line, the time and the graph's name.
+_ADJACENCY_HEADER = r"#.*\n# GMT \w{3} \w{3} .*\n#"
+
 FROSTT = Format("FROSTT", "_frostt", (".tns",), is_text=True)
-EDGES = Format("edge list", "_edges", (".edges", ".el"), is_text=True)
+TOOLBOX = Format("Tensor Toolbox", "_tensor_toolbox", (".tns", ".sptensor"), _TOOLBOX_HEADER, True)
+ADJACENCY = Format("adjacency list", "_adjacency", (".adjlist",), _ADJACENCY_HEADER, is_text=True)
+EDGES = Format("edge list", "_edges", (".edges", ".el", ".edgelist"), is_text=True, has_names=True)
 NPY = Format("npy", "_npy", (".npy",), b"\x93NUMPY")
 RAW = Format("raw float32", "_raw", (".bin",))
 TABLE = Format("text", "_delimited", (".xyz", ".csv", ".tsv", ".txt", ".pts"))
@@ -63,7 +72,7 @@ WRITABLE_FORMATS = (
     Format("Binsparse", "_hdf5", (".h5", ".hdf5"), b"\x89HDF\r\n", can_be_gzipped=False),
     NPY,
 )
-ARRAY_FORMATS = (*WRITABLE_FORMATS, EDGES)
+ARRAY_FORMATS = (*WRITABLE_FORMATS, TOOLBOX, EDGES, ADJACENCY)
 POINT_FORMATS = (
     NPY,
     RAW,
@@ -99,4 +108,4 @@ def data_suffix(path: Path) -> str:
 
 def listed(formats: tuple[Format, ...]) -> str:
     """Return the endings of some formats, for a message."""
-    return ", ".join(suffix for each in formats for suffix in each.suffixes)
+    return ", ".join(dict.fromkeys(suffix for each in formats for suffix in each.suffixes))

@@ -19,21 +19,23 @@ from ._entries import (
     locating,
     lossless_endings,
     noted_dtype,
+    parse_notes,
     plain_entries,
-    read_notes,
     restore_dtype,
     wide_integer,
 )
 from ._source import Source
 from ._table import SAMPLE, Rule, read_table, write_table
 from ._text import Lines, Promise, at_line, is_data
-from ._types import DType
+from ._types import DType, EntryError
 
 _MAX_AXES = 64
 _NOT_NEGATIVE = Rule(lambda table: np.min(table[:-1], axis=0) < 0, "has a negative coordinate")
 
 
-class _Sizes(NamedTuple):
+class Sizes(NamedTuple):
+    """The shape that a header gives, its line, and any count of entries."""
+
     shape: tuple[int, ...]
     line: int
     promise: Promise | None
@@ -41,11 +43,18 @@ class _Sizes(NamedTuple):
 
 
 def read(source: Source, dtype: DType | None) -> Array:
-    """Read as COO. With no shape given, a zero coordinate means that all count from zero."""
+    """Read as COO."""
     lines = Lines(source.stream)
-    notes = read_notes(lines)
+    notes = parse_notes(lines.take_comments())
     noted = noted_dtype(notes)
     sizes = _noted_sizes(notes) if "shape" in notes else _take_sizes(lines)
+    return read_entries(source, lines, sizes, noted, dtype)
+
+
+def read_entries(
+    source: Source, lines: Lines, sizes: Sizes | None, noted: DType | None, dtype: DType | None
+) -> Array:
+    """Read the lines after the header. If a coordinate is zero, all count from zero."""
     if not sizes and not lines.next_row():
         raise ValueError("it has no entries, so its shape is unknown")
     axes = len(sizes.shape) if sizes else len(Dialect().split(lines.next_row())) - 1
@@ -62,9 +71,9 @@ def read(source: Source, dtype: DType | None) -> Array:
     *coordinates, values = read_table(
         lines,
         [np.int64] * axes + [{"b": np.int64, "i": np.int64, "u": np.uint64}.get(kind, np.float64)],
-        Dialect(truncates=exact is not None),
+        Dialect(truncated=None if exact is None else -1),
         header_line=sizes.line if sizes else None,
-        rule=inside(sizes.shape, sizes.line) if sizes else _NOT_NEGATIVE,
+        rule=inside(sizes.shape, sizes.line, least=int(not sizes.rows)) if sizes else _NOT_NEGATIVE,
         limit=promise.rows if promise else None,
     )
     if promise:
@@ -74,6 +83,12 @@ def read(source: Source, dtype: DType | None) -> Array:
     indices -= base
     shape = sizes.shape if sizes else tuple(int(greatest) + 1 for greatest in indices.max(axis=1))
     with locating(source, sizes.rows if sizes else 0):
+        if not base and (beyond := (shape <= indices.T).any(axis=1)).any():
+            raise EntryError(
+                f"{tuple(indices[:, beyond.argmax()].tolist())} is outside {shape}, counting from "
+                "0 because the file has a coordinate of 0",
+                int(beyond.argmax()),
+            )
         return summed(indices, restore_dtype(values, noted), shape, dtype=dtype, base=base)
 
 
@@ -90,16 +105,16 @@ def write(stream: BinaryIO, x: Array) -> None:
     write_table(stream, [*indices, values])
 
 
-def _noted_sizes(notes: dict[str, Note]) -> _Sizes:
+def _noted_sizes(notes: dict[str, Note]) -> Sizes:
     shape, promise = notes["shape"], None
     if entries := notes.get("entries"):
         with at_line(entries.line):
             promise = Promise(_numbers.count(entries.text), "entries", entries.line)
     with at_line(shape.line):
-        return _Sizes(tuple(map(_numbers.count, shape.text.split())), shape.line, promise, rows=0)
+        return Sizes(tuple(map(_numbers.count, shape.text.split())), shape.line, promise, rows=0)
 
 
-def _take_sizes(lines: Lines) -> _Sizes | None:
+def _take_sizes(lines: Lines) -> Sizes | None:
     """Take the two lines that some tools put first: the rank and maybe a count, then the shape."""
     rows = map(Dialect().split, filter(is_data, lines.peek()))
     top = list(itertools.islice(rows, 3))
@@ -115,4 +130,4 @@ def _take_sizes(lines: Lines) -> _Sizes | None:
         )
     lines.take("the shape")
     with at_line(lines.number):
-        return _Sizes(tuple(map(_numbers.count, top[1])), lines.number, promise, rows=2)
+        return Sizes(tuple(map(_numbers.count, top[1])), lines.number, promise, rows=2)

@@ -16,10 +16,16 @@ from ._text import is_data
 _SAMPLE = 100
 _SIGNATURE_SIZE = 1 << 12
 # Endings that are given to files of several formats, so a signature overrules them.
-_LOOSE_SUFFIXES = (".txt", ".edges", ".el", ".ptx")
+_LOOSE_SUFFIXES = (".txt", ".edges", ".el", ".edgelist", ".ptx")
 _FAILED_DOWNLOADS = {
     "a Git LFS pointer": r"version \S+git-lfs",
     "a web page": r"(?i)\s*<(!doctype html|html)",
+}
+_UNREAD_GRAPHS = {
+    "GraphML": r"(<\?xml.*\?>)?\s*<graphml",
+    "GEXF": r"(<\?xml.*\?>)?\s*<gexf",
+    "GML": r"(Creator.*)?\s*graph\s+\[",
+    "Pajek": r"(?i)(\*network.*\n)?\*vertices\s",
 }
 _UNREAD_ARCHIVES = {
     "bzip2": rb"BZh[1-9]1AY",
@@ -46,12 +52,15 @@ def identify(source: Source, wanted: Wanted, columns: int | None = None) -> Form
     for impostor, signature in _FAILED_DOWNLOADS.items():
         if re.match(signature, start):
             raise ValueError(f"it is {impostor}, not the data; download the file again")
+    for graph, signature in _UNREAD_GRAPHS.items():
+        if re.match(signature, start):
+            raise ValueError(f"it is {graph}; convert it to an edge list, as NetworkX can")
     suffix = data_suffix(source.path)
     named = next((each for each in FORMATS if suffix in each.suffixes), None)
     found = next((each for each in FORMATS if each.is_signed(source.head, start)), named)
     if not source.head and found is not RAW:
         raise ValueError(f"it is empty; expected {found.name if found else 'some'} data")
-    if found and named not in (None, found) and suffix not in _LOOSE_SUFFIXES:
+    if found and named and suffix not in found.suffixes + _LOOSE_SUFFIXES:
         raise ValueError(
             f"it is named {suffix}, but its content is {found.name}; rename it to end in "
             f"{found.suffixes[0]}"
@@ -95,9 +104,7 @@ def _without_name(source: Source, wanted: Wanted, columns: int | None) -> Format
 def _kind_of_table(text: str, wanted: Wanted, suffix: str) -> Format:
     if wanted is Wanted.ARRAY and suffix != ".csv":
         return FROSTT if _has_notes(text) else EDGES
-    top = _first_rows(text)
-    is_named = wanted is Wanted.ARRAY and _edges.has_header(top)
-    return EDGES if is_named or _edges.has_pairs(top) else TABLE
+    return EDGES if _edges.is_edge_list(text.split("\n"), wanted is not Wanted.POINTS) else TABLE
 
 
 def _whole_lines(source: Source) -> str:

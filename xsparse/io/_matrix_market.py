@@ -7,6 +7,7 @@ NumPy's text reader parses the entries. SciPy's ``mmread`` (1.17) is not safe to
 from __future__ import annotations
 
 import math
+import re
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -22,17 +23,18 @@ from ._entries import (
     locating,
     lossless_endings,
     noted_dtype,
+    parse_notes,
     plain_entries,
-    read_notes,
     restore_dtype,
     wide_integer,
 )
-from ._source import Source
+from ._source import Source, opened
 from ._symmetry import SYMMETRIES, mirror
 from ._table import read_table, write_table
 from ._text import Lines, Promise, at_line
 from ._types import DType, Values
 
+_BANNER = re.compile(r"(?i)\s*%+\s*MatrixMarket\s+(matrix|vector)\b")
 _FIELDS: dict[str, list[type]] = {
     "real": [np.float64],
     "double": [np.float64],
@@ -56,10 +58,31 @@ _CHOICES = (("matrix", "vector"), ("coordinate", "array"), tuple(_FIELDS), ("gen
 def read(source: Source, dtype: DType | None) -> Array:
     """Read coordinates as COO, and an array as a dense one."""
     lines = Lines(source.stream)
-    first = next((line for line in lines.comments() if line.strip()), "")
-    banner_line = lines.number + (not first)
-    banner = _parse_banner(first, banner_line)
-    noted = noted_dtype(read_notes(lines))
+    comments = lines.take_comments()
+    banner_line = next((n for n, line in comments.items() if _BANNER.match(line)), None)
+    banner_line = banner_line or min(comments, default=lines.number + 1)
+    banner = _parse_banner(comments.get(banner_line, ""), banner_line)
+    notes = parse_notes(comments)
+    try:
+        x = _read_body(source, lines, banner, banner_line, noted_dtype(notes), dtype)
+    except ValueError:
+        _check_for_sizes_in_comments(source, comments, banner)
+        raise
+    if "format" in notes and notes["format"].text == "dense" and 0 in x.shape:
+        x = xp.empty(x.shape, dtype=x.dtype)
+    is_vector = "shape" in notes and x.shape == (x.shape[0], 1)
+    return xp.reshape(x, x.shape[:1]) if is_vector and notes["shape"].text == str(x.shape[0]) else x
+
+
+def _read_body(
+    source: Source,
+    lines: Lines,
+    banner: _Banner,
+    banner_line: int,
+    noted: DType | None,
+    dtype: DType | None,
+) -> Array:
+    """Read the sizes and the entries."""
     sizes = lines.take("the sizes")
     with at_line(lines.number):
         shape, count = _parse_sizes(sizes, banner)
@@ -70,7 +93,7 @@ def read(source: Source, dtype: DType | None) -> Array:
     columns = read_table(
         lines,
         [np.int64] * axes + (_FIELDS[banner.field] if exact is None else [exact.type]),
-        Dialect(closing_comment=" % ", truncates=exact is not None),
+        Dialect(truncated=None if exact is None else -1),
         header_line=banner_line,
         rule=inside(shape, promise.line) if axes else None,
         limit=count,
@@ -91,23 +114,30 @@ def write(stream: BinaryIO, x: Array) -> None:
             f"Matrix Market holds matrices and vectors, not shape {x.shape}; "
             f"write {lossless_endings(x)}"
         )
-    if x.format == "dense":
-        layout, sizes, columns, values = "array", x.shape, [], xp.to_numpy(x).ravel("F")
+    # SciPy reads no `vector`, and divides by zero on an `array` with no rows.
+    shape = (*x.shape, 1)[:2]
+    notes: dict[str, object] = {"shape": x.shape[0]} if x.ndim == 1 else {}
+    if x.format == "dense" and shape[0]:
+        layout, sizes, columns, values = "array", shape, [], xp.to_numpy(x).ravel("F")
     else:
         indices, values = plain_entries(x, "Matrix Market")
-        layout, sizes, columns = "coordinate", (*x.shape, len(values)), list(indices)
+        indices = np.pad(indices, ((0, 2 - x.ndim), (0, 0)), constant_values=1)
+        layout, sizes, columns = "coordinate", (*shape, len(values)), list(indices)
+        if x.format == "dense":
+            notes["format"] = "dense"
     field = {"f": "real", "c": "complex"}.get(x.dtype.kind, "integer")
     if x.dtype == np.uint64:
         field = "unsigned-integer"
-    header = [f"%%MatrixMarket {'matrix' if x.ndim == 2 else 'vector'} {layout} {field} general"]
     if x.dtype not in (np.int64, np.uint64, np.float64, np.complex128):
-        header.append(f"% xsparse dtype: {x.dtype}")
+        notes["dtype"] = x.dtype
+    header = [f"%%MatrixMarket matrix {layout} {field} general"]
+    header += [f"% xsparse {key}: {note}" for key, note in notes.items()]
     stream.write("\n".join([*header, " ".join(map(str, sizes)), ""]).encode())
     write_table(stream, columns + ([values.real, values.imag] if field == "complex" else [values]))
 
 
 def _parse_banner(line: str, number: int) -> _Banner:
-    words = line.lower().replace("%", " ").split()
+    words = re.split("[%#]", line.lower().lstrip("% \t"))[0].split()
     if words[:1] != ["matrixmarket"] or len(words) not in (4, 5):
         raise ValueError(
             f"line {number} must be a banner such as "
@@ -129,7 +159,7 @@ def _parse_sizes(line: str, banner: _Banner) -> tuple[tuple[int, ...], int]:
     """Return the shape and the number of entries that should follow."""
     names = ["rows", "columns"] if banner.object == "matrix" else ["length"]
     expected = names + ["entries"] * (banner.layout == "coordinate")
-    words = line.partition("%")[0].split()
+    words = re.split("[%#]", line)[0].split()
     if len(words) != len(expected):
         raise ValueError(f"expected the sizes ({', '.join(expected)}), got {_numbers.quoted(line)}")
     sizes = tuple(map(_numbers.count, words))
@@ -141,6 +171,29 @@ def _parse_sizes(line: str, banner: _Banner) -> tuple[tuple[int, ...], int]:
     if banner.symmetry == "general":
         return shape, math.prod(shape)
     return shape, shape[0] * (shape[0] + (-1 if banner.symmetry == "skew-symmetric" else 1)) // 2
+
+
+def _check_for_sizes_in_comments(source: Source, comments: dict[int, str], banner: _Banner) -> None:
+    """Blame the last comment that reads as the sizes, if the file has no better ones."""
+    counts = {n: _promised_entries(line.lstrip("%# \t"), banner) for n, line in comments.items()}
+    number = max((n for n, count in counts.items() if count is not None), default=None)
+    if number is None:
+        return
+    with opened(source.path, to_the_end=False) as again:
+        lines = Lines(again.stream)
+        has_sizes = _promised_entries(lines.next_row(), banner) is not None
+        if not has_sizes or lines.pass_over() == counts[number]:
+            raise ValueError(
+                f"line {number}: the sizes, {_numbers.quoted(comments[number])}, are in a comment; "
+                "remove its mark"
+            ) from None
+
+
+def _promised_entries(line: str, banner: _Banner) -> int | None:
+    try:
+        return _parse_sizes(line, banner)[1]
+    except ValueError:
+        return None
 
 
 def _join_values(parts: list[Values], count: int) -> Values:

@@ -13,14 +13,29 @@ _PLAIN = re.compile(r"[+-]?((\d++\.?\d*+|\.\d++)(e[+-]?\d++)?|nan|inf|infinity)"
 # Thousands separators count only beside a decimal mark: "1,234" alone could be either.
 _GROUPED = re.compile("[+-]?[1-9]\\d{0,2}([,' \u00a0\u202f\u2019]\\d{3})+\\.\\d+", re.ASCII)
 SWAP_MARKS = str.maketrans(",.", ".,")
+_QUIET_DECIMALS = decimal.Context(traps=[])
+_BOOLEANS = {"0": False, "1": True, "false": False, "true": True}
+MSVC_SPECIALS = "(?i:INF|IND|[QS]NAN)"
+# Each pattern, in lower case, with a character that it needs and what Python writes for it.
+_RESPELLINGS = (
+    ("#", re.compile(r"1\.#inf0*(e\+0+)?"), "inf"),
+    ("#", re.compile(r"1\.#(ind|[qs]nan)0*(e\+0+)?"), "nan"),
+    ("(", re.compile(r"nan\(\w*\)"), "nan"),
+)
+
+
+def respelled(text: str) -> str:
+    """Rewrite Fortran's ``1.5D+02``, MSVC's ``1.#INF`` and C's ``nan(ind)`` as Python has them."""
+    text = text.lower()
+    for sign, pattern, plain_form in _RESPELLINGS:
+        if sign in text:
+            text = pattern.sub(plain_form, text)
+    return text.replace("d", "e").replace("\u2212", "-")  # A word processor's minus sign.
 
 
 def plain(word: str, decimal_comma: bool = False) -> str | None:
     """Return `word` as Python writes numbers, or None if it is not a number."""
-    # Fortran writes 1.5D+02, and word processors a longer minus sign.
-    word = word.strip().lower().replace("\u2212", "-").replace("d", "e")
-    if decimal_comma:
-        word = word.translate(SWAP_MARKS)
+    word = respelled(word.translate(SWAP_MARKS) if decimal_comma else word).strip()
     if _PLAIN.fullmatch(word):
         return word
     return re.sub(r"[^\d.+-]", "", word) if _GROUPED.fullmatch(word) else None
@@ -33,13 +48,19 @@ def parse(
 
     If `truncates`, an integer may have a fraction, which it loses as in a cast.
     """
+    if dtype.kind == "b":
+        if word.lower() not in _BOOLEANS:
+            raise ValueError(f"{quoted(word)} is not 0, 1, true or false")
+        return _BOOLEANS[word.lower()]
     text = plain(word, decimal_comma)
     if text is None:
         hint = " with a decimal comma" if decimal_comma else ""
         raise ValueError(f"{quoted(word)} is not a number{hint}")
     if dtype.kind == "f":
         return float(text)
-    exact = decimal.Decimal(text, decimal.Context(traps=[]))
+    if len(text) <= 2 * dtype.itemsize and text.isdecimal():  # Too short to overflow.
+        return int(text)
+    exact = decimal.Decimal(text, _QUIET_DECIMALS)
     if truncates and exact.is_finite():
         exact = exact.to_integral_value(decimal.ROUND_DOWN)
     limits = np.iinfo(dtype.name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,17 @@ from ._text import Lines, at_line
 from ._types import DType
 
 _ENCODINGS = ("ascii", "binary_little_endian", "binary_big_endian")
-_OLD_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "half", "float", "double")
-_TYPES = dict(zip(_OLD_TYPES, map(np.dtype, "bBhHiIefd"), strict=True))
-_TYPES |= {np.dtype(code).name: np.dtype(code) for code in "bBhHiIqQefd"}
+_C_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "half", "float", "double")
+_TYPES: dict[str, DType] = dict(zip(_C_TYPES, map(np.dtype, "bBhHiIefd"), strict=True))
+_TYPES |= {np.dtype(code).name: np.dtype(code) for code in "?bBhHiIqQefd"}
+_TYPES |= {"boolean": _TYPES["bool"], "single": _TYPES["float"]}
+_TYPES |= {"sbyte": _TYPES["char"], "ubyte": _TYPES["uchar"]}
+# Their size or sign depends on the writer's language, which does not matter in text.
+_TEXT_TYPES: dict[str, DType] = {
+    "byte": np.dtype("i2"),
+    "long": np.dtype("i8"),
+    "ulong": np.dtype("u8"),
+}
 
 
 class Property(NamedTuple):
@@ -40,16 +49,14 @@ def read_header(lines: Lines) -> tuple[str, list[Element]]:
     elements: list[Element] = []
     for keyword, given in header_lines(lines, "end_header"):
         words = [word.lower() for word in given]
-        types = words[1:3] if words[:1] == ["list"] and len(words) == 4 else words[:1]
-        is_property = len(words) == 2 * len(types) > 0 and set(types) <= _TYPES.keys()
         if keyword == "format" and words and words[0] in _ENCODINGS:
             encoding = words[0]
         elif keyword == "element" and len(words) == 2:
             with at_line(lines.number):
                 elements.append(Element(words[0], _numbers.count(words[1]), [], lines.number))
-        elif keyword == "property" and elements and is_property:
-            item_size = sum(_TYPES[each].itemsize for each in types[1:])
-            elements[-1].properties.append(Property(given[-1], _TYPES[types[0]], item_size))
+        elif keyword == "property" and elements and len(words) > 1:
+            with at_line(lines.number):
+                elements[-1].properties.append(_property(words[:-1], given[-1], encoding))
         elif keyword not in ("ply", "comment", "obj_info", "end_header"):
             line = _numbers.quoted(" ".join([keyword, *given]))
             fault = f"line {lines.number}: {line} is not a line of a PLY header"
@@ -61,3 +68,22 @@ def read_header(lines: Lines) -> tuple[str, list[Element]]:
     if encoding is None:
         raise ValueError(f"the header has no format; expected one of {', '.join(_ENCODINGS)}")
     return encoding, elements
+
+
+def _property(words: list[str], name: str, encoding: str | None) -> Property:
+    """Parse the words between ``property`` and the name."""
+    is_list = words[0] == "list"
+    names = re.sub(r"unsigned[ _]", "u", " ".join(words[is_list:])).split()
+    if len(names) != 1 + is_list:
+        line = _numbers.quoted(" ".join(["property", *words, name]))
+        raise ValueError(f"{line} is not a line of a PLY header")
+    known = _TYPES | _TEXT_TYPES if encoding == "ascii" else _TYPES
+    for each in names:
+        if each.removesuffix("_t") not in known:
+            fault = "has no agreed size or sign" if each in _TEXT_TYPES else "is unknown"
+            raise ValueError(
+                f"the type {_numbers.quoted(each)} of {name} {fault}; expected one such as uint8, "
+                "int32 or float32"
+            )
+    dtype, *items = (known[each.removesuffix("_t")] for each in names)
+    return Property(name, dtype, sum(item.itemsize for item in items))

@@ -28,9 +28,10 @@ def read_cloud(source: Source) -> Cloud:
 
 
 def _read_scan(lines: Lines) -> list[Values]:
-    columns = _take_count(lines, "a scan's number of columns")
+    (columns,) = lines.take_counts(1, "a scan's number of columns")
     first_line = lines.number
-    promise = Promise(columns * _take_count(lines, "a scan's number of rows"), "points", first_line)
+    (rows,) = lines.take_counts(1, "a scan's number of rows")
+    promise = Promise(columns * rows, "points", first_line)
     _take_matrix(lines, 3, "the scanner's position and axes")
     matrix = _take_matrix(lines, 4, "the scan's matrix")
     if matrix[:3, 3].any():
@@ -49,14 +50,6 @@ def _read_scan(lines: Lines) -> list[Values]:
     with np.errstate(all="ignore"):
         placed = points[is_return] @ matrix[:3, :3] + matrix[3, :3]
     return [*placed.T, *(column[is_return] for column in table[3:])]
-
-
-def _take_count(lines: Lines, what: str) -> int:
-    line = lines.take(what)
-    with at_line(lines.number):
-        if len(line.split()) != 1:
-            raise ValueError(f"expected {what}, got {_numbers.quoted(line)}")
-        return _numbers.count(line)
 
 
 def _take_matrix(lines: Lines, width: int, what: str) -> Floats:

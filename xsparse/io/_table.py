@@ -1,8 +1,8 @@
 """Tables of numbers in text.
 
-NumPy's C reader parses a megabyte at a time, so memory follows what the file really holds.
-A chunk that it declines is gone through again line by line, to accept a rarer spelling or to
-name the fault.
+``numpy.loadtxt`` parses a block of lines at a time, so memory follows what the file really holds.
+A block that it declines is tried again without comments and rare spellings, and only then line
+by line, which names the fault.
 """
 
 from __future__ import annotations
@@ -19,12 +19,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _numbers
 from ._dialect import Dialect, is_missing
-from ._text import Lines, is_data, may_be_row
+from ._text import Lines, is_data, may_be_row, without_comment_lines
 from ._types import DType, Values
 
 _Row: TypeAlias = np.dtype[np.void]
 IGNORED = np.dtype("U1")
 SAMPLE = 500
+_BLOCK_LINES = 1024
 # Up to here a double tells an integer from a number that is a thousandth away.
 _SURELY_WHOLE = 1 << 40
 
@@ -71,26 +72,27 @@ def read_table(
     names = row.names or ()
     parts, found, is_cut = [np.empty(0, row)], 0, False
     while not is_cut and found != limit:
-        # A table that may end at any line is taken in growing steps, so a short one costs little.
-        step = 2 * SAMPLE + 8 * found if until else None
-        if not (chunk := lines.peek(step if limit is None else limit - found)):
+        wanted = _BLOCK_LINES if limit is None else min(_BLOCK_LINES, limit - found)
+        if not (block := lines.peek(wanted)):
             break
         if rewrite:
-            chunk = _rewritten(lines, chunk, rewrite, found)
-        part = _read_quickly(chunk, row, dialect)
+            block = _rewritten(lines, block, rewrite, found)
+        part = _read_quickly(block, row, dialect)
         if part is None and until:
-            before = list(itertools.takewhile(lambda line: not until(line), chunk))
-            chunk, is_cut = before, len(before) < len(chunk)
-            part = _read_quickly(chunk, row, dialect)
+            before = list(itertools.takewhile(lambda line: not until(line), block))
+            block, is_cut = before, len(before) < len(block)
+            part = _read_quickly(block, row, dialect)
         if row[0] == IGNORED:
-            _check_comments(chunk, lines.number, row, dialect)
+            _check_comments(block, lines.number, row, dialect)
         if part is None:
-            part = _read_carefully(lines, chunk, row, dialect, found, header_line)
+            part = _read_carefully(lines, block, row, dialect, found, header_line)
         if rule and (bad := rule.find([part[name] for name in names])).any():
-            place = [n for n, line in enumerate(chunk) if is_data(line)][bad.argmax()]
-            line = _numbers.quoted(chunk[place])
+            place = [n for n, line in enumerate(block) if is_data(line)][bad.argmax()]
+            line = _numbers.quoted(block[place])
             raise ValueError(f"line {lines.number + place + 1}: {line} {rule.fault}")
-        lines.skip(len(chunk))
+        lines.skip(len(block))
+        if not len(part):
+            lines.next_row()  # Near the limit, blocks would go through comments one by one.
         parts.append(part)
         found += len(part)
     return [np.concatenate([part[name] for part in parts]) for name in names]
@@ -105,11 +107,11 @@ def write_table(stream: BinaryIO, columns: Sequence[Values]) -> None:
 
 
 def _rewritten(
-    lines: Lines, chunk: list[str], rewrite: Callable[[str], str], found: int
+    lines: Lines, block: list[str], rewrite: Callable[[str], str], found: int
 ) -> list[str]:
     """Rewrite the rows up to a bad one, which is refused only once it comes first."""
     rows: list[str] = []
-    for line in chunk:
+    for line in block:
         try:
             rows.append(rewrite(line) if is_data(line) else line)
         except ValueError as error:
@@ -119,39 +121,46 @@ def _rewritten(
     return rows
 
 
-def _read_quickly(chunk: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
+def _read_quickly(block: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
+    # Nothing would fail on a comment that starts in a column that is not parsed.
     if row[0] == IGNORED:
-        # Nothing would fail on a comment that starts in a column that is not parsed.
-        chunk = list(filter(is_data, chunk))
-    if not any(map(is_data, chunk)):
-        return np.empty(0, row)
+        block = list(filter(is_data, block))
+    if not dialect.decimal_comma and (table := _load(block, row, dialect)) is not None:
+        return table
+    text = without_comment_lines("\n".join(block))
+    # A comment's mark may be inside quotes, and a decimal comma between commas needs them.
+    if '"' in text or (dialect.decimal_comma and dialect.delimiter == ","):
+        return None
+    if "#" in text or "%" in text:
+        text = dialect.inline_comment.sub("", text)
     if dialect.decimal_comma:
-        if dialect.delimiter == ",":
-            return None
-        chunk = "\n".join(chunk).translate(_numbers.SWAP_MARKS).split("\n")
-    table = _load(chunk, row, dialect)
-    return _load_whole_reals(chunk, row, dialect) if table is None else table
+        text = text.translate(_numbers.SWAP_MARKS)
+    block = _numbers.respelled(text).split("\n")
+    table = _load(block, row, dialect)
+    return _load_whole_reals(block, row, dialect) if table is None else table
 
 
-def _load(chunk: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
+def _load(block: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
+    if not any(map(str.strip, block)):
+        return np.empty(0, row)
     with warnings.catch_warnings():
         # Before 2.3, NumPy only warns as it reads 1.5 as the integer 1.
         warnings.filterwarnings("error", r"loadtxt\(\): Parsing an integer")
         try:
-            return np.loadtxt(chunk, row, comments=None, delimiter=dialect.delimiter, ndmin=1)
+            return np.loadtxt(block, row, comments=None, delimiter=dialect.delimiter, ndmin=1)
         except (ValueError, DeprecationWarning):
             return None
 
 
-def _load_whole_reals(chunk: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
+def _load_whole_reals(block: list[str], row: _Row, dialect: Dialect) -> NDArray[np.void] | None:
     """Load integers that are written as real numbers, as ``numpy.savetxt`` writes them."""
     names = row.names or ()
     integers = [name for name in names if row[name].kind in "iu"]
     wide = np.dtype([(name, np.float64 if name in integers else row[name]) for name in names])
-    if not integers or (reals := _load(chunk, wide, dialect)) is None:
+    if not integers or (reals := _load(block, wide, dialect)) is None:
         return None
-    if dialect.truncates:
-        reals[names[-1]] = np.trunc(reals[names[-1]])
+    if dialect.truncated is not None:
+        reals[names[dialect.truncated]] = np.trunc(reals[names[dialect.truncated]])
     with np.errstate(invalid="ignore"):
         table = reals.astype(row)
     is_exact = ((table[n] == reals[n]) & (abs(reals[n]) < _SURELY_WHOLE) for n in integers)
@@ -159,24 +168,24 @@ def _load_whole_reals(chunk: list[str], row: _Row, dialect: Dialect) -> NDArray[
 
 
 def _read_carefully(
-    lines: Lines, chunk: list[str], row: _Row, dialect: Dialect, found: int, header_line: int | None
+    lines: Lines, block: list[str], row: _Row, dialect: Dialect, found: int, header_line: int | None
 ) -> NDArray[np.void]:
     dtypes = [row[name] for name in row.names or ()]
     rows: list[tuple[str | float, ...]] = []
-    for place, line in enumerate(chunk):
+    for place, line in enumerate(block):
         if not is_data(line):
             continue
         try:
             rows.append(_parse_row(line, dtypes, dialect))
         except ValueError as error:
             message = f"line {lines.number + place + 1}: {error}"
-            other = None if found else _other_width(chunk, line, len(dtypes), dialect)
+            other = None if found else _other_width(block, line, len(dtypes), dialect)
             if other and header_line and not rows:
                 message = f"line {header_line}: the header does not fit the rows, from {message}"
             elif other and not header_line and rows:
-                first = next(n for n, each in enumerate(chunk) if is_data(each))
+                first = next(n for n, each in enumerate(block) if is_data(each))
                 message = (
-                    f"line {lines.number + first + 1}: {_numbers.quoted(chunk[first])} has "
+                    f"line {lines.number + first + 1}: {_numbers.quoted(block[first])} has "
                     f"{len(dtypes)} values; expected {other}, as most rows have"
                 )
             lines.skip(place)
@@ -184,23 +193,23 @@ def _read_carefully(
     return np.array(rows, row)
 
 
-def _other_width(chunk: list[str], line: str, width: int, dialect: Dialect) -> int | None:
+def _other_width(block: list[str], line: str, width: int, dialect: Dialect) -> int | None:
     """Return the width of `line`, if it is not `width` and more of the first rows have it."""
-    sample = itertools.islice(filter(is_data, chunk), SAMPLE)
+    sample = itertools.islice(filter(is_data, block), SAMPLE)
     counts = collections.Counter(len(dialect.row(each, width)) for each in sample)
     other = len(dialect.row(line, width))
     return other if counts[other] > max(counts[width], 1) else None
 
 
-def _check_comments(chunk: list[str], number: int, row: _Row, dialect: Dialect) -> None:
+def _check_comments(block: list[str], number: int, row: _Row, dialect: Dialect) -> None:
     """Refuse a comment that is also a whole row, as it can be if the first column is text."""
-    for line in filter(may_be_row, chunk):
+    for line in filter(may_be_row, block):
         try:
             _parse_row(line, [row[name] for name in row.names or ()], dialect)
         except ValueError:
             continue
         raise ValueError(
-            f"line {number + chunk.index(line) + 1}: {_numbers.quoted(line)} could be a row or a "
+            f"line {number + block.index(line) + 1}: {_numbers.quoted(line)} could be a row or a "
             "comment; quote its first cell, or put a space after the comment mark"
         )
 
@@ -209,7 +218,7 @@ def _parse_row(line: str, dtypes: list[DType], dialect: Dialect) -> tuple[str | 
     cells = dialect.row(line, len(dtypes))
     if len(cells) != len(dtypes):
         raise ValueError(f"{_numbers.quoted(line)} has {len(cells)} values; expected {len(dtypes)}")
-    truncated = len(cells) - 1 if dialect.truncates else None
+    truncated = None if dialect.truncated is None else dialect.truncated % len(cells)
     return tuple(
         _parse_cell(cell, dtypes[place], dialect, place == truncated)
         for place, cell in enumerate(cells)

@@ -8,15 +8,18 @@ import re
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
-from ._numbers import quoted
+from ._numbers import MSVC_SPECIALS, count, quoted
 from ._source import naming, text_decoder
 
 MAX_LINE = 1 << 20
 _CHUNK = 1 << 20
 _PASSED_AT_ONCE = 1 << 10
-# A row may start with a spreadsheet's error, such as #DIV/0!, and is no comment for that.
-COMMENT_HASH = r"#(?!N/A\b|NAME\?|[A-Z/0]{3,5}!)"
-_COMMENT = re.compile(rf"\s*(%|//|{COMMENT_HASH})")
+# A spreadsheet's error, such as #DIV/0!, is no comment, and nor is the end of MSVC's 1.#INF.
+_HASH = rf"#(?!N/A\b|NAME\?|[A-Z/0]{{3,5}}!|(?<=1[.,]#){MSVC_SPECIALS}|(?<=1\.#)[A-Z])"
+_COMMENT = re.compile(rf"\s*(%|//|{_HASH})")
+_COMMENT_LINE = re.compile(rf"\n[ \t]*+(?:%|//|{_HASH}).*+")
+# What starts a comment after the numbers of a row. The % of a percentage does not.
+INLINE_COMMENT = rf"[ \t]%|{_HASH}"
 _MARKED_CELL = re.compile(r"\s*(#|%|//)\S")
 
 
@@ -38,6 +41,11 @@ class Promise(NamedTuple):
 def is_data(line: str) -> bool:
     """Tell a line from a comment, and from an empty line or spreadsheet row."""
     return bool(line.strip(' \t,;"\x1a\x0c\xa0')) and not _COMMENT.match(line)
+
+
+def without_comment_lines(text: str) -> str:
+    """Drop the lines that are comments."""
+    return _COMMENT_LINE.sub("", f"\n{text}")[1:]
 
 
 def may_be_row(line: str) -> bool:
@@ -75,15 +83,13 @@ class Lines:
         if self._rest or any(self._lines[self._taken :]):
             raise ValueError(f"line {self.number} must end in one line feed before binary data")
 
-    def comments(self) -> Iterator[str]:
-        """Take the comments and empty lines that come next."""
-        while (lines := self.peek(1)) and not is_data(lines[0]):
-            self.skip(1)
-            yield lines[0]
+    def take_comments(self) -> dict[int, str]:
+        """Take the comments and empty lines that come next, and return the former by line."""
+        return {number: line for number, line in self._comments() if line.strip()}
 
     def next_row(self) -> str:
         """Take any comments, and show the line after them, or nothing at the end of the file."""
-        for _ in self.comments():
+        for _ in self._comments():
             pass
         return "".join(self.peek(1))
 
@@ -93,6 +99,14 @@ class Lines:
             raise ValueError(f"the file ends at line {self.number}, before {what}")
         self.skip(1)
         return line
+
+    def take_counts(self, how_many: int, what: str) -> tuple[int, ...]:
+        """Take the next line, which must have so many sizes."""
+        line = self.take(what)
+        with at_line(self.number):
+            if len(words := re.split("[%#]", line)[0].split()) != how_many:
+                raise ValueError(f"expected {what}, got {quoted(line)}")
+            return tuple(map(count, words))
 
     def pass_over(
         self, limit: int | None = None, until: Callable[[str], bool] | None = None
@@ -121,6 +135,11 @@ class Lines:
             raise promise.broken(
                 found, f" before line {number}" if following else ": it is truncated"
             )
+
+    def _comments(self) -> Iterator[tuple[int, str]]:
+        while (lines := self.peek(1)) and not is_data(lines[0]):
+            self.skip(1)
+            yield self.number, lines[0]
 
     def _read_chunks(self, stream: BinaryIO) -> Iterator[list[str]]:
         """Yield whole lines, whichever of the three line ends they have."""
