@@ -87,6 +87,9 @@ class Loop:
         for argument in arguments:
             if isinstance(argument, np.ndarray):
                 flags = argument.flags
+                if argument.ndim > 2 and not flags.c_contiguous:
+                    # The weight gradient passes its result with the axes permuted, and its strides.
+                    flags = argument.transpose(np.argsort(argument.strides)[::-1]).flags
                 if not (flags.c_contiguous and flags.aligned and argument.dtype.isnative):
                     raise ValueError(
                         f"argument {len(kinds)} of the loop {self.body.__name__} is a strided, "
