@@ -1,10 +1,8 @@
 """Each message that says what to do is followed here, and that works."""
 
-import bz2
 import gzip
 import io
 import json
-import lzma
 import re
 import sys
 import tarfile
@@ -22,7 +20,7 @@ import xsparse as xs
 from conformance.checks import assert_equal
 from tests.io.clouds import ENCODED, TABLE, TEXT, las, table
 from xsparse.cli import main
-from xsparse.io import _source
+from xsparse.io import _compression
 
 MARKET = "%%MatrixMarket matrix coordinate integer {}\n2 2 {}\n"
 MATRIX = (MARKET.format("general", 1) + "1 2 5\n").encode()
@@ -173,17 +171,13 @@ def test_unpack(saved, tmp_path):
         archive.writestr("x.mtx", MATRIX)
     with tarfile.open(tmp_path / "x.tar.gz", "w:gz") as archive:
         archive.add(saved("x.mtx", MATRIX), "x.mtx")
-    saved("x.mtx.bz2", bz2.compress(MATRIX))
-    saved("x.mtx.xz", lzma.compress(MATRIX))
-    for name in ("x.zip", "x.tar.gz", "x.mtx.bz2", "x.mtx.xz"):
+    for name in ("x.zip", "x.tar.gz"):
         advice("unpack it first", xs.io.read, tmp_path / name)
     assert_equal(xs.io.read(tmp_path / "x.mtx"), DENSE)
-    advice("decompress it first", table, saved("x.las.gz", gzip.compress(las())))
-    assert len(table(saved("x.las", las()))) == 3
 
 
 def test_store_it_uncompressed(saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(_source, "ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(_compression, "ALWAYS_ALLOWED", 1000)
     zeros = np.zeros(10**6)
     np.savez_compressed(tmp_path / "x.npz", zeros)
     np.savez(tmp_path / "plain.npz", zeros)
@@ -195,6 +189,7 @@ def test_store_it_uncompressed(saved, tmp_path, monkeypatch):
             file.attrs["binsparse"] = re.sub(r"(?<=[ \[])1\b", "1000000", file.attrs["binsparse"])
             del file["values"]
             file.create_dataset("values", data=zeros, compression=9 if name == "x.h5" else None)
+    advice("store it uncompressed", xs.io.write, tmp_path / "y.npy.xz", xs.asarray(zeros))
     for suffix in ("npz", "npy", "h5"):
         advice("store it uncompressed", xs.io.read, tmp_path / f"x.{suffix}")
         assert_equal(xs.io.read(tmp_path / f"plain.{suffix}"), zeros)
@@ -245,7 +240,7 @@ def test_end_the_name_otherwise(tmp_path):
     x = xs.asarray(DENSE)
     message = advice("must end in one of (.*) may add .gz", xs.io.write, tmp_path / "x.el", x)
     plain, gzipped = (re.findall(r"\.\w+", part) for part in message.split(";"))
-    for ending in plain + [f"{each}.gz" for each in gzipped]:
+    for ending in plain + [each + more for each in gzipped for more in (".gz", ".bz2", ".xz")]:
         xs.io.write(tmp_path / f"x{ending}", x)
         assert_equal(xs.io.read(tmp_path / f"x{ending}"), DENSE)
 

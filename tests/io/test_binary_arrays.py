@@ -1,8 +1,10 @@
 """Binsparse as others write it, and the guards that every binary or compressed file meets."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
 import random
 import sys
 import tracemalloc
@@ -14,7 +16,7 @@ import pytest
 
 import xsparse as xs
 from conformance.checks import assert_equal
-from xsparse.io import _source
+from xsparse.io import _compression, _source
 
 MATRIX = [[0, 1, 2], [0, 0, 0], [3, 0, 0], [0, 0, 4]]
 CSR = {"pointers_to_1": [0, 2, 2, 3, 4], "indices_1": [1, 2, 0, 2], "values": [1, 2, 3, 4]}
@@ -173,7 +175,7 @@ def test_expansion_is_limited(saved, tmp_path, monkeypatch):
     text = saved("x.tns.gz", gzip.compress(b"1 1\n" * 100_000))
     np.savez_compressed(tmp_path / "x.npz", np.zeros(10**6))
     assert_equal(xs.io.read(text), [100_000.0])
-    monkeypatch.setattr(_source, "ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(_compression, "ALWAYS_ALLOWED", 1000)
     for path in (text, tmp_path / "x.npz"):
         with pytest.raises(ValueError, match="limit of 200 times"):
             xs.io.read(path)
@@ -195,7 +197,8 @@ def test_expansion_is_limited(saved, tmp_path, monkeypatch):
         ("x.xyz", b"1 2 3", "use xs.io.read_points"),
         ("x.tns.gz", gzip.compress(b"1 1\n")[:-5], "gzip data is truncated"),
         ("x.tns.gz", gzip.compress(b"1 1\n")[:-8] + bytes(8), "CRC"),
-        ("x.npz.gz", gzip.compress(b"PK\3\4"), "decompress it first"),
+        ("x.tns.bz2", bz2.compress(b"1 1\n")[:-9] + bytes(9), "bzip2 data is truncated or damaged"),
+        ("x.tns.xz", lzma.compress(b"1 1\n")[:-5], "xz data is truncated"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

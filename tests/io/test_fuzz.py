@@ -64,7 +64,7 @@ def damage(data, rng):
 def attempt(read, path):
     """Return what was read, or None if it was refused by name."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*(left out the|writers disagree|does not fit)")
+        warnings.filterwarnings("ignore", ".*(left out the|writers disagree)")
         try:
             result = read(path)
         except ValueError as error:

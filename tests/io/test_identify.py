@@ -1,6 +1,8 @@
 """Content decides the format of a file whose ending does not."""
 
+import bz2
 import gzip
+import lzma
 
 import numpy as np
 import pytest
@@ -40,6 +42,17 @@ def test_arrays(suffix, name, tmp_path):
     assert_equal(
         xs.io.read((tmp_path / f"x.{suffix}").rename(tmp_path / name)), [[0, 2, 0], [3, 0, 0]]
     )
+
+
+@pytest.mark.parametrize(("ending", "codec"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_any_format_may_be_compressed(ending, codec, saved, tmp_path):
+    for suffix in ("mtx", "tns", "npz", "h5", "npy"):
+        xs.io.write(tmp_path / f"x.{suffix}", xs.asarray([[0, 2]]))
+        packed = codec.compress((tmp_path / f"x.{suffix}").read_bytes())
+        assert_equal(xs.io.read(saved(f"x.{suffix}.{ending}", packed)), [[0, 2]])
+    for name, content in {**ENCODED, "x.laz": las(compressed=True)}.items():
+        found = table(saved(f"{name}.{ending}", codec.compress(content)))
+        np.testing.assert_allclose(found[:, :4], TABLE, rtol=1e-12)
 
 
 def test_a_tensor_without_notes(saved):

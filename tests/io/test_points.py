@@ -119,12 +119,11 @@ def test_a_mesh_of_many_faces(corners, saved):
     np.testing.assert_array_equal(table(saved("x.ply", content)), TABLE)
 
 
-def test_faces_that_do_not_follow_the_vertices_get_a_warning(saved):
+def test_faces_that_do_not_follow_the_vertices_are_an_error(saved):
     content = ply("binary_big_endian")
-    for old, new, rows in [(b"vertex 3", b"vertex 2", 2), (b"list uchar", b"list short", 3)]:
-        with pytest.warns(UserWarning, match="line 4: .* the count of vertices is wrong, or"):
-            found = table(saved("x.ply", content.replace(old, new)))
-        np.testing.assert_array_equal(found, TABLE[:rows])
+    for old, new in [(b"vertex 3", b"vertex 2"), (b"list uchar", b"list short")]:
+        with pytest.raises(ValueError, match=r"line 4: .* the count of vertices is wrong, or"):
+            table(saved("x.ply", content.replace(old, new)))
 
 
 def test_clouds_with_no_points(saved):

@@ -46,8 +46,8 @@ def test_several_elements_of_vertices(encoding, saved):
     path = saved(
         "x.ply", header + vertices.replace(b"intensity", b"w") + b"end_header\n" + body * 2
     )
-    with pytest.warns(UserWarning, match="left out the vertices of line 11"):
-        np.testing.assert_array_equal(table(path), TABLE)
+    expected = np.r_[np.insert(TABLE, 4, np.nan, axis=1), np.insert(TABLE, 3, np.nan, axis=1)]
+    np.testing.assert_array_equal(table(path), expected)
 
 
 def test_members_of_a_gzip_file(saved):

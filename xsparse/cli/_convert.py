@@ -11,9 +11,9 @@ import typer
 
 import xsparse as xs
 
-from ..io.internal import Cloud, format_to_write, naming
+from ..io.internal import Cloud, format_to_write, naming, read_either
+from ._file_options import ColumnsOption, NameOption
 from ._info import describe
-from ._load import ColumnsOption, load
 from ._output import JsonFlag, print_json
 
 
@@ -35,12 +35,13 @@ def convert(
         typer.Option("--format", help="Change the storage first; coo makes every axis sparse."),
     ] = None,
     columns: ColumnsOption = None,
+    name: NameOption = None,
     json: JsonFlag = False,
 ) -> None:
     """Convert between file formats. A point cloud becomes a table with a row per point."""
     with naming(target):
         written = format_to_write(target)
-    _, x = load(source, columns)
+    _, x = read_either(source, columns, name)
     if isinstance(x, Cloud):
         x = xs.asarray(np.hstack([x.points, x.features]), device="cpu")
     if storage is Storage.COO:

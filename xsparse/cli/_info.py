@@ -12,9 +12,9 @@ from rich.filesize import decimal
 
 import xsparse as xs
 
-from ..io.internal import Cloud
+from ..io.internal import Cloud, read_either
 from ._figure import new_figure
-from ._load import ColumnsOption, load
+from ._file_options import ColumnsOption, NameOption
 from ._output import JsonFlag, print_json
 from ._pattern_picture import draw_cloud, draw_pattern
 
@@ -23,13 +23,14 @@ def info(
     file: Annotated[Path, typer.Argument(help="An array or a point cloud.")],
     plot: Annotated[Path | None, typer.Option(help="Save a picture of the pattern here.")] = None,
     columns: ColumnsOption = None,
+    name: NameOption = None,
     json: JsonFlag = False,
 ) -> None:
     """Show a file's shape, dtype, format, entries and memory."""
     figure = None if plot is None else new_figure(plot, (7, 6))
-    name, x = load(file, columns)
+    file_format, x = read_either(file, columns, name)
     facts = _describe_cloud(x) if isinstance(x, Cloud) else describe(x)
-    report = {"file": str(file), "file_format": name, **facts}
+    report = {"file": str(file), "file_format": file_format, **facts}
     if figure is not None and plot is not None:
         if isinstance(x, Cloud):
             draw_cloud(figure, x.points, file.name)

@@ -7,7 +7,7 @@ import numpy as np
 from array_api import Array
 
 from . import _numbers
-from ._duplicates import summed
+from ._duplicates import from_entries
 from ._edge_attributes import ATTRIBUTES, attribute
 from ._edges import MAX_NODE
 from ._source import Source
@@ -38,7 +38,7 @@ def read(source: Source, dtype: DType | None) -> Array:
         if greatest > MAX_NODE:
             raise ValueError(f"line {lines.number} has a node outside 0 to {MAX_NODE:,}")
     indices = np.array(edges, np.int64).reshape(-1, 2).T
-    return summed(indices, np.array(weights), (greatest + 1,) * 2, dtype=dtype, base=0)
+    return from_entries(indices, np.array(weights), (greatest + 1,) * 2, dtype=dtype, base=0)
 
 
 def _nodes(text: str, number: int) -> list[int]:

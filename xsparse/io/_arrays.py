@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import cast
 
 import array_api as xp
 from array_api import Array
 from array_api.extend import DeviceLike, DTypeLike, narrowed, resolve_device
 
 from ._atomic import replacing
-from ._formats import ARRAY_FORMATS, format_to_write, is_named_gzip
-from ._identify import Wanted, identify
-from ._source import naming, opened
+from ._compression import check_expansion, codec_by_name
+from ._formats import ARRAY_FORMATS, Format, format_to_write
+from ._identify import Wanted, identified
+from ._source import Source, naming
+from ._types import DType
 
 
 def read(
@@ -73,16 +74,22 @@ def read(
     """
     target = resolve_device(device)
     requested = None if dtype is None else xp.empty(0, dtype=dtype, device=target).dtype
-    with opened(Path(path)) as source, xp.default_device("cpu"):
-        found = identify(source, Wanted.ARRAY)
+    with identified(Path(path), Wanted.ARRAY) as (source, found):
         if found not in ARRAY_FORMATS:
             raise ValueError(f"it is a point cloud ({found.name}); use xs.io.read_points")
-        if name is not None and not found.has_names:
-            raise ValueError(f"name is {name!r}, but a {found.name} file holds one unnamed array")
-        x: Array = found.module().read(source, requested, *[name] * found.has_names)
+        x = array_from(source, found, requested, name)
     if dtype is None and found.is_text:
         dtype = narrowed(x.dtype, target.has_float64)
     return xp.asarray(x, dtype=dtype, device=target)
+
+
+def array_from(source: Source, found: Format, dtype: DType | None, name: str | None) -> Array:
+    """Read an open file onto ``cpu``."""
+    if name is not None and not found.has_names:
+        raise ValueError(f"name is {name!r}, but this {found.name} file holds one unnamed array")
+    options = (name,) if found.has_names else ()
+    with xp.default_device("cpu"):
+        return cast("Array", found.module().read(source, dtype, *options))
 
 
 def write(path: str | os.PathLike[str], x: Array) -> None:
@@ -94,7 +101,8 @@ def write(path: str | os.PathLike[str], x: Array) -> None:
     ----------
     path
         Ends in ``.npz``, which holds any array; ``.h5`` or ``.hdf5`` (Binsparse); ``.mtx`` or
-        ``.mm`` (Matrix Market); ``.tns`` (FROSTT); or ``.npy``. The last three may add ``.gz``.
+        ``.mm`` (Matrix Market); ``.tns`` (FROSTT); or ``.npy``. The last three may add ``.gz``,
+        ``.bz2`` or ``.xz``.
     x
         Dense or sparse, on any device.
 
@@ -129,8 +137,10 @@ def write(path: str | os.PathLike[str], x: Array) -> None:
     with naming(path):
         module = format_to_write(path).module()
         with replacing(path) as stream:
-            if is_named_gzip(path):
-                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as compressed:
-                    module.write(cast("BinaryIO", compressed), x)
-            else:
+            if not (codec := codec_by_name(path)):
                 module.write(stream, x)
+                return
+            with codec.open(stream, "wb") as compressed:
+                module.write(compressed, x)
+                written = compressed.tell()
+            check_expansion(written, stream.tell())  # Or `read` would refuse the file.

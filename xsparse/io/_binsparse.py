@@ -11,10 +11,10 @@ import array_api as xp
 from array_api import Array
 
 from ..sparse import CooArray, CsrArray, SparseArray, coo, to_coo, to_csr
-from ._compressed import index_vector, owners
+from ._compression import check_expansion
 from ._container import Container
-from ._duplicates import summed
-from ._source import check_expansion
+from ._duplicates import from_entries
+from ._indices import expand_pointers, index_vector
 from ._symmetry import SYMMETRIES, mirror
 from ._types import DType, Indices, Values
 
@@ -63,7 +63,7 @@ def to_array(container: Container, dtype: DType | None) -> Array:
             f"it has {indices.shape[1]:,} coordinates, {count:,} values and {fill.size} fill values"
         )
     values = values.reshape(indices.shape[1], *block)
-    x = summed(indices, values, stored, dtype=dtype, base=0, fill=fill.item())
+    x = from_entries(indices, values, stored, dtype=dtype, base=0, fill=fill.item())
     if order != sorted(order) or "structure" in descriptor:
         x = _rearranged(to_coo(x, x.ndim), order, descriptor.get("structure"))
     is_csr = kinds[-1] == "sparse" and levels[-1] == _SPARSE and kinds.count("sparse") == 1
@@ -155,7 +155,7 @@ def _coordinates(container: Container, levels: _Levels, shape: tuple[int, ...]) 
                 raise ValueError(f"the indices have unequal lengths {[len(row) for row in rows]}")
             name, count = f"pointers_to_{depth}", len(rows[0])
             pointers = container.array(name) if depth else np.array([0, count])
-            steps.append((axes, np.stack(rows), owners(pointers, positions, count, name)))
+            steps.append((axes, np.stack(rows), expand_pointers(pointers, positions, count, name)))
             positions = count
         depth += rank
     coordinates = np.empty((depth, positions), np.int64)

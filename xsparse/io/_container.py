@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ._npy import numbers
-from ._source import blaming
+from ._source import as_value_error
 from ._types import Stored, Values
 
 _TYPE = re.compile(r"(iso\[)?(complex\[(?=float))?(bint8|u?int(?:8|16|32|64)|float(?:32|64))\]*")
@@ -21,7 +21,7 @@ class Container:
     def __init__(self, text: str | bytes, load: Callable[[str], Stored], file_size: int) -> None:
         self.file_size = file_size
         self._load = load
-        with blaming("the Binsparse descriptor is not valid"):
+        with as_value_error("the Binsparse descriptor is not valid"):
             document = json.loads(text)
             self.descriptor = dict(document.get("binsparse", document))
             self._types = dict(self.descriptor["data_types"])
@@ -35,7 +35,7 @@ class Container:
         declared = self._types.get(name, self._types.get("values") if "fill" in name else None)
         if not (match := _TYPE.fullmatch(str(declared))):
             raise ValueError(f"the descriptor gives {name} the type {declared!r}, which is unknown")
-        with blaming(name):
+        with as_value_error(name):
             data = numbers(np.ravel(self._load(name)), "it")
         if data.dtype.kind == "c":
             raise ValueError(f"{name} holds {data.dtype}; expected real numbers, two if complex")

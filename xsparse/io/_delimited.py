@@ -10,7 +10,7 @@ import numpy as np
 
 from ._axis_hints import hints_at_other_order
 from ._cloud import AXES, Cloud, from_fields
-from ._dialect import Dialect, filled, is_missing
+from ._dialect import Dialect, is_missing, trimmed
 from ._formats import data_suffix
 from ._numbers import is_number, quoted
 from ._scans import is_count, read_scans
@@ -71,7 +71,7 @@ def _find_table(top: list[str]) -> tuple[int, Dialect, list[str], int | None]:
             if not set(AXES) <= set(names):
                 continue
             # A sentence may mention x, y and z too, but seldom has a word for each column.
-            if dialect is None or len(filled(names)) == len(filled(dialect.split(row))):
+            if dialect is None or len(trimmed(names)) == len(trimmed(dialect.split(row))):
                 found = dialect or candidate
                 return _after_units(top, place + 1, start, found, names), found, names, place + 1
             # A header that does not fit fails at the first row, unless it can do no harm.
@@ -156,13 +156,13 @@ def _is_unknown_point(cells: list[str]) -> bool:
 
 
 def _is_row_with_gaps(line: str, dialect: Dialect) -> bool:
-    cells = filled(dialect.split(line))
+    cells = trimmed(dialect.split(line))
     return is_data(line) and len(cells) >= 3 and all(is_missing(c) or is_number(c) for c in cells)
 
 
 def _check_not_numbering(lines: list[str], dialect: Dialect) -> None:
     """Refuse the header 0, 1, 2 that a data frame gives to columns without names."""
-    first, *rest = (filled(cells) for _, cells in _sample(lines, 0, dialect, 2))
+    first, *rest = (trimmed(cells) for _, cells in _sample(lines, 0, dialect, 2))
     has_index = not first[0]
     if first[has_index:] != [str(place) for place in range(len(first) - has_index)]:
         return
@@ -176,9 +176,9 @@ def _check_not_numbering(lines: list[str], dialect: Dialect) -> None:
 
 def _check_title(line: str, row: str, dialect: Dialect, is_last: bool) -> None:
     """Refuse to pass over a damaged first row, or a header that leaves x, y and z in doubt."""
-    names = filled(_header_names(line, dialect))
+    names = trimmed(_header_names(line, dialect))
     cells = list(filter(None, names))
-    width = len(filled(dialect.split(row)))
+    width = len(trimmed(dialect.split(row)))
     if is_data(line) and _count_numbers(cells) >= max(2, len(cells) / 2):
         raise ValueError(f"{quoted(line)} is neither a title nor a row of {width} numbers")
     names_an_axis = len(cells) > 1 and not set(AXES).isdisjoint(cells)
@@ -198,9 +198,9 @@ def _check_title(line: str, row: str, dialect: Dialect, is_last: bool) -> None:
 def _name_columns(header: list[str], rows: list[list[str]]) -> list[str]:
     """Return a name per column. One with none, such as a data frame's index, is not read."""
     if header:
-        return filled(header)
+        return trimmed(header)
     # A delimiter that closes every line adds no column.
-    width = min(len(rows[0]), max(len(filled(row)) for row in rows))
+    width = min(len(rows[0]), max(len(trimmed(row)) for row in rows))
     return [*AXES, *_numbered(3, width)]
 
 

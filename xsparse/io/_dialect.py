@@ -46,7 +46,7 @@ class Dialect:
     def row(self, line: str, width: int) -> list[str]:
         """Return the cells of a row that should have `width`, less any empty ones beyond it."""
         cells = line.split() if self.delimiter == "\t" and "\t" not in line else self.split(line)
-        return cells[:width] + filled(cells[width:]) if len(cells) > width else cells
+        return cells[:width] + trimmed(cells[width:]) if len(cells) > width else cells
 
     def with_decimal_mark(self, rows: Sequence[tuple[int, list[str]]]) -> Dialect:
         """Take the decimal mark that most cells have, given some rows with their lines' numbers."""
@@ -63,7 +63,7 @@ class Dialect:
         return dataclasses.replace(self, decimal_comma=True)
 
 
-def filled(cells: list[str]) -> list[str]:
+def trimmed(cells: list[str]) -> list[str]:
     """Drop the empty cells at the end."""
     return list(itertools.dropwhile(lambda cell: not cell, cells[::-1]))[::-1]
 

@@ -21,7 +21,7 @@ def as_requested(values: Values, dtype: DType | None) -> Values:
     return xp.to_numpy(xp.astype(xp.asarray(values), dtype))
 
 
-def summed(
+def from_entries(
     indices: Indices,
     values: Values,
     shape: tuple[int, ...],

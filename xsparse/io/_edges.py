@@ -13,15 +13,15 @@ from numpy.typing import DTypeLike
 
 from array_api import Array
 
-from ._dialect import Dialect, filled
-from ._duplicates import summed
+from ._dialect import Dialect, trimmed
+from ._duplicates import from_entries
 from ._edge_attributes import ATTRIBUTES, attribute
 from ._edge_columns import Columns, find_ends, named_columns, names_known_columns
-from ._entries import locating, wide_integer
+from ._entries import wide_integer, with_entry_line
 from ._formats import EDGES, data_suffix
 from ._numbers import count_numbers, is_number, is_whole, quoted
 from ._source import Source
-from ._table import IGNORED, SAMPLE, Rule, read_table
+from ._table import IGNORED, SAMPLE, RowCheck, read_table
 from ._text import Lines, at_line, is_data
 from ._types import DType, Values
 
@@ -56,8 +56,8 @@ def read(source: Source, dtype: DType | None, name: str | None = None) -> Array:
     indices = np.stack(columns[:2], dtype=np.int64)
     weights = columns[2] if len(columns) == 3 else np.ones(indices.shape[1])
     nodes = int(indices.max(initial=-1)) + 1
-    with locating(source, header_rows):
-        return summed(indices, weights, (nodes, nodes), dtype=dtype, base=0)
+    with with_entry_line(source, header_rows):
+        return from_entries(indices, weights, (nodes, nodes), dtype=dtype, base=0)
 
 
 def is_edge_list(lines: list[str], trust_header: bool) -> bool:
@@ -147,7 +147,7 @@ def _read_edges(
             dialect, truncated=None if exact is None else weight, has_text_cells=IGNORED in dtypes
         ),
         header_line=header and header.line,
-        rule=Rule(
+        rule=RowCheck(
             lambda t: (
                 (np.minimum(t[source], t[target]) < 0)
                 | (np.maximum(t[source], t[target]) > MAX_NODE)
@@ -175,7 +175,7 @@ def _first_rows(lines: list[str], first_number: int) -> dict[int, str]:
 
 
 def _cells(top: dict[int, str], dialect: Dialect) -> dict[int, list[str]]:
-    return {number: filled(dialect.split(line)) for number, line in top.items()}
+    return {number: trimmed(dialect.split(line)) for number, line in top.items()}
 
 
 def _may_be_points(top: dict[int, str]) -> bool:

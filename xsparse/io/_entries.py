@@ -15,7 +15,7 @@ from array_api.extend import ALL
 
 from ..sparse import CooArray, SparseArray, to_coo
 from ._source import Source, opened
-from ._table import Rule
+from ._table import RowCheck
 from ._text import Lines
 from ._types import DType, EntryError, Indices, Values
 
@@ -51,9 +51,9 @@ def plain_entries(x: Array, name: str) -> tuple[Indices, Values]:
     return xp.to_numpy(entries.indices) + 1, xp.to_numpy(entries.values)
 
 
-def inside(shape: tuple[int, ...], line: int, least: int = 1) -> Rule:
+def inside(shape: tuple[int, ...], line: int, least: int = 1) -> RowCheck:
     """Return the rule that coordinates run from `least` up to the `shape` that `line` gives."""
-    return Rule(
+    return RowCheck(
         lambda table: np.any([(table[n] < least) | (table[n] > e) for n, e in enumerate(shape)], 0),
         f"is outside {shape}, counting from 1; that shape is from line {line}",
     )
@@ -101,7 +101,7 @@ def restore_dtype(values: Values, dtype: DType | None) -> Values:
 
 
 @contextlib.contextmanager
-def locating(source: Source, header_rows: int) -> Iterator[None]:
+def with_entry_line(source: Source, header_rows: int) -> Iterator[None]:
     """Put the line on an `EntryError`. It is looked for only then, by reading the file again."""
     try:
         yield

@@ -8,6 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
+from ._compression import codec_by_name
+
 
 class Format(NamedTuple):
     """A file format. Its module has ``read`` and ``write`` for arrays, or ``read_cloud``."""
@@ -17,7 +19,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     signature: str | bytes | None = None
     is_text: bool = False
-    can_be_gzipped: bool = True
+    needs_seek: bool = False
     has_names: bool = False  # Whether `read` takes the name of one of several arrays.
 
     def is_signed(self, head: bytes, text: str) -> bool:
@@ -68,8 +70,8 @@ TABLE = Format("text", "_delimited", (".xyz", ".csv", ".tsv", ".txt", ".pts"))
 WRITABLE_FORMATS = (
     Format("Matrix Market", "_matrix_market", (".mtx", ".mm"), _MARKET_BANNER, is_text=True),
     FROSTT,
-    Format("npz", "_npz", (".npz",), b"PK(\3\4|\5\6)", can_be_gzipped=False),
-    Format("Binsparse", "_hdf5", (".h5", ".hdf5"), b"\x89HDF\r\n", can_be_gzipped=False),
+    Format("npz", "_npz", (".npz",), b"PK(\3\4|\5\6)", needs_seek=True),
+    Format("Binsparse", "_hdf5", (".h5", ".hdf5"), b"\x89HDF\r\n", needs_seek=True),
     NPY,
 )
 ARRAY_FORMATS = (*WRITABLE_FORMATS, TOOLBOX, EDGES, ADJACENCY)
@@ -78,7 +80,7 @@ POINT_FORMATS = (
     RAW,
     Format("PCD", "_pcd", (".pcd",), _PCD_HEADER),
     Format("PLY", "_ply", (".ply",), _PLY_HEADER),
-    Format("LAS", "_las", (".las", ".laz"), b"LASF", can_be_gzipped=False),
+    Format("LAS", "_las", (".las", ".laz"), b"LASF", needs_seek=True),
     Format("PTX", "_ptx", (".ptx",), _PTX_HEADER),
     TABLE,
 )
@@ -88,22 +90,17 @@ FORMATS = tuple(dict.fromkeys(ARRAY_FORMATS + POINT_FORMATS))
 def format_to_write(path: Path) -> Format:
     """Return the array format that a name asks for."""
     found = next((each for each in WRITABLE_FORMATS if data_suffix(path) in each.suffixes), None)
-    if found is None or (is_named_gzip(path) and not found.can_be_gzipped):
+    if found is None or (codec_by_name(path) and found.needs_seek):
         raise ValueError(
             f"the name must end in one of {listed(WRITABLE_FORMATS)}; .mtx, .tns and .npy may "
-            "add .gz"
+            "add .gz, .bz2 or .xz"
         )
     return found
 
 
-def is_named_gzip(path: Path) -> bool:
-    """Tell whether a name ends in ``.gz``."""
-    return path.suffix.lower() == ".gz"
-
-
 def data_suffix(path: Path) -> str:
-    """Return the suffix before any ``.gz``, in lower case."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """Return the suffix before any that marks compression, in lower case."""
+    return (Path(path.stem) if codec_by_name(path) else path).suffix.lower()
 
 
 def listed(formats: tuple[Format, ...]) -> str:

@@ -12,25 +12,25 @@ from array_api import Array
 
 from . import _numbers
 from ._dialect import Dialect
-from ._duplicates import summed
+from ._duplicates import from_entries
 from ._entries import (
     Note,
     inside,
-    locating,
     lossless_endings,
     noted_dtype,
     parse_notes,
     plain_entries,
     restore_dtype,
     wide_integer,
+    with_entry_line,
 )
 from ._source import Source
-from ._table import SAMPLE, Rule, read_table, write_table
-from ._text import Lines, Promise, at_line, is_data
+from ._table import SAMPLE, RowCheck, read_table, write_table
+from ._text import DeclaredCount, Lines, at_line, is_data
 from ._types import DType, EntryError
 
 _MAX_AXES = 64
-_NOT_NEGATIVE = Rule(lambda table: np.min(table[:-1], axis=0) < 0, "has a negative coordinate")
+_NOT_NEGATIVE = RowCheck(lambda table: np.min(table[:-1], axis=0) < 0, "has a negative coordinate")
 
 
 class Sizes(NamedTuple):
@@ -38,7 +38,7 @@ class Sizes(NamedTuple):
 
     shape: tuple[int, ...]
     line: int
-    promise: Promise | None
+    promise: DeclaredCount | None
     rows: int  # How many lines that are not comments gave them.
 
 
@@ -65,7 +65,7 @@ def read_entries(
         )
     if promise := sizes and sizes.promise:
         with at_line(promise.line):
-            source.check_promise(promise.rows, "entries")
+            source.check_count(promise.rows, "entries")
     exact = wide_integer(dtype) if noted is None else None
     kind = next((each.kind for each in (noted, exact) if each is not None), "f")
     *coordinates, values = read_table(
@@ -82,14 +82,14 @@ def read_entries(
     base = int(indices.all())
     indices -= base
     shape = sizes.shape if sizes else tuple(int(greatest) + 1 for greatest in indices.max(axis=1))
-    with locating(source, sizes.rows if sizes else 0):
+    with with_entry_line(source, sizes.rows if sizes else 0):
         if not base and (beyond := (shape <= indices.T).any(axis=1)).any():
             raise EntryError(
                 f"{tuple(indices[:, beyond.argmax()].tolist())} is outside {shape}, counting from "
                 "0 because the file has a coordinate of 0",
                 int(beyond.argmax()),
             )
-        return summed(indices, restore_dtype(values, noted), shape, dtype=dtype, base=base)
+        return from_entries(indices, restore_dtype(values, noted), shape, dtype=dtype, base=base)
 
 
 def write(stream: BinaryIO, x: Array) -> None:
@@ -109,7 +109,7 @@ def _noted_sizes(notes: dict[str, Note]) -> Sizes:
     shape, promise = notes["shape"], None
     if entries := notes.get("entries"):
         with at_line(entries.line):
-            promise = Promise(_numbers.count(entries.text), "entries", entries.line)
+            promise = DeclaredCount(_numbers.count(entries.text), "entries", entries.line)
     with at_line(shape.line):
         return Sizes(tuple(map(_numbers.count, shape.text.split())), shape.line, promise, rows=0)
 
@@ -126,7 +126,9 @@ def _take_sizes(lines: Lines) -> Sizes | None:
     lines.take("the rank")
     with at_line(lines.number):
         promise = (
-            Promise(_numbers.count(top[0][1]), "entries", lines.number) if top[0][1:] else None
+            DeclaredCount(_numbers.count(top[0][1]), "entries", lines.number)
+            if top[0][1:]
+            else None
         )
     lines.take("the shape")
     with at_line(lines.number):

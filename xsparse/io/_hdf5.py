@@ -12,17 +12,18 @@ import numpy as np
 from array_api import Array
 
 from . import _binsparse
+from ._compression import check_expansion
 from ._container import Container
-from ._source import Source, blaming, check_expansion
+from ._source import Source, as_value_error
 from ._types import DType, Stored
 
 
 def read(source: Source, dtype: DType | None) -> Array:
     """Read the array at the root of the file, or in its only group that has one."""
-    with blaming("the HDF5 file is truncated or damaged"):
+    with as_value_error("the HDF5 file is truncated or damaged"):
         file = h5py.File(source.stream, "r")
     with file:
-        with blaming("the HDF5 file is damaged"):
+        with as_value_error("the HDF5 file is damaged"):
             groups = [file] if "binsparse" in file.attrs else _described_groups(file)
             names = "".join(f", {group.name}" for group in groups[:10])
         if len(groups) != 1:
@@ -30,7 +31,7 @@ def read(source: Source, dtype: DType | None) -> Array:
                 f"it has {len(groups)} groups with a 'binsparse' attribute{names}; expected one "
                 "array in the Binsparse format"
             )
-        with blaming("the Binsparse descriptor is not valid"):
+        with as_value_error("the Binsparse descriptor is not valid"):
             # HDF5 ends the process if it is asked to read a damaged type of text.
             if not h5py.check_string_dtype(groups[0].attrs.get_id("binsparse").dtype):
                 raise ValueError("it is not text")

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import itertools
 import re
 import statistics
+from collections.abc import Iterator
+from pathlib import Path
 
 from . import _edges
 from ._formats import EDGES, FORMATS, FROSTT, RAW, TABLE, Format, data_suffix, listed
 from ._numbers import count_numbers, is_whole
-from ._source import HEAD_SIZE, Source, text_decoder
+from ._source import HEAD_SIZE, Source, opened, seekable, text_decoder
 from ._text import is_data
 
 _SAMPLE = 100
@@ -28,8 +31,6 @@ _UNREAD_GRAPHS = {
     "Pajek": r"(?i)(\*network.*\n)?\*vertices\s",
 }
 _UNREAD_ARCHIVES = {
-    "bzip2": rb"BZh[1-9]1AY",
-    "xz": rb"\xfd7zXZ\0",
     "Zstandard": rb"\x28\xb5\x2f\xfd",
     "7-Zip": rb"7z\xbc\xaf",
     "tar": rb"(?s).{257}ustar",
@@ -46,7 +47,18 @@ class Wanted(enum.Enum):
     EITHER = enum.auto()
 
 
-def identify(source: Source, wanted: Wanted, columns: int | None = None) -> Format:
+@contextlib.contextmanager
+def identified(
+    path: Path, wanted: Wanted, columns: int | None = None
+) -> Iterator[tuple[Source, Format]]:
+    """Open a file as its format's reader needs it, and give both."""
+    with opened(path) as source:
+        found = _identify(source, wanted, columns)
+        with seekable(source) if found.needs_seek else contextlib.nullcontext(source) as ready:
+            yield ready, found
+
+
+def _identify(source: Source, wanted: Wanted, columns: int | None) -> Format:
     """Return the format of an open file. Its content may refine its name, not contradict it."""
     start = text_decoder()(source.head[:_SIGNATURE_SIZE], True)
     for impostor, signature in _FAILED_DOWNLOADS.items():
@@ -69,8 +81,6 @@ def identify(source: Source, wanted: Wanted, columns: int | None = None) -> Form
         found = _without_name(source, wanted, columns)
     elif found is TABLE and suffix in (".txt", ".tsv", ".csv"):
         found = _kind_of_table(_whole_lines(source), wanted, suffix)
-    if source.gzipped and not found.can_be_gzipped:
-        raise ValueError(f"a gzipped {found.name} file cannot be read; decompress it first")
     return found
 
 

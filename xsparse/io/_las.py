@@ -9,7 +9,7 @@ import numpy as np
 
 from ._cloud import AXES, Cloud, from_fields
 from ._laz import choose_decoder
-from ._source import Source, blaming
+from ._source import Source, as_value_error
 
 _FEATURES = ("intensity", "classification", "red", "green", "blue")
 _RECORD_HEADER_BYTES = 54
@@ -18,7 +18,7 @@ _RECORD_HEADER_BYTES = 54
 def read_cloud(source: Source) -> Cloud:
     """Read the scaled coordinates, and the intensity, class and any colour."""
     _check_records(source)
-    with blaming("the LAS header is not valid"):
+    with as_value_error("the LAS header is not valid"):
         reader = laspy.open(source.stream, closefd=False, read_evlrs=False)
     header = reader.header
     count, width = header.point_count, header.point_format.size
@@ -27,7 +27,7 @@ def read_cloud(source: Source) -> Cloud:
     else:
         # laspy would return the points that are there, and only log that some are missing.
         _check_count(count, (source.size - header.offset_to_point_data) // width)
-    with blaming("the points are truncated or damaged"), np.errstate(all="ignore"):
+    with as_value_error("the points are truncated or damaged"), np.errstate(all="ignore"):
         points = reader.read_points(count)
         names = [*AXES, *(n for n in _FEATURES if n in header.point_format.dimension_names)]
         fields = [(name, np.asarray(points[name])) for name in names]

@@ -9,8 +9,9 @@ import struct
 
 import laspy
 
+from ._compression import check_expansion, expansion_limit
 from ._formats import require
-from ._source import Source, blaming, check_expansion, expansion_limit
+from ._source import Source, as_value_error
 
 _UNCHUNKED = 1
 _LAYERED = 3
@@ -23,7 +24,7 @@ def choose_decoder(source: Source, header: laspy.LasHeader) -> laspy.LazBackend:
     """Return the fastest decoder that can take the file. The stream is left at the points."""
     width = header.point_format.size
     check_expansion(header.point_count * width, source.size)
-    with blaming("the LASzip record is missing or damaged"):
+    with as_value_error("the LASzip record is missing or damaged"):
         record = bytes(header.vlrs.get("LasZipVlr")[0].record_data)
         (compressor,) = struct.unpack_from("<H", record)
         (item_count,) = struct.unpack_from("<H", record, _ITEMS_START - 2)
@@ -63,7 +64,7 @@ def _chunk_table(source: Source, header: laspy.LasHeader, record: bytes) -> list
         )
     source.stream.seek(header.offset_to_point_data)
     try:
-        with blaming("the chunk table"):
+        with as_value_error("the chunk table"):
             return list(lazrs.read_chunk_table(source.stream, lazrs.LazVlr(record)))
     except ValueError:
         return []

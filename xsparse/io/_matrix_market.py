@@ -17,21 +17,21 @@ from array_api import Array
 
 from . import _numbers
 from ._dialect import Dialect
-from ._duplicates import as_requested, summed
+from ._duplicates import as_requested, from_entries
 from ._entries import (
     inside,
-    locating,
     lossless_endings,
     noted_dtype,
     parse_notes,
     plain_entries,
     restore_dtype,
     wide_integer,
+    with_entry_line,
 )
 from ._source import Source, opened
 from ._symmetry import SYMMETRIES, mirror
 from ._table import read_table, write_table
-from ._text import Lines, Promise, at_line
+from ._text import DeclaredCount, Lines, at_line
 from ._types import DType, Values
 
 _BANNER = re.compile(r"(?i)\s*%+\s*MatrixMarket\s+(matrix|vector)\b")
@@ -86,8 +86,8 @@ def _read_body(
     sizes = lines.take("the sizes")
     with at_line(lines.number):
         shape, count = _parse_sizes(sizes, banner)
-        source.check_promise(count, "entries")
-    promise = Promise(count, "entries", lines.number)
+        source.check_count(count, "entries")
+    promise = DeclaredCount(count, "entries", lines.number)
     axes = len(shape) if banner.layout == "coordinate" else 0
     exact = wide_integer(dtype) if banner.field in ("real", "double") and noted is None else None
     columns = read_table(
@@ -99,12 +99,12 @@ def _read_body(
         limit=count,
     )
     lines.check_end(promise, len(columns[0]))
-    with locating(source, header_rows=1):
+    with with_entry_line(source, header_rows=1):
         values = restore_dtype(_join_values(columns[axes:], count), noted)
         if banner.layout == "array":
             return xp.asarray(_fill_array(as_requested(values, dtype), shape, banner))
         indices = np.stack(columns[:axes], dtype=np.int64) - 1
-        return summed(indices, values, shape, dtype=dtype, base=1, symmetry=banner.symmetry)
+        return from_entries(indices, values, shape, dtype=dtype, base=1, symmetry=banner.symmetry)
 
 
 def write(stream: BinaryIO, x: Array) -> None:

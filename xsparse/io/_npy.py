@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import warnings
 from typing import IO, BinaryIO, cast
@@ -15,13 +16,14 @@ from array_api import Array
 from array_api.extend import ALL
 
 from ._cloud import Cloud, from_fields, from_table
-from ._source import Source, blaming, check_expansion
+from ._compression import check_expansion
+from ._source import Source, as_value_error
 from ._types import DType, Stored, Values
 
 
 def read(source: Source, dtype: DType | None) -> Array:
     """Read a dense array."""
-    array = load(source.stream, source.size, source.gzipped)
+    array = load(source.stream, source.size, source.is_compressed)
     if array.dtype.names:
         raise ValueError(
             f"it holds records ({', '.join(array.dtype.names)}), not an array of numbers; if they "
@@ -42,7 +44,7 @@ def write(stream: BinaryIO, x: Array) -> None:
 
 def read_cloud(source: Source) -> Cloud:
     """Read a row per point, or records with the fields x, y and z."""
-    table = load(source.stream, source.size, source.gzipped)
+    table = load(source.stream, source.size, source.is_compressed)
     if names := table.dtype.names:
         return from_fields([(name, cast("NDArray[np.void]", table)[name]) for name in names])
     return from_table(table)
@@ -50,24 +52,24 @@ def read_cloud(source: Source) -> Cloud:
 
 def holds_records(source: Source) -> bool:
     """Tell from the header whether the elements have named fields, as only points may."""
-    return bool(_read_header(source.stream)[2].names)
+    return bool(_read_header(io.BytesIO(source.head))[2].names)
 
 
 def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.generic]]:
-    with blaming("the .npy header is not valid"), warnings.catch_warnings():
+    with as_value_error("the .npy header is not valid"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Python's parser comments on a damaged header.
         is_first = npy.read_magic(stream) == (1, 0)
         return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)
 
 
-def load(stream: IO[bytes], file_size: int, gzipped: bool = False) -> Stored:
+def load(stream: IO[bytes], file_size: int, is_compressed: bool = False) -> Stored:
     """Read one array, if a file of that size can hold it. ``numpy.load`` allocates first."""
     shape, by_columns, dtype = _read_header(stream)
     if dtype.hasobject:
         raise ValueError("it holds pickled Python objects, which are never loaded")
     size = math.prod(shape) * dtype.itemsize
     promise = f"the header promises {dtype} of shape {shape}, which is {size:,} bytes"
-    if (size > file_size and not gzipped) or min(shape, default=0) < 0:
+    if (size > file_size and not is_compressed) or min(shape, default=0) < 0:
         raise ValueError(f"{promise}, but the file can hold only {file_size:,}")
     check_expansion(size, file_size)
     data = np.empty(size, np.uint8)

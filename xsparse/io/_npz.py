@@ -19,10 +19,11 @@ from array_api import Array
 
 from ..sparse import CooArray, CsrArray, SparseArray, csr
 from . import _binsparse, _npy
-from ._compressed import index_vector, owners
+from ._compression import check_expansion
 from ._container import Container
-from ._duplicates import summed
-from ._source import Source, blaming, check_expansion, text_decoder
+from ._duplicates import from_entries
+from ._indices import expand_pointers, index_vector
+from ._source import Source, as_value_error, text_decoder
 from ._types import DType, Indices, Stored, Values
 
 VERSION = 1
@@ -72,8 +73,8 @@ def read(source: Source, dtype: DType | None) -> Array:
     if layout == "csr" and len(shape) > 1:
         by_rows = functools.partial(csr, members.index("indptr"))
         columns = members.index("indices")
-        return summed(columns, data, shape, dtype=dtype, base=0, fill=fill, make=by_rows)
-    return summed(
+        return from_entries(columns, data, shape, dtype=dtype, base=0, fill=fill, make=by_rows)
+    return from_entries(
         *_coordinates(layout, members, data, shape), shape, dtype=dtype, base=0, fill=fill
     )
 
@@ -98,7 +99,7 @@ def write(stream: BinaryIO, x: Array) -> None:
 
 
 def _unpack(source: Source) -> _Members:
-    with blaming("the archive is truncated or damaged"):
+    with as_value_error("the archive is truncated or damaged"):
         archive = zipfile.ZipFile(source.stream)
     members = _Members()
     with archive:
@@ -110,7 +111,7 @@ def _unpack(source: Source) -> _Members:
         check_expansion(sum(entry.file_size for entry in entries), source.size)
         for entry in entries:
             name = entry.filename.removesuffix(".npy")
-            with blaming(entry.filename), archive.open(entry) as stream:
+            with as_value_error(entry.filename), archive.open(entry) as stream:
                 members[name] = _npy.load(stream, entry.file_size)
             if name == "xsparse_version" and members.scalar(name) not in range(1, VERSION + 1):
                 raise ValueError(
@@ -143,7 +144,7 @@ def _coordinates(
     if len(minor) != len(data):
         raise ValueError(f"it has {len(minor):,} indices but {len(data):,} values")
     runs = shape[0] // data.shape[1] if layout == "bsr" else math.prod(shape[1:])
-    major = owners(members["indptr"], runs, len(minor), "indptr")
+    major = expand_pointers(members["indptr"], runs, len(minor), "indptr")
     if layout == "bsr":
         block, row, column = np.indices(data.shape).reshape(3, -1)
         rows, columns = major[block] * data.shape[1] + row, minor[block] * data.shape[2] + column
@@ -159,8 +160,10 @@ def _from_compressed_axes(members: _Members, shape: tuple[int, ...]) -> Indices:
         raise ValueError(f"compressed_axes is {axes}; expected some of the axes of {shape}")
     extents = [shape[axis] for axis in order]
     minor = members.index("indices")
-    major = owners(members["indptr"], math.prod(extents[: len(axes)]), len(minor), "indptr")
-    with blaming(f"its indices do not fit the shape {shape}"):
+    major = expand_pointers(
+        members["indptr"], math.prod(extents[: len(axes)]), len(minor), "indptr"
+    )
+    with as_value_error(f"its indices do not fit the shape {shape}"):
         rows = np.unravel_index(major, extents[: len(axes)])
         columns = np.unravel_index(minor, extents[len(axes) :])
     return np.stack([*rows, *columns])[np.argsort(order)]

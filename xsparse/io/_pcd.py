@@ -13,8 +13,8 @@ from . import _numbers
 from ._cloud import Cloud, from_fields
 from ._formats import require
 from ._header import header_lines, text_columns
-from ._source import Source, blaming, read_exactly
-from ._text import Lines, Promise, at_line
+from ._source import Source, as_value_error, read_exactly
+from ._text import DeclaredCount, Lines, at_line
 from ._types import DType, Values
 
 _KEYWORDS = ("fields", "size", "type", "count", "width", "height", "points", "data")
@@ -46,7 +46,7 @@ def read_cloud(source: Source) -> Cloud:
     header = _read_header(lines)
     fields, promise = _parse_fields(header), _parse_count(header)
     with at_line(promise.line):
-        source.check_promise(promise.rows, "points")
+        source.check_count(promise.rows, "points")
     encoding = " ".join(header["data"].words).lower()
     if encoding == "ascii":
         dtypes = [field.dtype for field in fields for _ in range(field.width)]
@@ -120,7 +120,7 @@ def _parse_fields(header: dict[str, _Entry]) -> list[_Field]:
     return fields
 
 
-def _parse_count(header: dict[str, _Entry]) -> Promise:
+def _parse_count(header: dict[str, _Entry]) -> DeclaredCount:
     given = {}
     keys = [key for key in ("points", "width", "height") if key in header]
     for key in keys:
@@ -135,7 +135,7 @@ def _parse_count(header: dict[str, _Entry]) -> Promise:
         raise ValueError(
             f"line {line}: the header needs POINTS equal to WIDTH times HEIGHT, but has {given}"
         )
-    return Promise(counts.pop(), "points", line)
+    return DeclaredCount(counts.pop(), "points", line)
 
 
 def _read_binary(
@@ -184,7 +184,7 @@ def _decompress(
             f"{packed:,} compressed bytes that claim to hold {size:,}"
         )
     data = bytes(read_exactly(source.stream, packed, f"{count:,} points"))
-    with blaming("the compressed data is damaged"):
+    with as_value_error("the compressed data is damaged"):
         body: bytes | None = lzf.decompress(data, size)
         if body is None or len(body) != size:
             raise ValueError(f"it does not expand to {size:,} bytes")

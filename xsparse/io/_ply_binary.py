@@ -34,14 +34,10 @@ def read_vertices(source: Source, encoding: str, elements: list[Element]) -> lis
     if not _follows(body, start, after, order) and not _follows(
         body + read_up_to(source.stream, source.capacity), start, after, order
     ):
-        doubt = (
+        raise ValueError(
             f"line {elements[last].line}: the header promises {promise}, but the data does not "
             "fit: the count of vertices is wrong, or other or more data follows them"
         )
-        # The fault may lie in the faces alone, and then the points are right.
-        if not _has_lists(after):
-            raise ValueError(doubt)
-        source.warnings.append(doubt)
     return tables
 
 

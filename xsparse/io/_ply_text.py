@@ -9,7 +9,7 @@ from ._header import text_columns
 from ._numbers import count, is_whole, quoted
 from ._ply_header import Element
 from ._table import RowError
-from ._text import Lines, Promise
+from ._text import DeclaredCount, Lines
 from ._types import Values
 
 
@@ -28,7 +28,7 @@ def read_vertices(lines: Lines, elements: list[Element]) -> list[list[Values]]:
         extra = lines.pass_over()
         for (before, after), row in zip(itertools.pairwise(elements), first_rows[1:], strict=True):
             if _fits(row, before) and not _fits(row, after):
-                raise _promise(before).broken(before.rows + extra, "")
+                raise _promise(before).mismatch(before.rows + extra, "")
     return tables
 
 
@@ -41,7 +41,7 @@ def _columns(lines: Lines, element: Element, rows_after: int) -> list[Values]:
     except RowError as error:
         # If just the later elements are left, this row is their first and the count is at fault.
         if rows_after and lines.pass_over() == rows_after:
-            raise _promise(element).broken(error.rows_before, "") from None
+            raise _promise(element).mismatch(error.rows_before, "") from None
         raise
 
 
@@ -70,6 +70,6 @@ def _fits(row: str, element: Element) -> bool:
     return is_typed and len(words) == len(element.properties)
 
 
-def _promise(element: Element) -> Promise:
+def _promise(element: Element) -> DeclaredCount:
     things = "points" if element.name == "vertex" else f"rows of {element.name}"
-    return Promise(element.rows, things, element.line)
+    return DeclaredCount(element.rows, things, element.line)

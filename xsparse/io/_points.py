@@ -8,9 +8,9 @@ import warnings
 from pathlib import Path
 
 from ._cloud import Cloud
-from ._formats import POINT_FORMATS, RAW
-from ._identify import Wanted, identify
-from ._source import opened
+from ._formats import POINT_FORMATS, RAW, Format
+from ._identify import Wanted, identified
+from ._source import Source
 from ._types import Floats
 
 
@@ -59,19 +59,18 @@ def read_points(
     ...     xs.io.read_points(path)
     (array([[1. , 2. , 3.5]]), array([[40.]]))
     """
-    return read_cloud(Path(path), columns)[:2]
-
-
-def read_cloud(path: Path, columns: int | None) -> Cloud:
-    """Do `read_points`, keeping the features' names."""
-    if columns is not None and operator.index(columns) < 3:
-        raise ValueError(f"columns is {columns}; expected 3 or more, for x, y, z and any features")
-    with opened(path) as source:
-        found = identify(source, Wanted.POINTS, columns)
+    with identified(Path(path), Wanted.POINTS, columns) as (source, found):
         if found not in POINT_FORMATS:
             raise ValueError(f"it holds an array ({found.name}), not points; use xs.io.read")
-        options = (columns,) if found is RAW else ()
-        cloud: Cloud = found.module().read_cloud(source, *options)
+        return cloud_from(source, found, columns)[:2]
+
+
+def cloud_from(source: Source, found: Format, columns: int | None) -> Cloud:
+    """Read an open file, keeping the features' names."""
+    if columns is not None and operator.index(columns) < 3:
+        raise ValueError(f"columns is {columns}; expected 3 or more, for x, y, z and any features")
+    options = (columns,) if found is RAW else ()
+    cloud: Cloud = found.module().read_cloud(source, *options)
     for warning in source.warnings:
-        warnings.warn(f"{path}: {warning}", stacklevel=3)
+        warnings.warn(f"{source.path}: {warning}", stacklevel=3)
     return cloud

@@ -10,7 +10,7 @@ from ._dialect import Dialect
 from ._scans import is_count, joined
 from ._source import Source
 from ._table import read_table
-from ._text import Lines, Promise, at_line
+from ._text import DeclaredCount, Lines, at_line
 from ._types import Floats, Values
 
 _FEATURES = ("intensity", "red", "green", "blue")
@@ -31,7 +31,7 @@ def _read_scan(lines: Lines) -> list[Values]:
     (columns,) = lines.take_counts(1, "a scan's number of columns")
     first_line = lines.number
     (rows,) = lines.take_counts(1, "a scan's number of rows")
-    promise = Promise(columns * rows, "points", first_line)
+    promise = DeclaredCount(columns * rows, "points", first_line)
     _take_matrix(lines, 3, "the scanner's position and axes")
     matrix = _take_matrix(lines, 4, "the scan's matrix")
     if matrix[:3, 3].any():

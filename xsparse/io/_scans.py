@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._dialect import Dialect, filled
+from ._dialect import Dialect, trimmed
 from ._table import IGNORED, read_table
-from ._text import Lines, Promise, is_data
+from ._text import DeclaredCount, Lines, is_data
 from ._types import Values
 
 # A scan has x, y and z, then maybe an intensity, and after that maybe a colour.
@@ -59,7 +59,7 @@ def read_scans(
         if promise := _promise(lines.next_row(), lines.number + 1) if is_counted else None:
             lines.skip(1)
         is_binding = True
-        widths = len(filled(dialect.split(lines.next_row()))), len(dtypes)
+        widths = len(trimmed(dialect.split(lines.next_row()))), len(dtypes)
         may_differ = promise and not header_line and IGNORED not in dtypes
         kinds = [float] * widths[0] if may_differ and set(widths) <= _NESTED_WIDTHS else dtypes
 
@@ -74,5 +74,5 @@ def joined(scans: list[list[Values]]) -> list[Values]:
     ]
 
 
-def _promise(line: str, number: int) -> Promise | None:
-    return Promise(int(line), "points", number) if is_count(line) else None
+def _promise(line: str, number: int) -> DeclaredCount | None:
+    return DeclaredCount(int(line), "points", number) if is_count(line) else None

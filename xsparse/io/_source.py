@@ -1,24 +1,21 @@
-"""Opening a file to read: gzip, limits on what it may claim, progress, and errors that name it."""
+"""Opening a file to read: decompression, progress, and errors that name it."""
 
 from __future__ import annotations
 
 import contextlib
-import gzip
 import io
+import shutil
 import stat
 import sys
-import zlib
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import webencodings
 
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
+from ._compression import LimitedReader, codec_by_magic, expansion_limit
 
-MAX_EXPANSION = 200
-ALWAYS_ALLOWED = 256 << 20
 _SHOW_PROGRESS_FROM = 8 << 20
 _CHUNK = 1 << 24
 HEAD_SIZE = 1 << 16
@@ -34,15 +31,15 @@ class Source(NamedTuple):
     stream: BinaryIO
     head: bytes
     size: int
-    gzipped: bool
+    is_compressed: bool
     warnings: list[str]
 
     @property
     def capacity(self) -> int:
         """The most bytes that `stream` can yield."""
-        return expansion_limit(self.size) if self.gzipped else self.size
+        return expansion_limit(self.size) if self.is_compressed else self.size
 
-    def check_promise(self, count: int, things: str) -> None:
+    def check_count(self, count: int, things: str) -> None:
         """Refuse an absurd count at once. A modest one is left to fail with the count found."""
         if count > max(self.capacity, 1 << 20):
             raise ValueError(
@@ -53,20 +50,6 @@ class Source(NamedTuple):
 def text_decoder() -> Callable[[bytes, bool], str]:
     """Return what turns a file's bytes into text, given each piece and whether it is the last."""
     return io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder("utf-8"), True).decode
-
-
-def expansion_limit(size: int) -> int:
-    """Return the most that `size` compressed bytes may expand to."""
-    return max(ALWAYS_ALLOWED, MAX_EXPANSION * size)
-
-
-def check_expansion(expanded: int, size: int) -> None:
-    """Refuse a decompression bomb."""
-    if expanded > expansion_limit(size):
-        raise ValueError(
-            f"its {size:,} bytes expand to {expanded:,} or more, over the limit of "
-            f"{MAX_EXPANSION} times; if you trust the file, store it uncompressed"
-        )
 
 
 def read_up_to(stream: BinaryIO, count: int, data: bytearray | None = None) -> bytearray:
@@ -96,20 +79,34 @@ def opened(path: Path, to_the_end: bool = True) -> Iterator[Source]:
         if not stat.S_ISREG(status.st_mode):
             raise ValueError("it is not a regular file")
         stream: BinaryIO = stack.enter_context(path.open("rb"))
-        gzipped = stream.read(3) == b"\x1f\x8b\x08" and path.suffix.lower() != ".bin"
+        # Raw floats may start with any bytes.
+        codec = None if path.suffix.lower() == ".bin" else codec_by_magic(stream.read(8))
         stream.seek(0)
         if status.st_size >= _SHOW_PROGRESS_FROM and sys.stderr and sys.stderr.isatty():
             stream = stack.enter_context(_with_progress(stream, status.st_size, path.name))
-        if gzipped:
-            buffered = io.BufferedReader(_Inflater(stream, status.st_size), HEAD_SIZE)
+        if codec:
+            buffered = io.BufferedReader(LimitedReader(stream, codec, status.st_size), HEAD_SIZE)
             stream, head = stack.enter_context(buffered), buffered.peek(HEAD_SIZE)
         else:
             head = stream.read(HEAD_SIZE)
             stream.seek(0)
-        yield Source(path, stream, head, status.st_size, gzipped, [])
+        yield Source(path, stream, head, status.st_size, bool(codec), [])
         # The checksum is at the end, which a reader that has all it wants may not have reached.
-        while gzipped and to_the_end and stream.read(_CHUNK):
+        while codec and to_the_end and stream.read(_CHUNK):
             pass
+
+
+@contextlib.contextmanager
+def seekable(source: Source) -> Iterator[Source]:
+    """Decompress into a temporary file, if need be, for a reader that moves about in it."""
+    if not source.is_compressed:
+        yield source
+        return
+    with tempfile.TemporaryFile() as stream:
+        shutil.copyfileobj(source.stream, stream)
+        size = stream.tell()
+        stream.seek(0)
+        yield source._replace(stream=stream, size=size, is_compressed=False)
 
 
 @contextlib.contextmanager
@@ -122,7 +119,7 @@ def naming(place: Path | str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def blaming(place: str) -> Iterator[None]:
+def as_value_error(place: str) -> Iterator[None]:
     """Turn whatever another library's reader raises on bad bytes into a `ValueError`."""
     try:
         yield
@@ -142,26 +139,3 @@ def _with_progress(stream: BinaryIO, size: int, name: str) -> Iterator[BinaryIO]
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         yield progress.wrap_file(stream, size, description=f"Reading {escape(name)}")
-
-
-class _Inflater(io.RawIOBase):
-    """A gzip stream that counts what it yields, since the format's own size field can lie."""
-
-    def __init__(self, stream: BinaryIO, size: int) -> None:
-        self._gzip = gzip.GzipFile(fileobj=stream, mode="rb")
-        self._size = size
-        self._yielded = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: WriteableBuffer) -> int:
-        try:
-            count = self._gzip.readinto(buffer)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ValueError(
-                f"the gzip data is truncated or damaged after {self._yielded:,} bytes: {error}"
-            ) from error
-        self._yielded += count
-        check_expansion(self._yielded, self._size)
-        return count

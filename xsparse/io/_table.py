@@ -30,8 +30,8 @@ _BLOCK_LINES = 1024
 _SURELY_WHOLE = 1 << 40
 
 
-class Rule(NamedTuple):
-    """What marks the bad rows, given some rows' columns, and what is wrong with them."""
+class RowCheck(NamedTuple):
+    """A test that marks the bad rows, given the columns, and the message for them."""
 
     find: Callable[[list[Values]], NDArray[np.bool_]]
     fault: str
@@ -51,7 +51,7 @@ def read_table(
     dialect: Dialect,
     *,
     header_line: int | None = None,
-    rule: Rule | None = None,
+    rule: RowCheck | None = None,
     limit: int | None = None,
     until: Callable[[str], bool] | None = None,
     rewrite: Callable[[str], str] | None = None,

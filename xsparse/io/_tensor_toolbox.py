@@ -19,7 +19,7 @@ from ._entries import wide_integer
 from ._frostt import Sizes, read_entries
 from ._source import Source
 from ._table import read_table
-from ._text import Lines, Promise, at_line
+from ._text import DeclaredCount, Lines, at_line
 from ._types import DType
 
 _REFUSALS = {
@@ -41,11 +41,11 @@ def read(source: Source, dtype: DType | None) -> Array:
     shape_line = lines.number
     if kind == "sptensor":
         (count,) = lines.take_counts(1, "the number of entries")
-        sizes = Sizes(shape, shape_line, Promise(count, "entries", lines.number), rows=4)
+        sizes = Sizes(shape, shape_line, DeclaredCount(count, "entries", lines.number), rows=4)
         return read_entries(source, lines, sizes, None, dtype)
-    promise = Promise(math.prod(shape), "values", shape_line)
+    promise = DeclaredCount(math.prod(shape), "values", shape_line)
     with at_line(shape_line):
-        source.check_promise(promise.rows, "values")
+        source.check_count(promise.rows, "values")
     exact = wide_integer(dtype)
     (values,) = read_table(
         lines,

@@ -23,14 +23,14 @@ INLINE_COMMENT = rf"[ \t]%|{_HASH}"
 _MARKED_CELL = re.compile(r"\s*(#|%|//)\S")
 
 
-class Promise(NamedTuple):
+class DeclaredCount(NamedTuple):
     """A count that a header gives, what it counts, and the number of its line."""
 
     rows: int
     things: str
     line: int
 
-    def broken(self, found: int, remark: str) -> ValueError:
+    def mismatch(self, found: int, remark: str) -> ValueError:
         """Return the error for a file that has another count."""
         return ValueError(
             f"line {self.line}: the header promises {self.rows:,} {self.things}, but the file has "
@@ -124,15 +124,15 @@ class Lines:
         return found
 
     def check_end(
-        self, promise: Promise, found: int, until: Callable[[str], bool] | None = None
+        self, promise: DeclaredCount, found: int, until: Callable[[str], bool] | None = None
     ) -> None:
         """Refuse `found` rows that are too few, or are followed by more before `until`."""
         following, number = self.next_row(), self.number + 1
         if following and (extra := self.pass_over(until=until)):
             remark = f"; the first too many is line {number}: {quoted(following)}"
-            raise promise.broken(found + extra, remark)
+            raise promise.mismatch(found + extra, remark)
         if found != promise.rows:
-            raise promise.broken(
+            raise promise.mismatch(
                 found, f" before line {number}" if following else ": it is truncated"
             )
 

@@ -2,8 +2,6 @@
 
 from ._atomic import replacing
 from ._cloud import Cloud
-from ._formats import ARRAY_FORMATS, NPY, format_to_write
-from ._identify import Wanted, identify
-from ._npy import holds_records
-from ._points import read_cloud
-from ._source import naming, opened
+from ._either import read_either
+from ._formats import format_to_write
+from ._source import naming

@@ -23,7 +23,7 @@ from array_api.extend import HostArray, resolve_device
 from ...nn import street_scene
 from .._devices import print_missing, survey
 from .._figure import new_figure
-from .._load import ColumnsOption
+from .._file_options import ColumnsOption
 from .._output import JsonFlag, print_json, print_table
 from ._agreement import TOLERANCE, Answer, differences
 from ._picture import draw_scan

@@ -14,7 +14,7 @@ def index_vector(array: Stored, name: str) -> Indices:
     return array.astype(np.int64, copy=False)
 
 
-def owners(stored: Stored, runs: int, entries: int, name: str) -> Indices:
+def expand_pointers(stored: Stored, runs: int, entries: int, name: str) -> Indices:
     """Return the run that each entry lies in, given where the runs start."""
     pointers = index_vector(stored, name)
     if len(pointers) != runs + 1:
