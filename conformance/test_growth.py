@@ -57,10 +57,6 @@ def sums(xp, a):
     return xp.sum(a, axis=1, keepdims=True)
 
 
-def infinite(xp, a):
-    return xp.where(a != 0, xp.inf, a)
-
-
 def without_zeros(d):
     return xs.where(d == 0, 1, d)
 
@@ -106,11 +102,6 @@ FORCED = {
         lambda xp, a, sparse: xp.concat([a, a + 1, a + 2]),
         "xs.sparse_mask(x, x)",
         lambda a, sparse: xs.concat([a, stored(a + 1), stored(a + 2)]),
-    ),
-    "a product": (
-        lambda xp, a, sparse: infinite(xp, a) @ infinite(xp, a),
-        "xs.where(xs.isfinite(x), x, 0)",
-        lambda a, sparse: finite(infinite(xs, a)) @ finite(infinite(xs, a)),
     ),
 }
 

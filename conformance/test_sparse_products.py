@@ -8,8 +8,9 @@ import scipy.sparse
 
 import xsparse as xs
 from xsparse.ops import products
-from xsparse.sparse import _sparse_product
+from xsparse.sparse import _spgemm
 
+from .absent import as_numbers, as_objects
 from .checks import assert_equal, assert_pruned, coordinates
 from .inputs import DTYPES, layouts, small_values, sparse_from, supported, views
 
@@ -47,7 +48,7 @@ def test_matmul(device, shapes):
 
 @pytest.mark.parametrize("shapes", MATMUL_SHAPES, ids=str)
 def test_matmul_by_the_path_for_huge_shapes(device, shapes, monkeypatch):
-    monkeypatch.setattr(_sparse_product, "affordable", lambda size, x: False)
+    monkeypatch.setattr(_spgemm, "affordable", lambda size, x: False)
     check_layouts("matmul", shapes)
 
 
@@ -76,16 +77,52 @@ def test_every_dtype(device):
         assert_equal(xs.masked_matmul(left, right, mask), np.tril(left @ right))
 
 
-@pytest.mark.parametrize("fills", [(0, 0), (2, 0), (0, -1), (np.nan, 0), (1, np.inf)], ids=str)
-def test_absent_entries_meet_nan_and_infinity(device, fills):
+@pytest.mark.parametrize("fills", [(0, 0), (2, 0), (0, -1), (np.nan, 0), (0, np.inf)], ids=str)
+@pytest.mark.parametrize("shapes", [s for s in MATMUL_SHAPES if 0 not in s[0]], ids=str)
+def test_absent_zeros_are_no_terms_and_other_fill_values_are(device, shapes, fills):
     rng = np.random.default_rng(2)
-    for layout, density in itertools.product([("csr", None), (None, 3), (3, "csr")], [0.3, 0.95]):
-        dense = [small_values(rng, (2, 7, 7), "float32", density, fill) for fill in fills]
+    choices = list(itertools.product(*([None, *layouts(len(shape))] for shape in shapes)))
+    for layout in (choices[at] for at in rng.choice(range(1, len(choices)), 5, replace=False)):
+        dense = [small_values(rng, s, "f", 0.5, f) for s, f in zip(shapes, fills, strict=True)]
         for each, special in itertools.product(dense, [np.nan, np.inf, -np.inf]):
             each.flat[rng.integers(each.size)] = special
+        given = list(map(operands, dense, layout, fills))
         with np.errstate(all="ignore"):
-            expected = np.sum(dense[0][..., None] * dense[1][:, None], axis=2)
-        assert_equal(xs.matmul(*map(operands, dense, layout, fills)), expected)
+            expected = as_numbers(np.matmul(*map(as_objects, dense, given)), np.float32)
+        assert_equal(xs.matmul(*given), expected)
+
+
+@pytest.mark.every_mode
+@pytest.mark.parametrize("sparse", [xs.to_csr, xs.to_coo])
+def test_nan_and_infinity_as_in_scipy(device, sparse):
+    rng = np.random.default_rng(5)
+    a, b = (scipy.sparse.random(40, 40, 0.05, "csr", "f", rng) for _ in "ab")
+    dense = small_values(rng, (40, 5), "float32")
+    for values in (a.data, b.data, dense.reshape(-1)):
+        values[:] = np.ceil(3 * values)
+        values[::9], values[1::17], values[2::19] = 0, np.inf, np.nan
+    x, y, d = sparse(xs.asarray(a)), sparse(xs.asarray(b)), xs.asarray(dense)
+    for product in [
+        lambda a, b, d: a @ d,
+        lambda a, b, d: a @ d[:, 1],
+        lambda a, b, d: a.T @ d,
+        lambda a, b, d: d.T @ a,
+        lambda a, b, d: d[:, 1] @ a,
+        lambda a, b, d: a.dot(d),
+        lambda a, b, d: (a @ b).toarray(),
+        lambda a, b, d: (a.T @ b).toarray(),
+    ]:
+        assert_equal(product(x, y, d), product(a, b, dense))
+    assert_equal(xs.linalg.matrix_power(x, 2), (a @ a).toarray())
+    assert_equal(xs.tensordot(x, d, axes=([0], [0])), a.T @ dense)
+    assert_equal(xs.vecdot(x, d[:, 1]), a @ dense[:, 1])
+
+
+def test_rows_are_normalised_beside_an_empty_one(device):
+    a = xs.to_csr(xs.asarray(np.float32([[1, 1], [0, 0]])))
+    normalised = xs.diags(1 / a.sum(axis=1)) @ a
+    assert_equal(normalised, np.float32([[0.5, 0.5], [0, 0]]))
+    assert normalised.nnz == 2
 
 
 @pytest.mark.every_mode

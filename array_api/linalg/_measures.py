@@ -8,8 +8,9 @@ from typing import Literal
 from .. import _elementwise, _manipulation, _operands, _products, _statistics
 from .._array import Array
 from .._dtypes import DTypeLike
+from .._late import namespace
 from .._profile import recorded
-from .._router import route
+from .._router import all_dense, route
 from .._shapes import Axes, as_integer, check_choice, check_matrices
 from ._factors import svdvals
 
@@ -34,6 +35,8 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
 def outer(x1: Array, x2: Array, /) -> Array:
     """Return the matrix of the products of each element of one vector with each of another.
 
+    As in `matmul`, an absent zero contributes nothing, even beside NaN or infinity.
+
     Examples
     --------
     >>> xs.linalg.outer(xs.asarray([1, 2]), xs.asarray([1, 10]))
@@ -43,7 +46,9 @@ def outer(x1: Array, x2: Array, /) -> Array:
     x1, x2 = _operands.promoted(x1, x2)
     if x1.ndim != 1 or x2.ndim != 1:
         raise ValueError(f"outer needs two 1-D arrays, got shapes {x1.shape} and {x2.shape}")
-    return x1[:, None] * x2[None, :]
+    if all_dense(x1, x2):
+        return x1[:, None] * x2[None, :]
+    return namespace.einsum("i,j->ij", x1, x2)
 
 
 @recorded

@@ -49,6 +49,11 @@ def summed(device):
     return supported(["float32", "float64", "int64", "uint64"], device)
 
 
+def multiplied(device):
+    """The dtypes that products are formed in."""
+    return [*summed(device), *supported(["complex64", "complex128"], device)]
+
+
 def whole(rng, shape, dtype):
     """Small integers, whose sums are exact in any order."""
     real = rng.integers(-3, 4, shape).astype(dtype)

@@ -264,7 +264,7 @@ def test_the_host_reads_a_few_scalars_now_and_then(device, name):
     with watch as read, xs.profile() as calls:
         solve(name, matrix, b, **options)
     # The composed product reads two sizes each time, and a backend need not override it.
-    composed = not device._backend.primitives.declared_for(products.rows_times_dense)
+    composed = not device._backend.primitives.declared_for(products.spmm)
     reductions = sum(step.endswith(":segment_reduce") for step in calls[0].steps) * composed
     assert read.call_count < 60 + 2 * reductions
     assert max(call.args[1].size for call in read.call_args_list) < 300

@@ -5,6 +5,9 @@ import warnings
 
 import numpy as np
 
+from ..absent import as_numbers, as_objects
+from .table import Sparse
+
 # NumPy's own float32 sums drift along a long first axis.
 _SUMS, _LONG = ("sum", "mean", "var", "std", "linalg.vector_norm"), 2**11
 
@@ -22,6 +25,10 @@ def expected_result(case, call):
         call = call.mapped(lambda x: x.astype(np.float32) if x.dtype == np.float16 else x)
     with warnings.catch_warnings(action="ignore"):
         result = function(*call.args, **call.options)
+        is_finite = case.sparse is not Sparse.PRODUCT or np.isfinite(result).all()
+        if call.operands and not is_finite:  # An absent zero is no term of a product.
+            objects = call.holding(map(as_objects, call.arrays(), call.operands))
+            return as_numbers(function(*objects.args, **objects.options), result.dtype)
         if call.size > _LONG and name in _SUMS and result.dtype == np.float32:
             wide = call.mapped(lambda x: x.astype(np.float64))
             return function(*wide.args, **wide.options).astype(np.float32)

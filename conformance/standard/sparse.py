@@ -1,5 +1,6 @@
 """Tries a case on sparse arrays: the dense rule, canonical form, and the result's format."""
 
+import dataclasses
 import functools
 import math
 from typing import NamedTuple
@@ -124,7 +125,7 @@ def _stored(rng, call, storage):
             values = np.where(kept, array, fill) + array.dtype.type(0)
         arrays.append(values)
         operands.append(sparse_from(values.copy(), layout_of(array, format, fill), fill))
-    return call.holding(arrays), operands
+    return dataclasses.replace(call.holding(arrays), operands=tuple(operands)), operands
 
 
 def _check_formats(rule, call, operands, results):

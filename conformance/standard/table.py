@@ -17,7 +17,7 @@ class Sparse(enum.Enum):
     """What a function owes to sparse operands, besides the dense rule."""
 
     KEEPS = "it works, and a result with axes is sparse if the operands are"
-    PRODUCT = "as KEEPS for fill values of zero, and the result is dense if an operand is"
+    PRODUCT = "absent zeros are no terms, and the result is sparse if all fill values are zero"
     WORKS = "it works, and the result has any format"
     MAY_REFUSE = "it may raise a TypeError that names to_dense"
 
@@ -26,7 +26,8 @@ class Sparse(enum.Enum):
 class Call:
     """Arguments in which each NumPy array stands for an array on the device.
 
-    With `accuracy`, the call measures rounding, of which the standard asks nothing.
+    With `accuracy`, the call measures rounding, of which the standard asks nothing. `operands` are
+    the arrays as they are stored, if any is sparse.
     """
 
     args: tuple
@@ -34,6 +35,7 @@ class Call:
     error: type | None = None
     sparse: Sparse | None = None
     accuracy: bool = False
+    operands: tuple = ()
 
     def for_accuracy(self):
         return dataclasses.replace(self, accuracy=True)

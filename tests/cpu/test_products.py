@@ -1,10 +1,13 @@
 """The fused products and sums, at the widths and row lengths where their loops change course."""
 
+import collections
+
 import numpy as np
 import pytest
 
 import xsparse as xs
 from array_api.backend import Segments
+from xsparse.backends.cpu._jit import Loop
 
 
 @pytest.fixture
@@ -34,32 +37,67 @@ def compressed(matrix):
     ("dtype", "width"),
     [*(("float32", width) for width in (0, 1, 2, 3, 64, 65)), ("uint64", 1), ("uint64", 5)],
 )
-def test_rows_times_dense(loops, dtype, width):
+def test_spmm(loops, dtype, width):
     a, b = skewed(50, 700, dtype), integers((700, width), dtype)
-    np.testing.assert_array_equal(loops.rows_times_dense(*compressed(a), b), a @ b, strict=True)
+    np.testing.assert_array_equal(loops.spmm(*compressed(a), b), a @ b, strict=True)
 
 
 @pytest.mark.parametrize("width", [1, 2])
 def test_a_long_float32_row_stays_accurate(loops, width):
     a, b = np.full((1, 10**6), 0.1, np.float32), np.ones((10**6, width), np.float32)
-    np.testing.assert_allclose(loops.rows_times_dense(*compressed(a), b), 10**5, rtol=1e-4)
+    np.testing.assert_allclose(loops.spmm(*compressed(a), b), 10**5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint64"])
 @pytest.mark.parametrize("width", [0, 7, 8, 21, 2100])
-def test_paired_dots(loops, dtype, width):
+def test_sddmm(loops, dtype, width):
     a, b = integers((9, width), dtype), integers((9, width), dtype, seed=1)
     i, j = np.random.default_rng(0).integers(0, 9, (2, 100))
-    np.testing.assert_array_equal(loops.paired_dots(a, b, i, j), (a @ b.T)[i, j], strict=True)
+    np.testing.assert_array_equal(loops.sddmm(a, b, i, j), (a @ b.T)[i, j], strict=True)
 
 
 @pytest.mark.parametrize("width", [1, 5000, 2**18 + 70])
-def test_rows_times_rows_drops_what_cancels(loops, width):
-    a, b = skewed(20, 6, "float32"), skewed(6, width, "float32")
-    (offsets, keys), values = loops.rows_times_rows(*compressed(a), *compressed(b), width)
+def test_spgemm(loops, width):
+    a, b = abs(skewed(20, 6, "float32")), abs(skewed(6, width, "float32"))
+    (offsets, keys), values = loops.spgemm(*compressed(a), *compressed(b), width)
     runs, expected = compressed(a @ b)
     for found, wanted in zip((offsets, keys, values), (*runs, expected), strict=True):
         np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+@pytest.fixture
+def loop_calls(monkeypatch):
+    """Note the arguments of each call of a loop, by its name."""
+    calls, original = collections.defaultdict(list), Loop.__call__
+
+    def call(loop, *arguments, **constants):
+        calls[loop.body.__name__].append(arguments)
+        original(loop, *arguments, **constants)
+
+    monkeypatch.setattr(Loop, "__call__", call)
+    return calls
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint64", "complex64"])
+@pytest.mark.parametrize("columns", [(), (5,)])
+def test_a_long_row_is_cut_up(loops, loop_calls, dtype, columns):
+    a, b = skewed(6, 50_000, dtype)[[5, 0, 1, 5, 5]], integers((50_000, *columns), dtype)
+    np.testing.assert_array_equal(loops.spmm(*compressed(a), b), a @ b, strict=True)
+    [[(_, _, offsets, *_)]] = loop_calls.values()
+    assert np.diff(offsets).max() < 10_000
+
+
+def test_a_long_row_is_scattered_in_rounds(loops, loop_calls):
+    a, b = skewed(6, 50_000, "float32")[[5, 0, 1, 5]], integers(4, "float32")
+    np.testing.assert_array_equal(loops.spmm_scatter(*compressed(a), b, 50_000), b @ a)
+    assert max(longest for _, _, _, longest, *_ in loop_calls["_add_products"]) < 10_000
+
+
+def test_a_long_row_of_a_sparse_product_is_summed_in_rounds(loops, loop_calls):
+    a, b = np.eye(3, 2, dtype="f") + 1, abs(skewed(6, 10**5, "float32")[4:])
+    _, values = loops.spgemm(*compressed(a), *compressed(b), 10**5)
+    np.testing.assert_array_equal(values, compressed(a @ b)[1])
+    assert len(loop_calls["_add_terms"]) >= 3 * np.count_nonzero(b) // 2**15
 
 
 @pytest.mark.parametrize(("count", "width"), [(0, 1), (3000, 1), (3000, 5)])
@@ -74,9 +112,9 @@ def test_sums_by_index(loops, count, width):
 
 
 @pytest.mark.parametrize(("dtype", "width"), [("float32", 0), ("float32", 1), ("uint64", 5)])
-def test_columns_times_dense(loops, dtype, width):
+def test_spmm_scatter(loops, dtype, width):
     a, b = skewed(700, 9, dtype), integers((700, width), dtype)
-    found = loops.columns_times_dense(*compressed(a), b, 9)
+    found = loops.spmm_scatter(*compressed(a), b, 9)
     np.testing.assert_array_equal(found, a.T @ b, strict=True)
 
 

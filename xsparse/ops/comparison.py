@@ -1,4 +1,4 @@
-"""Comparing values with a fill value, or with the finite numbers."""
+"""Comparing values with a fill value."""
 
 from __future__ import annotations
 
@@ -55,23 +55,6 @@ def all_differ(rows: Array, fill: np.generic) -> bool:
     """
     is_truth = rows.shape[1] == 1 and fill == 0
     return bool(xp.all(rows if is_truth else rows_differ(rows, fill)))
-
-
-@operation
-def all_finite(x: Array) -> bool:
-    """Tell whether zero times every element is zero.
-
-    Parameters
-    ----------
-    x
-        Of any shape and dtype.
-
-    Returns
-    -------
-    bool
-        False if an element, or a part of a complex one, is NaN or infinite. True if `x` is empty.
-    """
-    return x.dtype.kind not in "fc" or bool(xp.all(xp.isfinite(x)))
 
 
 def places_unlike(values: Array, fill: np.generic) -> Array:

@@ -1,13 +1,15 @@
-"""Compressed rows times dense matrices, and dot products of chosen rows.
+"""Products of compressed rows with dense operands: SpMV, SpMM and SDDMM.
 
-Values have one dtype: int64, uint64, or a float or complex type other than float16. Only stored
-entries are multiplied. The composed forms work in slabs, so that their temporaries stay small.
+Only stored entries are multiplied. The composed forms work in slabs, so that their temporaries stay
+small.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 
@@ -16,18 +18,25 @@ from array_api import Array
 from array_api.backend import Segments, operation
 from array_api.extend import reshaped
 
-from .comparison import all_finite
-from .gathering import take_rows
+from .gathering import as_rows, take_rows
 from .ordering import search_sorted, sorted_runs
 from .reductions import reduce_segments
 from .segments import count_up, segment_numbers
 
 _SLAB = 2**21
+_MAX_DOT_LENGTH = 2**13
+_MAX_NARROW_COLUMNS = 3
+_MAX_CACHED_SUMS = 2**18
+
+
+class _Shaped(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
 
 
 @operation
-def rows_times_dense(rows: Segments[Array], values: Array, dense: Array) -> Array:
-    """Multiply compressed rows by a dense matrix. Only stored entries are multiplied.
+def spmm(rows: Segments[Array], values: Array, dense: Array) -> Array:
+    """Multiply compressed rows by a dense matrix (SpMM) or vector (SpMV).
 
     Parameters
     ----------
@@ -37,77 +46,74 @@ def rows_times_dense(rows: Segments[Array], values: Array, dense: Array) -> Arra
     values
         1-D, one per key: int64, uint64, float32, float64 or complex. Integers wrap.
     dense
-        ``(k, n)`` of that dtype. Either extent may be zero.
+        ``(k, n)`` or ``(k,)`` of that dtype. Either extent may be zero.
 
     Returns
     -------
     Array
-        ``(runs, n)`` of that dtype, which is zero for an empty run.
+        ``(runs, n)`` or ``(runs,)`` of that dtype, which is zero for an empty run.
     """
-    offsets, columns = rows
-    out = xp.empty((offsets.size - 1, dense.shape[1]), dtype=dense.dtype, device=dense.device)
-    for start, stop, first, last in slabs(offsets, offsets * dense.shape[1]):
-        terms = take_rows(dense, columns[first:last]) * values[first:last, None]
+    (offsets, columns), width = rows, math.prod(dense.shape[1:])
+    out = xp.empty((offsets.size - 1, width), dtype=dense.dtype, device=dense.device)
+    for start, stop, first, last in slabs(offsets, offsets * width):
+        terms = take_rows(as_rows(dense), columns[first:last]) * values[first:last, None]
         out[start:stop, :] = reduce_segments(terms, offsets[start : stop + 1] - first, "sum")
-    return out
+    return reshaped(out, offsets.size - 1, *dense.shape[1:])
 
 
 @operation
-def matrix_times_vector(rows: Segments[Array], values: Array, vector: Array) -> Array:
-    """Multiply a matrix by a vector, its absent zeros included.
+def spmm_transposed(columns: Segments[Array], order: Array, values: Array, dense: Array) -> Array:
+    """Multiply by a matrix's transpose, given the transposed pattern and the values as they lie.
 
     Parameters
     ----------
-    rows
-        Any number of runs, any of them empty, each of distinct keys below `k`.
-    values
-        As for `rows_times_dense`.
-    vector
-        ``(k,)`` of their dtype.
+    columns
+        A run for each of the matrix's columns, as `rows` is for `spmm`.
+    order
+        1-D int32 or int64: for each key, the place of its value.
+    values, dense
+        As for `spmm`.
 
     Returns
     -------
     Array
-        ``(runs,)`` of that dtype, which is NaN where an absent zero meets a NaN or an infinity.
+        ``spmm(columns, values[order], dense)``.
     """
-    column = rows_times_dense(rows, values, reshaped(vector, vector.size, 1))
-    product = reshaped(column, column.size)
-    if all_finite(vector):
-        return product
-    special = xp.astype(~xp.isfinite(vector), xp.int64)
-    met = reduce_segments(take_rows(special, rows.keys), rows.offsets, "sum")
-    nan = complex(np.nan, np.nan) if vector.dtype.kind == "c" else np.nan
-    return xp.where(met < xp.sum(special), nan, product)
+    return spmm(columns, take_rows(values, order), dense)
 
 
 @operation
-def columns_times_dense(rows: Segments[Array], values: Array, dense: Array, width: int) -> Array:
-    """Multiply the transpose of compressed rows by a dense matrix, at the stored entries only.
+def spmm_scatter(rows: Segments[Array], values: Array, dense: Array, width: int) -> Array:
+    """Multiply by a matrix's transpose with no sort, by adding each term to its column's sum.
+
+    Where no override accepts it, a product sorts the pattern once and calls `spmm_transposed`.
 
     Parameters
     ----------
     rows
         Any number of runs, any of them empty, with keys below `width`.
     values
-        1-D, one per key: int64, uint64, float32, float64 or complex. Integers wrap.
+        As for `spmm`.
     dense
-        ``(runs, n)`` of that dtype. `n` may be zero.
+        ``(runs, n)`` or ``(runs,)`` of their dtype. `n` may be zero.
     width
         The number of columns, perhaps zero.
 
     Returns
     -------
     Array
-        ``(width, n)`` of that dtype, which is zero for a column without entries.
+        ``(width, n)`` or ``(width,)`` of that dtype, which is zero for a column without entries.
     """
     order, offsets = sorted_runs(rows.keys, width)
-    transposed = Segments(offsets, take_rows(segment_numbers(rows.offsets), order))
-    return rows_times_dense(transposed, take_rows(values, order), dense)
+    columns = Segments(offsets, take_rows(segment_numbers(rows.offsets), order))
+    return spmm_transposed(columns, order, values, dense)
 
 
 @operation
-def paired_dots(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Array:
-    """Take the dot products of chosen pairs of rows, conjugating neither.
+def sddmm(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Array:
+    """Sample ``left @ right.T`` (SDDMM): take the dot products of chosen pairs of rows.
+
+    Callers keep the rows short, so one dot product may be summed serially.
 
     Parameters
     ----------
@@ -129,6 +135,26 @@ def paired_dots(left: Array, right: Array, left_rows: Array, right_rows: Array) 
         terms = take_rows(left, left_rows[part]) * take_rows(right, right_rows[part])
         out[part] = xp.sum(terms, axis=1)
     return out
+
+
+def rows_times_dense(rows: Segments[Array], values: Array, dense: Array) -> Array:
+    """Do `spmm`, for the solvers."""
+    return spmm(rows, values, dense)
+
+
+def long_sddmm(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Array:
+    """Do `sddmm` for rows of any length, by halves."""
+    if left.shape[1] <= _MAX_DOT_LENGTH:
+        return sddmm(left, right, left_rows, right_rows)
+    half = left.shape[1] // 2
+    first = long_sddmm(left[:, :half], right[:, :half], left_rows, right_rows)
+    return first + long_sddmm(left[:, half:], right[:, half:], left_rows, right_rows)
+
+
+def is_scatter_quick(rows: object, values: object, dense: _Shaped, width: int) -> bool:
+    """Tell whether `spmm_scatter` beats a kept sort: its sums must be narrow, or fit in cache."""
+    columns = math.prod(dense.shape[1:])
+    return columns <= _MAX_NARROW_COLUMNS or width * columns <= _MAX_CACHED_SUMS
 
 
 def slabs(offsets: Array, work: Array) -> Iterator[tuple[int, int, int, int]]:

@@ -1,4 +1,4 @@
-"""Compressed rows times compressed rows. Values are as for the other products."""
+"""SpGEMM: compressed rows times compressed rows."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import array_api as xp
 from array_api import Array
 from array_api.backend import Segments, operation
 
-from .comparison import places_unlike
 from .gathering import repeat_rows, take_rows
 from .keys import split_keys
 from .ordering import group_keys
@@ -17,7 +16,7 @@ from .segments import count_up, lengths, ranges
 
 
 @operation
-def rows_times_rows(
+def spgemm(
     left: Segments[Array],
     left_values: Array,
     right: Segments[Array],
@@ -42,8 +41,8 @@ def rows_times_rows(
     Returns
     -------
     pattern
-        Segments: A run for each of the left's, with keys of the right's dtype. Sums that equal zero
-        are dropped.
+        Segments: A run for each of the left's, with keys of the right's dtype. A column is kept
+        if it has any term, even if its sum is zero.
     values
         Array: A sum for each key, in the values' dtype.
     """
@@ -56,9 +55,7 @@ def rows_times_rows(
         groups = group_keys(bases + take_rows(right.keys, terms), (stop - start) * width)
         products = repeat_rows(left_values[first:last], counts[first:last])
         products *= take_rows(right_values, terms)
-        sums = reduce_segments(take_rows(products, groups.order), groups.offsets, "sum")
-        kept = places_unlike(sums, sums.dtype.type(0))
-        keys.append(take_rows(groups.keys, kept) + start * width)
-        values.append(take_rows(sums, kept))
+        keys.append(groups.keys + start * width)
+        values.append(reduce_segments(take_rows(products, groups.order), groups.offsets, "sum"))
     product = split_keys(xp.concat(keys), left.offsets.size - 1, width, right.keys.dtype)
     return product, xp.concat(values)

@@ -1,38 +1,44 @@
-"""matmul, tensordot and vecdot with a sparse operand, each as one batch of matrix products."""
+"""The public products with a sparse operand, and the format of each one's result."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterable, Sequence
 
 import array_api as xp
 from array_api import Array, extend
 from array_api.extend import as_array, handles, recorded, reshaped
+from array_api.terms import Term, as_matmul
 
 from ..ops.keys import regrid
-from ..ops.products import paired_dots
+from ..ops.products import long_sddmm
 from ..ops.reductions import accumulator
 from ._arrays import SparseArray, assemble
 from ._broadcast import broadcast_weights
-from ._convert import prune, to_dense
-from ._dense_product import plain_product, times_dense
+from ._contraction import broadcast_extents, contract, fits_dense
+from ._convert import to_dense
+from ._entry_products import sparse_labels
 from ._layout import widened
 from ._lookup import check_mask
-from ._sparse_product import times_sparse
-
-Labels = Sequence[Hashable]
-_LONGEST_DOT = 2**13
+from ._matrix_product import has_absent_zeros, matrix_product
 
 
 @handles("matmul")
 def _matmul(x1: Array, x2: Array) -> Array:
-    if (product := plain_product(x1, x2)) is not None:
-        return product
-    left = [*range(2 - x1.ndim, 0), *["row"] * (x1.ndim > 1), "inner"]
-    right = [*range(2 - x2.ndim, 0), "inner", *["column"] * (x2.ndim > 1)]
-    batch = range(2 - max(x1.ndim, x2.ndim), 0)
-    free = [label for label in ("row", "column") if label in left + right]
-    return _contract(x1, left, x2, right, [*batch, *free])
+    for x in (x1, x2):
+        if not (_is_sparse_matrix(x) if isinstance(x, SparseArray) else len(x.shape) <= 2):
+            break
+    else:
+        return matrix_product(x1, x2)
+    row, inner, column = range(3)
+    left = [*range(2 - x1.ndim, 0), *[row] * (x1.ndim > 1), inner]
+    right = [*range(2 - x2.ndim, 0), inner, *[column] * (x2.ndim > 1)]
+    kept = [*range(2 - max(x1.ndim, x2.ndim), 0), *sorted({*left, *right} & {row, column})]
+    return _product(_term(x1, left), _term(x2, right), _letters(kept), is_matmul=True)
+
+
+def _is_sparse_matrix(x: SparseArray) -> bool:
+    return x._source is not None or len(x._pattern.grid) == len(x._values.shape) + 1 == 2
 
 
 @handles("tensordot")
@@ -40,64 +46,60 @@ def _tensordot(x1: Array, x2: Array, *, axes: tuple[tuple[int, ...], tuple[int, 
     left = list(range(x1.ndim))
     partners = dict(zip(axes[1], axes[0], strict=True))
     right = [partners.get(axis, x1.ndim + axis) for axis in range(x2.ndim)]
-    return _contract(x1, left, x2, right, [a for a in left + right if a not in axes[0]])
+    kept = [axis for axis in left + right if axis not in axes[0]]
+    return _product(_term(x1, left), _term(x2, right), _letters(kept))
 
 
 @handles("vecdot")
 def _vecdot(x1: Array, x2: Array, *, axis: int) -> Array:
     first = xp.conj(x1) if x1.dtype.kind == "c" else x1
-    kept = range(-max(x1.ndim, x2.ndim), axis)
-    return _contract(first, range(-x1.ndim, 0), x2, range(-x2.ndim, 0), kept)
+    left, right = _term(first, range(-x1.ndim, 0)), _term(x2, range(-x2.ndim, 0))
+    return _product(left, right, _letters(range(-max(x1.ndim, x2.ndim), axis)))
 
 
-def _contract(x1: Array, left: Labels, x2: Array, right: Labels, kept: Labels) -> Array:
-    """Sum the product over every label that is not `kept`, as ``einsum`` would."""
-    first, second = (dict(zip(n, x.shape, strict=True)) for x, n in ((x1, left), (x2, right)))
-    inner = [label for label in left if label not in kept]
-    batch = [label for label in kept if first.get(label, 1) == second.get(label, 1)]
-    # An axis that one side only broadcasts along is free in the other, so nothing is expanded.
-    rows = [label for label in kept if label not in batch and second.get(label, 1) == 1]
-    columns = [label for label in kept if label not in batch and label not in rows]
-    extents = {label: first.get(label, 1) for label in [*batch, *rows, *inner]}
-    extents |= {label: second[label] for label in columns}
-
-    def as_batch(x: Array, labels: Labels, *groups: Labels) -> Array:
-        order = [labels.index(label) for group in groups for label in group if label in labels]
-        order += [axis for axis in range(x.ndim) if axis not in order]
-        x = x if order == sorted(order) else xp.permute_dims(x, order)
-        return xp.reshape(x, [math.prod(extents[label] for label in group) for group in groups])
-
-    wide = accumulator(x1.dtype)
-    product = _multiply(
-        xp.astype(as_batch(x1, left, batch, rows, inner), wide, copy=False),
-        xp.astype(as_batch(x2, right, batch, inner, columns), wide, copy=False),
-    )
-    if wide != x1.dtype:
-        product = xp.astype(product, x1.dtype)
-        if isinstance(product, SparseArray):
-            product = prune(product._pattern, product._values, product._fill)
-    labels = [*batch, *rows, *columns]
-    product = xp.reshape(product, [extents[label] for label in labels])
-    if labels != list(kept):
-        product = xp.permute_dims(product, [labels.index(label) for label in kept])
-    return product if kept else to_dense(product)
+def _letters(numbers: Iterable[int]) -> str:
+    return "".join(chr(0x4E80 + number) for number in numbers)
 
 
-def _multiply(left: Array, right: Array) -> Array:
-    if isinstance(left, SparseArray) and isinstance(right, SparseArray):
-        if left._fill == 0 and right._fill == 0:
-            return times_sparse(left, right)
-        if left.shape[1] == right.shape[2] == 1:
-            return xp.sum(left * xp.reshape(right, left.shape), axis=2, keepdims=True)
-        # Absent entries now contribute everywhere, so the product is dense by nature.
-        if left.size < right.size:
-            left = to_dense(left)
-        else:
-            right = to_dense(right)
-    if isinstance(left, SparseArray):
-        return times_dense(left, right, transposed=False)
-    assert isinstance(right, SparseArray)
-    return times_dense(right, left.mT, transposed=True).mT
+def _term(x: Array, numbers: Iterable[int]) -> Term:
+    return Term(x, _letters(numbers))
+
+
+def _product(left: Term, right: Term, output: str, *, is_matmul: bool = False) -> Array:
+    """Contract two terms. The result is sparse if both have absent zeros, or it is mostly empty."""
+    terms = left, right
+    if not (count := sum(has_absent_zeros(term.array) for term in terms)):
+        extents = broadcast_extents(terms)
+        left, right = (term.unstretched(extents) for term in terms)
+        product = as_matmul(left, right, output, _without_absent_zeros).arranged(*output)
+        return product if output else to_dense(product)
+    is_dense = count == 1 and (is_matmul or fits_dense(terms, output))
+    return contract(terms, output, is_dense=is_dense, blocks=len(output) * (count == 1))
+
+
+def _without_absent_zeros(left: Array, right: Array) -> Array:
+    if left.format != "dense" != right.format and left.shape[-2] == right.shape[-1] == 1:
+        # Vectors may be too long to make dense.
+        dtype, wide = left.dtype, accumulator(left.dtype)
+        terms = xp.astype(left, wide) * xp.reshape(xp.astype(right, wide), left.shape)
+        return xp.astype(xp.sum(terms, axis=-1, keepdims=True), dtype)
+    return matrix_product(left, right)
+
+
+@handles("einsum")
+def _einsum(terms: Sequence[Term], output: str) -> Array:
+    sparse = [term for term in terms if has_absent_zeros(term.array)]
+    full = [set(term.labels) for term in terms if not has_absent_zeros(term.array)]
+
+    def is_within_one(labels: Iterable[str]) -> bool:
+        return any(set(labels) <= set(term.labels) for term in sparse)
+
+    masks = [term for term in sparse if set(term.labels) <= set(output)]
+    is_scaled_spgemm = all(map(is_within_one, full)) and not is_within_one(output)
+    is_dense = bool(full) and not masks and not is_scaled_spgemm
+    # Only what could have been dense gains dense axes.
+    blocks = len(output) if is_dense else len(sparse[0].labels) - len(sparse_labels(sparse[0]))
+    return contract(terms, output, is_dense=is_dense and fits_dense(terms, output), blocks=blocks)
 
 
 @recorded
@@ -151,16 +153,8 @@ def masked_matmul(a: Array, b: Array, mask: SparseArray) -> SparseArray:
         table = xp.astype(x, wide, copy=False)
         tables.append(reshaped(table, math.prod(x.shape[:-1]), x.shape[-1]))
         rows.append(regrid(keys, mask.shape, tuple(weights)))
-    values = xp.astype(_long_dots(tables, rows), a.dtype, copy=False)
+    values = xp.astype(long_sddmm(*tables, *rows), a.dtype, copy=False)
     return assemble(mask._pattern, reshaped(values, *mask._values.shape), a.dtype.type(0))
-
-
-def _long_dots(tables: list[Array], rows: list[Array]) -> Array:
-    """Do `paired_dots` by halves, as its error grows with the length of a row."""
-    if (width := tables[0].shape[1]) <= _LONGEST_DOT:
-        return paired_dots(*tables, *rows)
-    first = _long_dots([table[:, : width // 2] for table in tables], rows)
-    return first + _long_dots([table[:, width // 2 :] for table in tables], rows)
 
 
 def _fits(left: tuple[int, ...], right: tuple[int, ...], shape: tuple[int, ...]) -> bool:

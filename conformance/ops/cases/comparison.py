@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 import xsparse as xs
-from xsparse.ops.comparison import all_differ, all_finite, rows_differ
+from xsparse.ops.comparison import all_differ, rows_differ
 
 from ...inputs import DTYPES, small_values, supported
 from ..operands import check
@@ -41,13 +41,3 @@ def one_row_of_fill_anywhere(device, rng, width):
                 equal = rows.copy()
                 equal[place] = -fill if rows.dtype.kind == "f" else fill
                 assert not all_differ(xs.asarray(equal), fill)
-
-
-@case(all_finite)
-def one_special_value_anywhere(device, rng):
-    for dtype in supported(["float32", "float64"], device):
-        values = np.full(1003, np.finfo(dtype).max, dtype)
-        assert all_finite(xs.asarray(values))
-        assert all_finite(xs.asarray(values[:0]))
-        for place, special in [(0, np.nan), (269, np.inf), (1002, -np.inf)]:
-            assert not all_finite(xs.asarray(np.where(np.arange(1003) == place, special, values)))

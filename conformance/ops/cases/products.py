@@ -6,57 +6,58 @@ import numpy as np
 
 import xsparse as xs
 from array_api.backend import Segments
-from xsparse.ops.products import (
-    columns_times_dense,
-    matrix_times_vector,
-    paired_dots,
-    rows_times_dense,
-)
+from xsparse.ops.products import sddmm, spmm, spmm_scatter, spmm_transposed
 
 from ...checks import assert_equal
 from ...inputs import supported
-from ..operands import put, skewed_offsets, summed, whole
+from ..operands import multiplied, put, skewed_offsets, summed, whole, with_special_values
 from ..table import case, varying
 
 WIDTHS = [1, 3, 8, 29, 91]
 
 
-@case(rows_times_dense, columns_times_dense)
-@varying("width", over=WIDTHS)
-def skewed_rows(device, rng, width):
-    dtypes = [*summed(device), *supported(["complex64", "complex128"], device)]
-    for offsets in skewed_offsets(rng):
+@case(spmm, spmm_transposed, spmm_scatter)
+@varying("columns", over=[(), (0,), *((width,) for width in WIDTHS)])
+def skewed_rows(device, rng, columns):
+    indices = itertools.cycle(["int32", "int64", "int32", "int32", "int64"])
+    for offsets, dtype in itertools.product(skewed_offsets(rng), multiplied(device)):
         entries, runs = offsets[-1], offsets.size - 1
-        for dtype, index in zip(dtypes, itertools.cycle(["int32", "int64"])):
-            keys, values = rng.integers(0, 50, entries).astype(index), whole(rng, entries, dtype)
-            matrix = np.zeros((runs, 50), dtype)
-            np.add.at(matrix, (np.repeat(np.arange(runs), np.diff(offsets)), keys), values)
-            given = Segments(put(offsets), put(keys)), put(values)
-            right, left = whole(rng, (50, width), dtype), whole(rng, (runs, width), dtype)
-            assert_equal(rows_times_dense(*given, put(right)), matrix @ right)
-            assert_equal(columns_times_dense(*given, put(left), 50), matrix.T @ left)
+        keys, values = (
+            rng.integers(0, 50, entries).astype(next(indices)),
+            whole(rng, entries, dtype),
+        )
+        matrix = np.zeros((runs, 50), dtype)
+        np.add.at(matrix, (np.repeat(np.arange(runs), np.diff(offsets)), keys), values)
+        rows, places = Segments(put(offsets), put(keys)), rng.permutation(entries)
+        right, left = whole(rng, (50, *columns), dtype), whole(rng, (runs, *columns), dtype)
+        assert_equal(spmm(rows, put(values), put(right)), matrix @ right)
+        assert_equal(spmm_scatter(rows, put(values), put(left), 50), matrix.T @ left)
+        order = put(np.argsort(places).astype(np.int32))
+        assert_equal(spmm_transposed(rows, order, put(values[places]), put(right)), matrix @ right)
 
 
-@case(matrix_times_vector)
-@varying("height", "width", over=[(0, 4), (4, 0), (90, 9), (700, 70), (30, 40_000)])
-def absent_zeros_meet_what_is_not_finite(device, rng, height, width):
+@case(spmm, spmm_scatter)
+@varying("columns", over=[(), (2,), (16,)])
+def only_stored_entries_meet_what_is_not_finite(device, rng, columns):
+    """A vector's idle lanes, and those of another row, must not leak into a sum."""
     for dtype in supported(["float32", "float64"], device):
-        matrix = (rng.random((height, width)) < 0.6) * rng.integers(1, 4, width).astype(dtype)
-        offsets = np.cumulative_sum(np.count_nonzero(matrix, axis=1), include_initial=True)
-        given = Segments(put(offsets), put(matrix.nonzero()[1])), put(matrix[matrix != 0])
-        vector = whole(rng, width, dtype)
-        for place, special in [(0, 1), (width - 1, np.inf), (width // 2, np.inf), (1, np.nan)]:
-            vector[place : place + 1] = special
-            with np.errstate(invalid="ignore"):
-                expected = np.sum(matrix * vector, axis=1)
-            assert_equal(matrix_times_vector(*given, put(vector)), expected)
+        is_stored = rng.random((90, 90)) < 0.05
+        matrix = whole(rng, is_stored.shape, dtype) * is_stored
+        offsets = np.cumulative_sum(np.count_nonzero(is_stored, axis=1), include_initial=True)
+        given = Segments(put(offsets), put(is_stored.nonzero()[1])), put(matrix[is_stored])
+        dense = with_special_values(rng, (90, *columns), dtype)
+        with np.errstate(invalid="ignore"):
+            by_row = np.sum(matrix * dense.T[..., None, :], axis=-1, where=is_stored).T
+            by_column = np.sum(matrix.T * dense.T[..., None, :], axis=-1, where=is_stored.T).T
+        assert_equal(spmm(*given, put(dense)), by_row)
+        assert_equal(spmm_scatter(*given, put(dense), 90), by_column)
 
 
-@case(paired_dots)
+@case(sddmm)
 @varying("width", over=[0, *WIDTHS, 2500])
 def dots_of_any_width(device, rng, width):
     for dtype in summed(device):
         left, right = whole(rng, (2, 20, width), dtype)
         i, j = rng.integers(0, 20, (2, 301))
-        dots = paired_dots(*map(xs.asarray, (left, right, i, j)))
+        dots = sddmm(*map(xs.asarray, (left, right, i, j)))
         assert_equal(dots, np.sum(left[i] * right[j], axis=1))

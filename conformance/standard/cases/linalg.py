@@ -43,6 +43,7 @@ def _tensordot(draw):
     yield call(draw.small(71, 3, 5), draw.small(3, 5, 2))
     yield call(draw.small(4, 5), draw.small(5, 3), axes=1)
     yield call(draw.small(2, 3), draw.small(4), axes=0)
+    yield call(_spoiled(draw, 4, 9), _spoiled(draw, 4, 5), axes=((0,), (0,)))
     yield call(draw.small(3, 4, 5), draw.small(5, 2, 3), axes=((0, -1), (2, 0)))
     yield call(draw.small(4, 5), draw.small(4, 5))
     yield call(draw.small(4, 5), draw.small(4, 5), axes=1).raising(ValueError)

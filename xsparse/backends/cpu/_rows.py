@@ -11,6 +11,7 @@ from ._jit import Pointer, helper
 from ._memory import Buffer
 
 SUMMED = np.int64, np.uint64, np.float32, np.float64
+_WIDE_SUMS: dict[str, type[np.generic]] = {"f": np.float64, "c": np.complex128}
 
 
 def as_bytes(buffer: Buffer) -> Buffer:
@@ -25,7 +26,7 @@ def signed(buffer: Buffer) -> Buffer:
 
 def wide_sum(dtype: DType) -> type[np.generic]:
     """Return the type in which a long serial sum of `dtype` stays accurate."""
-    return np.float64 if dtype.kind == "f" else np.int64
+    return _WIDE_SUMS.get(dtype.kind, np.int64)
 
 
 def fixed_size(size: int) -> int:

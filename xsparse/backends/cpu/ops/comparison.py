@@ -52,20 +52,6 @@ def _equal_range(fill: Buffer, bits: DType) -> tuple[int, int, int]:
     return every, pattern, pattern
 
 
-@implements(comparison.all_finite)
-def plain_all_finite(_: Split, x: Buffer) -> bool:
-    return x.dtype.kind not in "fc" or np.count_nonzero(np.isfinite(x)) == x.size
-
-
-@implements(comparison.all_finite, dtypes=(np.float32, np.float64), work=lambda x: x.size // 2)
-def all_finite(split: Split, x: Buffer) -> bool:
-    bits, found = np.dtype(f"u{x.itemsize}"), np.zeros(1, np.int64)
-    magnitude, infinity, _ = _equal_range(np.asarray(np.nan, x.dtype), bits)
-    special = np.array([magnitude, infinity - 1, magnitude], bits)
-    _find_equal(x.size, split.step(x.itemsize), x.reshape(-1).view(bits), 1, special, 0, found)
-    return not found[0]
-
-
 @helper
 def _row_differs(rows: Pointer, row: int, width: int, ranges: Pointer, is_complex: int) -> bool:
     if width == 2 and is_complex:  # Without a branch, so that the caller's loop is vectorised.

@@ -1,10 +1,13 @@
-"""Compressed rows times a dense matrix or vector, and dot products of chosen rows.
+"""SpMV, SpMM and SDDMM.
 
-A chunk has the rows that start in its share of the entries and row ends. A long row is summed in
-pieces whose totals are added in 64 bits, which keeps a float32 sum accurate.
+A chunk has the rows that start in its share of the entries and row ends, and a row that would make
+it long is cut up first. A row is summed in pieces whose totals are added in 64 bits, which keeps a
+float32 sum accurate.
 """
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 
@@ -14,7 +17,7 @@ from xsparse.ops import products
 
 from .._dense import quietly
 from .._instructions import LINE, STREAM_AHEAD, address, emit_prefetch, opaque, prefetch
-from .._jit import MIN_WORK, Loop, Pointer, Scratch, Split, chunk_count, intrinsic, ir, target
+from .._jit import Loop, Pointer, Scratch, Split, chunk_count, intrinsic, ir, target
 from .._jit.emit import (
     Builder,
     Items,
@@ -28,38 +31,25 @@ from .._jit.emit import (
 )
 from .._memory import Buffer, empty
 from .._rows import SUMMED, first_run, signed, wide_sum
-from .comparison import plain_all_finite
 from .reductions import table_step
 
+_COMPLEX = np.complex64, np.complex128
 _PIECE = 128
 _DOT_LANES = 8
 _AHEAD = 8  # Entries.
 _CACHED_SUMS = 2**16  # A larger table misses the second cache, so its cells are fetched ahead.
-_MOST_PLAIN = 2**23  # Beyond this the composed form's slabs save memory.
+_MAX_PLAIN_WORK = 2**23  # Beyond this the composed form's slabs save memory.
+_MAX_STRETCH = 64  # How many times its usual work a chunk may take.
+_WIDE_ZEROS = {"f": np.zeros(1, np.float64), "i": np.zeros(1, np.int64)}  # They type a long sum.
 
 
-def _terms(rows: Segments[Buffer], values: Buffer, dense: Buffer) -> int:
-    return int((values.size + rows.offsets.size) * (4 * dense.shape[1] + 8))
+def _work(rows: Segments[Buffer], values: Buffer, dense: Buffer) -> int:
+    return (values.size + rows.offsets.size) * (4 * math.prod(dense.shape[1:]) + 8)
 
 
-def _vector_terms(rows: Segments[Buffer], values: Buffer, _: Buffer) -> int:
-    return int(12 * (values.size + rows.offsets.size))
-
-
-@implements(products.rows_times_dense, when=lambda *given: _terms(*given) < _MOST_PLAIN)
-def plain_rows_times_dense(
-    _: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer
-) -> Buffer:
+@implements(products.spmm, when=lambda *given: _work(*given) < _MAX_PLAIN_WORK)
+def plain_spmm(_: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Buffer:
     return quietly(_plain_product, *rows, values, dense)
-
-
-@implements(products.matrix_times_vector, when=lambda *given: _vector_terms(*given) < MIN_WORK)
-def plain_matrix_times_vector(
-    split: Split, rows: Segments[Buffer], values: Buffer, vector: Buffer
-) -> Buffer:
-    if not plain_all_finite(split, vector):
-        return NotImplemented  # type: ignore[no-any-return]
-    return quietly(_plain_product, *rows, values, vector)
 
 
 def _plain_product(offsets: Buffer, columns: Buffer, values: Buffer, dense: Buffer) -> Buffer:
@@ -71,60 +61,54 @@ def _plain_product(offsets: Buffer, columns: Buffer, values: Buffer, dense: Buff
     return sums
 
 
-@implements(products.matrix_times_vector, dtypes=(np.float32, np.float64), work=_vector_terms)
-def matrix_times_vector(
-    split: Split, rows: Segments[Buffer], values: Buffer, vector: Buffer
-) -> Buffer:
-    out = empty((len(rows.offsets) - 1,), vector.dtype)
-    is_whole = _vector_product(split, rows, values, vector, vector.size, out)
-    return out if is_whole else NotImplemented
-
-
-def _vector_product(
-    split: Split, rows: Segments[Buffer], values: Buffer, vector: Buffer, checked: int, out: Buffer
-) -> bool:
-    """Multiply, and tell whether the vector's first `checked` elements are finite."""
-    length, step = len(values) + len(out), split.step(16)
-    share = chunk_count(checked, max(chunk_count(length, step), 1))
-    state = np.zeros(2, wide_sum(out.dtype))
-    _times_vector(length, step, *rows, len(out), values, vector, checked, share, state, out)
-    return not state[1]
-
-
-@implements(products.rows_times_dense, dtypes=(np.complex64, np.complex128), work=_terms)
-def complex_rows_times_dense(
-    split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer
-) -> Buffer:
-    runs, width = len(rows.offsets) - 1, dense.shape[1]
-    out, step = empty((runs, width), dense.dtype), split.step(8 + width * dense.itemsize)
-    values, dense, sums = (x.reshape(-1).view(x.real.dtype) for x in (values, dense, out))
-    _times_complex(len(rows.keys) + runs, step, *rows, runs, values, dense, width, sums)
-    return out
-
-
-@implements(products.rows_times_dense, dtypes=SUMMED, work=_terms)
-def rows_times_dense(split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Buffer:
-    runs, width = len(rows.offsets) - 1, dense.shape[1]
-    out = empty((runs, width), dense.dtype)
-    length, step = len(values) + runs, split.step(8 + width * dense.itemsize // 4)
-    values, dense, sums = signed(values), signed(dense), signed(out)
-    if width == 1:
-        _vector_product(split, rows, values, dense, 0, sums)
+@implements(products.spmm, dtypes=(*SUMMED, *_COMPLEX), work=_work)
+def spmm(split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Buffer:
+    runs, width = len(rows.offsets) - 1, math.prod(dense.shape[1:])
+    step = split.step(8 + width * dense.itemsize // 4)
+    if len(values) > (longest := _MAX_STRETCH * step) and len(cuts := _cuts(rows.offsets, longest)):
+        return _in_pieces(split, rows, values, dense, cuts)
+    out = sums = empty((runs, *dense.shape[1:]), dense.dtype)
+    if out.dtype.kind == "u":
+        values, dense, sums = signed(values), signed(dense), signed(out)
+    given = len(values) + runs, step, *rows, runs, values, dense
+    if out.dtype.kind == "c":
+        _times_complex(*given, width, sums)
+    elif width == 1:
+        _times_vector(*given, _WIDE_ZEROS[sums.dtype.kind], sums)
     elif width:
         # A last panel overlaps the one before, so an uneven width gets narrower ones.
         lanes = min(1 << (width.bit_length() - 1), 8 * target.VECTOR_BYTES // dense.itemsize)
         lanes = max(2, lanes // 2 if width % lanes else lanes)
-        totals = _wide(width, out)
-        _times_matrix(length, step, *rows, runs, values, dense, width, totals, sums, lanes=lanes)
+        _times_matrix(*given, width, Scratch(width, wide_sum(out.dtype)), sums, lanes=lanes)
+    return out
+
+
+def _cuts(offsets: Buffer, longest: int) -> Buffer:
+    """Return the multiples of `longest` that lie inside a row with the multiple before them."""
+    marks = np.arange(0, offsets[-1], longest)
+    rows = offsets.searchsorted(marks, "right")
+    return marks[1:].compress(rows[1:] == rows[:-1])
+
+
+def _in_pieces(
+    split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer, cuts: Buffer
+) -> Buffer:
+    """Multiply with each piece of a long row as a row of its own, and add the pieces up."""
+    following = rows.offsets.searchsorted(cuts)
+    pieces = Segments(np.insert(rows.offsets, following, cuts), rows.keys)
+    partial, later = spmm(split, pieces, values, dense), following + np.arange(len(cuts))
+    out = np.delete(partial, later, axis=0)
+    with np.errstate(all="ignore"):
+        for row in np.unique(following - 1):
+            own = partial[later[following == row + 1]]
+            out[row] += own.sum(axis=0, dtype=wide_sum(out.dtype)).astype(out.dtype)
     return out
 
 
 @implements(
-    products.paired_dots,
-    dtypes=SUMMED,
-    work=lambda left, _, rows, __: rows.size * (left.shape[1] + 3),
+    products.sddmm, dtypes=SUMMED, work=lambda left, _, rows, __: rows.size * (left.shape[1] + 3)
 )
-def paired_dots(
+def sddmm(
     split: Split, left: Buffer, right: Buffer, left_rows: Buffer, right_rows: Buffer
 ) -> Buffer:
     out, width = empty((left_rows.size,), left.dtype), left.shape[1]
@@ -142,18 +126,24 @@ def _add_lanes(builder: Builder, sums: Value, out: Items, place: Value) -> None:
 
 
 @implements(
-    products.columns_times_dense,
-    dtypes=SUMMED,
-    work=lambda _, values, dense, __: values.size * (dense.shape[1] + 7),
+    products.spmm_scatter,
+    dtypes=(*SUMMED, *_COMPLEX),
+    when=products.is_scatter_quick,
+    work=lambda _, values, dense, __: values.size * (math.prod(dense.shape[1:]) + 7),
 )
-def columns_times_dense(
+def spmm_scatter(
     split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer, width: int
 ) -> Buffer:
-    runs, count = dense.shape
+    runs, count = len(dense), math.prod(dense.shape[1:])
     length = len(values) + runs
     step = table_step(split, length, width, count)
-    tables = empty((chunk_count(length, step), width, count), wide_sum(dense.dtype))
-    _add_products(length, step, *rows, runs, signed(values), signed(dense), count, width, tables)
+    tables = empty((chunk_count(length, step), width, *dense.shape[1:]), wide_sum(dense.dtype))
+    tables.fill(0)
+    # There are few tables, so each takes its share of the entries in rounds.
+    longest = _MAX_STRETCH * split.step(8 * count)
+    operands = *rows, runs, signed(values), signed(dense), count, width, tables
+    for done in range(0, step, longest):
+        _add_products(length, step, done, longest, *operands)
     return quietly(_added_up, tables, dense.dtype)
 
 
@@ -166,10 +156,6 @@ def _added_up(tables: Buffer, dtype: DType) -> Buffer:
     else:
         out[...] = tables.sum(axis=0)
     return out
-
-
-def _wide(length: int, like: Buffer) -> Scratch:
-    return Scratch(length, wide_sum(like.dtype))
 
 
 @intrinsic
@@ -279,17 +265,9 @@ def _times_vector(
     runs: int,
     values: Pointer,
     dense: Pointer,
-    checked: int,
-    share: int,
-    state: Pointer,
+    wide_zero: Pointer,
     out: Pointer,
 ) -> None:
-    """`state` is a zero of the type for long sums, and a flag for what is not finite."""
-    is_special = False
-    for i in range(min(chunk * share, checked), min(chunk * share + share, checked)):
-        is_special |= dense[i] - dense[i] != 0
-    if is_special:
-        state[1] = 1
     readable = offsets[runs] - _DOT_LANES
     for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         i, end = offsets[run], offsets[run + 1]
@@ -297,7 +275,7 @@ def _times_vector(
         if end <= min(readable, i + _DOT_LANES * _PIECE):  # Nearly every row.
             _add_picked_dot(columns, values, i, end - i, dense, out, run)
             continue
-        total = state[0]
+        total = wide_zero[0]
         while i < min(end, readable):
             count = min(min(end, readable) - i, _DOT_LANES * _PIECE)
             _add_picked_dot(columns, values, i, count, dense, out, run)
@@ -323,12 +301,10 @@ def _times_complex(
 ) -> None:
     for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         for column in range(width):
-            real, imag = 0.0, 0.0
+            total = 0j
             for i in range(offsets[run], offsets[run + 1]):
-                j = 2 * (columns[i] * width + column)
-                real += values[2 * i] * dense[j] - values[2 * i + 1] * dense[j + 1]
-                imag += values[2 * i] * dense[j + 1] + values[2 * i + 1] * dense[j]
-            out[2 * (run * width + column)], out[2 * (run * width + column) + 1] = real, imag
+                total += values[i] * dense[columns[i] * width + column]
+            out[run * width + column] = total
 
 
 @intrinsic
@@ -385,6 +361,8 @@ def _add_products(
     chunk: int,
     start: int,
     stop: int,
+    done: int,
+    longest: int,
     offsets: Pointer,
     columns: Pointer,
     runs: int,
@@ -394,18 +372,19 @@ def _add_products(
     size: int,
     tables: Pointer,
 ) -> None:
+    """Take up to `longest` more steps, each an entry or a row's end, into the chunk's table."""
     table, final = chunk * size * width, offsets[runs] - 1
-    for place in range(size * width):
-        tables[table + place] = 0
-    for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
+    start, stop = start + done, min(start + done + longest, stop)
+    for run in range(first_run(offsets, runs, start + 1) - 1, first_run(offsets, runs, stop)):
+        begin, end = max(offsets[run], start - run), min(offsets[run + 1], stop - run)
         if width == 1:
             factor = dense[run]
-            for i in range(offsets[run], offsets[run + 1]):
+            for i in range(begin, end):
                 if size > _CACHED_SUMS:
                     prefetch(address(tables, table + columns[min(i + 4 * _AHEAD, final)]))
                 tables[table + columns[i]] += values[i] * factor
             continue
-        for i in range(offsets[run], offsets[run + 1]):
+        for i in range(begin, end):
             first, value = table + columns[i] * width, values[i]
             for column in range(width):
                 tables[first + column] += value * dense[run * width + column]

@@ -1,4 +1,4 @@
-"""The launches that compare values with a fill value, or with the finite numbers."""
+"""The launches that compare values with a fill value."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from array_api.backend import implements
 from xsparse.ops import comparison
 
 from .._runtime.buffers import Buffer
-from .._runtime.launch import FLOATS, Launcher, bits, build_of
+from .._runtime.launch import Launcher, bits
 from .._runtime.words import full
 
 _PIECE = 32  # The words of a row that one work-item compares.
@@ -30,13 +30,6 @@ def rows_differ(run: Launcher, rows: Buffer, fill: np.generic) -> Buffer:
     tiling = run.tile(count * pieces, cost=1 if 0 < width <= 2 else 8)
     run(("rows_differ", f"u{word}"), tiling, rows, width, pieces, _PIECE, tests, out)
     return out
-
-
-@implements(comparison.all_finite, dtypes=FLOATS)
-def all_finite(run: Launcher, x: Buffer) -> bool:
-    found = run.stream.table([0])
-    run(("find_special", build_of(x)), run.tile(x.size), x, found)
-    return not run.stream.download(found)[0]
 
 
 def _equality_test(fill: NDArray[np.generic]) -> tuple[int, int, int]:

@@ -1,4 +1,4 @@
-"""Dot products of chosen rows of two matrices. Tiles divide the pairs."""
+"""SDDMM: dot products of chosen rows of two matrices. Tiles divide the pairs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _PIECE = 256  # Terms that are added up apart, which keeps a long float32 sum ac
 
 
 @kernel(Values=FLOATS, scratch=(VECTOR_BYTES // 8, 0))
-def paired_dots_chunks(
+def sddmm_chunks(
     item: NdItem,
     plan: Plan,
     left: Values,
@@ -42,7 +42,7 @@ def paired_dots_chunks(
 
 
 @kernel(Values=FLOATS, scratch=(0, 1))
-def paired_dots_groups(
+def sddmm_groups(
     item: NdItem,
     plan: Plan,
     left: Values,

@@ -1,4 +1,4 @@
-"""Sparse rows times sparse rows on the "chunks" plan. The "groups" plan sorts the terms instead.
+"""SpGEMM by Gustavson's method, on the "chunks" plan. The "groups" plan sorts the terms instead.
 
 A chunk has the rows that start in its share of the terms, which `work` totals per left entry. It
 has a table of `width` cells of its own. One launch counts each row's columns, and after a scan
@@ -90,13 +90,12 @@ def fill_product_chunks(
     out_offsets: Int64s,
     out_keys: Indices,
     out: Values,
-    has_zero: Int64s,
 ) -> None:
-    """Write each row, and set a cleared flag if a sum is zero. A bitmap has 65 words per block."""
+    """Write each row. A bitmap has 65 words per block."""
     team = join(item, plan)
     blocks, zero = (width + 4095) >> 12, from_bits(tables, 0)
     sums, coarse = tables + team.tile * width, bitmaps + team.tile * 65 * blocks
-    fine, cancelled = coarse + blocks, False
+    fine = coarse + blocks
     for column in steps(0, width, 1):
         sums[column] = zero
     for word in steps(0, 65 * blocks, 1):
@@ -119,8 +118,5 @@ def fill_product_chunks(
                 while columns:
                     column = word << 6 | _lowest_bit(columns)
                     out_keys[slot], out[slot] = column, sums[column]
-                    cancelled |= out[slot] == zero
                     sums[column], slot, columns = zero, slot + 1, columns & (columns - 1)
                 words &= words - 1
-    if cancelled:
-        has_zero[0] = 1
