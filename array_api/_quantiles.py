@@ -4,50 +4,55 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import TypeAlias
 
 import numpy as np
 
 from . import _conversion, _creation, _dtypes, _manipulation, _operands, _statistics
 from ._array import Array
-from ._device import host_device
-from ._elementwise import ceil, clip, floor, round, where
-from ._profile import recorded, unrecorded
+from ._device import Device
+from ._elementwise import clip, isfinite, maximum, minimum, where
+from ._profile import recorded
 from ._router import delegate
-from ._searching import take_along_axis
+from ._searching import searchsorted, take_along_axis
+from ._sets import unique_values
 from ._shapes import Axes, check_choice
 from ._sorting import sort
-from ._typing import ArrayLike
+from ._typing import ArrayLike, HostArray
 
 # Given ranks of shape (lines or 1, m), returns each line's elements of those ranks. NaN is last.
 _Ranked: TypeAlias = Callable[[Array], Array]
+# Of quantile `q` among `n` elements: what to take from `n` before it is multiplied by `q`, and the
+# rank from zero as a function of that product and `q`. Two more in the product is two more in rank.
+_Method: TypeAlias = tuple[int, Callable[[HostArray, HostArray], HostArray]]
 
-# Hyndman and Fan's alpha and beta, for the methods that interpolate.
-_PLOTTING_POSITIONS = {
-    "interpolated_inverted_cdf": (0, 1),
-    "hazen": (1 / 2, 1 / 2),
-    "weibull": (0, 0),
-    "median_unbiased": (1 / 3, 1 / 3),
-    "normal_unbiased": (3 / 8, 3 / 8),
+
+def _plotting_position(alpha: float, beta: float) -> _Method:
+    """Hyndman and Fan's methods that interpolate."""
+    return 0, lambda place, q: place + (alpha + q * (1 - alpha - beta)) - 1
+
+
+_WHOLE_RANKS: dict[str, _Method] = {
+    "inverted_cdf": (0, lambda place, q: np.ceil(place) - 1),
+    "closest_observation": (0, lambda place, q: np.round(place) - 1),
+    "lower": (1, lambda place, q: np.floor(place)),
+    "higher": (1, lambda place, q: np.ceil(place)),
+    "nearest": (1, lambda place, q: np.round(place)),
 }
-# The rank, from zero, of quantile `q` among `n` elements.
-_WHOLE_RANKS: dict[str, Callable[[Array, Array], Array]] = {
-    "inverted_cdf": lambda n, q: ceil(n * q) - 1,
-    "closest_observation": lambda n, q: round(n * q) - 1,
-    "lower": lambda n, q: floor((n - 1) * q),
-    "higher": lambda n, q: ceil((n - 1) * q),
-    "nearest": lambda n, q: round((n - 1) * q),
-}
-_RANKS: dict[str, Callable[[Array, Array], Array]] = {
-    "linear": lambda n, q: (n - 1) * q,
-    "midpoint": lambda n, q: (floor((n - 1) * q) + ceil((n - 1) * q)) / 2,
-    "averaged_inverted_cdf": lambda n, q: (ceil(n * q) - 1 + floor(n * q)) / 2,
-    **{
-        name: lambda n, q, a=a, b=b: n * q + (a + q * (1 - a - b)) - 1
-        for name, (a, b) in _PLOTTING_POSITIONS.items()
-    },
+_RANKS: dict[str, _Method] = {
+    "linear": (1, lambda place, q: place),
+    "midpoint": (1, lambda place, q: (np.floor(place) + np.ceil(place)) / 2),
+    "averaged_inverted_cdf": (0, lambda place, q: (np.ceil(place) - 1 + np.floor(place)) / 2),
+    "interpolated_inverted_cdf": _plotting_position(0, 1),
+    "hazen": _plotting_position(1 / 2, 1 / 2),
+    "weibull": _plotting_position(0, 0),
+    "median_unbiased": _plotting_position(1 / 3, 1 / 3),
+    "normal_unbiased": _plotting_position(3 / 8, 3 / 8),
     **_WHOLE_RANKS,
 }
+# Up to here a product is rounded as NumPy's is, so that 0.3 of 10 is 3. Beyond, it is exact.
+_MAX_ROUNDED_COUNT = 2**40
 
 
 @recorded
@@ -81,7 +86,8 @@ def quantile(
     -------
     Array
         The axes of `q`, then those that are left. Floating, unless the method picks one element.
-        It is NaN for a line that is empty or holds a NaN.
+        It is NaN for a line that is empty or holds a NaN. Otherwise it lies between the two
+        elements, and never falls as `q` rises.
 
     Raises
     ------
@@ -205,12 +211,11 @@ def _quantiles(
 
     def of_lines(ranked: _Ranked, numbers: Callable[[], Array]) -> Array:
         """Return a row of quantiles for each line. `numbers` counts its elements but for NaN."""
-        counts = numbers()[:, None] if skip_nan and x.dtype.kind == "f" else length
-        below, above, weight = _neighbours(counts, shares.ravel().tolist(), method, x)
+        counts = numbers() if skip_nan and x.dtype.kind == "f" else length
+        below, above, weight = _neighbours(counts, shares.ravel(), method, x._device)
         values = ranked(below)
         if method not in _WHOLE_RANKS:
-            low, high, weight = (each.astype(dtype) for each in (values, ranked(above), weight))
-            values = where((weight == 0) | (low == high), low, low * (1 - weight) + high * weight)
+            values = _interpolate(values, ranked(above), weight).astype(dtype, copy=False)
         if skip_nan or x.dtype.kind != "f":
             return values
         last = ranked(_creation.full((1, 1), length - 1, device=x._device))
@@ -231,19 +236,38 @@ def _quantiles(
     return delegate("to_coo", result) if sparse else result
 
 
-def _neighbours(
-    counts: Array | int, shares: list[float], method: str, like: Array
-) -> tuple[Array, Array, Array]:
-    """Return the ranks on either side of each quantile, and the weight of the upper one."""
-    if isinstance(counts, int):  # The host has float64, whatever the device has.
-        with unrecorded():
-            one_line = _creation.full((1, 1), counts, device=host_device())
-            below, above, weight = _neighbours(one_line, shares, method, one_line)
-        narrow = weight.astype(_dtypes.default_float(like._device))
-        below, above, weight = (each.to_device(like._device) for each in (below, above, narrow))
-        return below, above, weight
-    real = _dtypes.default_float(like._device)
-    q = _conversion.asarray(shares, dtype=real, device=like._device)
-    rank = clip(_RANKS[method](counts.astype(real), q), 0)
-    below, last = floor(rank).astype(_dtypes.int64), clip(counts - 1, 0)
-    return clip(below, max=last), clip(below + 1, max=last), rank - floor(rank)
+def _interpolate(low: Array, high: Array, weight: Array) -> Array:
+    """Go from the nearer end and stop at the middle, so that the result never falls."""
+    low, high = (each.astype(weight.dtype, copy=False) for each in (low, high))
+    half_gap, middle = high / 2 - low / 2, clip(low / 2 + high / 2, low, high)
+    rising = minimum(low + half_gap * (2 * weight), middle)
+    falling = maximum(high - half_gap * (2 - 2 * weight), middle)
+    between = where(
+        isfinite(half_gap) & (weight != 0.5), where(weight < 0.5, rising, falling), middle
+    )
+    return where(weight == 0, low, between)
+
+
+def _neighbours(counts: Array | int, shares: HostArray, method: str, device: Device) -> list[Array]:
+    """Return the ranks on either side of each quantile, and the weight of the upper one.
+
+    The host finds them for each distinct count, since a device's floats cannot hold a large rank.
+    """
+    distinct = None if isinstance(counts, int) else unique_values(counts)
+    numbers = np.asarray([counts] if distinct is None else distinct.to_numpy())[:, None]
+    (less, rank_of), q = _RANKS[method], shares.astype(np.float64)
+    places = (numbers - less) * q
+    if numbers.max() > _MAX_ROUNDED_COUNT:
+        exact = (numbers - less).astype(object) * np.array([*map(Fraction, q)])
+        places = np.where(numbers > _MAX_ROUNDED_COUNT, exact, places)
+    steps, weight = np.divmod(rank_of((places % 2).astype(np.float64), q), 1)
+    below = (places // 2).astype(np.int64) * 2 + steps.astype(np.int64)
+    last = np.maximum(numbers - 1, 0)
+    weight = np.where((below >= 0) & (below < last), weight, 0)
+    tables = [below.clip(0, last), np.minimum(below.clip(0, last) + 1, last)]
+    tables.append(weight.astype(_dtypes.default_float(device)))
+    placed = [_conversion.asarray(table, device=device) for table in tables]
+    if distinct is None:
+        return placed
+    rows = searchsorted(distinct, counts)
+    return [table[rows] for table in placed]
