@@ -83,6 +83,9 @@ def prod(
 ) -> Array:
     """Multiply the elements along `axis`, in `dtype`. By default integers widen to 64 bits.
 
+    A floating result overflows or underflows only if the exact product does, in whatever order
+    the factors come.
+
     Examples
     --------
     >>> xs.prod(xs.asarray([[1, 2], [3, 4]]), axis=0)
@@ -91,6 +94,9 @@ def prod(
     if sparse is not None:
         return reduced_as(sparse, prod, x, axis=axis, dtype=dtype, keepdims=keepdims)
     x, dtype = accumulating(x, dtype)
+    if dtype.char == "e":
+        product = prod(x, axis=axis, dtype=_dtypes.float32, keepdims=keepdims)
+        return _type_functions.astype(product, dtype)
     return reduce("prod", x, reduced_axes(x, axis), keepdims, dtype=dtype)
 
 
@@ -272,7 +278,7 @@ def cumulative_prod(
 ) -> Array:
     """Return the running products along `axis`, which only a 1-D `x` may leave out.
 
-    `dtype` is as for `prod`. With `include_initial`, they start with one.
+    `dtype` and overflow are as for `prod`. With `include_initial`, they start with one.
 
     Examples
     --------
@@ -292,7 +298,7 @@ def _running(
     is_long_line = x.format == "dense" and x.ndim == 1 and x.size >= _MIN_SCAN_SIZE
     if is_long_line and name == "cumulative_sum" and dtype == _dtypes.int64:
         return compose("sum_integers", x)[0 if initial else 1 :]
-    if name == "cumulative_sum" and dtype.char == "e":
+    if dtype.char == "e":
         return _type_functions.astype(_running(name, x, axis, _dtypes.float32, initial), dtype)
     if name == "cumulative_sum" and _long_sums.drifts(name, x, dtype, x.shape[axis]):
         return _long_sums.running(x, axis, dtype, bool(initial))

@@ -13,7 +13,8 @@ from array_api import Array
 from array_api.backend import operation, primitive
 from array_api.extend import DType, reshaped
 
-from .gathering import take_rows
+from ._scaled import Scaled
+from .gathering import repeat_rows, take_rows
 from .ordering import sorted_runs
 from .scans import extrema
 from .segments import lengths, ranges
@@ -55,7 +56,7 @@ def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
     """Reduce ``rows[offsets[i]:offsets[i + 1]]`` along the first axis, for each `i`.
 
     Segments may be of any length, and the error of a float sum must not grow with it as a running
-    sum's does.
+    sum's does. A floating product is as in `multiply_segments`.
 
     Parameters
     ----------
@@ -76,18 +77,63 @@ def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
     """
     wide = accumulator(rows.dtype)
     flat = reshaped(xp.astype(rows, wide, copy=False), rows.shape[0], math.prod(rows.shape[1:]))
-    initial = wide.type(identity(reduction, rows.dtype))
-    while flat.shape[0] > _PIECE and extrema(lengths(offsets))[1] > _PIECE:
+    if reduction == "prod" and wide.kind in "fc":
+        flat = multiply_segments(flat, offsets, None, None)
+    else:
+        flat = _fold_in_pieces(flat, offsets, reduction, wide.type(identity(reduction, rows.dtype)))
+    return reshaped(xp.astype(flat, rows.dtype, copy=False), offsets.size - 1, *rows.shape[1:])
+
+
+def _fold_in_pieces(
+    rows: Array, offsets: Array, reduction: Reduction, initial: np.generic
+) -> Array:
+    while rows.shape[0] > _PIECE and extrema(lengths(offsets))[1] > _PIECE:
         starts, offsets = ranges(offsets[:-1], (lengths(offsets) + (_PIECE - 1)) // _PIECE, _PIECE)
-        end = xp.full(1, flat.shape[0], dtype=xp.int64, device=rows.device)
-        flat = segment_reduce(flat, xp.concat([starts, end]), reduction, initial)
-    reduced = xp.astype(segment_reduce(flat, offsets, reduction, initial), rows.dtype, copy=False)
-    return reshaped(reduced, offsets.size - 1, *rows.shape[1:])
+        end = xp.full(1, rows.shape[0], dtype=xp.int64, device=rows.device)
+        rows = segment_reduce(rows, xp.concat([starts, end]), reduction, initial)
+    return segment_reduce(rows, offsets, reduction, initial)
+
+
+@operation
+def multiply_segments(
+    rows: Array, offsets: Array, mantissas: Array | None, exponents: Array | None
+) -> Array:
+    """Multiply ``rows[offsets[i]:offsets[i + 1]]`` along the first axis, for each `i`.
+
+    A result overflows or underflows only if the exact product does, whatever the order of its
+    factors. So zero times any finite numbers is zero, and only zero times infinity is NaN.
+
+    Parameters
+    ----------
+    rows
+        ``(n, width)`` of float32, float64, complex64 or complex128. Either extent may be zero.
+    offsets
+        ``(segments + 1,)`` int64 that run from 0 to `n` and never decrease. Segments may be of any
+        length, and there may be none.
+    mantissas, exponents
+        ``(segments,)`` of the rows' dtype and of int64, or both None. Each segment has the further
+        factor ``mantissa * 2**exponent``, where the exponent is at most ``2**62`` in size.
+
+    Returns
+    -------
+    Array
+        ``(segments, width)`` of the rows' dtype. The product of nothing is one.
+    """
+    partial = Scaled.of(rows)
+    while offsets.size > 1 and extrema(lengths(offsets))[1] > 1:  # Multiply neighbours.
+        pairs = (lengths(offsets) + 1) // 2
+        stops = repeat_rows(offsets[1:], pairs)
+        left, offsets = ranges(offsets[:-1], pairs, 2)
+        partial = partial.take(left).times(partial.take(xp.where(left + 1 < stops, left + 1, -1)))
+    partial = partial.take(xp.where(lengths(offsets) > 0, offsets[:-1], -1))
+    if mantissas is not None and exponents is not None:
+        partial = partial.times(Scaled.of(mantissas[:, None], exponents[:, None]))
+    return partial.rounded()
 
 
 @operation
 def scatter_reduce(rows: Array, index: Array, size: int, reduction: Reduction) -> Array:
-    """Reduce each row into row ``index[i]`` of a table.
+    """Reduce each row into row ``index[i]`` of a table, as `reduce_segments` would.
 
     Parameters
     ----------

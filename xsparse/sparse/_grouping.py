@@ -2,7 +2,8 @@
 
 A grouping has a group for each position of its `grid` that is in its `keys`, or for every position
 if those are None. `fold` reduces a row per entry to a row per group, `spread` gives each entry its
-group's row, and `counts` returns the number of entries in each group.
+group's row, and `counts` returns the number of entries in each group. `segments` puts the rows in
+the groups' order, and returns the groups' offsets too.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from array_api.extend import reshaped
 
 from ..ops.gathering import as_rows, repeat_rows, scatter, take_rows
 from ..ops.keys import row_major
-from ..ops.ordering import group_keys, search_sorted
+from ..ops.ordering import group_keys, search_sorted, sorted_runs
 from ..ops.reductions import Reduction, count_index, reduce_segments, scatter_reduce
 from ..ops.scans import run_offsets
 from ..ops.segments import count_up, lengths
@@ -32,8 +33,10 @@ class Runs:
         self.grid, self.keys, self.offsets, self._order = grid, keys, offsets, order
 
     def fold(self, rows: Array, reduction: Reduction) -> Array:
-        ordered = rows if self._order is None else take_rows(rows, self._order)
-        return reduce_segments(ordered, self.offsets, reduction)
+        return reduce_segments(*self.segments(rows), reduction)
+
+    def segments(self, rows: Array) -> tuple[Array, Array]:
+        return rows if self._order is None else take_rows(rows, self._order), self.offsets
 
     def spread(self, rows: Array) -> Array:
         spread = repeat_rows(rows, self.counts())
@@ -57,6 +60,10 @@ class _Table:
     def fold(self, rows: Array, reduction: Reduction) -> Array:
         table = scatter_reduce(as_rows(rows), self._index, math.prod(self.grid), reduction)
         return reshaped(table, table.shape[0], *rows.shape[1:])
+
+    def segments(self, rows: Array) -> tuple[Array, Array]:
+        order, offsets = sorted_runs(self._index, math.prod(self.grid))
+        return take_rows(rows, order), offsets
 
     def spread(self, rows: Array) -> Array:
         return take_rows(rows, self._index)

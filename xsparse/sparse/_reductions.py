@@ -16,10 +16,11 @@ from array_api.extend import DType, Scalar, handles, reshaped
 from ..ops.comparison import all_differ
 from ..ops.gathering import as_rows, repeat_rows
 from ..ops.reductions import Reduction, identity
-from ..ops.segments import count_up
+from ..ops.segments import count_up, lengths
 from ..ops.selection import positions
 from ._arrays import SparseArray, cast_fill
 from ._convert import prune, to_dense
+from ._factors import multiply_with_absent
 from ._grouping import Grouping, group_entries, leading_runs
 from ._layout import affordable, kind_like, same_fill, sparse_axes, unit, widened
 
@@ -90,10 +91,9 @@ def _include(reduction: Reduction, values: Array, fill: Any, absent: Array, most
         combined = (xp.minimum if reduction == "min" else xp.maximum)(values, fill)
     elif reduction == "sum":
         combined = values + (fill * xp.astype(absent, values.dtype) if np.isfinite(fill) else fill)
-    elif fill == 0 or fill != fill:
+    elif fill == 0:
         combined = values * fill
-    else:
-        # By squaring, since a float exponent would lose the parity of a large count.
+    else:  # Integers, by squaring.
         for bit in range(most.bit_length()):
             values = xp.where((absent >> bit) & 1 == 1, values * fill, values)
             with np.errstate(all="ignore"):
@@ -124,8 +124,31 @@ def _column(x: Array, ndim: int) -> Array:
     return reshaped(x, x.size, *(1,) * (ndim - 1))
 
 
-for _reduction in ("sum", "prod", "min", "max"):
+for _reduction in ("sum", "min", "max"):
     _keeping_dims(_reduction)(functools.partial(_fold, _reduction))
+
+
+@_keeping_dims("prod")
+def _prod(x: SparseArray, axes: Axes, dtype: DType) -> Array:
+    """Take all of a line's floating factors in one step, since a part of them could overflow."""
+    if dtype.kind not in "fc":
+        return _fold("prod", x, axes, dtype)
+    span, fill = math.prod(x.shape[axis] for axis in axes), cast_fill(x._fill, dtype)
+
+    def empty() -> Scalar:
+        nothing = xp.empty(0, dtype=dtype, device=x.device)
+        offsets = xp.zeros(2, dtype=xp.int64, device=x.device)
+        power = multiply_with_absent(nothing, offsets, fill, offsets[1:] + span, span)
+        return cast("complex", power.item())
+
+    if not axes or axes[0] >= sparse_axes(x):
+        inner = tuple(axis - sparse_axes(x) + 1 for axis in axes)
+        return _result(x, None, xp.prod(x._values, axis=inner, dtype=dtype), empty)
+    x = widened(x, axes[-1] + 1)
+    groups = group_entries(x, axes)
+    rows, offsets = groups.segments(xp.astype(x._values, dtype, copy=False))
+    values = multiply_with_absent(rows, offsets, fill, span - lengths(offsets), span)
+    return _result(x, groups, values, empty)
 
 
 @_keeping_dims("any")

@@ -10,10 +10,11 @@ from array_api.extend import handles
 
 from ..ops.gathering import take_rows
 from ..ops.ordering import group_keys
-from ..ops.reductions import Reduction, count_index, identity, reduce_segments
+from ..ops.reductions import Reduction, accumulator, count_index, identity, reduce_segments
 from ..ops.segments import lengths
 from ._arrays import SparseArray
 from ._convert import prune, to_coo
+from ._factors import multiply_with_absent
 from ._layout import kind_like, resized, sparse_axes, widened
 from ._lookup import blocks_at
 from ._pattern import CooPattern, unite
@@ -33,14 +34,20 @@ def _scatter_reduce(x: SparseArray, index: Array, size: int, reduction: Reductio
     keys, span = x._pattern.keys(), max(math.prod(grid[1:]), 1)
     slots = xp.astype(take_rows(index, keys // span), xp.int64)
     groups = group_keys(slots * span + keys % span, math.prod(grid))
-    values = reduce_segments(take_rows(x.values, groups.order), groups.offsets, reduction)
+    rows = take_rows(x._values, groups.order)
     pattern = kind_like(x, grid).from_keys(groups.keys, grid)
     if reduction == "sum":
-        return prune(pattern, values, x.fill_value)
+        return prune(pattern, reduce_segments(rows, groups.offsets, reduction), x.fill_value)
     counts = xp.bincount(index, minlength=size)
-    is_whole = lengths(groups.offsets) == take_rows(counts, groups.keys // span)
-    with_absent = _WITH_ZERO[reduction](values, x.fill_value)
-    values = xp.where(xp.reshape(is_whole, (-1, *[1] * (values.ndim - 1))), values, with_absent)
+    absent = take_rows(counts, groups.keys // span) - lengths(groups.offsets)
+    if reduction == "prod" and x.dtype.kind in "fc":
+        wide = xp.astype(rows, accumulator(x.dtype), copy=False)
+        values = multiply_with_absent(wide, groups.offsets, wide.dtype.type(0), absent, index.size)
+        values = xp.astype(values, x.dtype, copy=False)
+    else:
+        values = reduce_segments(rows, groups.offsets, reduction)
+        is_whole = xp.reshape(absent == 0, (-1, *[1] * (values.ndim - 1)))
+        values = xp.where(is_whole, values, _WITH_ZERO[reduction](values, x.fill_value))
     result = prune(pattern, values, x.fill_value)
     result[counts == 0] = identity(reduction, x.dtype)
     return result

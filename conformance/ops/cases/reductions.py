@@ -8,6 +8,7 @@ import xsparse as xs
 from xsparse.ops.reductions import (
     count_index,
     identity,
+    multiply_segments,
     reduce_segments,
     scatter_reduce,
     segment_reduce,
@@ -49,6 +50,60 @@ def skewed_segments(device, rng, reduction, tail):
         for segment, (start, stop) in enumerate(itertools.pairwise(offsets)):
             expected[segment] = getattr(np, reduction)(rows[start:stop], axis=0, initial=initial)
         assert_equal(reduce_segments(put(rows), put(offsets), reduction), expected)
+
+
+def powers_of_two(rng, offsets, width, dtype):
+    """Return rows whose segments rise far out of range and come back, and each one's product."""
+    exponents, sizes = np.zeros((offsets[-1], width), int), np.ones((offsets.size - 1, width))
+    turns = rng.choice(
+        [1, -1, 1j, -1j] if np.dtype(dtype).kind == "c" else [1, -1], exponents.shape
+    )
+    for segment, (start, stop) in enumerate(itertools.pairwise(offsets)):
+        half = (stop - start) // 2
+        rise = rng.integers(60, 120, (half, width)) * rng.choice([-1, 1], width)
+        exponents[start : start + 2 * half] = np.concat([rise, rng.permuted(-rise, axis=0)])
+        exponents[start + 2 * half : stop] = 3
+        sizes[segment] = 2.0 ** exponents[start:stop].sum(axis=0)
+    signs = [turns[start:stop].prod(axis=0) for start, stop in itertools.pairwise(offsets)]
+    return (turns * 2.0**exponents).astype(dtype), (np.reshape(signs, sizes.shape) * sizes)
+
+
+@case(multiply_segments, reduce_segments, scatter_reduce)
+@varying("dtype", over=["float32", "float64", "complex64", "complex128"])
+@varying("width", over=[1, 3])
+def factors_that_leave_the_range_and_return(device, rng, dtype, width):
+    for offsets in skewed_offsets(rng):
+        rows, exact = powers_of_two(rng, offsets, width, dtype)
+        expected, count = exact.astype(dtype), offsets.size - 1
+        assert_equal(multiply_segments(put(rows), put(offsets), None, None), expected)
+        assert_equal(reduce_segments(put(rows), put(offsets), "prod"), expected)
+        index = np.repeat(np.arange(count), np.diff(offsets))[::-1]
+        assert_equal(scatter_reduce(put(rows[::-1]), put(index), count, "prod"), expected)
+
+        shifts = rng.choice([-(2**62), -20, 0, 30], count)
+        initial = put(np.full(count, 3, dtype)), put(shifts)
+        scaled = (exact * np.ldexp(3.0, shifts.clip(-9999))[:, None]).astype(dtype)
+        assert_equal(multiply_segments(put(rows), put(offsets), *initial), scaled)
+
+
+@case(multiply_segments)
+@varying("dtype", over=["float32", "float64"])
+def special_factors_among_many(device, rng, dtype):
+    info = np.finfo(dtype)
+    large, small = [info.max] * 99, [info.smallest_subnormal] * 99
+    lines = [
+        ([*large, 0], 0),
+        ([*small, -np.inf], -np.inf),
+        ([0, *large, np.inf], np.nan),
+        ([*large, np.nan, *small], np.nan),
+        (large, np.inf),
+        (small, 0),
+        ([info.smallest_subnormal, 2.0**100, 2.0**-99], 2 * info.smallest_subnormal),
+    ]
+    rows = np.concat([line for line, _ in lines]).astype(dtype)[:, None]
+    offsets = np.cumsum([0, *(len(line) for line, _ in lines)])
+    expected = np.array([[product] for _, product in lines], dtype)
+    assert_equal(multiply_segments(put(rows), put(offsets), None, None), expected)
 
 
 @case(scatter_reduce, count_index)

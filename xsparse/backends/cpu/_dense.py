@@ -14,7 +14,7 @@ import numpy as np
 from array_api.backend import Backend, note_step
 from array_api.extend import DType
 
-from . import _sums
+from . import _factors, _sums
 from ._memory import Buffer, empty
 from ._streaming import LARGE, copy, mapped
 
@@ -34,7 +34,7 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "max": np.maximum.reduce,
     "mean": np.ndarray.mean,
     "min": np.minimum.reduce,
-    "prod": np.multiply.reduce,
+    "prod": _factors.product,
     "sum": _sums.total,
 }
 
@@ -139,7 +139,13 @@ def _arange(start: Any, stop: Any, step: Any, dtype: np.dtype[Any]) -> Any:
     return (steps * (step % 2**64) + start % 2**64).astype(dtype)
 
 
+def _comparable(x: Any) -> Any:
+    """NumPy sorts booleans by their bytes, and other libraries' true bytes need not be 1."""
+    return x.view(np.uint8) != 0 if x.dtype.kind == "b" else x
+
+
 def _sort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
+    x = _comparable(x)
     # Only zeros and NaNs can be equal yet told apart, and NumPy's unstable sort is much faster.
     if stable and x.size > _FEW_ITEMS:
         stable = x.dtype.kind in "fc" and not (x.all() and not np.isnan(x).any())
@@ -149,6 +155,7 @@ def _sort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
 
 
 def _argsort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
+    x = _comparable(x)
     if descending:
         return x.shape[axis] - 1 - np.flip(np.flip(x, axis).argsort(axis, stable=stable), axis)
     return x.argsort(axis, stable=stable)
@@ -156,6 +163,7 @@ def _argsort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
 
 def _searchsorted(backend: Backend[Any], keys: Any, queries: Any, side: Any) -> Any:
     """Hand many integer queries to the primitive, which overlaps their cache misses."""
+    keys, queries = _comparable(keys), _comparable(queries)
     if queries.size < _MANY_QUERIES or not np.can_cast(keys.dtype, np.int64):
         return keys.searchsorted(queries, side)
     keys, flat = (np.require(x, np.int64, ["C", "A"]) for x in (keys, queries.ravel()))
@@ -199,6 +207,7 @@ _REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "astype": _astype,
     "concat": _concat,
     "count_nonzero": _count_nonzero,
+    "cumulative_prod": _factors.running,
     "cumulative_sum": _sums.running,
     "linalg.eig": lambda x: tuple(_as_complex(part, x) for part in np.linalg.eig(x)),
     "linalg.eigvals": lambda x: _as_complex(np.linalg.eigvals(x), x),

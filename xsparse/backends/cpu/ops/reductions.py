@@ -16,6 +16,7 @@ from array_api.extend import DType
 from xsparse.ops import reductions
 from xsparse.ops.reductions import Reduction
 
+from .. import _factors
 from .._dense import quietly
 from .._instructions import STREAM_AHEAD, address, opaque, prefetch
 from .._jit import Loop, Pointer, Split, chunk_count, helper, intrinsic, ir
@@ -40,7 +41,20 @@ def plain_segment_reduce(
     return quietly(_fold_occupied, _UFUNCS[reduction], rows, offsets, out)
 
 
-@implements(reductions.reduce_segments, dtypes=SUMMED, when=lambda rows, *_: rows.ndim == 1)
+@implements(reductions.multiply_segments)
+def plain_multiply_segments(
+    _: Split, rows: Buffer, offsets: Buffer, mantissas: Buffer | None, exponents: Buffer | None
+) -> Buffer:
+    return quietly(_factors.of_segments, rows, offsets, mantissas, exponents)
+
+
+@implements(
+    reductions.reduce_segments,
+    dtypes=SUMMED,
+    when=lambda rows, _, reduction: (
+        rows.ndim == 1 and (reduction, rows.dtype.kind) != ("prod", "f")
+    ),
+)
 def plain_reduce_segments(_: Split, rows: Buffer, offsets: Buffer, reduction: Reduction) -> Buffer:
     """NumPy folds a segment of single numbers pairwise, so it may be of any length."""
     out = np.full(len(offsets) - 1, reductions.identity(reduction, rows.dtype))
@@ -57,6 +71,8 @@ def _fold_occupied(fold: np.ufunc, rows: Buffer, offsets: Buffer, out: Buffer) -
 def plain_scatter_reduce(
     _: Split, rows: Buffer, index: Buffer, size: int, reduction: Reduction
 ) -> Buffer:
+    if reduction == "prod" and rows.dtype.kind == "f":
+        return quietly(_factors.by_index, rows[:, 0], index, size)[:, None]
     wide = np.dtype(np.float64) if rows.dtype.kind == "f" else rows.dtype
     table = np.full(size, reductions.identity(reduction, wide))
     with np.errstate(all="ignore"):

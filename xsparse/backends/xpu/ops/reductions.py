@@ -14,6 +14,7 @@ from xsparse.ops.reductions import Reduction, identity
 from .._runtime.buffers import Buffer, view
 from .._runtime.launch import FLOATS, Launcher, bits, build_of
 from .._runtime.plans import SUB_GROUP_WIDTH, Tiling
+from . import factors
 from .ordering import sorted_runs
 
 _COMPLEX = np.complex64, np.complex128
@@ -39,6 +40,13 @@ def segment_reduce(
     first = bits(start.real, real), bits(start.imag, real)
     run(kernel, tiling, parts, width, offsets, code, *first, out_parts)
     return out
+
+
+@implements(reductions.multiply_segments)
+def multiply_segments(
+    run: Launcher, rows: Buffer, offsets: Buffer, mantissas: Buffer | None, exponents: Buffer | None
+) -> Buffer:
+    return factors.multiply_segments(run, rows, offsets, mantissas, exponents)
 
 
 @implements(reductions.reduce_segments, dtypes=FLOATS, when=lambda *given: given[-1] == "sum")

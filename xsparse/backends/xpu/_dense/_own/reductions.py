@@ -29,6 +29,7 @@ from ..._runtime.views import (
     with_strides,
 )
 from ...kernels import codes
+from ...ops.factors import multiply_along
 from . import elementwise
 from .copies import astype
 
@@ -209,6 +210,8 @@ def _prod(run: Launcher, x: Buffer, *, axis: Shape, keepdims: bool, dtype: DType
     factors = x if x.dtype == dtype else astype(run, x, dtype)
     if factors is None:
         return None
+    if dtype.kind in "fc":
+        return multiply_along(run, factors, axis, keepdims)
     return _reduce(run, codes.PRODUCT, dtype, factors, axis=axis, keepdims=keepdims)
 
 

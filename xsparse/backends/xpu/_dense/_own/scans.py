@@ -14,6 +14,7 @@ from ..._runtime.buffers import Buffer
 from ..._runtime.launch import Launcher
 from ..._runtime.views import BUILDS, bits_of
 from ..._runtime.words import contiguous
+from ...ops.factors import running_products
 from .copies import astype
 
 # The terms of a running sum. A lane of a work-group takes fewer, about a cache line.
@@ -23,13 +24,17 @@ _RUN, _LANE_RUN = 64, 16
 def _running(
     run: Launcher, x: Buffer, *, axis: int, dtype: DType, include_initial: bool, is_product: bool
 ) -> Buffer | None:
-    if not x.size or not (dtype.char in "fdlLqQ" or (dtype.kind == "c" and not is_product)):
+    if not x.size or dtype.char not in "fdFDlLqQ":
         return None
     terms = x if x.dtype == dtype else astype(run, x, dtype)
     if terms is None:
         return None
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     out = run.empty((*before, length + include_initial, *after), dtype)
+    if is_product and dtype.kind in "fc":
+        sizes = math.prod(before), length, math.prod(after)
+        running_products(run, contiguous(run, terms), sizes, include_initial, out)
+        return out
     item = np.dtype(dtype.char.lower())  # The parts of a complex number are two columns.
     sizes = math.prod(before), length, math.prod(after) * dtype.itemsize // item.itemsize
     _scan(run, is_product, item, contiguous(run, terms), sizes, include_initial, out)
