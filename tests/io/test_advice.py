@@ -247,14 +247,22 @@ def test_end_the_name_otherwise(tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [("h5py", "x.h5"), ("laspy", "x.las"), ("lazrs", "x.laz"), ("lzf", "binary_compressed.pcd")],
+    [
+        ("h5py", "x.h5"),
+        ("sklearn", "x.svm"),
+        ("laspy", "x.las"),
+        ("lazrs", "x.laz"),
+        ("lzf", "binary_compressed.pcd"),
+    ],
 )
 def test_add_the_extra(module, name, saved, monkeypatch):
-    path = saved(name, ENCODED.get(name) or (b"?" if name == "x.h5" else las(0, name == "x.laz")))
+    is_array = name in ("x.h5", "x.svm")
+    path = saved(name, ENCODED.get(name) or (b"?" if is_array else las(0, name == "x.laz")))
     monkeypatch.setitem(sys.modules, module, None)
-    if reader := {"h5py": "_hdf5", "laspy": "_las"}.get(module):
+    monkeypatch.delitem(sys.modules, f"{module}.datasets", raising=False)
+    if reader := {"h5py": "_hdf5", "sklearn": "_libsvm", "laspy": "_las"}.get(module):
         monkeypatch.delitem(sys.modules, f"xsparse.io.{reader}", raising=False)
-    read = xs.io.read if name == "x.h5" else table
+    read = xs.io.read if is_array else table
     extra = advice(rf'need {module}: .*pip install "\.\[(\w+)]"', read, path, error=ImportError)
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     listed = re.findall(r"[\w-]+", " ".join(project["optional-dependencies"][extra]))

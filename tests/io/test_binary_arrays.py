@@ -122,7 +122,7 @@ def test_binsparse_transposed_custom_levels(binsparse):
         ({}, {"shape": [10**15, 3]}, "5 pointers"),
         ({}, {"number_of_stored_values": 9}, "promises 9 values; there are 4"),
         ({}, {"structure": "symmetric_lower"}, "not a symmetry of shape"),
-        ({}, {"fill": True}, "fill_value: the file has no such"),
+        ({}, {"fill": True}, "fill_value: the file has no array"),
         ({}, {"custom": {"level": {"level_desc": "tree"}}}, "tree"),
         ({}, {"types": {"values": "float128"}}, "float128"),
         ({"values": [1.5, 2, 3, 4]}, {}, "values has values that .* int64"),

@@ -11,6 +11,7 @@ import pytest
 
 import xsparse as xs
 from conformance.checks import assert_canonical
+from tests.io import matrices
 from tests.io.clouds import ENCODED, TEXT, las, pcd, ply, ptx
 
 ROUNDS = int(os.environ.get("XSPARSE_FUZZ_ROUNDS", "150"))
@@ -28,6 +29,7 @@ ARRAYS = {
     "x.adjlist": b"0 2\n1 {}\n2 {'weight': 3}\n1 0\n",
     "sparse.tns": b"sptensor\n2\n3 3\n2\n1 2 5\n3 1 6\n",
     "dense.tns": b"tensor\n2\n1 2\n5\n6\n",
+    **{name: matrices.ENCODED[name] for name in ("v6.mat", "v7.mat", "x.rra", "x.libsvm")},
     "graph": b"% A graph\n0 1\n2 0\n",
 }
 CLOUDS = {

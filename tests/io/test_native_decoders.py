@@ -12,6 +12,7 @@ import pytest
 
 import xsparse as xs
 from tests.io.clouds import TABLE, las
+from tests.io.matrices import CSC, tenx
 
 OLD_LAZ = "lidar/pdal_laszip_1.2r0.laz"
 LAZ = las(compressed=True)
@@ -74,6 +75,8 @@ def test_damage_that_would_end_the_process(saved, tmp_path):
         file.attrs["binsparse"] = "{}"
     # The name is padded to 16 bytes, and the second byte of the type says that it is a string.
     saved("type.h5", overwritten(stream.getvalue(), stream.getvalue().index(b"binsp") + 17, b"\7"))
+    heap = stream.getvalue().index(b"GCOL")
+    saved("zero_step.h5", overwritten(stream.getvalue(), heap + 24, b"\x40"))
     script = """if True:
         import pathlib, sys
         import xsparse as xs
@@ -83,8 +86,23 @@ def test_damage_that_would_end_the_process(saved, tmp_path):
             except ValueError as error:
                 print(error)
     """
-    done = subprocess.run([sys.executable, "-c", script, tmp_path], text=True, capture_output=True)
+    command = [sys.executable, "-c", script, tmp_path]
+    done = subprocess.run(command, text=True, capture_output=True, timeout=300)
     assert (done.returncode, done.stderr) == (0, "")
     causes = ["4,294,967,295 chunks", "LASzip record", "chunk of points", "should end", "not text"]
+    causes.append("heap of strings")
     for line, cause in zip(done.stdout.splitlines(), causes, strict=True):
         assert cause in line
+
+
+def test_damage_that_hdf5_would_read_as_other_numbers(saved):
+    content = tenx({"matrix": CSC})
+    tree = content.index(b"TREE\1")  # The index of the first dataset's chunks.
+    bias = content.index(b"\x34\x0b\0\x34\xff\3") + 4  # The end of a double's description.
+    for place, new, cause in [
+        (tree + 6, b"\0", "chunks missing"),
+        (tree + 28, b"\1", "chunk is shorter"),
+        (bias, b"\0", "not IEEE"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            xs.io.read(saved("x.h5", overwritten(content, place, new)))

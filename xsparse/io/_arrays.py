@@ -30,27 +30,31 @@ def read(
     Parameters
     ----------
     path
-        Matrix Market (``.mtx``), FROSTT (``.tns``) or an edge list (``.edges``, ``.el``, ``.txt``,
-        ``.tsv``), gzipped or not; an ``.npz`` of ours or SciPy's; Binsparse (``.h5``, ``.npz``);
-        or ``.npy``. With any other ending, the content decides. Sparse text formats give COO.
+        Matrix Market (``.mtx``), FROSTT or Tensor Toolbox (``.tns``), Harwell-Boeing (``.hb``,
+        ``.rb``), LIBSVM, an edge list (``.edges``, ``.txt``), MATLAB (``.mat``), Binsparse or 10x
+        (``.h5``), AnnData (``.h5ad``), an ``.npz`` of ours or SciPy's, or ``.npy``. With any other
+        ending, the content decides. It may be compressed with gzip, bzip2 or xz.
     device
         Where to put the array. By default, the default device.
     dtype
         Applied to the values before duplicates are summed or a triangle is mirrored. By default
         the file's, but real numbers in text are float32 on a device without float64.
     name
-        In an edge list, the column or attribute that holds the weights.
+        Which of the file's arrays to read, such as ``"Problem.b"`` or ``"layers/counts"``. By
+        default the format's usual one, or the only one. In an edge list, the column or attribute
+        that holds the weights.
 
     Returns
     -------
     Array
-        Dense, COO or CSR, as the file stores it. Duplicate entries are summed.
+        Dense, COO or CSR, as the file stores it and in its orientation. CSC gives COO. Duplicate
+        entries are summed.
 
     Raises
     ------
     ValueError
-        If the file is truncated, inconsistent or mislabelled, or integers sum to more than their
-        dtype holds.
+        If the file is truncated, inconsistent or mislabelled; if `name` does not pick out one of
+        its arrays, which are then listed; or if integers sum to more than their dtype holds.
     TypeError
         If `dtype` is not supported, or is real and the file is complex.
     OSError

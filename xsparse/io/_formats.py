@@ -38,8 +38,9 @@ def require(module: str, format_name: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        package = str(error.name).partition(".")[0]
         raise ImportError(
-            f'{format_name} files need {error.name}: add the extra "io", as in pip install ".[io]"'
+            f'{format_name} files need {package}: add the extra "io", as in pip install ".[io]"'
         ) from error
 
 
@@ -59,22 +60,60 @@ _PTX_HEADER = rf"(\s*+\d++[ \t]*+\n){{2}}(\s*+({_NUMBER}){{3}}\n){{4}}\s*+({_NUM
 _TOOLBOX_HEADER = r"(?i)(\s*+[%#].*+)*+\s*+((sp|k)?tensor|matrix)[ \t]*+\n\s*+\d++[ \t]*+\n"
 # NetworkX opens with the command line, the time and the graph's name.
 _ADJACENCY_HEADER = r"#.*\n# GMT \w{3} \w{3} .*\n#"
+_HB_HEADER = r"(?i).*+\n([ \t]*+\d++){4,5}[ \t]*+\n[rcipq][urszh][ae]([ \t]++\d++){3}"
+_HB_SUFFIXES = (".hb", ".rb", ".rua", ".rsa", ".rra", ".rza", ".pua", ".psa", ".cua", ".csa")
+# Any comments and rows with no features, and then a row whose first two words are pairs.
+_LABELS, _PAIR = r"[-+.,\deE]*+", r"[ \t]++(qid|\d++):[^\s:]++"
+_LIBSVM_ROW = (
+    rf"([ \t]*+(#.*+|{_LABELS}[ \t]*+)\n)*+[ \t]*{_LABELS}{_PAIR}({_PAIR}|[ \t]*+(\n|#|$))"
+)
+_HDF5 = b"\x89HDF\r\n"
 
 FROSTT = Format("FROSTT", "_frostt", (".tns",), is_text=True)
 TOOLBOX = Format("Tensor Toolbox", "_tensor_toolbox", (".tns", ".sptensor"), _TOOLBOX_HEADER, True)
 ADJACENCY = Format("adjacency list", "_adjacency", (".adjlist",), _ADJACENCY_HEADER, is_text=True)
 EDGES = Format("edge list", "_edges", (".edges", ".el", ".edgelist"), is_text=True, has_names=True)
 NPY = Format("npy", "_npy", (".npy",), b"\x93NUMPY")
+LIBSVM = Format(
+    "LIBSVM", "_libsvm", (".libsvm", ".svm", ".svmlight"), _LIBSVM_ROW, is_text=True, has_names=True
+)
+BINSPARSE = Format(
+    "Binsparse", "_binsparse_hdf5", (".h5", ".hdf5"), _HDF5, needs_seek=True, has_names=True
+)
+TENX = Format("10x", "_tenx", (".h5", ".hdf5"), _HDF5, needs_seek=True, has_names=True)
+ANNDATA = Format(
+    "AnnData", "_anndata", (".h5ad", ".h5", ".hdf5"), _HDF5, needs_seek=True, has_names=True
+)
 RAW = Format("raw float32", "_raw", (".bin",))
 TABLE = Format("text", "_delimited", (".xyz", ".csv", ".tsv", ".txt", ".pts"))
 WRITABLE_FORMATS = (
     Format("Matrix Market", "_matrix_market", (".mtx", ".mm"), _MARKET_BANNER, is_text=True),
     FROSTT,
-    Format("npz", "_npz", (".npz",), b"PK(\3\4|\5\6)", needs_seek=True),
-    Format("Binsparse", "_hdf5", (".h5", ".hdf5"), b"\x89HDF\r\n", needs_seek=True),
+    Format("npz", "_npz", (".npz",), b"PK(\3\4|\5\6)", needs_seek=True, has_names=True),
+    BINSPARSE,
     NPY,
 )
-ARRAY_FORMATS = (*WRITABLE_FORMATS, TOOLBOX, EDGES, ADJACENCY)
+ARRAY_FORMATS = (
+    *WRITABLE_FORMATS,
+    TENX,
+    ANNDATA,
+    Format("MATLAB", "_matlab", (".mat",), rb"(?s).{124}(\0\x01IM|\x01\0MI)", has_names=True),
+    Format(
+        "MATLAB 7.3",
+        "_matlab_hdf5",
+        (".mat",),
+        rb"(?s).{124}\0\x02IM",
+        needs_seek=True,
+        has_names=True,
+    ),
+    Format(
+        "Harwell-Boeing", "_harwell_boeing", _HB_SUFFIXES, _HB_HEADER, is_text=True, has_names=True
+    ),
+    TOOLBOX,
+    EDGES,
+    ADJACENCY,
+    LIBSVM,
+)
 POINT_FORMATS = (
     NPY,
     RAW,

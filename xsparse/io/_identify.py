@@ -11,7 +11,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import _edges
-from ._formats import EDGES, FORMATS, FROSTT, RAW, TABLE, Format, data_suffix, listed
+from ._formats import (
+    ANNDATA,
+    BINSPARSE,
+    EDGES,
+    FORMATS,
+    FROSTT,
+    RAW,
+    TABLE,
+    TENX,
+    Format,
+    data_suffix,
+    listed,
+    require,
+)
 from ._numbers import count_numbers, is_whole
 from ._source import HEAD_SIZE, Source, opened, seekable, text_decoder
 from ._text import is_data
@@ -55,7 +68,7 @@ def identified(
     with opened(path) as source:
         found = _identify(source, wanted, columns)
         with seekable(source) if found.needs_seek else contextlib.nullcontext(source) as ready:
-            yield ready, found
+            yield ready, _layout_of_hdf5(ready) if found is BINSPARSE else found
 
 
 def _identify(source: Source, wanted: Wanted, columns: int | None) -> Format:
@@ -69,7 +82,8 @@ def _identify(source: Source, wanted: Wanted, columns: int | None) -> Format:
             raise ValueError(f"it is {graph}; convert it to an edge list, as NetworkX can")
     suffix = data_suffix(source.path)
     named = next((each for each in FORMATS if suffix in each.suffixes), None)
-    found = next((each for each in FORMATS if each.is_signed(source.head, start)), named)
+    signed = [each for each in FORMATS if each.is_signed(source.head, start)]
+    found = named if named in signed or not signed else signed[0]
     if not source.head and found is not RAW:
         raise ValueError(f"it is empty; expected {found.name if found else 'some'} data")
     if found and named and suffix not in found.suffixes + _LOOSE_SUFFIXES:
@@ -82,6 +96,16 @@ def _identify(source: Source, wanted: Wanted, columns: int | None) -> Format:
     elif found is TABLE and suffix in (".txt", ".tsv", ".csv"):
         found = _kind_of_table(_whole_lines(source), wanted, suffix)
     return found
+
+
+def _layout_of_hdf5(source: Source) -> Format:
+    hdf5 = require(f"{__package__}._hdf5", "HDF5")
+    with hdf5.opened(source) as file:
+        if "binsparse" in file.attrs:
+            return BINSPARSE
+        if "obs" in file and "var" in file:
+            return ANNDATA
+        return TENX if TENX.module().matrices(file) else BINSPARSE
 
 
 def _without_name(source: Source, wanted: Wanted, columns: int | None) -> Format:

@@ -2,9 +2,44 @@
 
 from __future__ import annotations
 
+import functools
+from typing import NamedTuple
+
 import numpy as np
 
-from ._types import Indices, Stored
+import array_api as xp
+from array_api import Array
+
+from ..sparse import csr
+from ._duplicates import from_entries
+from ._types import DType, Indices, Stored, Values
+
+
+class Compressed(NamedTuple):
+    """A CSR or CSC matrix as a file has it, counted from zero and not yet checked."""
+
+    indptr: Stored
+    indices: Stored
+    data: Values
+    shape: tuple[int, ...]
+    by_columns: bool
+
+
+def to_array(stored: Compressed | Values, dtype: DType | None) -> Array:
+    """Make a dense array, CSR of compressed rows, or COO of compressed columns."""
+    if not isinstance(stored, Compressed):
+        return xp.asarray(np.asarray(stored, order="C"))
+    indptr, indices, data, shape, by_columns = stored
+    minor = index_vector(indices, "indices")
+    if len(shape) != 2 or min(shape) < 0:
+        raise ValueError(f"its shape is {shape}; expected that of a matrix")
+    if data.shape != minor.shape:
+        raise ValueError(f"it has {len(minor):,} indices but {data.size:,} values")
+    if by_columns:
+        columns = expand_pointers(indptr, shape[1], len(minor), "indptr")
+        return from_entries(np.stack([minor, columns]), data, shape, dtype=dtype, base=0)
+    by_rows = functools.partial(csr, index_vector(indptr, "indptr"))
+    return from_entries(minor, data, shape, dtype=dtype, base=0, make=by_rows)
 
 
 def index_vector(array: Stored, name: str) -> Indices:

@@ -28,6 +28,7 @@ from ._entries import (
     wide_integer,
     with_entry_line,
 )
+from ._npy import as_complex
 from ._source import Source, opened
 from ._symmetry import SYMMETRIES, mirror
 from ._table import read_table, write_table
@@ -198,7 +199,7 @@ def _promised_entries(line: str, banner: _Banner) -> int | None:
 
 def _join_values(parts: list[Values], count: int) -> Values:
     if len(parts) == 2:
-        return np.stack(parts, axis=1).view(np.complex128)[:, 0]
+        return as_complex(*parts)
     return parts[0] if parts else np.ones(count)
 
 

@@ -91,3 +91,9 @@ def numbers(array: Stored, name: str) -> Values:
         raise ValueError(f"{name} holds {array.dtype}; expected booleans or numbers up to 64 bits")
     # A byte other than 0 or 1 would be true to some kernels and false to others.
     return np.asarray(array.view(np.uint8) != 0) if dtype.kind == "b" else np.asarray(array, dtype)
+
+
+def as_complex(real: Values, imag: Values) -> Values:
+    """Join two parts. ``real + 1j * imag`` would turn an infinity into NaN."""
+    dtype = np.result_type(real, imag, np.complex64)
+    return np.stack([real, imag], axis=-1, dtype=np.finfo(dtype).dtype).view(dtype)[..., 0]

@@ -1,4 +1,4 @@
-"""``.npz`` archives: our own, SciPy's, pydata/sparse's, Binsparse, and NumPy's with one array.
+"""``.npz`` archives: our own, SciPy's, pydata/sparse's, Binsparse, and NumPy's own.
 
 docs/files.md fixes our layout, which every later release must go on reading. It extends SciPy's,
 so that ``scipy.sparse.load_npz`` opens a matrix that SciPy can hold and refuses anything else.
@@ -23,6 +23,7 @@ from ._compression import check_expansion
 from ._container import Container
 from ._duplicates import from_entries
 from ._indices import expand_pointers, index_vector
+from ._names import choose
 from ._source import Source, as_value_error, text_decoder
 from ._types import DType, Indices, Stored, Values
 
@@ -43,20 +44,16 @@ class _Members(dict[str, Stored]):
         return text_decoder()(value, True) if isinstance(value, bytes) else value
 
 
-def read(source: Source, dtype: DType | None) -> Array:
+def read(source: Source, dtype: DType | None, name: str | None) -> Array:
     """Read CSR as CSR, and any other sparse layout as COO."""
     members = _unpack(source)
-    if "binsparse" in members and members["binsparse"].dtype.kind in "SU":
+    if name is None and "binsparse" in members and members["binsparse"].dtype.kind in "SU":
         text = str(members.scalar("binsparse"))
         return _binsparse.to_array(Container(text, members.__getitem__, source.size), dtype)
-    if len(members) == 1:
-        ((name, array),) = members.items()
-        return xp.asarray(_npy.numbers(array, name))
-    if not members.keys() & {"format", "coords", "compressed_axes"}:
-        raise ValueError(
-            f"it holds {len(members)} arrays ({', '.join(members)}); expected one array, or a "
-            "sparse one in Binsparse or as xsparse, SciPy or pydata/sparse saves it"
-        )
+    is_sparse = len(members) > 1 and members.keys() & {"format", "coords", "compressed_axes"}
+    if name is not None or not is_sparse:
+        key = choose({key: key for key in members}, name)
+        return xp.asarray(_npy.numbers(members[key], key))
     unnamed = "coo" if "coords" in members else "gcxs"  # pydata/sparse gives no format.
     layout = str(members.scalar("format")) if "format" in members else unnamed
     layout = layout.removeprefix("xsparse-")

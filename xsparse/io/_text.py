@@ -59,9 +59,11 @@ class Lines:
     While `in_header` is set it reads no further than it must, since binary data may follow.
     """
 
-    def __init__(self, stream: BinaryIO, in_header: bool = False) -> None:
+    def __init__(self, stream: BinaryIO, in_header: bool = False, max_line: int = MAX_LINE) -> None:
+        self._max_line = max_line
         self.number = 0
         self.in_header = in_header
+        self.unended_line: int | None = None  # The last line, once it is seen to have no line end.
         self._chunks = self._read_chunks(stream)
         self._lines: list[str] = []
         self._taken = 0
@@ -152,11 +154,12 @@ class Lines:
                 place = self.number + text.count("\n", 0, text.index("\0")) + 1
                 raise ValueError(f"line {place} has a zero byte: the file is binary or damaged")
             *lines, rest = text.split("\n")
-            if len(rest) > MAX_LINE:
+            if len(rest) > self._max_line:
                 place = self.number + len(lines) + 1
-                raise ValueError(f"line {place} is over {MAX_LINE:,} characters long")
+                raise ValueError(f"line {place} is over {self._max_line:,} characters long")
             if rest and is_last:
                 lines.append(rest)
+                self.unended_line = self.number + len(lines)
             self._rest = "" if is_last else rest
             if lines:
                 yield lines
