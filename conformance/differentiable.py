@@ -83,6 +83,12 @@ def _arithmetic(function):
 CASES = {
     **_layers(3),
     **_layers(2),
+    "conv_offsets": lambda r: call(
+        nn.conv_offsets,
+        *(r.grid(), r.dense(2, 2, 3), r.dense(3)),
+        offsets=[[0, 1, 0], [-1, 0, 1]],
+        onto=r.grid(1),
+    ),
     "batch_norm": lambda r: call(
         nn.batch_norm, r.grid(), r.dense(2), r.dense(2), activation="relu"
     ),

@@ -116,7 +116,7 @@ def useful_shares(
     totals.append(issued())
     gather_multiply_add(y, ones(taps, outputs, inputs), None, swapped(pairs), sources)
     totals.append(issued())
-    weight_gradient(x, y, pairs, 1)
+    weight_gradient(x, y, False, pairs, 1)
     return tuple((pairs.starts[-1] * inputs * outputs / np.diff([*totals, issued()])).tolist())
 
 

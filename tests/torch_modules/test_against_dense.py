@@ -228,6 +228,32 @@ def test_a_converted_weight_gives_the_same_layer(rank, options, size):
     assert torch.equal(torch.tensor(xs.to_numpy(back)), weight)
 
 
+@pytest.mark.parametrize("kind", ["ordinary", "transposed"])
+def test_the_operator_takes_listed_offsets_and_given_sites(kind):
+    from xsparse.nn.internal import listed
+    from xsparse.torch import _operators
+    from xsparse.torch._indice_data import IndiceData
+
+    x, onto, offsets = scattered(2, sites=60), scattered(1, sites=90), [[0, 1, 0], [-1, 0, 2]]
+    sites = IndiceData(
+        x._snapshot(), onto._snapshot(), listed(3, offsets, 2, kind == "transposed"), None, None
+    )
+    coarse, fine = (onto, x) if kind == "ordinary" else (x, onto)
+    reached = (
+        coarse.indices * torch.tensor([1, 2, 2, 2]) + F.pad(torch.tensor(offsets), (1, 0))[:, None]
+    )
+    joins = (reached[:, :, None] == fine.indices).all(-1).double()
+    joins = joins if kind == "ordinary" else joins.mT
+
+    def run(features, weight):
+        return _operators.convolve(features, weight, None, None, False, 1.0, *sites.arguments())
+
+    leaves = x.features.requires_grad_(), torch.randn(2, 2, 3, requires_grad=True)
+    assert joins.any()
+    torch.testing.assert_close(run(*leaves), torch.einsum("toi,ic,tcd->od", joins, *leaves))
+    assert torch.autograd.gradcheck(run, leaves, fast_mode=True)
+
+
 def test_inverse_of_a_transposed_layer():
     x, up = scattered(2), sp.SparseConvTranspose3d(2, 3, 3, 2, 1, indice_key="k")
     back = sp.SparseInverseConv3d(3, 4, 3, "k")

@@ -26,16 +26,19 @@ def summing(kind, *arguments, **options):
     return layer
 
 
-def test_memory_is_shared_both_ways():
+@pytest.mark.parametrize("copy", [True, False])
+def test_conversions_share_memory_only_on_request(copy):
     grid = xs.coo([[0], [1], [2], [3]], np.float32([[1, 2]]), (1, 4, 4, 4, 2), device="cpu")
-    x = sp.SparseConvTensor.from_coo(grid)
+    options = {} if copy else {"copy": False}
+    x = sp.SparseConvTensor.from_coo(grid, **options)
+    back = x.to_coo(**options)
     x.features[0, 0] = 7
-    assert np.shares_memory(xs.to_numpy(x.to_coo().values), xs.to_numpy(grid.values))
-    assert xs.to_numpy(grid.values).tolist() == [[7, 2]]
+    for each in (grid, back):
+        assert xs.to_numpy(each.values).tolist() == [[1 if copy else 7, 2]]
 
 
 def test_the_device_setting_runs_kernels_on_xpu_for_cpu_tensors(xpu, monkeypatch):
-    (override,) = xpu._backend.primitives.declared_for(convolution.gather_multiply_add)
+    (override,) = xpu._backend.primitives.declared_for(convolution.convolve)
     original, calls = override.function, []
     monkeypatch.setattr(override, "function", lambda *a: calls.append(1) or original(*a))
     y = summing(sp.SubMConv3d, 2, 1, 3)(tensor(device="xpu"))

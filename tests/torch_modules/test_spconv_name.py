@@ -343,7 +343,7 @@ def test_a_script_and_its_workers_run_under_the_name(tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT)
     (tmp_path / "neighbour.py").touch()
     inherited = os.environ["PYTHONPATH"].split(os.pathsep)
-    path = os.pathsep.join(entry for entry in inherited if "_spconv" not in entry)
+    path = os.pathsep.join(entry for entry in inherited if "stand_ins" not in entry)
     command = [sys.executable, "-m", "xsparse.torch", tmp_path / "train.py", "--help", "-m", "x"]
     run = subprocess.run(
         command, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True

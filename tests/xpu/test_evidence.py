@@ -11,7 +11,7 @@ from array_api.backend import Pairs
 from tools import _access, _capture, _oclgrind, _races
 from tools._launches import Span, save
 from tools._recording import recording
-from xsparse.ops.convolution import convolve_halves
+from xsparse.ops.convolution import convolve
 from xsparse.ops.ordering import sort_keys
 
 
@@ -33,7 +33,7 @@ def launches():
         matrix = xs.to_csr(xs.asarray(rng.random((9, 80)) < 0.5, dtype=xs.float32))
         matrix @ xs.ones(80, dtype=xs.float32)
         each, halves = xs.arange(3, dtype=xs.int32), xs.asarray(np.float16(rng.random((1, 4, 4))))
-        convolve_halves(halves[0, ...], halves, None, Pairs(each, each, (0, 3)), 3, 1.0)
+        convolve(halves[0, ...], halves, False, None, Pairs(each, each, (0, 3)), 3, 1.0)
     return recorded
 
 

@@ -13,8 +13,8 @@ from conformance.ops.operands import halves, random_pairs
 from tools._manifest import SPIRV
 from tools._software import with_software_xmx
 from xsparse.backends.xpu._runtime import plans
-from xsparse.ops.convolution import convolve_halves, gather_multiply_add
-from xsparse.ops.gradients import weight_gradient, weight_gradient_halves
+from xsparse.ops.convolution import convolve
+from xsparse.ops.gradients import weight_gradient
 
 SITES = 150
 
@@ -71,14 +71,11 @@ def expected(x, w, y, pairs):
 
 
 def computed(x, w, y, pairs):
-    groups, is_half = x.shape[1] // w.shape[1], x.itemsize == 2
+    groups = x.shape[1] // w.shape[1]
     x, w, y, *sides = map(xs.asarray, (x, w, y, *pairs[:2]))
     pairs = Pairs(*sides, pairs.starts)
-    if is_half:
-        found = convolve_halves(x, w, None, pairs, SITES, 1.0)
-    else:
-        found = gather_multiply_add(x, w, None, pairs, SITES)
-    gradient = (weight_gradient_halves if is_half else weight_gradient)(x, y, pairs, groups)
+    found = convolve(x, w, False, None, pairs, SITES, 1.0)
+    gradient = weight_gradient(x, y, False, pairs, groups)
     return xs.to_numpy(found), xs.to_numpy(gradient)
 
 
@@ -165,7 +162,7 @@ def test_a_long_weight_gradient_stays_accurate(use_plan):
     size = 2**17
     each = xs.arange(size, dtype=xs.int32)
     tenths, ones = xs.full((size, 4), 0.1, dtype=xs.float32), xs.ones((size, 8), dtype=xs.float32)
-    total = weight_gradient(tenths, ones, Pairs(each, each, (0, size)), 1)
+    total = weight_gradient(tenths, ones, False, Pairs(each, each, (0, size)), 1)
     np.testing.assert_allclose(xs.to_numpy(total), size / 10, rtol=2e-6)
 
 

@@ -1,9 +1,11 @@
 """The layers of sparse networks, their gradients, and the voxelisation that feeds them."""
 
 from . import _core_gradients  # noqa: F401 (it registers its rules with `vjp`)
+from ._activations import leaky_relu, relu
 from ._convolution import (
     conv2d,
     conv3d,
+    conv_offsets,
     conv_transpose2d,
     conv_transpose3d,
     inverse_conv2d,
@@ -11,22 +13,16 @@ from ._convolution import (
     subm_conv2d,
     subm_conv3d,
 )
-from ._filters import convert_weight
+from ._global_pooling import global_avg_pool, global_max_pool
 from ._heads import birds_eye_view, devoxelize
 from ._joining import concat_channels, residual_add
-from ._pointwise import batch_norm, batch_statistics, fold_batch_norm, leaky_relu, relu
-from ._pooling import (
-    avg_pool2d,
-    avg_pool3d,
-    global_avg_pool,
-    global_max_pool,
-    max_pool2d,
-    max_pool3d,
-)
+from ._normalization import batch_norm, batch_statistics, fold_batch_norm
+from ._pooling import avg_pool2d, avg_pool3d, max_pool2d, max_pool3d
 from ._rulebook import Rulebook, build_rulebook
 from ._scene import street_scene
 from ._vjp import vjp
 from ._voxelize import voxelize
+from ._weights import convert_weight
 
 __all__ = [
     "Rulebook",
@@ -39,6 +35,7 @@ __all__ = [
     "concat_channels",
     "conv2d",
     "conv3d",
+    "conv_offsets",
     "conv_transpose2d",
     "conv_transpose3d",
     "convert_weight",

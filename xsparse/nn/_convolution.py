@@ -1,92 +1,21 @@
-"""Sparse convolution in two and three dimensions: ordinary, submanifold, transposed and inverse."""
+"""The public convolutions: ordinary, submanifold, transposed, inverse, and by listed offsets."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable
 
-import array_api as xp
 from array_api import Array
-from array_api.extend import recorded, reshaped
+from array_api.extend import recorded
 
 from ..sparse import CooArray
-from ._filters import Filters, check_filters
-from ._floats import Activation, as_float, check_input, on_sites, parameter, slope_of
-from ._geometry import Geometry, PerAxis, centred, make_window, transposed
-from ._rulebook import Link, Rulebook, find_inverse_link, find_link
-from ._vjp import gradient_of, gradients_for, stored_like
-
-_Function = TypeVar("_Function", bound=Callable[..., CooArray])
+from ._convolution_calls import box_call, differentiable, offsets_call
+from ._docstrings import documented_like
+from ._floats import Activation
+from ._geometry import PerAxis
+from ._rulebook import Rulebook
 
 
-class _Layer(NamedTuple):
-    """A convolution that is ready to run."""
-
-    x: CooArray
-    filters: Filters
-    link: Link
-    size: tuple[int, ...]
-
-    def forward(self) -> CooArray:
-        """Return the result."""
-        x, filters, (pairs, outputs), _ = self
-        dtype = xp.result_type(*(part.dtype for part in (x, *filters[:2]) if part is not None))
-        features = as_float(x.values, dtype)
-        return on_sites(outputs, filters.apply(features, pairs, outputs.nnz), dtype)
-
-    def backward(self, upstream: Array, result: CooArray) -> list[Array | None]:
-        """Return the gradients of the input, the weight and the bias."""
-        x, filters, link, size = self
-        rows = stored_like(upstream, result)
-        for_x, by_tap, for_bias = filters.gradients(rows, x.values, result.values, link.pairs)
-        assert by_tap is not None
-        found = for_x, reshaped(by_tap, *size, *by_tap.shape[1:]), for_bias
-        return gradients_for((x, filters.weights, filters.bias), found)
-
-
-def _prepare(
-    kind: str,
-    rank: int,
-    x: CooArray,
-    weight: Array,
-    bias: Array | None,
-    groups: int,
-    activation: Activation,
-    negative_slope: float,
-    rulebook: object = None,
-    stride: PerAxis = 1,
-    padding: PerAxis = 0,
-    dilation: PerAxis = 1,
-    output_padding: PerAxis = 0,
-) -> _Layer:
-    """Check the arguments of a public convolution, and find its pairs."""
-    sites = check_input(x, rank)._pattern
-    weight = parameter("weight", weight, x)
-    filters = check_filters(x, weight, bias, groups, slope_of(activation, negative_slope))
-    window = make_window(rank, weight.shape[:rank], stride, padding, dilation)
-    if kind == "inverse":
-        return _Layer(x, filters, find_inverse_link(sites, window.size, rulebook), window.size)
-    if kind == "transposed":
-        geometry = transposed(window, output_padding)
-    else:
-        geometry = centred(window) if kind == "submanifold" else Geometry(window)
-    return _Layer(x, filters, find_link(sites, geometry, rulebook), window.size)
-
-
-def _with_gradient(kind: str, rank: int) -> Callable[[_Function], _Function]:
-    """Give a public convolution its gradient. Its arguments are named as those of `_prepare`."""
-
-    def register(function: _Function) -> _Function:
-        @gradient_of(function)
-        def rule(upstream: Array, result: CooArray, **arguments: Any) -> list[Array | None]:
-            return _prepare(kind, rank, **arguments).backward(upstream, result)
-
-        return function
-
-    return register
-
-
-@_with_gradient("ordinary", rank=3)
+@differentiable(box_call, "ordinary", 3)
 @recorded
 def conv3d(
     x: CooArray,
@@ -150,10 +79,11 @@ def conv3d(
     ((1, 4, 4, 4, 3), array([[0, 0, 1, 1]]), array([[2., 2., 2.]]))
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return _prepare("ordinary", 3, *shared, rulebook, stride, padding, dilation).forward()
+    return box_call("ordinary", 3, *shared, rulebook, stride, padding, dilation).forward()
 
 
-@_with_gradient("submanifold", rank=3)
+@documented_like(conv3d)
+@differentiable(box_call, "submanifold", 3)
 @recorded
 def subm_conv3d(
     x: CooArray,
@@ -168,22 +98,7 @@ def subm_conv3d(
 ) -> CooArray:
     """Cross-correlate a sparse grid with an odd, centred kernel, at the input's sites only.
 
-    Parameters
-    ----------
-    x
-        COO of floats, ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
-    weight
-        ``(kD, kH, kW, C / groups, C_out)``.
-    bias
-        ``(C_out,)``, added to stored sites only.
-    dilation
-        One integer, or one for each spatial axis.
-    groups
-        Into how many independent parts the channels are split.
-    rulebook
-        From `build_rulebook`, for the same sites and geometry.
-    activation, negative_slope
-        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
+    Its parameters are otherwise as for `conv3d`.
 
     Returns
     -------
@@ -198,13 +113,6 @@ def subm_conv3d(
         If `x` has another layout or a fill value that is not zero, the shapes, devices or
         `rulebook` disagree, a setting is out of range, or the kernel is even along an axis.
 
-    Notes
-    -----
-    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
-    there is at most one pair per site and tap. The pairs are found once for all arrays that share
-    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
-    grid.
-
     Examples
     --------
     >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [1, 2]], [[1.0], [2.0]], (1, 1, 1, 4, 1))
@@ -213,10 +121,11 @@ def subm_conv3d(
            [3.]])
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return _prepare("submanifold", 3, *shared, rulebook, dilation=dilation).forward()
+    return box_call("submanifold", 3, *shared, rulebook, dilation=dilation).forward()
 
 
-@_with_gradient("transposed", rank=3)
+@documented_like(conv3d)
+@differentiable(box_call, "transposed", 3)
 @recorded
 def conv_transpose3d(
     x: CooArray,
@@ -235,21 +144,13 @@ def conv_transpose3d(
 
     A site at ``i`` adds to ``i * stride - padding + tap * dilation``, as in PyTorch.
 
+    Its parameters are otherwise as for `conv3d`.
+
     Parameters
     ----------
-    x
-        COO of floats, ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
-    weight
-        ``(kD, kH, kW, C / groups, C_out)``.
-    bias
-        ``(C_out,)``, added to stored sites only.
     stride, padding, output_padding, dilation
         One integer, or one for each spatial axis. `output_padding` is below the stride or the
         dilation.
-    groups
-        Into how many independent parts the channels are split.
-    activation, negative_slope
-        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
 
     Returns
     -------
@@ -265,13 +166,6 @@ def conv_transpose3d(
         If `x` has another layout or a fill value that is not zero, the shapes or devices disagree,
         a setting is out of range, or the padding leaves no grid.
 
-    Notes
-    -----
-    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
-    there is at most one pair per site and tap. The pairs are found once for all arrays that share
-    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
-    grid.
-
     Examples
     --------
     >>> x = xs.coo([[0], [0], [0], [1]], [[2.0]], (1, 1, 1, 2, 1))
@@ -281,10 +175,11 @@ def conv_transpose3d(
     """
     shared = x, weight, bias, groups, activation, negative_slope
     window = stride, padding, dilation, output_padding
-    return _prepare("transposed", 3, *shared, None, *window).forward()
+    return box_call("transposed", 3, *shared, None, *window).forward()
 
 
-@_with_gradient("inverse", rank=3)
+@documented_like(conv3d)
+@differentiable(box_call, "inverse", 3)
 @recorded
 def inverse_conv3d(
     x: CooArray,
@@ -300,21 +195,13 @@ def inverse_conv3d(
 
     That layer sets the stride, padding and dilation, and its kernel's size must match.
 
+    Its parameters are otherwise as for `conv3d`.
+
     Parameters
     ----------
-    x
-        COO of floats, ``(N, D, H, W, C)`` with ``sparse_dim`` 4.
-    weight
-        ``(kD, kH, kW, C / groups, C_out)``.
-    bias
-        ``(C_out,)``, added to stored sites only.
-    groups
-        Into how many independent parts the channels are split.
     rulebook
         That of the layer to undo. By default it is the convolution or pool that made the sites of
         `x`.
-    activation, negative_slope
-        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
 
     Returns
     -------
@@ -344,10 +231,11 @@ def inverse_conv3d(
     ((1, 8, 8, 8, 1), True)
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return _prepare("inverse", 3, *shared, rulebook).forward()
+    return box_call("inverse", 3, *shared, rulebook).forward()
 
 
-@_with_gradient("ordinary", rank=2)
+@documented_like(conv3d)
+@differentiable(box_call, "ordinary", 2)
 @recorded
 def conv2d(
     x: CooArray,
@@ -362,44 +250,7 @@ def conv2d(
     activation: Activation = None,
     negative_slope: float = 0.01,
 ) -> CooArray:
-    """Do `conv3d` in two dimensions.
-
-    Parameters
-    ----------
-    x
-        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
-    weight
-        ``(kH, kW, C / groups, C_out)``.
-    bias
-        ``(C_out,)``, added to stored sites only.
-    stride, padding, dilation
-        One integer, or one for each spatial axis.
-    groups
-        Into how many independent parts the channels are split.
-    rulebook
-        From `build_rulebook`, for the same sites and geometry.
-    activation, negative_slope
-        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
-
-    Returns
-    -------
-    CooArray
-        With ``C_out`` channels of the promoted dtype, on the grid that a dense convolution gives.
-
-    Raises
-    ------
-    TypeError
-        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
-    ValueError
-        If `x` has another layout or a fill value that is not zero, the shapes, devices or
-        `rulebook` disagree, a setting is out of range, or the kernel does not fit the padded grid.
-
-    Notes
-    -----
-    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
-    there is at most one pair per site and tap. The pairs are found once for all arrays that share
-    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
-    grid.
+    """Do `conv3d` in two dimensions, on ``(N, H, W, C)``.
 
     Examples
     --------
@@ -408,10 +259,11 @@ def conv2d(
     9
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return _prepare("ordinary", 2, *shared, rulebook, stride, padding, dilation).forward()
+    return box_call("ordinary", 2, *shared, rulebook, stride, padding, dilation).forward()
 
 
-@_with_gradient("submanifold", rank=2)
+@documented_like(subm_conv3d)
+@differentiable(box_call, "submanifold", 2)
 @recorded
 def subm_conv2d(
     x: CooArray,
@@ -424,44 +276,7 @@ def subm_conv2d(
     activation: Activation = None,
     negative_slope: float = 0.01,
 ) -> CooArray:
-    """Do `subm_conv3d` in two dimensions.
-
-    Parameters
-    ----------
-    x
-        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
-    weight
-        ``(kH, kW, C / groups, C_out)``.
-    bias
-        ``(C_out,)``, added to stored sites only.
-    dilation
-        One integer, or one for each spatial axis.
-    groups
-        Into how many independent parts the channels are split.
-    rulebook
-        From `build_rulebook`, for the same sites and geometry.
-    activation, negative_slope
-        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
-
-    Returns
-    -------
-    CooArray
-        With ``C_out`` channels of the promoted dtype. It shares the coordinates of `x`.
-
-    Raises
-    ------
-    TypeError
-        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
-    ValueError
-        If `x` has another layout or a fill value that is not zero, the shapes, devices or
-        `rulebook` disagree, a setting is out of range, or the kernel is even along an axis.
-
-    Notes
-    -----
-    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
-    there is at most one pair per site and tap. The pairs are found once for all arrays that share
-    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
-    grid.
+    """Do `subm_conv3d` in two dimensions, on ``(N, H, W, C)``.
 
     Examples
     --------
@@ -470,10 +285,11 @@ def subm_conv2d(
     1
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return _prepare("submanifold", 2, *shared, rulebook, dilation=dilation).forward()
+    return box_call("submanifold", 2, *shared, rulebook, dilation=dilation).forward()
 
 
-@_with_gradient("transposed", rank=2)
+@documented_like(conv_transpose3d)
+@differentiable(box_call, "transposed", 2)
 @recorded
 def conv_transpose2d(
     x: CooArray,
@@ -488,44 +304,7 @@ def conv_transpose2d(
     activation: Activation = None,
     negative_slope: float = 0.01,
 ) -> CooArray:
-    """Do `conv_transpose3d` in two dimensions.
-
-    Parameters
-    ----------
-    x
-        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
-    weight
-        ``(kH, kW, C / groups, C_out)``.
-    bias
-        ``(C_out,)``, added to stored sites only.
-    stride, padding, output_padding, dilation
-        One integer, or one for each spatial axis. `output_padding` is below the stride or the
-        dilation.
-    groups
-        Into how many independent parts the channels are split.
-    activation, negative_slope
-        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
-
-    Returns
-    -------
-    CooArray
-        With ``C_out`` channels of the promoted dtype. Each extent is
-        ``(size - 1) * stride - 2 * padding + dilation * (k - 1) + 1 + output_padding``.
-
-    Raises
-    ------
-    TypeError
-        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
-    ValueError
-        If `x` has another layout or a fill value that is not zero, the shapes or devices disagree,
-        a setting is out of range, or the padding leaves no grid.
-
-    Notes
-    -----
-    It takes ``C * C_out / groups`` multiplications for each pair of sites that a tap joins, and
-    there is at most one pair per site and tap. The pairs are found once for all arrays that share
-    their coordinates, and are kept with those at 8 bytes each. Nothing follows the size of the
-    grid.
+    """Do `conv_transpose3d` in two dimensions, on ``(N, H, W, C)``.
 
     Examples
     --------
@@ -535,10 +314,11 @@ def conv_transpose2d(
     """
     shared = x, weight, bias, groups, activation, negative_slope
     window = stride, padding, dilation, output_padding
-    return _prepare("transposed", 2, *shared, None, *window).forward()
+    return box_call("transposed", 2, *shared, None, *window).forward()
 
 
-@_with_gradient("inverse", rank=2)
+@documented_like(inverse_conv3d)
+@differentiable(box_call, "inverse", 2)
 @recorded
 def inverse_conv2d(
     x: CooArray,
@@ -550,42 +330,7 @@ def inverse_conv2d(
     activation: Activation = None,
     negative_slope: float = 0.01,
 ) -> CooArray:
-    """Do `inverse_conv3d` in two dimensions.
-
-    Parameters
-    ----------
-    x
-        COO of floats, ``(N, H, W, C)`` with ``sparse_dim`` 3.
-    weight
-        ``(kH, kW, C / groups, C_out)``.
-    bias
-        ``(C_out,)``, added to stored sites only.
-    groups
-        Into how many independent parts the channels are split.
-    rulebook
-        That of the layer to undo. By default it is the convolution or pool that made the sites of
-        `x`.
-    activation, negative_slope
-        ``"relu"``, or ``"leaky_relu"`` and its slope, applied after the bias by the same kernel.
-
-    Returns
-    -------
-    CooArray
-        With ``C_out`` channels of the promoted dtype, on the sites that went into that layer.
-
-    Raises
-    ------
-    TypeError
-        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
-    ValueError
-        If `x` has another layout or a fill value that is not zero, the shapes or devices disagree,
-        a setting is out of range, or there is no such layer with this kernel size and these output
-        sites.
-
-    Notes
-    -----
-    It takes ``C * C_out / groups`` multiplications for each of that layer's pairs, which are found
-    again only if its input has been freed. Memory follows the pairs and the result.
+    """Do `inverse_conv3d` in two dimensions, on ``(N, H, W, C)``.
 
     Examples
     --------
@@ -594,4 +339,64 @@ def inverse_conv2d(
     1
     """
     shared = x, weight, bias, groups, activation, negative_slope
-    return _prepare("inverse", 2, *shared, rulebook).forward()
+    return box_call("inverse", 2, *shared, rulebook).forward()
+
+
+@documented_like(conv3d)
+@differentiable(offsets_call)
+@recorded
+def conv_offsets(
+    x: CooArray,
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    offsets: Iterable[PerAxis],
+    onto: CooArray | None = None,
+    stride: PerAxis = 1,
+    transposed: bool = False,
+    groups: int = 1,
+    activation: Activation = None,
+    negative_slope: float = 0.01,
+) -> CooArray:
+    """Cross-correlate a grid of one to four axes with a kernel of any shape, onto any sites.
+
+    Tap ``t`` brings the input at ``o * stride + offsets[t]`` to the output at ``o``.
+
+    Parameters
+    ----------
+    x
+        COO of floats, ``(N, ..., C)`` with only the channels dense.
+    weight
+        ``(taps, C / groups, C_out)``.
+    offsets
+        For each tap, an integer for each spatial axis. They may be negative, and in any order.
+    onto
+        A grid whose sites the result has, such as `x` itself. By default the result has each site
+        that a tap reaches, in the grid of `x` divided by the stride and rounded up.
+    transposed
+        Whether the input at ``i`` goes to the output at ``i * stride + offsets[t]`` instead. The
+        default grid is then multiplied by the stride.
+    bias, stride, groups, activation, negative_slope
+        As for `conv3d`.
+
+    Returns
+    -------
+    CooArray
+        With ``C_out`` channels of the promoted dtype. A site that no tap reaches holds the bias.
+
+    Raises
+    ------
+    TypeError
+        If `x` is not COO of floats, or `weight` or `bias` is not dense floats.
+    ValueError
+        If the shapes or devices disagree, or a setting is out of range.
+
+    Examples
+    --------
+    >>> x = xs.coo([[0, 0], [1, 2]], [[1.0], [2.0]], (1, 4, 1))
+    >>> y = xs.nn.conv_offsets(x, [[[1.0]], [[10.0]]], offsets=[[0], [1]], onto=x)
+    >>> xs.to_numpy(y).ravel()
+    array([ 0., 21.,  2.,  0.])
+    """
+    shared = x, weight, bias, groups, activation, negative_slope
+    return offsets_call(*shared, offsets, onto, stride, transposed).forward()

@@ -10,8 +10,7 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import DType, as_array, check_same_device
 
-from ..ops.channels import convert_halves
-from ..ops.reductions import accumulator
+from ..ops.channels import convert_halves, widen_halves
 from ..sparse import CooArray
 from ..sparse.internal import CooPattern, assemble
 from ._geometry import check_sites
@@ -72,17 +71,18 @@ def not_negative(name: str, value: float) -> float:
 
 
 def as_float(values: Array, dtype: DType) -> Array:
-    """Return dense floats in `dtype`, without copying them if they have it."""
-    if values.dtype == dtype:
+    """Return dense floats, or the bits of bfloat16, in `dtype`: themselves if they have it."""
+    if (own := values.dtype) == dtype:
         return values
-    if {values.dtype, dtype} == {xp.float16, xp.float32}:
-        return convert_halves(values)
-    return xp.astype(values, dtype)
+    if own.itemsize == 2:
+        return as_float(widen_halves(values), dtype)
+    is_rounded = own == xp.float32 and dtype == xp.float16
+    return convert_halves(values) if is_rounded else xp.astype(values, dtype)
 
 
 def widened(values: Array) -> Array:
-    """Return dense floats in the dtype that they are computed in: float32 for float16."""
-    return as_float(values, accumulator(values.dtype))
+    """Return dense floats in the dtype that they are computed in: float32 for halves."""
+    return widen_halves(values) if values.dtype.itemsize == 2 else values
 
 
 def on_sites(sites: CooPattern, values: Array, dtype: DType) -> CooArray:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,9 @@ from array_api.backend import Window
 from ..sparse import CooArray
 
 PerAxis: TypeAlias = int | Sequence[int]
+Offsets: TypeAlias = tuple[tuple[int, ...], ...]
+
+RANKS = 1, 2, 3, 4
 
 # Sites are numbered in 32 bits. The limit on taps (a 32 x 32 x 32 kernel) turns a slip such as
 # kernel_size=1001 into an error instead of an hour's search.
@@ -23,39 +27,53 @@ _MAX_TAPS = 2**15
 
 
 class Geometry(NamedTuple):
-    """All that decides a layer's pairs, apart from its sites."""
+    """All that decides a layer's pairs, apart from its sites.
+
+    A tap joins the output at ``o`` to the input at ``o * stride + offset``. A transposed layer
+    swaps the two. The offsets fill the window's box, unless they are listed.
+    """
 
     window: Window
     kind: Literal["ordinary", "submanifold", "transposed"] = "ordinary"
     output_padding: tuple[int, ...] = ()
+    offsets: Offsets = ()
 
     @property
     def is_pointwise(self) -> bool:
         """Whether it joins each site to itself alone, in the same grid."""
         size, stride, padding, _ = self.window
-        return {*size, *stride} == {1} and not any((*padding, *self.output_padding))
+        return {*size, *stride} == {1} and not any((*padding, *self.output_padding, *self.offsets))
+
+    def tap_offsets(self) -> Offsets:
+        """Return the offset of each tap."""
+        size, _, padding, dilation = self.window
+        axes = zip(size, padding, dilation, strict=True)
+        steps = (range(-pad, taps * gap - pad, gap) for taps, pad, gap in axes)
+        return self.offsets or tuple(itertools.product(*steps))
 
     def __str__(self) -> str:
         size, stride, padding, dilation = self.window
+        name = "kernel" if self.kind == "ordinary" else f"{self.kind} kernel"
+        if self.offsets:
+            return f"{name} of {len(self.offsets)} offsets with stride {stride}"
         if self.kind == "submanifold":
-            return f"submanifold kernel {size} with dilation {dilation}"
-        name = "transposed kernel" if self.kind == "transposed" else "kernel"
+            return f"{name} {size} with dilation {dilation}"
         return f"{name} {size} with stride {stride}, padding {padding} and dilation {dilation}"
 
 
-def check_sites(x: Array, rank: int | None = None) -> CooArray:
-    """Return `x`, or raise unless it is a batch of sparse grids of `rank` axes, or of 2 or 3."""
+def check_sites(x: Array, rank: int | None = None, name: str = "x") -> CooArray:
+    """Return `x`, or raise unless it is a batch of sparse grids of `rank` axes, or of 1 to 4."""
     if rank is None:
-        rank = 2 if isinstance(x, CooArray) and x.ndim == 4 else 3
-    axes = ", ".join("DHW"[-rank:])
-    expected = f"x must be COO of shape (N, {axes}, C) with sparse_dim {rank + 1}"
+        rank = x.ndim - 2 if isinstance(x, CooArray) and x.ndim - 2 in RANKS else 3
+    axes = ", ".join("TDHW"[-rank:])
+    expected = f"{name} must be COO of shape (N, {axes}, C) with sparse_dim {rank + 1}"
     if not isinstance(x, CooArray):
         given = f"a {x.format} array" if isinstance(x, Array) else type(x).__name__
         raise TypeError(f"{expected}, got {given}; see xs.nn.voxelize and xs.to_coo")
     if x.ndim != rank + 2 or x.sparse_dim != rank + 1:
         raise ValueError(f"{expected}, got shape {x.shape} with sparse_dim {x.sparse_dim}")
     if x.fill_value != 0:
-        raise ValueError(f"x must have fill value 0, got {x.fill_value}")
+        raise ValueError(f"{name} must have fill value 0, got {x.fill_value}")
     check_nnz(x.nnz)
     return x
 
@@ -106,6 +124,17 @@ def transposed(window: Window, output_padding: PerAxis) -> Geometry:
             f"{window.dilation} along each axis"
         )
     return Geometry(window, "transposed", extra)
+
+
+def listed(rank: int, offsets: Iterable[PerAxis], stride: PerAxis, is_transposed: bool) -> Geometry:
+    """Return the geometry of a list of offsets. Its stride divides the grid, or multiplies it."""
+    window = make_window(rank, 1, stride)
+    checked = tuple(per_axis("an offset", each, rank, least=-_MAX_INT32) for each in offsets)
+    if not 0 < len(checked) <= _MAX_TAPS:
+        raise ValueError(f"a kernel has 1 to {_MAX_TAPS} offsets, got {len(checked)}")
+    if is_transposed:
+        return Geometry(window, "transposed", tuple(step - 1 for step in window.stride), checked)
+    return Geometry(window, offsets=checked)
 
 
 def output_grid(grid: tuple[int, ...], window: Window, is_empty: bool = False) -> tuple[int, ...]:

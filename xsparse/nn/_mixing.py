@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from ._geometry import Geometry
+
 _refusal: ContextVar[str | None] = ContextVar("refusal", default=None)
 
 
@@ -19,7 +21,8 @@ def site_by_site(reason: str) -> Iterator[None]:
         _refusal.reset(token)
 
 
-def check_may_mix(what: object) -> None:
-    """Raise within `site_by_site`."""
-    if (reason := _refusal.get()) is not None:
-        raise ValueError(f"{what} mixes sites, but {reason}")
+def check_may_mix(what: str | Geometry) -> None:
+    """Raise within `site_by_site`, unless it is a pointwise kernel."""
+    if (reason := _refusal.get()) is not None and (isinstance(what, str) or not what.is_pointwise):
+        name = what if isinstance(what, str) else f"a {what}"
+        raise ValueError(f"{name} mixes sites, but {reason}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,13 +20,9 @@ from ..sparse.internal import CooPattern
 from . import _search
 from ._geometry import Geometry, PerAxis, centred, check_sites, make_window
 from ._mixing import check_may_mix
+from ._sites import KernelMap, Sites
 
-
-class Link(NamedTuple):
-    """A layer's pairs, and the sites that they lead to."""
-
-    pairs: Pairs[Array]
-    outputs: CooPattern
+_ByOutputs: TypeAlias = "weakref.WeakKeyDictionary[CooPattern, Pairs[Array]]"
 
 
 class _Origin(NamedTuple):
@@ -46,7 +42,7 @@ class _Origin(NamedTuple):
             sites.derived[_Origin] = self.earlier
         return sites
 
-    def partner(self, size: tuple[int, ...]) -> _Origin:
+    def undone_by(self, size: tuple[int, ...]) -> _Origin:
         """Return the layer that an inverse kernel undoes: pointwise ones hide no earlier layer."""
         origin = self
         while origin.geometry.is_pointwise and origin.earlier is not None:
@@ -60,7 +56,7 @@ class Rulebook:
     Parameters
     ----------
     sites, geometry
-        Private: a layer's input coordinates and its checked window.
+        Private: a layer's input coordinates and its checked geometry.
     """
 
     __slots__ = ("__weakref__", "_device", "_geometry", "_inputs", "_outputs", "_pairs")
@@ -72,11 +68,10 @@ class Rulebook:
         # `sites` will hold this rulebook. Holding it in turn would delay freeing both.
         self._inputs = self._outputs = CooPattern(keys, sites.grid)
         if geometry.kind == "submanifold":
-            self._pairs = _search.neighbours(sites, geometry.window)
-        elif geometry.kind == "transposed":
-            self._pairs, self._outputs = _search.transposed_windows(sites, geometry)
+            self._pairs = _search.pairs_between(sites, sites, geometry)
         else:
-            self._pairs, self._outputs = _search.windows(sites, geometry.window)
+            self._pairs, self._outputs = _search.pairs_from(sites, geometry)
+        if geometry.kind == "ordinary":
             self._outputs.derived[_Origin] = _Origin(
                 weakref.ref(sites), keys, sites.grid, geometry, sites.derived.get(_Origin)
             )
@@ -95,7 +90,7 @@ class Rulebook:
 
     @property
     def out_indices(self) -> Array:
-        """The read-only ``(4, sites)`` coordinates of the output sites, sorted."""
+        """The read-only ``(1 + rank, sites)`` coordinates of the output sites, sorted."""
         return self._outputs.indices
 
     @property
@@ -166,10 +161,31 @@ def build_rulebook(
     return _cached_rulebook(sites, centred(window) if submanifold else Geometry(window))
 
 
-def find_link(sites: CooPattern, geometry: Geometry, given: object = None) -> Link:
+def find_pairs(inputs: CooPattern, geometry: Geometry, outputs: CooPattern) -> Pairs[Array]:
+    """Return a layer's pairs onto given output sites. They are kept while both sets live."""
+    check_may_mix(geometry)
+    if geometry.kind == "submanifold":
+        return _cached_rulebook(inputs, geometry)._pairs
+    book = _cached_rulebook(inputs, geometry) if geometry in inputs.derived else None
+    if book is not None and book._outputs is outputs:
+        return book._pairs
+    if geometry.kind == "transposed":
+        ordinary = Geometry(geometry.window, offsets=geometry.offsets)
+        return swapped(find_pairs(outputs, ordinary, inputs))
+    known: _ByOutputs = inputs.derived.setdefault((geometry, "onto"), weakref.WeakKeyDictionary())
+    if outputs not in known:
+        known[outputs] = _search.pairs_between(inputs, outputs, geometry)
+    return known[outputs]
+
+
+def reached_sites(sites: CooPattern, geometry: Geometry) -> CooPattern:
+    """Return the output sites that a layer makes itself."""
+    return sites if geometry.kind == "submanifold" else _cached_rulebook(sites, geometry)._outputs
+
+
+def kernel_map(sites: CooPattern, geometry: Geometry, given: object = None) -> KernelMap:
     """Use the user's rulebook once it is checked, or else the one kept with `sites`."""
-    if not geometry.is_pointwise:
-        check_may_mix(f"a {geometry}")
+    check_may_mix(geometry)
     book = _cached_rulebook(sites, geometry) if given is None else _checked(given, sites)
     if book._geometry != geometry:
         raise ValueError(
@@ -181,10 +197,11 @@ def find_link(sites: CooPattern, geometry: Geometry, given: object = None) -> Li
             f"the rulebook was built for other sites ({book._inputs.nnz} in {book._inputs.grid}; "
             f"x has {sites.nnz} in {sites.grid}); build another or leave it out"
         )
-    return Link(book._pairs, sites if geometry.kind == "submanifold" else book._outputs)
+    outputs = sites if geometry.kind == "submanifold" else book._outputs
+    return KernelMap(Sites(sites), book._pairs, Sites(outputs))
 
 
-def find_inverse_link(sites: CooPattern, size: tuple[int, ...], given: object = None) -> Link:
+def inverse_kernel_map(sites: CooPattern, size: tuple[int, ...], given: object) -> KernelMap:
     """Reverse the layer that made `sites`, or the one that the user's rulebook is for."""
     check_may_mix("an inverse convolution")
     book = None if given is None else _checked(given, sites)
@@ -195,8 +212,8 @@ def find_inverse_link(sites: CooPattern, size: tuple[int, ...], given: object = 
             f"an inverse convolution undoes a strided convolution or pool, but {cause}; pass that "
             "layer's rulebook, or make new sites with a transposed convolution"
         )
-    origin = origin.partner(size) if book is None else origin
-    if origin.geometry.window.size != size:
+    origin = origin.undone_by(size) if book is None else origin
+    if origin.geometry.window.size != size or origin.geometry.offsets:
         raise ValueError(
             f"an inverse convolution of kernel {size} cannot undo a {origin.geometry}; their "
             "kernel sizes must match"
@@ -208,7 +225,7 @@ def find_inverse_link(sites: CooPattern, size: tuple[int, ...], given: object = 
         )
     inputs = origin.sites()
     book = book or _cached_rulebook(inputs, origin.geometry)
-    return Link(swapped(book._pairs), inputs)
+    return KernelMap(Sites(sites), swapped(book._pairs), Sites(inputs))
 
 
 def same_sites(first: CooPattern, second: CooPattern) -> bool:

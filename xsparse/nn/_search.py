@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import operator
 
@@ -11,55 +10,96 @@ import numpy as np
 import array_api as xp
 from array_api import Array
 from array_api.backend import Pairs, Window
+from array_api.extend import HostArray
 
 from ..ops.gathering import take_rows
 from ..ops.keys import ravel, regrid, row_major
-from ..ops.ordering import search_sorted, sort_keys
-from ..ops.rulebooks import neighbour_pairs, window_pairs
-from ..ops.scans import run_offsets
+from ..ops.ordering import group_keys, search_sorted
+from ..ops.rulebooks import neighbour_pairs, swapped, window_pairs
 from ..ops.segments import ranges
 from ..ops.selection import positions
 from ..sparse.internal import CooPattern, check_grid
-from ._geometry import Geometry, check_nnz, output_grid, transposed_grid
+from ._geometry import Geometry, check_nnz, reached_grid
 
 
-def neighbours(sites: CooPattern, window: Window) -> Pairs[Array]:
-    """Return the pairs of a submanifold layer, whose window is centred."""
+def pairs_between(inputs: CooPattern, outputs: CooPattern, geometry: Geometry) -> Pairs[Array]:
+    """Return the pairs that join given sites, wherever ``input == output * stride + offset``."""
+    offsets, stride = geometry.tap_offsets(), geometry.window.stride
     # With an empty margin after each axis, a tap is a constant added to the key, and no
     # neighbour wraps round into the next row.
-    margins = zip(sites.grid[1:], window.padding, strict=True)
-    padded = (sites.grid[0] + 1, *(max(extent, reach + 1) + reach for extent, reach in margins))
-    if math.prod(padded) >= 2**63:
+    padded = [max(inputs.grid[0], outputs.grid[0]) + 1]
+    axes = zip(inputs.grid[1:], outputs.grid[1:], stride, zip(*offsets, strict=True), strict=True)
+    for extent, out_extent, step, along in axes:
+        below, above = max(0, -min(along)), max(0, *along)
+        padded.append(max(extent + below, (out_extent - 1) * step + 1 + above, below + above + 1))
+    is_submanifold, volume = outputs is inputs and max(stride) == 1, math.prod(padded)
+    if volume * (1 if is_submanifold else 4) >= 2**63:
         raise ValueError(
-            f"the grid {sites.grid} with the kernel's margin {window.padding} is too large for "
+            f"the grid {inputs.grid} with the kernel's margin is {tuple(padded)}, too large for "
             "64-bit keys; use a smaller grid or dilation"
         )
-    weights = row_major(padded)
-    steps = (
-        range(-reach * weight, reach * weight + 1, gap * weight)
-        for reach, gap, weight in zip(window.padding, window.dilation, weights[1:], strict=True)
-    )
-    keys = regrid(sites.keys(), sites.grid, weights)
-    return neighbour_pairs(keys, tuple(map(sum, itertools.product(*steps))))
+    weights = row_major(tuple(padded))
+    shifts = tuple(sum(map(operator.mul, offset, weights[1:])) for offset in offsets)
+    keys = regrid(inputs.keys(), inputs.grid, weights)
+    if not is_submanifold:
+        # The outputs follow the inputs in one list of keys, and each tap reaches back to those.
+        check_nnz(inputs.nnz + outputs.nnz)
+        strided = tuple(map(operator.mul, weights, (1, *stride)))
+        keys = xp.concat([keys, regrid(outputs.keys(), outputs.grid, strided) + volume])
+        shifts = tuple(shift - volume for shift in shifts)
+    symmetric = tuple(sorted({0, *shifts, *map(operator.neg, shifts)}))
+    pairs = neighbour_pairs(keys, symmetric)
+    if shifts != symmetric:
+        pairs = _select_taps(pairs, np.searchsorted(symmetric, shifts))
+    return pairs if is_submanifold else pairs._replace(targets=pairs.targets - inputs.nnz)
 
 
-def windows(sites: CooPattern, window: Window) -> tuple[Pairs[Array], CooPattern]:
-    """Return the pairs and output sites of an ordinary convolution or pool."""
-    out_grid = output_grid(sites.grid, window, not sites.nnz)
-    if not sites.nnz:
-        return _empty_pairs(sites, window, out_grid)
-    return _search_windows(sites.keys(), sites.grid, window, out_grid)
+def pairs_from(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Array], CooPattern]:
+    """Return the pairs of an ordinary or a transposed layer, and every site that it reaches."""
+    out_grid = check_grid(reached_grid(sites.grid, geometry, not sites.nnz))
+    is_transposed = geometry.kind == "transposed"
+    if not sites.nnz:  # The window may not fit the grid of an empty scan.
+        none = xp.empty(0, dtype=xp.int32, device=sites.keys().device)
+        starts = (0,) * (len(geometry.tap_offsets()) + 1)
+        return Pairs(none, none, starts), CooPattern(sites.keys(), out_grid)
+    if geometry.offsets:
+        outputs = _reached_by_offsets(sites, geometry, out_grid)
+        if is_transposed:
+            return swapped(pairs_between(outputs, sites, geometry)), outputs
+        return pairs_between(sites, outputs, geometry), outputs
+    if is_transposed:
+        return _search_transposed(sites, geometry, out_grid)
+    return _search_windows(sites.keys(), sites.grid, geometry.window, out_grid)
 
 
-def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Array], CooPattern]:
-    """Return the pairs and output sites of a transposed convolution.
+def _reached_by_offsets(
+    sites: CooPattern, geometry: Geometry, out_grid: tuple[int, ...]
+) -> CooPattern:
+    """Try every tap at every site, in a table with a row per tap."""
+    keys, *coordinates = xp.unstack(xp.astype(sites.indices, xp.int64))
+    table, is_inside = xp.asarray(geometry.offsets, dtype=xp.int64, device=keys.device), keys >= 0
+    axes = zip(coordinates, geometry.window.stride, out_grid[1:], strict=True)
+    for axis, (along, step, extent) in enumerate(axes):
+        if geometry.kind == "transposed":
+            place = along * step + table[:, axis, None]
+        else:
+            moved = along - table[:, axis, None]
+            place = xp.where(moved % step == 0, moved // step, -1)
+        keys, is_inside = keys * extent + place, is_inside & (place >= 0) & (place < extent)
+    return _distinct(keys[is_inside], out_grid)
 
-    That is a convolution of stride one, with its taps reversed, on sites spread out by the stride.
-    """
+
+def _distinct(keys: Array, grid: tuple[int, ...]) -> CooPattern:
+    sites = CooPattern(group_keys(keys, math.prod(grid)).keys, grid)
+    check_nnz(sites.nnz)
+    return sites
+
+
+def _search_transposed(
+    sites: CooPattern, geometry: Geometry, out_grid: tuple[int, ...]
+) -> tuple[Pairs[Array], CooPattern]:
+    """Search a window of stride one, with its taps reversed, on sites spread out by the stride."""
     size, stride, padding, dilation = geometry.window
-    out_grid = transposed_grid(sites.grid, geometry, not sites.nnz)
-    if not sites.nnz:
-        return _empty_pairs(sites, geometry.window, out_grid)
     spans = [gap * (taps - 1) for taps, gap in zip(size, dilation, strict=True)]
     # Padding beyond the kernel's span crops the spread grid, and the sites there reach nothing.
     crop = (0, *(max(pad - span, 0) for pad, span in zip(padding, spans, strict=True)))
@@ -84,26 +124,17 @@ def transposed_windows(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Arr
     pairs, outputs = _search_windows(keys, grid, window, out_grid)
     if kept is not None:
         pairs = pairs._replace(sources=xp.astype(take_rows(kept, pairs.sources), xp.int32))
-    return _with_taps_reversed(pairs), outputs
-
-
-def _empty_pairs(
-    sites: CooPattern, window: Window, out_grid: tuple[int, ...]
-) -> tuple[Pairs[Array], CooPattern]:
-    """Skip the search for an empty scan, whose grid the window may not fit."""
-    none = xp.empty(0, dtype=xp.int32, device=sites.keys().device)
-    starts = (0,) * (math.prod(window.size) + 1)
-    return Pairs(none, none, starts), CooPattern(sites.keys(), check_grid(out_grid))
+    return _select_taps(pairs, np.arange(math.prod(size))[::-1]), outputs
 
 
 def _search_windows(
     keys: Array, grid: tuple[int, ...], window: Window, out_grid: tuple[int, ...]
 ) -> tuple[Pairs[Array], CooPattern]:
     if len(grid) > 4:
-        return _search_by_slices(keys, grid, window, check_grid(out_grid))
+        return _search_by_slices(keys, grid, window, out_grid)
     # A plane has the keys of a volume that is one voxel deep.
     flat = 4 - len(grid)
-    volumes = [(each[0], *(1,) * flat, *each[1:]) for each in (grid, check_grid(out_grid))]
+    volumes = [(each[0], *(1,) * flat, *each[1:]) for each in (grid, out_grid)]
     depth = Window(size=(1,) * flat, stride=(1,) * flat, padding=(0,) * flat, dilation=(1,) * flat)
     window = Window(*map(operator.add, depth, window))
     pairs, reached = window_pairs(keys, volumes[0], window, volumes[1])
@@ -129,17 +160,15 @@ def _search_by_slices(
         targets.append(take_rows(found, pairs.targets))
         reached.append(found)
         starts += [starts[-1] + start for start in pairs.starts[1:]]
-    ordered, _ = sort_keys(xp.concat(reached), math.prod(out_grid))
-    outputs = take_rows(ordered, run_offsets(ordered)[:-1])
-    check_nnz(outputs.size)
-    sides = xp.concat(sources), search_sorted(outputs, xp.concat(targets))
+    outputs = _distinct(xp.concat(reached), out_grid)
+    sides = xp.concat(sources), search_sorted(outputs.keys(), xp.concat(targets))
     pairs = Pairs(xp.astype(sides[0], xp.int32), xp.astype(sides[1], xp.int32), tuple(starts))
-    return pairs, CooPattern(outputs, out_grid)
+    return pairs, outputs
 
 
-def _with_taps_reversed(pairs: Pairs[Array]) -> Pairs[Array]:
-    starts, counts = pairs.starts[-2::-1], np.diff(pairs.starts)[::-1].tolist()
-    table = xp.asarray([starts, counts], dtype=xp.int64, device=pairs.sources.device)
+def _select_taps(pairs: Pairs[Array], taps: HostArray) -> Pairs[Array]:
+    starts, counts = np.array(pairs.starts)[taps], np.diff(pairs.starts)[taps]
+    table = xp.asarray(np.stack([starts, counts]), dtype=xp.int64, device=pairs.sources.device)
     order, _ = ranges(table[0, :], table[1, :])
     sources, targets = take_rows(pairs.sources, order), take_rows(pairs.targets, order)
-    return Pairs(sources, targets, tuple(itertools.accumulate(counts, initial=0)))
+    return Pairs(sources, targets, (0, *np.cumsum(counts).tolist()))

@@ -23,7 +23,7 @@ from ..ops.scans import extrema
 from ..ops.segments import lengths, segment_numbers
 from ..sparse import CooArray
 from ..sparse.internal import CooPattern, assemble, check_grid
-from ._pooling import Pooling, unpool_segments
+from ._global_pooling import Pooling, unpool_segments
 from ._vjp import gradient_for, gradient_of, stored_like
 
 Bounds: TypeAlias = Iterable[ArrayLike]

@@ -7,7 +7,9 @@ except ImportError as _error:
         'xsparse.torch needs PyTorch: add the extra "torch", as in pip install ".[torch]"'
     ) from _error
 
+from . import _pickles  # noqa: F401 (it gives pickle the modules that have moved)
 from ._checkpoints import convert_state_dict
+from ._conventions import ConvAlgo
 from ._convolution import SparseConvolution
 from ._convolution_layers import (
     SparseConv2d,
@@ -19,8 +21,7 @@ from ._convolution_layers import (
     SubMConv2d,
     SubMConv3d,
 )
-from ._install import install_as_spconv
-from ._module import ConvAlgo, SparseModule
+from ._module import SparseModule
 from ._pointwise import (
     AddTable,
     JoinTable,
@@ -40,6 +41,7 @@ from ._pooling import (
 )
 from ._sequential import ConcatTable, SparseSequential
 from ._tensor import SparseConvTensor
+from .stand_ins import install_as_spconv
 
 __all__ = [
     "AddTable",

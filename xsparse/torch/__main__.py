@@ -8,7 +8,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from ._install import install_as_spconv
+from .stand_ins import install_as_spconv
 
 
 def main() -> None:

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from ..nn.internal import Layout, axis_names, check_layout, matching_layouts, permutation
+from ..nn.internal import WeightLayout, axis_names, check_layout, matching_layouts, permutation
 from ._convolution import SparseConvolution
 
 _PADDLE_NAMES = {"_mean": "running_mean", "_variance": "running_var"}
 
 
 def convert_state_dict(
-    model: torch.nn.Module, state_dict: Mapping[str, object], layout: Layout
+    model: torch.nn.Module, state_dict: Mapping[str, object], layout: WeightLayout
 ) -> dict[str, Tensor]:
     """Return a checkpoint in the form that ``model.load_state_dict`` takes.
 
@@ -62,7 +62,7 @@ def convert_state_dict(
     return converted
 
 
-def _weight(key: str, weight: Tensor, layer: SparseConvolution, layout: Layout) -> Tensor:
+def _weight(key: str, weight: Tensor, layer: SparseConvolution, layout: WeightLayout) -> Tensor:
     extents = dict(zip(axis_names("spconv2", layer.ndim), layer.weight.shape, strict=True))
     is_swapped, own = layer._spreads and layout == "torch", extents
     if is_swapped:  # There the groups divide the output's channels instead of the input's.

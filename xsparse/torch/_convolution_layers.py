@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from ..nn.internal import PerAxis
+from ..nn.internal import PerAxis, documented_like
 from ._convolution import SparseConvolution
 
 
-class _Ordinary(SparseConvolution):
+class Ordinary(SparseConvolution):
+    """The constructor of an ordinary layer whose class gives its `ndim`."""
+
     def __init__(
         self,
         in_channels: int,
@@ -30,12 +32,21 @@ class _Ordinary(SparseConvolution):
         large_kernel_fast_algo: bool = False,
         name: str | None = None,
     ) -> None:
-        channels = in_channels, out_channels, groups
-        window = kernel_size, stride, padding, dilation
-        super().__init__(channels, window, bias, indice_key, name, record_voxel_count)
+        super().__init__(
+            *(self.ndim, in_channels, out_channels, kernel_size, stride, padding, dilation),
+            groups=groups,
+            bias=bias,
+            indice_key=indice_key,
+            algo=algo,
+            fp32_accum=fp32_accum,
+            name=name,
+            record_voxel_count=record_voxel_count,
+        )
 
 
-class _Submanifold(SparseConvolution):
+class Submanifold(SparseConvolution):
+    """The constructor of a submanifold layer whose class gives its `ndim`."""
+
     subm = True
 
     def __init__(
@@ -54,12 +65,21 @@ class _Submanifold(SparseConvolution):
         large_kernel_fast_algo: bool = False,
         name: str | None = None,
     ) -> None:
-        channels = in_channels, out_channels, groups
-        window = kernel_size, stride, padding, dilation
-        super().__init__(channels, window, bias, indice_key, name)
+        super().__init__(
+            *(self.ndim, in_channels, out_channels, kernel_size, stride, padding, dilation),
+            groups=groups,
+            bias=bias,
+            indice_key=indice_key,
+            algo=algo,
+            fp32_accum=fp32_accum,
+            name=name,
+            subm=True,
+        )
 
 
-class _Transposed(SparseConvolution):
+class Transposed(SparseConvolution):
+    """The constructor of a transposed layer whose class gives its `ndim`."""
+
     transposed = True
 
     def __init__(
@@ -81,14 +101,23 @@ class _Transposed(SparseConvolution):
         *,
         output_padding: PerAxis = 0,
     ) -> None:
-        channels = in_channels, out_channels, groups
-        window = kernel_size, stride, padding, dilation
         super().__init__(
-            channels, window, bias, indice_key, name, record_voxel_count, output_padding
+            *(self.ndim, in_channels, out_channels, kernel_size, stride, padding, dilation),
+            groups=groups,
+            bias=bias,
+            indice_key=indice_key,
+            algo=algo,
+            fp32_accum=fp32_accum,
+            name=name,
+            record_voxel_count=record_voxel_count,
+            transposed=True,
+            output_padding=output_padding,
         )
 
 
-class _Inverse(SparseConvolution):
+class Inverse(SparseConvolution):
+    """The constructor of an inverse layer whose class gives its `ndim`."""
+
     inverse = True
 
     def __init__(
@@ -105,11 +134,19 @@ class _Inverse(SparseConvolution):
         *,
         groups: int = 1,
     ) -> None:
-        channels = in_channels, out_channels, groups
-        super().__init__(channels, (kernel_size, 1, 0, 1), bias, indice_key, name)
+        super().__init__(
+            *(self.ndim, in_channels, out_channels, kernel_size),
+            groups=groups,
+            bias=bias,
+            indice_key=indice_key,
+            algo=algo,
+            fp32_accum=fp32_accum,
+            name=name,
+            inverse=True,
+        )
 
 
-class SparseConv3d(_Ordinary):
+class SparseConv3d(Ordinary):
     """`xs.nn.conv3d` as a module. Its rows come out sorted.
 
     Parameters
@@ -138,7 +175,7 @@ class SparseConv3d(_Ordinary):
 
     Notes
     -----
-    A call costs what `xs.nn.conv3d` does, and a gather of the rows if they are not sorted.
+    A call costs what its `xs.nn` function does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -149,36 +186,9 @@ class SparseConv3d(_Ordinary):
     ndim = 3
 
 
-class SparseConv2d(_Ordinary):
+@documented_like(SparseConv3d)
+class SparseConv2d(Ordinary):
     """The 2-D form of `SparseConv3d`.
-
-    Parameters
-    ----------
-    in_channels, out_channels
-        How many channels the input and the output have.
-    kernel_size, stride, padding, dilation
-        One integer, or one for each spatial axis.
-    groups
-        Into how many independent parts the channels are split.
-    bias
-        Whether it has one.
-    indice_key
-        An inverse convolution with the same key undoes this layer.
-    algo, fp32_accum, large_kernel_fast_algo
-        Accepted for code written for spconv. They have no effect.
-    record_voxel_count
-        Whether to keep the count that `get_max_num_voxels` returns.
-    name
-        What errors call the layer.
-
-    Raises
-    ------
-    ValueError
-        If a setting is out of range, or `groups` does not divide both numbers of channels.
-
-    Notes
-    -----
-    A call costs what `xs.nn.conv2d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -189,37 +199,26 @@ class SparseConv2d(_Ordinary):
     ndim = 2
 
 
-class SubMConv3d(_Submanifold):
+@documented_like(SparseConv3d)
+class SubMConv3d(Submanifold):
     """`xs.nn.subm_conv3d` as a module. Its rows come out in the order that they came in.
+
+    Its parameters are otherwise as for `SparseConv3d`.
 
     Parameters
     ----------
-    in_channels, out_channels
-        How many channels the input and the output have.
     kernel_size, dilation
         One integer, or one for each spatial axis. The kernel is odd.
     stride, padding
         Ignored, as in spconv.
-    groups
-        Into how many independent parts the channels are split.
-    bias
-        Whether it has one.
     indice_key
         Ignored: layers on the same sites share their rulebook anyway.
-    algo, fp32_accum, large_kernel_fast_algo
-        Accepted for code written for spconv. They have no effect.
-    name
-        What errors call the layer.
 
     Raises
     ------
     ValueError
         If a setting is out of range, the kernel is even, or `groups` does not divide both numbers
         of channels.
-
-    Notes
-    -----
-    A call costs what `xs.nn.subm_conv3d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -230,37 +229,9 @@ class SubMConv3d(_Submanifold):
     ndim = 3
 
 
-class SubMConv2d(_Submanifold):
+@documented_like(SubMConv3d)
+class SubMConv2d(Submanifold):
     """The 2-D form of `SubMConv3d`.
-
-    Parameters
-    ----------
-    in_channels, out_channels
-        How many channels the input and the output have.
-    kernel_size, dilation
-        One integer, or one for each spatial axis. The kernel is odd.
-    stride, padding
-        Ignored, as in spconv.
-    groups
-        Into how many independent parts the channels are split.
-    bias
-        Whether it has one.
-    indice_key
-        Ignored: layers on the same sites share their rulebook anyway.
-    algo, fp32_accum, large_kernel_fast_algo
-        Accepted for code written for spconv. They have no effect.
-    name
-        What errors call the layer.
-
-    Raises
-    ------
-    ValueError
-        If a setting is out of range, the kernel is even, or `groups` does not divide both numbers
-        of channels.
-
-    Notes
-    -----
-    A call costs what `xs.nn.subm_conv2d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -271,39 +242,16 @@ class SubMConv2d(_Submanifold):
     ndim = 2
 
 
-class SparseConvTranspose3d(_Transposed):
+@documented_like(SparseConv3d)
+class SparseConvTranspose3d(Transposed):
     """`xs.nn.conv_transpose3d` as a module. Its rows come out sorted.
+
+    Its parameters are otherwise as for `SparseConv3d`.
 
     Parameters
     ----------
-    in_channels, out_channels
-        How many channels the input and the output have.
-    kernel_size, stride, padding, dilation
-        One integer, or one for each spatial axis.
-    groups
-        Into how many independent parts the channels are split.
-    bias
-        Whether it has one.
-    indice_key
-        An inverse convolution with the same key undoes this layer.
-    algo, fp32_accum, large_kernel_fast_algo
-        Accepted for code written for spconv. They have no effect.
-    record_voxel_count
-        Whether to keep the count that `get_max_num_voxels` returns.
-    name
-        What errors call the layer.
     output_padding
         Added to each extent of the output. It is below the stride or the dilation.
-
-    Raises
-    ------
-    ValueError
-        If a setting is out of range, or `groups` does not divide both numbers of channels.
-
-    Notes
-    -----
-    A call costs what `xs.nn.conv_transpose3d` does, and a gather of the rows if they are not
-    sorted.
 
     Examples
     --------
@@ -314,39 +262,9 @@ class SparseConvTranspose3d(_Transposed):
     ndim = 3
 
 
-class SparseConvTranspose2d(_Transposed):
+@documented_like(SparseConvTranspose3d)
+class SparseConvTranspose2d(Transposed):
     """The 2-D form of `SparseConvTranspose3d`.
-
-    Parameters
-    ----------
-    in_channels, out_channels
-        How many channels the input and the output have.
-    kernel_size, stride, padding, dilation
-        One integer, or one for each spatial axis.
-    groups
-        Into how many independent parts the channels are split.
-    bias
-        Whether it has one.
-    indice_key
-        An inverse convolution with the same key undoes this layer.
-    algo, fp32_accum, large_kernel_fast_algo
-        Accepted for code written for spconv. They have no effect.
-    record_voxel_count
-        Whether to keep the count that `get_max_num_voxels` returns.
-    name
-        What errors call the layer.
-    output_padding
-        Added to each extent of the output. It is below the stride or the dilation.
-
-    Raises
-    ------
-    ValueError
-        If a setting is out of range, or `groups` does not divide both numbers of channels.
-
-    Notes
-    -----
-    A call costs what `xs.nn.conv_transpose2d` does, and a gather of the rows if they are not
-    sorted.
 
     Examples
     --------
@@ -357,36 +275,20 @@ class SparseConvTranspose2d(_Transposed):
     ndim = 2
 
 
-class SparseInverseConv3d(_Inverse):
+@documented_like(SparseConv3d)
+class SparseInverseConv3d(Inverse):
     """`xs.nn.inverse_conv3d` as a module.
 
     It returns to the sites, in their order, that went into the layer with the same `indice_key`.
 
+    Its parameters are otherwise as for `SparseConv3d`.
+
     Parameters
     ----------
-    in_channels, out_channels
-        How many channels the input and the output have.
     kernel_size
         That of the layer to undo.
     indice_key
         The key of that layer.
-    bias
-        Whether it has one.
-    algo, fp32_accum, large_kernel_fast_algo
-        Accepted for code written for spconv. They have no effect.
-    name
-        What errors call the layer.
-    groups
-        Into how many independent parts the channels are split.
-
-    Raises
-    ------
-    ValueError
-        If a setting is out of range, or `groups` does not divide both numbers of channels.
-
-    Notes
-    -----
-    A call costs what `xs.nn.inverse_conv3d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -397,34 +299,9 @@ class SparseInverseConv3d(_Inverse):
     ndim = 3
 
 
-class SparseInverseConv2d(_Inverse):
+@documented_like(SparseInverseConv3d)
+class SparseInverseConv2d(Inverse):
     """The 2-D form of `SparseInverseConv3d`.
-
-    Parameters
-    ----------
-    in_channels, out_channels
-        How many channels the input and the output have.
-    kernel_size
-        That of the layer to undo.
-    indice_key
-        The key of that layer.
-    bias
-        Whether it has one.
-    algo, fp32_accum, large_kernel_fast_algo
-        Accepted for code written for spconv. They have no effect.
-    name
-        What errors call the layer.
-    groups
-        Into how many independent parts the channels are split.
-
-    Raises
-    ------
-    ValueError
-        If a setting is out of range, or `groups` does not divide both numbers of channels.
-
-    Notes
-    -----
-    A call costs what `xs.nn.inverse_conv2d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------

@@ -9,19 +9,24 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
-from ._bridge import are_plain, untraced
+from ._private import has_compiler, is_forward_mode, is_intercepted
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 Arguments: TypeAlias = tuple[Any, ...]  # An operator's, in the order of its schema.
 Gradients: TypeAlias = tuple[Tensor | None, ...]
 
+_PLAIN = {Tensor, torch.nn.Parameter}
+_requires_grad = attrgetter("requires_grad")
 _differentiable: dict[str, Callable[..., object]] = {}
+
+# While ``torch.jit.trace`` runs, it warns of every look at a shape.
+is_traced: Callable[[], bool] = torch.jit.is_tracing  # type: ignore[attr-defined]
 
 
 class Context(Protocol):
@@ -34,6 +39,33 @@ class Context(Protocol):
     settings: Arguments
 
 
+def is_eager() -> bool:
+    """Tell whether tensors hold values that Python may look at: nothing is recording a graph."""
+    return not (torch.compiler.is_compiling() or is_traced())
+
+
+def are_plain(tensors: list[Tensor]) -> bool:
+    """Tell whether no graph, subclass, mode or transform wants to see what is done to tensors."""
+    return (
+        is_eager()
+        and _PLAIN.issuperset(map(type, tensors))
+        and not (torch.overrides.has_torch_function(tensors) or is_intercepted())
+    )
+
+
+def untraced(function: _Function) -> _Function:
+    """Keep ``torch.compile`` out of a function that works on our arrays."""
+    guarded: list[Callable[..., object]] = []
+
+    @functools.wraps(function)
+    def call(*arguments: object, **options: object) -> object:
+        if not guarded and has_compiler():
+            guarded.append(torch.compiler.disable(function))  # type: ignore[no-untyped-call]
+        return (guarded[0] if guarded else function)(*arguments, **options)
+
+    return cast("_Function", call)
+
+
 def operator(function: _Function) -> _Function:
     """Register a pure function of tensors as ``torch.ops.xsparse.NAME``."""
     name, direct = function.__name__, untraced(function)
@@ -44,7 +76,8 @@ def operator(function: _Function) -> _Function:
         tensors = [each for each in arguments if isinstance(each, Tensor)]
         if not are_plain(tensors):
             return registered(*arguments)
-        if _needs_derivative(tensors):
+        # Forward mode counts, so that autograd refuses a tangent that would otherwise be dropped.
+        if (torch.is_grad_enabled() and any(map(_requires_grad, tensors))) or is_forward_mode():
             return _differentiable.get(name, registered)(*arguments)
         return direct(*arguments)
 
@@ -58,24 +91,25 @@ def shapes_of(name: str) -> Callable[[_Function], _Function]:
 
 def register_gradients(
     call: Callable[..., object],
-    save: Callable[[Context, Arguments, Any], None],
+    setup: Callable[[Context, Arguments, Any], None],
     gradients: Callable[..., Gradients],
 ) -> None:
     """Make an `operator` differentiable."""
     direct = untraced(inspect.unwrap(call))
 
     def forward(ctx: Context, *arguments: object) -> object:
-        save(ctx, arguments, output := direct(*arguments))
+        setup(ctx, arguments, output := direct(*arguments))
         return output
 
     name, methods = call.__name__, {"forward": forward, "backward": gradients}
     namespace = {key: staticmethod(method) for key, method in methods.items()}
     function: Any = type(f"Xsparse_{name}", (torch.autograd.Function,), namespace)
     _differentiable[name] = function.apply
-    torch.library.register_autograd(f"xsparse::{name}", gradients, setup_context=save)
+    torch.library.register_autograd(f"xsparse::{name}", gradients, setup_context=setup)
 
 
-def _needs_derivative(tensors: list[Tensor]) -> bool:
-    """Forward mode counts, so that autograd refuses a tangent that would otherwise be dropped."""
-    is_recorded = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
-    return is_recorded or forward_ad._current_level >= 0
+def save(ctx: Context, *tensors: Tensor | None) -> None:
+    """Keep tensors for the backward pass. Autograd takes only a copy of one from inference mode."""
+    ctx.save_for_backward(
+        *(t.clone() if t is not None and t.is_inference() else t for t in tensors)
+    )

@@ -7,8 +7,7 @@ So the kernels get three blocks of rows on each side, one for each of those grou
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -16,51 +15,44 @@ import array_api as xp
 from array_api import Array
 from array_api.backend import Pairs
 
-from ..nn.internal import check_nnz
+from ..nn.internal import KernelMap, Sites, check_nnz
 from ..ops.gathering import scatter, take_rows
+from ..ops.reductions import Reduction
 from ..ops.rulebooks import each_tap
 from ..ops.selection import positions
-from ._routes import Step
-from ._sites import Sites
 
 
-class Blocks(NamedTuple):
-    """A side of such a layer. Like `Sites`, it maps the user's rows to the kernels' and back."""
+class _Blocks(Sites):
+    """The input or the output side of such a layer."""
 
-    sites: Sites
-    firsts: Array
-    rows: int
-    is_input: bool
+    spreads_copies = False
 
-    @property
-    def size(self) -> int:
-        """The number of rows that the kernels see."""
-        return 2 * self.sites.size + self.rows
+    def __init__(self, sites: Sites, rows: int, is_input: bool) -> None:
+        super().__init__(sites.pattern, offsets=sites.offsets)
+        self.size = 2 * sites.size + rows
+        self._sites, self._firsts, self._is_input = sites, sites.firsts(), is_input
 
-    def collect(self, rows: Array) -> Array:
-        """Return the three blocks, one after another."""
-        sums, firsts = self.sites.collect(rows), take_rows(rows, self.firsts)
-        return xp.concat([sums, firsts, rows] if self.is_input else [firsts, sums, rows])
+    def collect(self, rows: Array, reduction: Reduction = "sum") -> Array:
+        sums, firsts = self._sites.collect(rows, reduction), take_rows(rows, self._firsts)
+        return xp.concat([sums, firsts, rows] if self._is_input else [firsts, sums, rows])
 
-    def spread(self, blocks: Array) -> Array:
-        """Apply the transpose of `collect`."""
-        count = self.sites.size
-        before, after = blocks[:count, :], blocks[count : 2 * count, :]
-        sums, firsts = (before, after) if self.is_input else (after, before)
-        placed = scatter(firsts, self.firsts, self.rows, blocks.dtype.type(0))
-        return self.sites.spread(sums) + placed + blocks[2 * count :, :]
+    def spread(self, rows: Array) -> Array:
+        count = self._sites.size
+        before, after, own = rows[:count, :], rows[count : 2 * count, :], rows[2 * count :, :]
+        sums, firsts = (before, after) if self._is_input else (after, before)
+        placed = scatter(firsts, self._firsts, own.shape[0], rows.dtype.type(0))
+        return self._sites.spread(sums) + placed + own
 
 
-def in_blocks(
-    sites: Sites, pairs: Pairs[Array], key: Hashable
-) -> tuple[Blocks, Pairs[Array], Blocks]:
+def in_blocks(kernel_map: KernelMap, key: tuple[int, ...]) -> KernelMap:
     """Turn a submanifold layer's pairs of sites into pairs of the blocks' rows."""
+    sites, pairs, _ = kernel_map
     assert sites.order is not None
-    firsts, rows = sites.firsts(), sites.order.size
-    if (Blocks, key) not in sites.derived:
-        sites.derived[Blocks, key] = _moved(pairs, sites.size, rows)
-    moved = sites.derived[Blocks, key]
-    return Blocks(sites, firsts, rows, True), moved, Blocks(sites, firsts, rows, False)
+    rows = sites.order.size
+    if (_Blocks, key) not in sites.derived:
+        sites.derived[_Blocks, key] = _moved(pairs, sites.size, rows)
+    moved = sites.derived[_Blocks, key]
+    return KernelMap(_Blocks(sites, rows, True), moved, _Blocks(sites, rows, False))
 
 
 def _moved(pairs: Pairs[Array], sites: int, rows: int) -> Pairs[Array]:
@@ -73,9 +65,9 @@ def _moved(pairs: Pairs[Array], sites: int, rows: int) -> Pairs[Array]:
     return Pairs(sources, targets, (*pairs.starts[:after], *later))
 
 
-def row_pairs(step: Step) -> Iterator[Array]:
+def row_pairs(kernel_map: KernelMap) -> Iterator[Array]:
     """Yield each tap's pairs as ``(2, n)`` numbers of the user's input and output rows."""
-    inputs, pairs, outputs = step
+    inputs, pairs, outputs = kernel_map
     centre = (len(pairs.starts) - 1) // 2 if inputs is outputs else len(pairs.starts)
     for tap, (sources, targets) in enumerate(each_tap(pairs)):
         is_mirrored = tap > centre

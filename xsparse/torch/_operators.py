@@ -2,40 +2,52 @@
 
 Each is a pure function of tensors: it takes the sites as their indices, and looks up the rulebook.
 So a recorded graph is right for other scans. `indices`, `out_indices`, `numbers`, `kind` and
-`device` are the `arguments` of a `Route`.
+`device` are the `arguments` of an `IndiceData`.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 import array_api as xp
-from array_api import Array
 from array_api.extend import reshaped
 
-from ..nn.internal import LINEAR, Norm, as_float, reached_grid
+from ..nn import internal
+from ..nn.internal import LINEAR, KernelMap, Norm, reached_grid
 from ..ops.channels import activate
-from . import _halves, _layers
-from ._bridge import as_array, as_tensor, maybe_array, read_rows, write_rows
-from ._dispatch import Arguments, Context, Gradients, operator, register_gradients, shapes_of
+from ._bridge import as_array, as_tensor, kernel_device, read_rows, write_rows
+from ._dispatch import Arguments, Context, Gradients, operator, register_gradients, save, shapes_of
 from ._duplicates import in_blocks
-from ._routes import Step, find_step, parse_geometry, step_from
-from ._sites import check_rows, find, index_dtype, kernel_device
+from ._indices import check_rows, find, index_dtype, same
+from ._kernel_maps import find_kernel_map, parse_geometry
 
 
 @operator
-def snapshot(indices: Tensor, grid: Sequence[int], device: str, allows_duplicates: bool) -> Tensor:
-    """Check indices, and return a copy that the user cannot change before the backward pass."""
-    sites = find(indices, grid, device)
+def snapshot(
+    indices: Tensor,
+    grid: Sequence[int],
+    device: str,
+    allows_duplicates: bool,
+    is_private: bool,
+    earlier: Tensor | None,
+) -> Tensor:
+    """Check indices, and return a copy that the user cannot change. No graph's is private.
+
+    For an inverse layer, `earlier` is the snapshot that its partner took of the same indices.
+    """
+    if earlier is not None and not same(earlier, indices):
+        raise ValueError(
+            "the indices that went into an inverse layer's partner have been changed in place, "
+            "which a recorded graph cannot undo; change a copy"
+        )
+    sites = find(indices if earlier is None else earlier, grid, device)
     if not allows_duplicates:
         sites.check_unique()
-    return sites.snapshot()
+    return sites.snapshot(is_private)
 
 
 @shapes_of("snapshot")
@@ -48,13 +60,13 @@ def reach(
     indices: Tensor, grid: Sequence[int], window: Sequence[int], kind: str, device: str
 ) -> Tensor:
     """Return the sorted indices of an ordinary or a transposed layer's output."""
-    geometry = parse_geometry(window, kind, len(grid) - 1)
-    return step_from(find(indices, grid, device), geometry).outputs.publish()
+    geometry = parse_geometry(tuple(window), kind, len(grid) - 1)
+    return find(indices, grid, device).reached(geometry).publish()
 
 
 @shapes_of("reach")
 def _(indices: Tensor, grid: Sequence[int], window: Sequence[int], kind: str, _: str) -> Tensor:
-    geometry = parse_geometry([int(number) for number in window], kind, len(grid) - 1)
+    geometry = parse_geometry(tuple(map(int, window)), kind, len(grid) - 1)
     dtype = index_dtype(reached_grid(tuple(grid), geometry, True))
     return indices.new_empty((torch.library.get_ctx().new_dynamic_size(), len(grid)), dtype=dtype)
 
@@ -65,6 +77,7 @@ def convolve(
     weight: Tensor,
     bias: Tensor | None,
     gain: Tensor | None,
+    outputs_first: bool,
     slope: float,
     indices: Tensor,
     out_indices: Tensor,
@@ -72,21 +85,24 @@ def convolve(
     kind: str,
     device: str,
 ) -> Tensor:
-    """Convolve by ``(out, ..., in / groups)`` weights, scale, add the bias and activate."""
-    step = find_step(indices, out_indices, numbers, kind, device)
-    as_halves = gain is None and _halves.suit(step, features, weight)
-    rows = _read(features, indices, step, as_halves)
-    filters = _filters(weight, rows, step)
-    offset, scale = (_per_channel(each, rows, len(weight)) for each in (bias, gain))
-    if as_halves:
-        return write_rows(_halves.convolve(step, rows, filters, offset, slope), features)
-    output = _layers.convolve(_sides(step, numbers, kind), rows, filters, offset, scale, slope)
+    """Convolve, scale, add the bias and activate.
+
+    `weight` is ``(taps, in / groups, out)``, or with `outputs_first` ``(out, ..., in / groups)``.
+    """
+    weight, sites = weight.flatten(1, -2), (indices, out_indices, numbers, kind, device)
+    kernel_map = _checked_map(features, weight, outputs_first, (bias, gain), *sites)
+    place = kernel_map.inputs.device
+    rows, weights = as_array(features, place), as_array(weight, place)
+    offset = None if bias is None else as_array(bias, place)
+    scale = None if gain is None else as_array(gain, place)
+    output = internal.convolve(rows, weights, outputs_first, offset, slope, kernel_map, scale)
     return write_rows(output, features)
 
 
 @shapes_of("convolve")
 def _(features: Tensor, weight: Tensor, *rest: Any) -> Tensor:
-    return features.new_empty(rest[4].shape[0], weight.shape[0])
+    _bias, _gain, outputs_first, _slope, _indices, out_indices, *_ = rest
+    return features.new_empty(out_indices.shape[0], weight.shape[0 if outputs_first else -1])
 
 
 @operator
@@ -97,6 +113,7 @@ def convolve_backward(
     bias: Tensor | None,
     output: Tensor | None,
     wanted: Sequence[bool],
+    outputs_first: bool,
     slope: float,
     indices: Tensor,
     out_indices: Tensor,
@@ -105,16 +122,17 @@ def convolve_backward(
     device: str,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return the gradients of features, weight and bias. Those not `wanted` are empty."""
-    step = find_step(indices, out_indices, numbers, kind, device)
-    as_halves = output is None and _halves.suit(step, features, weight)
-    rows = _read(features, indices, step, as_halves)
-    passed = _read(upstream.to(features.dtype), out_indices, step, as_halves)
-    gate = None if output is None else _read(output, out_indices, step)
-    sides, filters = _sides(step, numbers, kind), _filters(weight, rows, step)
-    if as_halves:
-        found = _halves.gradients(step, passed, rows, filters, wanted)
-    else:
-        found = _layers.convolution_gradients(sides, passed, rows, filters, gate, slope, wanted)
+    flat, sites = weight.flatten(1, -2), (indices, out_indices, numbers, kind, device)
+    kernel_map = _checked_map(features, flat, outputs_first, (bias,), *sites)
+    check_rows(upstream, out_indices)
+    place = kernel_map.inputs.device
+    passed, rows, weights = (
+        as_array(t, place) for t in (upstream.to(features.dtype), features, flat)
+    )
+    gate = None if output is None else as_array(output, place)
+    found = internal.convolution_gradients(
+        passed, rows, weights, outputs_first, gate, slope, kernel_map, wanted
+    )
     first, second, third = (
         features.new_empty(0)
         if array is None or like is None
@@ -122,6 +140,35 @@ def convolve_backward(
         for array, like in zip(found, (features, weight, bias), strict=True)
     )
     return first, second, third
+
+
+def _checked_map(
+    features: Tensor,
+    weight: Tensor,
+    outputs_first: bool,
+    per_channel: tuple[Tensor | None, ...],
+    indices: Tensor,
+    out_indices: Tensor,
+    numbers: Sequence[int],
+    kind: str,
+    device: str,
+) -> KernelMap:
+    """Return a convolution's kernel map, having checked the shapes that the kernels assume."""
+    kernel_map = find_kernel_map(indices, out_indices, numbers, kind, device)
+    check_rows(features, indices)
+    outputs, taps, depth = weight.shape if outputs_first else weight.permute(2, 0, 1).shape
+    inputs, needed = features.shape[1], len(kernel_map.pairs.starts) - 1
+    groups = inputs // max(depth, 1)
+    if taps != needed or not groups * depth == inputs > 0 or outputs % groups or not outputs:
+        raise ValueError(
+            f"a weight of shape {tuple(weight.shape)} does not fit {needed} taps on {inputs} "
+            "channels"
+        )
+    for tensor in per_channel:
+        if tensor is not None and tensor.shape != (outputs,):
+            raise ValueError(f"bias has shape {tuple(tensor.shape)}; expected ({outputs},)")
+    has_duplicates = kind == "submanifold" and kernel_map.inputs.offsets is not None
+    return in_blocks(kernel_map, tuple(numbers)) if has_duplicates else kernel_map
 
 
 @shapes_of("convolve_backward")
@@ -133,25 +180,24 @@ def _(_: Tensor, features: Tensor, weight: Tensor, bias: Tensor, *rest: Any) -> 
 
 
 def _save_convolution(ctx: Context, inputs: Arguments, output: Tensor) -> None:
-    features, weight, bias, gain, slope, indices, out_indices, *route = inputs
-    gate = None if slope == LINEAR else output
-    ctx.save_for_backward(features, weight, bias, gate, indices, out_indices)
-    ctx.settings = gain is not None, slope, route
+    features, weight, bias, gain, outputs_first, slope, indices, out_indices, *rest = inputs
+    save(ctx, features, weight, bias, None if slope == LINEAR else output, indices, out_indices)
+    ctx.settings = gain is not None, outputs_first, slope, rest
 
 
 def _convolution_gradients(ctx: Context, upstream: Tensor) -> Gradients:
-    features, weight, bias, gate, indices, out_indices = ctx.saved_tensors
-    (is_folded, slope, route), wanted = ctx.settings, ctx.needs_input_grad[:3]
+    features, weight, bias, output, *indices = ctx.saved_tensors
+    (is_folded, outputs_first, slope, rest), wanted = ctx.settings, ctx.needs_input_grad[:3]
     if is_folded:
         raise RuntimeError(
             "this graph was recorded without gradients, so its normalisations are folded into its "
             "convolutions; record it again with gradients enabled"
         )
     found = convolve_backward(
-        upstream, features, weight, bias, gate, wanted, slope, indices, out_indices, *route
+        upstream, features, weight, bias, output, wanted, outputs_first, slope, *indices, *rest
     )
     kept = (each if is_wanted else None for each, is_wanted in zip(found, wanted, strict=True))
-    return *kept, *[None] * 7
+    return *kept, *[None] * 8
 
 
 register_gradients(convolve, _save_convolution, _convolution_gradients)
@@ -168,8 +214,10 @@ def pool(
     device: str,
 ) -> Tensor:
     """Take the maximum or the mean over windows."""
-    step = find_step(indices, out_indices, numbers, kind, device)
-    return write_rows(_layers.pool(step, _read(features, indices, step), how), features)
+    check_rows(features, indices)
+    kernel_map = find_kernel_map(indices, out_indices, numbers, kind, device)
+    rows = read_rows(features, kernel_map.inputs.device)
+    return write_rows(internal.pool(rows, how, kernel_map), features)
 
 
 @shapes_of("pool")
@@ -189,9 +237,11 @@ def pool_backward(
     device: str,
 ) -> Tensor:
     """Return the gradient of `pool`."""
-    step = find_step(indices, out_indices, numbers, kind, device)
-    rows, passed = _read(features, indices, step), _read(upstream, out_indices, step)
-    return write_rows(_layers.pool_gradient(step, passed, rows, how), features)
+    check_rows(features, indices)
+    check_rows(upstream, out_indices)
+    kernel_map = find_kernel_map(indices, out_indices, numbers, kind, device)
+    passed, rows = (read_rows(each, kernel_map.inputs.device) for each in (upstream, features))
+    return write_rows(internal.pool_gradient(passed, rows, how, kernel_map), features)
 
 
 @operator
@@ -201,7 +251,7 @@ def pool_items(
     """Take the maximum or the mean over each batch item."""
     check_rows(features, indices)
     sites = find(indices, grid, device)
-    return write_rows(_layers.pool_items(sites, read_rows(features, sites.device), how), features)
+    return write_rows(internal.pool_items(read_rows(features, sites.device), how, sites), features)
 
 
 @shapes_of("pool_items")
@@ -217,7 +267,7 @@ def pool_items_backward(
     check_rows(features, indices)
     sites = find(indices, grid, device)
     passed, rows = read_rows(upstream, sites.device), read_rows(features, sites.device)
-    return write_rows(_layers.item_gradient(sites, passed, rows, how), features)
+    return write_rows(internal.item_gradient(passed, rows, how, sites), features)
 
 
 def _register_pool(
@@ -225,8 +275,8 @@ def _register_pool(
 ) -> None:
     """Give a gradient to a pool whose features and `how` are followed by so many `tensors`."""
 
-    def save(ctx: Context, inputs: Arguments, output: Tensor) -> None:
-        ctx.save_for_backward(inputs[0], *inputs[2 : 2 + tensors])
+    def setup(ctx: Context, inputs: Arguments, output: Tensor) -> None:
+        save(ctx, inputs[0], *inputs[2 : 2 + tensors])
         ctx.settings = inputs[1], *inputs[2 + tensors :]
 
     def gradients(ctx: Context, upstream: Tensor) -> Gradients:
@@ -234,7 +284,7 @@ def _register_pool(
         nothing = [None] * (len(ctx.needs_input_grad) - 1)
         return backward(upstream, features, how, *indices, *rest), *nothing
 
-    register_gradients(forward, save, gradients)
+    register_gradients(forward, setup, gradients)
     shapes_of(backward.__name__)(lambda _, features, *__: features.new_empty(features.shape))
 
 
@@ -256,7 +306,7 @@ def normalize(
     """Normalise and activate. Also return the five numbers that a `Norm` has for each channel."""
     rows = read_rows(features, kernel_device(device or None, features))
     scale, shift, centre, spread = (
-        maybe_array(t, rows.device) for t in (weight, bias, mean, variance)
+        None if t is None else read_rows(t, rows.device) for t in (weight, bias, mean, variance)
     )
     norm = Norm.of(rows, scale, shift, centre, spread, eps)
     statistics = as_tensor(xp.stack(norm[:5]), features.device)
@@ -296,7 +346,7 @@ def _(upstream: Tensor, features: Tensor, *_: object) -> tuple[Tensor, Tensor]:
 def _save_norm(ctx: Context, inputs: Arguments, output: tuple[Tensor, Tensor]) -> None:
     features, _, _, mean, _, _, slope, device = inputs
     ctx.mark_non_differentiable(output[1])
-    ctx.save_for_backward(features, output[1], None if slope == LINEAR else output[0])
+    save(ctx, features, output[1], None if slope == LINEAR else output[0])
     ctx.settings = mean is None, slope, device
 
 
@@ -312,39 +362,3 @@ register_gradients(normalize, _save_norm, _norm_gradients)
 def _channel_table(features: Tensor, rows: int) -> Tensor:
     dtype = torch.promote_types(features.dtype, torch.float32)
     return features.new_empty(rows, features.shape[1], dtype=dtype)
-
-
-def _read(features: Tensor, indices: Tensor, step: Step, as_halves: bool = False) -> Array:
-    check_rows(features, indices)
-    return (_halves.read if as_halves else read_rows)(features, step.inputs.device)
-
-
-def _sides(step: Step, numbers: Sequence[int], kind: str) -> _layers.Sides:
-    if kind == "submanifold" and step.inputs.offsets is not None:
-        return in_blocks(step.inputs, step.pairs, tuple(numbers))
-    return step
-
-
-def _filters(weight: Tensor, rows: Array, step: Step) -> Array:
-    """Return the weight as ``(out, taps, in / groups)``, having checked what kernels assume."""
-    (outputs, *size, depth), inputs = weight.shape, rows.shape[1]
-    taps, groups = len(step.pairs.starts) - 1, inputs // max(depth, 1)
-    if (
-        math.prod(size) != taps
-        or not groups * depth == inputs > 0
-        or outputs % groups
-        or not outputs
-    ):
-        raise ValueError(
-            f"a weight of shape {tuple(weight.shape)} does not fit {taps} taps on {inputs} channels"
-        )
-    if rows.dtype.itemsize == 2:
-        return reshaped(_halves.read(weight, rows.device), outputs, taps, depth)
-    return reshaped(as_float(as_array(weight, rows.device), rows.dtype), outputs, taps, depth)
-
-
-def _per_channel(tensor: Tensor | None, rows: Array, channels: int) -> Array | None:
-    if tensor is not None and tensor.shape != (channels,):
-        raise ValueError(f"bias has shape {tuple(tensor.shape)}; expected ({channels},)")
-    dtype = np.promote_types(rows.dtype, np.float32)
-    return None if tensor is None else as_float(as_array(tensor, rows.device), dtype)

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from ..nn.internal import LINEAR
 from . import _operators
-from ._bridge import error_context, is_traced
+from ._dispatch import is_traced
+from ._errors import error_context
 from ._module import SparseModule
 from ._tensor import SparseConvTensor
 
@@ -168,7 +169,7 @@ class ToDense(SparseModule):
         Parameters
         ----------
         input
-            2-D or 3-D.
+            With any number of spatial axes.
 
         Returns
         -------
@@ -218,7 +219,7 @@ class AddTable(SparseModule):
             If the sites differ.
         """
         first, *others = _aligned(self, input)
-        return input[0].replace_feature(sum(others, first))
+        return input[0].replace_feature(sum(others, first) if others else first.clone())
 
 
 class JoinTable(SparseModule):

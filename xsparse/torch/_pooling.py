@@ -6,34 +6,35 @@ from collections.abc import Hashable
 
 from torch import Tensor
 
-from ..nn.internal import PerAxis, pool_geometry
+from ..nn.internal import PerAxis, documented_like
 from . import _operators
-from ._bridge import error_context
-from ._module import SparseModule, WindowModule, snapshot_of
+from ._conventions import ConvAlgo
+from ._errors import error_context
+from ._module import SparseModule, WindowModule, layer_sites, snapshot_of
 from ._tensor import SparseConvTensor
 
 
 class WindowPool(WindowModule):
-    """The maximum or mean of the stored sites in each window."""
+    """The maximum or mean of the stored sites in each window, in one to four dimensions."""
 
-    _how: str
+    _is_mean: bool
 
     def __init__(
         self,
-        kernel_size: PerAxis,
-        stride: PerAxis | None = None,
+        ndim: int,
+        kernel_size: PerAxis = 3,
+        stride: PerAxis | None = 1,
         padding: PerAxis = 0,
         dilation: PerAxis = 1,
         indice_key: Hashable = None,
+        subm: bool = False,
         algo: object = None,
         record_voxel_count: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(indice_key, record_voxel_count, name)
+        window = kernel_size, kernel_size if stride is None else stride, padding, dilation
         with error_context(type(self).__name__):
-            self._geometry = pool_geometry(self.ndim, kernel_size, stride, padding, dilation)
-        window = self._geometry.window
-        self.kernel_size, self.stride, self.padding, self.dilation = map(list, window)
+            super().__init__(ndim, window, subm, indice_key, algo, record_voxel_count, name)
 
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
         """Pool the stored sites in each window.
@@ -55,19 +56,40 @@ class WindowPool(WindowModule):
         ValueError
             If its grid has other axes, or the kernel does not fit it.
         """
+        clamps = self._conventions.clamps_maximum and not self._is_mean
+        how = "mean" if self._is_mean else "every max" if clamps else "max"
         with error_context(self):
-            way = self._route(input, self._geometry)
-            features = _operators.pool(input.features, self._how, *way.route.arguments())
-        return self._output(input, features, way)
+            sites = layer_sites(input, self._geometry())
+            features = _operators.pool(input.features, how, *sites.arguments())
+        features = features.clamp(min=0) if clamps and self.algo is ConvAlgo.Native else features
+        return self._output(input, features, sites, self.indice_key)
 
     def extra_repr(self) -> str:
-        return f"{self._geometry}{self._describe_key()}"
+        return f"{self._geometry()}{self._describe_key()}"
+
+
+class RankedPool(WindowPool):
+    """The constructor of a pool whose class gives its `ndim`."""
+
+    def __init__(
+        self,
+        kernel_size: PerAxis,
+        stride: PerAxis | None = None,
+        padding: PerAxis = 0,
+        dilation: PerAxis = 1,
+        indice_key: Hashable = None,
+        algo: object = None,
+        record_voxel_count: bool = False,
+        name: str | None = None,
+    ) -> None:
+        window = kernel_size, stride, padding, dilation
+        super().__init__(self.ndim, *window, indice_key, False, algo, record_voxel_count, name)
 
 
 class GlobalPool(SparseModule):
     """The maximum or mean of the stored sites of each batch item."""
 
-    _how: str
+    is_mean: bool
 
     def forward(self, input: SparseConvTensor) -> Tensor:
         """Pool the stored sites of each batch item.
@@ -75,7 +97,7 @@ class GlobalPool(SparseModule):
         Parameters
         ----------
         input
-            2-D or 3-D.
+            With any number of spatial axes.
 
         Returns
         -------
@@ -92,11 +114,11 @@ class GlobalPool(SparseModule):
         Time and memory follow the features.
         """
         with error_context(self):
-            sites = snapshot_of(input)
-            return _operators.pool_items(input.features, self._how, *sites)
+            sites, how = snapshot_of(input), "mean" if self.is_mean else "max"
+            return _operators.pool_items(input.features, how, *sites)
 
 
-class SparseMaxPool3d(WindowPool):
+class SparseMaxPool3d(RankedPool):
     """`xs.nn.max_pool3d` as a module. Its rows come out sorted.
 
     Parameters
@@ -119,7 +141,7 @@ class SparseMaxPool3d(WindowPool):
 
     Notes
     -----
-    A call costs what `xs.nn.max_pool3d` does, and a gather of the rows if they are not sorted.
+    A call costs what its `xs.nn` function does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -127,33 +149,12 @@ class SparseMaxPool3d(WindowPool):
     [2, 2, 2]
     """
 
-    ndim, _how = 3, "max"
+    ndim, _is_mean = 3, False
 
 
-class SparseMaxPool2d(WindowPool):
+@documented_like(SparseMaxPool3d)
+class SparseMaxPool2d(RankedPool):
     """`xs.nn.max_pool2d` as a module. Its rows come out sorted.
-
-    Parameters
-    ----------
-    kernel_size, stride, padding, dilation
-        One integer, or one for each spatial axis. The stride is the kernel's size by default.
-    indice_key
-        An inverse convolution with the same key undoes this layer.
-    algo
-        Accepted for code written for spconv. It has no effect.
-    record_voxel_count
-        Whether to keep the count that `get_max_num_voxels` returns.
-    name
-        What errors call the layer.
-
-    Raises
-    ------
-    ValueError
-        If a setting is out of range.
-
-    Notes
-    -----
-    A call costs what `xs.nn.max_pool2d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -161,33 +162,12 @@ class SparseMaxPool2d(WindowPool):
     [2, 2]
     """
 
-    ndim, _how = 2, "max"
+    ndim, _is_mean = 2, False
 
 
-class SparseAvgPool3d(WindowPool):
+@documented_like(SparseMaxPool3d)
+class SparseAvgPool3d(RankedPool):
     """`xs.nn.avg_pool3d` as a module. Its rows come out sorted.
-
-    Parameters
-    ----------
-    kernel_size, stride, padding, dilation
-        One integer, or one for each spatial axis. The stride is the kernel's size by default.
-    indice_key
-        An inverse convolution with the same key undoes this layer.
-    algo
-        Accepted for code written for spconv. It has no effect.
-    record_voxel_count
-        Whether to keep the count that `get_max_num_voxels` returns.
-    name
-        What errors call the layer.
-
-    Raises
-    ------
-    ValueError
-        If a setting is out of range.
-
-    Notes
-    -----
-    A call costs what `xs.nn.avg_pool3d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -195,33 +175,12 @@ class SparseAvgPool3d(WindowPool):
     [2, 2, 2]
     """
 
-    ndim, _how = 3, "mean"
+    ndim, _is_mean = 3, True
 
 
-class SparseAvgPool2d(WindowPool):
+@documented_like(SparseMaxPool3d)
+class SparseAvgPool2d(RankedPool):
     """`xs.nn.avg_pool2d` as a module. Its rows come out sorted.
-
-    Parameters
-    ----------
-    kernel_size, stride, padding, dilation
-        One integer, or one for each spatial axis. The stride is the kernel's size by default.
-    indice_key
-        An inverse convolution with the same key undoes this layer.
-    algo
-        Accepted for code written for spconv. It has no effect.
-    record_voxel_count
-        Whether to keep the count that `get_max_num_voxels` returns.
-    name
-        What errors call the layer.
-
-    Raises
-    ------
-    ValueError
-        If a setting is out of range.
-
-    Notes
-    -----
-    A call costs what `xs.nn.avg_pool2d` does, and a gather of the rows if they are not sorted.
 
     Examples
     --------
@@ -229,7 +188,7 @@ class SparseAvgPool2d(WindowPool):
     [2, 2]
     """
 
-    ndim, _how = 2, "mean"
+    ndim, _is_mean = 2, True
 
 
 class SparseGlobalMaxPool(GlobalPool):
@@ -247,7 +206,7 @@ class SparseGlobalMaxPool(GlobalPool):
     [[1.0]]
     """
 
-    _how = "max"
+    is_mean = False
 
 
 class SparseGlobalAvgPool(GlobalPool):
@@ -265,4 +224,4 @@ class SparseGlobalAvgPool(GlobalPool):
     [[1.0]]
     """
 
-    _how = "mean"
+    is_mean = True

@@ -10,13 +10,14 @@ from torch.nn import BatchNorm1d, LeakyReLU, Module, ReLU
 
 from ..nn.internal import LINEAR
 from ._convolution import SparseConvolution
+from ._dispatch import is_eager
 from ._module import SparseModule, has_forward_of
 from ._pointwise import SparseBatchNorm, SparseReLU, normalize
+from ._private import children, has_hooks
 from ._tensor import SparseConvTensor
 
 _Kind = TypeVar("_Kind", bound=Module)
 _NORMS = BatchNorm1d, SparseBatchNorm
-_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 
 
 class _Container(SparseModule):
@@ -48,16 +49,16 @@ class _Container(SparseModule):
             If the name is taken.
         """
         name = str(len(self)) if name is None else name
-        if name in self._modules:
+        if name in children(self):
             raise ValueError(f"{type(self).__name__} already has a module named {name!r}")
         self.add_module(name, module)
         return self
 
     def __len__(self) -> int:
-        return len(self._modules)
+        return len(children(self))
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._modules.values())
+        return iter(children(self).values())
 
     def __getitem__(self, index: int) -> Any:
         return list(self)[index]
@@ -102,7 +103,7 @@ class SparseSequential(_Container):
         object
             The last module's output, or `input` if there are no modules.
         """
-        names, modules, done = list(self._modules), list(self), 0
+        names, modules, done = list(children(self)), list(self), 0
         while done < len(modules):
             try:
                 input, count = self._run_some(input, modules[done : done + 3])
@@ -115,8 +116,16 @@ class SparseSequential(_Container):
     def _run_some(self, x: object, modules: list[Any]) -> tuple[object, int]:
         """Run the first module and those that fuse with it. Return the result, and how many ran."""
         first = modules[0]
+        if (
+            self._conventions.skips_dense_layers_without_rows
+            and isinstance(x, SparseConvTensor)
+            and not takes_sparse(first)
+            and is_eager()
+            and not len(x.indices)
+        ):
+            return x, 1
         is_convolution = (
-            isinstance(first, SparseConvolution) and first._can_fuse() and not _has_hooks(first)
+            isinstance(first, SparseConvolution) and first._can_fuse() and not has_hooks(first)
         )
         if not isinstance(x, SparseConvTensor) or not (is_convolution or _is_plain(first, *_NORMS)):
             return _run_one(x, first), 1
@@ -162,6 +171,8 @@ class ConcatTable(_Container):
         list
             Their outputs, in order.
         """
+        if self._conventions.branches_take_whole_tensor:
+            return [module(input) for module in self]
         return [_run_one(input, module) for module in self]
 
 
@@ -178,12 +189,7 @@ def _run_one(x: object, module: Module) -> object:
 
 def _is_plain(module: Module, *kinds: type[_Kind]) -> TypeGuard[_Kind]:
     """Tell whether a module does just what one of `kinds` does, with nobody watching."""
-    return any(has_forward_of(module, kind) for kind in kinds) and not _has_hooks(module)
-
-
-def _has_hooks(module: Module) -> bool:
-    shared = torch.nn.modules.module
-    return any(getattr(module, hooks) or getattr(shared, f"_global{hooks}") for hooks in _HOOKS)
+    return any(has_forward_of(module, kind) for kind in kinds) and not has_hooks(module)
 
 
 def _can_fold(x: SparseConvTensor, convolution: SparseConvolution, norm: Module) -> bool:

@@ -2,36 +2,32 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import operator
 from collections.abc import Hashable, Sequence
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
 
+import array_api as xp
 from array_api.extend import DeviceLike
 
 from ..nn.internal import check_input, on_sites
 from ..sparse import CooArray
-from . import _operators, _sites
-from ._bridge import as_array, as_tensor, check_home, equal, error_context, is_eager, untraced
-from ._routes import Route, Snapshot
+from . import _operators
+from ._bridge import as_array, as_tensor, check_home, kernel_device
+from ._conventions import Conventions
+from ._dispatch import are_plain, is_eager, untraced
+from ._errors import error_context
+from ._indice_data import IndiceData
+from ._indices import IndexedSites, Snapshot, check_form, check_rows, find, same
 
 _FLOATS = torch.float16, torch.bfloat16, torch.float32, torch.float64
 
 
-class Partner(NamedTuple):
-    """What a layer leaves under its `indice_key`: its route, and the indices that users see."""
-
-    route: Route
-    indices: Tensor
-    out_indices: Tensor
-
-
 class SparseConvTensor:
-    """Features at the sites of a batch of 2-D or 3-D grids, as in spconv.
+    """Features at the sites of a batch of grids of one to four axes, as in spconv.
 
     Parameters
     ----------
@@ -69,8 +65,7 @@ class SparseConvTensor:
     torch.Size([1, 4, 8, 8, 8])
     """
 
-    _ranks: ClassVar[tuple[int, ...]] = 2, 3
-    _allows_duplicates: ClassVar[bool] = False
+    _conventions: ClassVar[Conventions] = Conventions()
 
     def __init__(
         self,
@@ -80,7 +75,7 @@ class SparseConvTensor:
         batch_size: int,
         grid: Tensor | None = None,
         voxel_num: Tensor | None = None,
-        indice_dict: dict[Hashable, Partner] | None = None,
+        indice_dict: dict[Hashable, IndiceData] | None = None,
         benchmark: bool = False,
         permanent_thrust_allocator: bool = False,
         enable_timer: bool = False,
@@ -88,17 +83,26 @@ class SparseConvTensor:
         *,
         device: DeviceLike | None = None,
     ) -> None:
+        trusts = self._conventions.trusts_sites
+        integer: Any = int if trusts else operator.index
         with error_context("SparseConvTensor"):
-            _check_features(features)
+            if not isinstance(features, Tensor) or (trusts and features.ndim != 2):
+                given = tuple(features.shape) if isinstance(features, Tensor) else type(features)
+                raise TypeError(f"features must be a tensor of (rows, channels), got {given}")
             self._features, self._indices = features, indices
-            self.batch_size, *self.spatial_shape = map(operator.index, (batch_size, *spatial_shape))
-            self._choose_device(device)
-            self._snapshot()
+            self.batch_size, *self.spatial_shape = map(integer, (batch_size, *spatial_shape))
+            # A compiled graph leaves the default open, for its operators to look up when they run.
+            is_open = torch.compiler.is_compiling() and isinstance(device, str | None)
+            self._device = str(device or "") if is_open else _device_name(device, features)
+            self._latest: Snapshot | None = None
+            check_form(indices, (self.batch_size, *self.spatial_shape))
+            self._check()
         self.grid, self.voxel_num, self.indice_dict = grid, voxel_num, dict(indice_dict or {})
+        self.benchmark, self.force_algo = benchmark, force_algo
 
     @classmethod
     @untraced
-    def from_coo(cls, x: CooArray) -> SparseConvTensor:
+    def from_coo(cls, x: CooArray, *, copy: bool = True) -> SparseConvTensor:
         """Make a tensor of a grid from `xs.nn`, whose layers run on the device of that grid.
 
         The features are on the CPU, unless the grid is on a GPU that PyTorch can use.
@@ -107,12 +111,13 @@ class SparseConvTensor:
         ----------
         x
             COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
+        copy
+            If False, the features share the memory of ``x.values``, unless they move to the CPU.
 
         Returns
         -------
         SparseConvTensor
-            It shares the rulebooks of `x`. Its features share the memory of ``x.values``, unless
-            they have to move to the CPU.
+            It shares the rulebooks of `x`.
 
         Raises
         ------
@@ -123,7 +128,7 @@ class SparseConvTensor:
 
         Notes
         -----
-        Time and memory follow the sites, and the features too if they move.
+        Time and memory follow the sites, and the features too if they are copied.
 
         Examples
         --------
@@ -134,8 +139,10 @@ class SparseConvTensor:
         values = check_input(x).values
         # Earlier releases have another SYCL runtime than ours.
         is_shared = x.device.is_gpu and torch.__version__ >= "2.13" and torch.xpu.is_available()
+        is_copied = copy and (is_shared or x.device.kind == "cpu")  # Otherwise they move.
+        values = xp.asarray(values, copy=True) if is_copied else values
         features = as_tensor(values, torch.device("xpu" if is_shared else "cpu"))
-        indices = _sites.Sites(x._pattern, features.device).publish()
+        indices = IndexedSites(x._pattern, features.device).publish()
         items, *extents = x._pattern.grid
         return cls(features, indices, extents, items, device=x.device)
 
@@ -177,6 +184,10 @@ class SparseConvTensor:
         """A row per site. To change them, use `replace_feature`."""
         return self._features
 
+    @features.setter
+    def features(self, features: Tensor) -> None:
+        raise ValueError("features cannot be assigned; use x = x.replace_feature(features)")
+
     @property
     def indices(self) -> Tensor:
         """Each row's batch item and coordinates. If they change, layers check them again."""
@@ -204,9 +215,26 @@ class SparseConvTensor:
         SparseConvTensor
             It holds `feature` itself, and takes constant time and memory.
         """
-        tensor = copy.copy(self)
+        tensor = object.__new__(type(self))
+        tensor.__dict__.update(self.__dict__)
         tensor._features, tensor.spatial_shape = feature, list(self.spatial_shape)
+        tensor.indice_dict = dict(self.indice_dict)
         return tensor
+
+    def find_indice_pair(self, key: Hashable) -> IndiceData | None:
+        """Look up what an earlier layer left under its key.
+
+        Parameters
+        ----------
+        key
+            That layer's `indice_key`.
+
+        Returns
+        -------
+        IndiceData or None
+            Its indices, geometry and pairs, under spconv's names.
+        """
+        return self.indice_dict.get(key)
 
     def shadow_copy(self) -> SparseConvTensor:
         """Return another tensor with the same parts.
@@ -282,8 +310,8 @@ class SparseConvTensor:
         """
         with error_context("SparseConvTensor.dense"):
             self._check()
-        items, *extents = self._extents()
-        item, *where = self.indices.long().unbind(1)
+        items, *extents = map(int, (self.batch_size, *self.spatial_shape))
+        item, *where = self.indices.to(torch.int64, copy=True).unbind(1)  # Autograd keeps them.
         channels = self._features.shape[1]
         if channels_first:
             dense = self._features.new_zeros(items, channels, *extents)
@@ -294,15 +322,19 @@ class SparseConvTensor:
         return dense
 
     @untraced
-    def to_coo(self) -> CooArray:
+    def to_coo(self, *, copy: bool = True) -> CooArray:
         """Return the grid for `xs.nn`, sorted, and cut off from autograd.
+
+        Parameters
+        ----------
+        copy
+            If False, the values share the memory of the features, if those are on the same device
+            and the rows are sorted.
 
         Returns
         -------
         CooArray
-            On the device of this tensor's layers. Its values share the memory of the features if
-            those are there and the rows are sorted, and are otherwise a copy. bfloat16 becomes
-            float32.
+            On the device of this tensor's layers. bfloat16 becomes float32.
 
         Raises
         ------
@@ -314,8 +346,14 @@ class SparseConvTensor:
         Time and memory follow the rows, and the features too if they are copied.
         """
         with error_context("SparseConvTensor.to_coo"):
-            sites = self._snapshot().sites()
-        values = sites.collect(as_array(self._features, sites.device))
+            sites = find(*self._snapshot())
+        features = self._features
+        rows = as_array(
+            features.float() if features.dtype == torch.bfloat16 else features, sites.device
+        )
+        values = (
+            xp.asarray(rows, copy=True) if copy and sites.order is None else sites.collect(rows)
+        )
         return on_sites(sites.pattern, values, values.dtype)
 
     def __add__(self, other: SparseConvTensor | Tensor) -> SparseConvTensor:
@@ -333,46 +371,41 @@ class SparseConvTensor:
             f"{self.batch_size}, spatial_shape={self.spatial_shape}, device='{self._device}'>"
         )
 
-    def _choose_device(self, device: DeviceLike | None) -> None:
-        # A compiled graph leaves the default open, for its operators to look up when they run.
-        is_open = torch.compiler.is_compiling() and isinstance(device, str | None)
-        self._device = str(device or "") if is_open else _sites.device_name(device, self._features)
-        self._latest: Snapshot | None = None
-
-    def _extents(self) -> tuple[int, ...]:
-        return (int(self.batch_size), *[int(extent) for extent in self.spatial_shape])
-
-    def _moved(self, features: Tensor, indices: Tensor, snapshot: Snapshot) -> Self:
-        """Return a layer's output."""
-        tensor = copy.copy(self)
-        tensor._features, tensor._indices, tensor._latest = features, indices, snapshot
-        tensor.spatial_shape = list(snapshot.grid[1:])
-        return tensor
-
     def _snapshot(self) -> Snapshot:
         """Return the sites as they are now, checked anew if the user has changed them."""
-        features, indices = self._features, self._indices
-        grid, latest = self._extents(), self._latest
-        _check_features(features)
-        check_home(features)
-        _sites.check_form(indices, grid, self._ranks)
-        if not (is_eager() and latest and latest.grid == grid and equal(latest.indices, indices)):
-            checked = _operators.snapshot(indices, grid, self._device, self._allows_duplicates)
-            latest = Snapshot(checked, grid, self._device)
-        if is_eager():
-            _sites.check_rows(features, indices)
+        features, indices, latest = self._features, self._indices, self._latest
+        grid, has_values = tuple(map(int, (self.batch_size, *self.spatial_shape))), is_eager()
+        if not isinstance(features, Tensor) or features.dtype not in _FLOATS:
+            given = features.dtype if isinstance(features, Tensor) else type(features).__name__
+            raise TypeError(
+                f"features must be a float16, bfloat16, float32 or float64 tensor, got {given}"
+            )
+        if features.ndim != 2 or (has_values and features.shape[1] == 0):
+            raise ValueError(
+                f"features has shape {tuple(features.shape)}; expected (rows, channels)"
+            )
+        if not (has_values and latest and latest.grid == grid and same(latest.indices, indices)):
+            check_home(features)
+            check_form(indices, grid)
+            latest = take_snapshot(indices, grid, self._device, self._conventions.trusts_sites)
+        if has_values:
+            check_rows(features, indices)
             self._latest = latest
         return latest
 
     def _check(self) -> None:
         """Raise if the parts no longer agree."""
-        self._snapshot()
+        if not self._conventions.trusts_sites:
+            self._snapshot()
 
     def _aligned_features(self, other: SparseConvTensor) -> Tensor:
         """Return the features of `other`, or raise unless its rows are at the same sites."""
+        if self._conventions.trusts_sites:
+            return other._features
         ours, theirs = self._snapshot(), other._snapshot()
         if ours.grid != theirs.grid or not (
-            self._indices is other._indices or equal(ours.indices, theirs.indices)
+            self._indices is other._indices
+            or same(ours.indices, theirs.indices.to(ours.indices.dtype))
         ):
             raise ValueError(
                 f"the tensors need the same sites in the same order, but have {len(ours.indices)} "
@@ -382,11 +415,19 @@ class SparseConvTensor:
         return other._features
 
 
-def _check_features(features: Tensor) -> None:
-    if not isinstance(features, Tensor) or features.dtype not in _FLOATS:
-        given = features.dtype if isinstance(features, Tensor) else type(features).__name__
-        raise TypeError(
-            f"features must be a float16, bfloat16, float32 or float64 tensor, got {given}"
-        )
-    if features.ndim != 2 or (is_eager() and features.shape[1] == 0):
-        raise ValueError(f"features has shape {tuple(features.shape)}; expected (rows, channels)")
+def take_snapshot(
+    indices: Tensor,
+    grid: tuple[int, ...],
+    device: str,
+    allows_duplicates: bool = False,
+    earlier: Tensor | None = None,
+) -> Snapshot:
+    """Check indices, and copy them out of the user's reach."""
+    is_private = are_plain([indices])
+    copy = _operators.snapshot(indices, grid, device, allows_duplicates, is_private, earlier)
+    return Snapshot(copy, grid, device)
+
+
+@untraced
+def _device_name(device: DeviceLike | None, features: Tensor) -> str:
+    return str(kernel_device(device, features))

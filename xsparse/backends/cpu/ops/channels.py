@@ -45,6 +45,11 @@ def plain_scale_channels(
     return out if slope == 1 else plain_activate(split, out, out, slope)
 
 
+@implements(channels.widen_bfloats)
+def plain_widen_bfloats(_: Split, bits: Buffer) -> Buffer:
+    return np.asarray(bits.astype(np.uint32) << 16).view(np.float32)
+
+
 @implements(channels.activate, work=lambda rows, *_: 2 * rows.size)
 def activate(split: Split, rows: Buffer, gate: Buffer, slope: float) -> Buffer:
     out = empty(rows.shape, rows.dtype)
@@ -73,15 +78,24 @@ def scale_channels(
     return out
 
 
-@implements(channels.convert_halves, work=lambda values: 2 * values.size)
+@implements(
+    channels.convert_halves,
+    # Without the instruction, LLVM calls a library that we do not link.
+    when=lambda _: target.has("f16c") or target.TRIPLE.startswith(("aarch64", "arm64")),
+    work=lambda values: 2 * values.size,
+)
 def convert_halves(split: Split, values: Buffer) -> Buffer:
-    if not (target.has("f16c") or target.TRIPLE.startswith(("aarch64", "arm64"))):
-        # Without the instruction, LLVM calls a library that we do not link.
-        return NotImplemented  # type: ignore[no-any-return]
     widens = values.dtype == np.float16
     out = empty(values.shape, np.float32 if widens else np.float16)
     halves, singles = (values, out) if widens else (out, values)
     _convert(values.size, split.step(8), halves.view(np.uint16), singles, widens)
+    return out
+
+
+@implements(channels.widen_bfloats, work=lambda bits: 2 * bits.size)
+def widen_bfloats(split: Split, bits: Buffer) -> Buffer:
+    out = empty(bits.shape, np.float32)
+    _shift(bits.size, split.step(8), bits, out.view(np.uint32))
     return out
 
 
@@ -182,3 +196,9 @@ def _convert(
     else:
         for i in range(start, stop):
             _round(halves, singles, i)
+
+
+@Loop
+def _shift(chunk: int, start: int, stop: int, bits: Pointer, out: Pointer) -> None:
+    for i in range(start, stop):
+        out[i] = bits[i] << 16

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,10 @@ from .channels import activated, boxed
 from .ordering import lower_bound
 
 _ROWS = 6  # With a panel of two vectors, this fills sixteen registers.
-_LEAST_TILE = 512  # Sites that repay the copy of a panel.
+_MIN_TILE_SIZE = 512  # Sites that repay the copy of a panel.
+MAX_CHUNK_PRODUCTS = 2**29  # Multiply-adds, which take a core some tens of milliseconds.
+_MAX_CHUNK_STEPS = 2**24
+FLOATS = np.float32, np.float64
 
 
 class Strides(NamedTuple):
@@ -38,6 +42,14 @@ class Strides(NamedTuple):
     group: int
     input: int
     output: int
+
+    @classmethod
+    def of(cls, weights: Buffer, outputs_first: bool, groups: int) -> Strides:
+        """Return those of contiguous weights."""
+        _, middle, last = weights.shape
+        if outputs_first:
+            return cls(tap=last, group=weights.size // groups, input=1, output=middle * last)
+        return cls(tap=middle * last, group=last // groups, input=last, output=1)
 
 
 @implements(convolution.gather_multiply_add)
@@ -62,72 +74,38 @@ def plain_gather_multiply_add(
     return out
 
 
-def pair_work(pairs: Pairs[Buffer], inputs: int, outputs: int) -> int:
-    """Estimate the work of a pass over pairs, between so many channels."""
-    return pairs.sources.size * (inputs + outputs + 16) // 8
-
-
-def _products(x: Buffer, weights: Buffer, _: object, pairs: Pairs[Buffer], *__: object) -> int:
-    return pair_work(pairs, x.shape[1], weights.shape[2])
-
-
-def filter_work(filters: Buffer, pairs: Pairs[Buffer]) -> int:
-    """Estimate the work of a pass over pairs and over ``(out, taps, in)`` weights.
+def layer_work(pairs: Pairs[Buffer], weights: int) -> int:
+    """Estimate the work of a pass over pairs and over so many weights.
 
     A network makes many such calls, and NumPy's products would wake a third pool of threads beside
     ours and PyTorch's. So all but the smallest count as large.
     """
-    return 16 * pair_work(pairs, filters.shape[2], filters.shape[0]) + 4 * filters.size
-
-
-@implements(convolution.gather_multiply_add, work=_products)
-def gather_multiply_add(
-    split: Split,
-    features: Buffer,
-    weights: Buffer,
-    bias: Buffer | None,
-    pairs: Pairs[Buffer],
-    sites: int,
-) -> Buffer:
-    return convolve_activated(split, features, weights, bias, pairs, sites, 1.0)
-
-
-@implements(convolution.convolve_activated, work=_products)
-def convolve_activated(
-    split: Split,
-    features: Buffer,
-    weights: Buffer,
-    bias: Buffer | None,
-    pairs: Pairs[Buffer],
-    sites: int,
-    slope: float,
-) -> Buffer:
-    _, depth, outputs = weights.shape
-    groups = features.shape[1] // depth
-    strides = Strides(tap=depth * outputs, group=outputs // groups, input=outputs, output=1)
-    return convolve(split, features, weights, strides, groups, bias, pairs, (sites, outputs), slope)
+    channels = 2 * math.isqrt(weights // (len(pairs.starts) - 1))
+    return 2 * pairs.sources.size * (channels + 16) + 4 * weights
 
 
 @implements(
-    convolution.convolve_filters,
-    work=lambda _, filters, __, pairs, *___: filter_work(filters, pairs),
+    convolution.convolve,
+    dtypes=FLOATS,
+    work=lambda _rows, weights, _layout, _bias, pairs, *_: layer_work(pairs, weights.size),
 )
-def convolve_filters(
+def convolve(
     split: Split,
     features: Buffer,
-    filters: Buffer,
+    weights: Buffer,
+    outputs_first: bool,
     bias: Buffer | None,
     pairs: Pairs[Buffer],
     sites: int,
     slope: float,
 ) -> Buffer:
-    outputs, taps, depth = filters.shape
+    outputs, depth = weights.shape[::2] if outputs_first else weights.shape[:0:-1]
     groups = features.shape[1] // depth
-    strides = Strides(tap=depth, group=filters.size // groups, input=1, output=taps * depth)
-    return convolve(split, features, filters, strides, groups, bias, pairs, (sites, outputs), slope)
+    strides, shape = Strides.of(weights, outputs_first, groups), (sites, outputs)
+    return convolve_strided(split, features, weights, strides, groups, bias, pairs, shape, slope)
 
 
-def convolve(
+def convolve_strided(
     split: Split,
     features: Buffer,
     weights: Buffer,
@@ -142,14 +120,16 @@ def convolve(
     (sites, outputs), inputs, dtype = shape, features.shape[1], features.dtype
     depth, width, size = inputs // groups, outputs // groups, dtype.itemsize
     out, bias = empty(shape, dtype), np.zeros(outputs, dtype) if bias is None else bias
-    rulebook = pairs.sources, pairs.targets, np.array(pairs.starts, np.int64), len(pairs.starts) - 1
+    taps = len(pairs.starts) - 1
+    rulebook = pairs.sources, pairs.targets, np.array(pairs.starts, np.int64), taps
     finish = bias, boxed(slope, out), out
     if depth == width == 1:
-        step, row = split.step(2 * outputs * size, minimum=32), Scratch(outputs, dtype)
+        step, row = tile_size(split, 2 * outputs * size, taps * outputs), Scratch(outputs, dtype)
         _depthwise(sites, step, features, groups, weights, *strides[:2], *rulebook, row, *finish)
         return out
     lanes = panel_lanes(width, size)
-    tiles = max(round(sites / split.step(2 * (lanes + depth) * size, minimum=_LEAST_TILE)), 1)
+    step = split.step(2 * (lanes + depth) * size, minimum=_MIN_TILE_SIZE)
+    tiles = max(round(sites / min(step, MAX_CHUNK_PRODUCTS // (taps * depth * lanes) + 1)), 1)
     rows, panels = chunk_count(sites, tiles), chunk_count(width, lanes)
     _convolve(
         tiles * groups * panels if sites else 0,
@@ -161,6 +141,11 @@ def convolve(
         size=size,
     )
     return out
+
+
+def tile_size(split: Split, row_bytes: int, row_steps: int) -> int:
+    """Return the sites in a chunk of a loop that takes so many steps a site, each from memory."""
+    return min(split.step(row_bytes, minimum=32), _MAX_CHUNK_STEPS // row_steps + 1)
 
 
 @functools.cache

@@ -1,9 +1,9 @@
 """The gradients of a convolution. That of its features is a convolution too.
 
 For its weights, each tap's pairs are cut into blocks, by their number alone, and a chunk is one
-block. For a batch of pairs it packs a panel of one side's channels, and sums its outer products
-with a few of the other's at a time, in registers. A tap's blocks are then added in order, unless no
-tap has more than one.
+block, or in a wide layer some of its panels. For a batch of pairs it packs a panel of one side's
+channels, and sums its outer products with a few of the other's at a time, in registers. A tap's
+blocks are then added in order, unless no tap has more than one.
 """
 
 from __future__ import annotations
@@ -21,60 +21,67 @@ from .._jit.emit import Builder, Items, Value, integer, multiply_add, repeat, sp
 from .._memory import Buffer, empty
 from .._rows import copy_row, prefetch_row
 from .convolution import (
+    FLOATS,
+    MAX_CHUNK_PRODUCTS,
     Strides,
     aligned,
-    convolve,
+    convolve_strided,
     copy_vector,
-    filter_work,
-    pair_work,
+    layer_work,
     panel_lanes,
     vector_bytes,
 )
 from .reductions import segment_reduce
 
 _BATCH = 96  # Pairs that are summed in registers. A panel of them stays in the first cache.
-_MOST_BLOCKS = 64  # Beyond one per tap, unless they would be too long. This bounds their memory.
+_MAX_BLOCKS = 64  # Beyond one per tap, unless they would be too long. This bounds their memory.
 _LONGEST_RUN = 256  # Numbers that are added one after another, so that float32 stays accurate.
 
 
-def _products(features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int) -> int:
-    inputs, outputs = features.shape[1], upstream.shape[1]
-    weights: int = (len(pairs.starts) - 1) * inputs * outputs // groups
-    return pair_work(pairs, inputs, outputs) + weights
-
-
-@implements(gradients.weight_gradient, work=_products)
-def weight_gradient(
-    split: Split, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
-) -> Buffer:
-    depth, outputs, taps = features.shape[1] // groups, upstream.shape[1], len(pairs.starts) - 1
-    out = empty((taps, depth, outputs), features.dtype)
-    by_group = out.reshape(taps, depth, groups, -1).swapaxes(1, 2)
-    _outer_products(split, features, upstream, pairs, by_group)
-    return out
-
-
-@implements(gradients.filter_gradient, work=lambda *arguments: 16 * _products(*arguments))
-def filter_gradient(
-    split: Split, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
-) -> Buffer:
-    depth, outputs, taps = features.shape[1] // groups, upstream.shape[1], len(pairs.starts) - 1
-    out = empty((outputs, taps, depth), features.dtype)
-    by_group = out.reshape(groups, -1, taps, depth).transpose(2, 0, 1, 3)
-    _outer_products(split, upstream, features, _swapped(pairs), by_group)
-    return out
-
-
 @implements(
-    gradients.feature_gradient, work=lambda _, filters, pairs, *__: filter_work(filters, pairs)
+    gradients.input_gradient,
+    dtypes=FLOATS,
+    work=lambda _rows, weights, _layout, pairs, *_: layer_work(pairs, weights.size),
 )
-def feature_gradient(
-    split: Split, upstream: Buffer, filters: Buffer, pairs: Pairs[Buffer], sites: int, groups: int
+def input_gradient(
+    split: Split,
+    upstream: Buffer,
+    weights: Buffer,
+    outputs_first: bool,
+    pairs: Pairs[Buffer],
+    sites: int,
+    groups: int,
 ) -> Buffer:
-    _, taps, depth = filters.shape
-    strides = Strides(tap=depth, group=filters.size // groups, input=taps * depth, output=1)
-    shape = sites, groups * depth
-    return convolve(split, upstream, filters, strides, groups, None, _swapped(pairs), shape, 1.0)
+    tap, group, by_input, by_output = Strides.of(weights, outputs_first, groups)
+    strides, back = Strides(tap, group, input=by_output, output=by_input), _swapped(pairs)
+    shape = sites, groups * weights.shape[2 if outputs_first else 1]
+    return convolve_strided(split, upstream, weights, strides, groups, None, back, shape, 1.0)
+
+
+def _work(features: Buffer, upstream: Buffer, _: bool, pairs: Pairs[Buffer], groups: int) -> int:
+    per_tap = features.shape[1] * upstream.shape[1] // groups
+    return 4 * layer_work(pairs, (len(pairs.starts) - 1) * per_tap)
+
+
+@implements(gradients.weight_gradient, dtypes=FLOATS, work=_work)
+def weight_gradient(
+    split: Split,
+    features: Buffer,
+    upstream: Buffer,
+    outputs_first: bool,
+    pairs: Pairs[Buffer],
+    groups: int,
+) -> Buffer:
+    depth, outputs, taps = features.shape[1] // groups, upstream.shape[1], len(pairs.starts) - 1
+    if outputs_first:
+        out = empty((outputs, taps, depth), features.dtype)
+        by_group = out.reshape(groups, -1, taps, depth).transpose(2, 0, 1, 3)
+        _outer_products(split, upstream, features, _swapped(pairs), out, by_group)
+    else:
+        out = empty((taps, depth, outputs), features.dtype)
+        by_group = out.reshape(taps, depth, groups, -1).swapaxes(1, 2)
+        _outer_products(split, features, upstream, pairs, out, by_group)
+    return out
 
 
 def _swapped(pairs: Pairs[Buffer]) -> Pairs[Buffer]:
@@ -82,13 +89,13 @@ def _swapped(pairs: Pairs[Buffer]) -> Pairs[Buffer]:
 
 
 def _outer_products(
-    split: Split, left: Buffer, right: Buffer, pairs: Pairs[Buffer], out: Buffer
+    split: Split, left: Buffer, right: Buffer, pairs: Pairs[Buffer], memory: Buffer, out: Buffer
 ) -> None:
-    """Fill a view as (taps, groups, left channels, right channels), with the last adjacent."""
+    """Fill `out`, a view of `memory` as (taps, groups, left channels, adjacent right channels)."""
     (taps, groups, depth, width), dtype, total = out.shape, out.dtype, pairs.starts[-1]
     is_depthwise = depth == width == 1
     longest = _LONGEST_RUN * (1 if is_depthwise else _BATCH)
-    length = min(max(split.step(128), chunk_count(total, _MOST_BLOCKS)), longest)
+    length = min(max(split.step(128), chunk_count(total, _MAX_BLOCKS)), longest)
     by_tap = [
         range(low, max(high, low + 1), length) for low, high in itertools.pairwise(pairs.starts)
     ]
@@ -105,14 +112,27 @@ def _outer_products(
         lanes = panel_lanes(width, size)
         levels, padded = chunk_count(depth, rows) * rows, chunk_count(width, lanes) * lanes
         batch = Scratch(_BATCH), Scratch(_BATCH * lanes + LINE, dtype, zeroed=True)
-        block = Scratch(levels * groups * padded + LINE, dtype)
-        layout = groups, depth, width, levels, padded
+        panels, per_panel = groups * padded // lanes, max(min(length, total), 1) * levels * lanes
+        parts = chunk_count(panels, MAX_CHUNK_PRODUCTS // per_panel + 1)
+        span = chunk_count(panels, parts)
+        block = Scratch(levels * span * lanes + LINE, dtype)
+        layout = groups, depth, width, levels, padded, parts, span
         strides = (stride // size for stride in sums.strides[:3])
         constants = {"lanes": lanes, "rows": rows, "size": size}
-        _sum(blocks, 1, *sides, *layout, *batch, block, sums, *strides, **constants)
+        _sum(
+            blocks * parts,
+            1,
+            *sides,
+            *layout,
+            *batch,
+            block,
+            memory if is_direct else sums,
+            *strides,
+            **constants,
+        )
     if not is_direct:
         offsets = np.cumsum([0, *map(len, by_tap)], dtype=np.int64)
-        if max(map(len, by_tap)) > _MOST_BLOCKS + 1:
+        if max(map(len, by_tap)) > _MAX_BLOCKS + 1:
             sums = sums.astype(np.float64)
         folded = segment_reduce(split, sums.reshape(blocks, -1), offsets, "sum", sums.dtype.type(0))
         with np.errstate(over="ignore"):
@@ -162,7 +182,7 @@ def _add_panel(
 
 @Loop
 def _sum(
-    block: int,
+    chunk: int,
     start: int,
     stop: int,
     left: Pointer,
@@ -175,6 +195,8 @@ def _sum(
     width: int,
     levels: int,
     padded: int,
+    parts: int,
+    span: int,
     offsets: Pointer,
     panel: Pointer,
     sums: Pointer,
@@ -186,9 +208,12 @@ def _sum(
     rows: int,
     size: int,
 ) -> None:
-    inputs, outputs, pitch = groups * depth, groups * width, groups * padded
+    inputs, outputs, pitch = groups * depth, groups * width, span * lanes
+    # The part's columns, among those of all groups with their padding.
+    block, low = chunk // parts, chunk % parts * pitch
+    high = min(low + pitch, groups * padded)
     own, packed = aligned(sums, size), aligned(panel, size)
-    share = (_BATCH - 1) // (pitch // lanes * (levels // rows)) + 1
+    share = (_BATCH - 1) // (span * (levels // rows)) + 1
     for i in range(levels * pitch):
         sums[own + i] = 0
     for first in range(edges[block], edges[block + 1], _BATCH):
@@ -197,29 +222,31 @@ def _sum(
             offsets[i] = sources[first + i] * inputs
         # The next batch is fetched a few rows at a time, behind the arithmetic.
         ahead, end = first + count, min(first + 2 * _BATCH, edges[block + 1])
-        for group in range(groups):
-            for column in range(0, padded, lanes):
-                for i in range(count):
-                    to = packed + i * lanes
-                    at = targets[first + i] * outputs + group * width + column
-                    if column + lanes <= width:
-                        copy_vector(panel, to, right, at, lanes)
-                    else:
-                        copy_row(address(panel, to), address(right, at), (width - column) * size)
-                for level in range(0, levels, rows):
-                    for pair in range(ahead, min(ahead + share, end)):
-                        prefetch_row(address(left, sources[pair] * inputs), inputs * size)
-                        prefetch_row(address(right, targets[pair] * outputs), outputs * size)
-                    ahead += share
-                    _add_panel(
-                        left, offsets, group * depth + level, (group + 1) * depth - 1,
-                        panel, packed, count,
-                        sums, own + level * pitch + group * padded + column, pitch, lanes, rows,
-                    )  # fmt: skip
-    for group in range(groups):
-        for level in range(depth):
-            to = address(out, block * by_block + group * by_group + level * by_level)
-            copy_row(to, address(sums, own + level * pitch + group * padded), width * size)
+        for place in range(low, high, lanes):
+            group, column = place // padded, place % padded
+            for i in range(count):
+                to = packed + i * lanes
+                at = targets[first + i] * outputs + group * width + column
+                if column + lanes <= width:
+                    copy_vector(panel, to, right, at, lanes)
+                else:
+                    copy_row(address(panel, to), address(right, at), (width - column) * size)
+            for level in range(0, levels, rows):
+                for pair in range(ahead, min(ahead + share, end)):
+                    prefetch_row(address(left, sources[pair] * inputs), inputs * size)
+                    prefetch_row(address(right, targets[pair] * outputs), outputs * size)
+                ahead += share
+                _add_panel(
+                    left, offsets, group * depth + level, (group + 1) * depth - 1,
+                    panel, packed, count,
+                    sums, own + level * pitch + place - low, pitch, lanes, rows,
+                )  # fmt: skip
+    for group in range(low // padded, (high + padded - 1) // padded):
+        begin, finish = max(low, group * padded), min(high, group * padded + width)
+        for level in range(depth if begin < finish else 0):
+            to = block * by_block + group * by_group + level * by_level + begin - group * padded
+            at = own + level * pitch + begin - low
+            copy_row(address(out, to), address(sums, at), (finish - begin) * size)
 
 
 @Loop

@@ -9,6 +9,7 @@ from xsparse.ops import pooling
 
 from .._jit import Loop, Pointer, Split
 from .._memory import Buffer, empty
+from .convolution import tile_size
 from .ordering import lower_bound
 
 
@@ -37,7 +38,8 @@ def _launch(
     is_max: bool,
 ) -> Buffer:
     width, starts = rows.shape[1], np.array(pairs.starts, np.int64)
-    out, step = empty((sites, width), rows.dtype), split.step(4 * width * rows.itemsize, minimum=32)
+    out = empty((sites, width), rows.dtype)
+    step = tile_size(split, 4 * width * rows.itemsize, len(starts) * width)
     loop(sites, step, rows, width, *pairs[:2], starts, len(starts) - 1, is_max, tally, out)
     return out
 

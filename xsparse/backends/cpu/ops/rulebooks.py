@@ -28,9 +28,9 @@ from .ordering import lower_bound, sort_into
 from .scans import running_totals, runs_before
 
 _LANES = 4
-_EXPECTED_PAIRS = (
-    6  # Per site, before the centre: a surface has four. With more, the search reruns.
-)
+_MAX_CHUNK_SEARCHES = 2**23
+# Per site, before the centre: a surface has four. With more, the search reruns.
+_EXPECTED_PAIRS = 6
 # The columns of the table that has a row for each spatial axis. A divisor takes three.
 _SIZE, _PADDING, _DILATION, _OUT_EXTENT, _STRIDE, _EXTENT, _COLUMNS = 0, 1, 2, 3, 4, 7, 10
 
@@ -74,7 +74,8 @@ def plain_window_pairs(
 
 @implements(rulebooks.neighbour_pairs, work=lambda keys, shifts: keys.size * len(shifts))
 def neighbour_pairs(split: Split, keys: Buffer, shifts: tuple[int, ...]) -> Pairs[Buffer]:
-    sites, half, step = len(keys), len(shifts) // 2, split.step(128)
+    sites, half = len(keys), len(shifts) // 2
+    step = min(split.step(128), _MAX_CHUNK_SEARCHES // len(shifts) + 1)
     chunks = chunk_count(sites, step)
     counts, places = empty((len(shifts), chunks), np.int64), empty((half, chunks), np.int64)
     search = keys, sites, np.array(shifts, np.int64), half, chunks, counts, places

@@ -33,13 +33,6 @@ def has_panels(run: Launcher, groups: int, group_outputs: int, *sizes: int) -> b
     return run.plan.name == "groups" and is_wide and max(sizes) < 2**31
 
 
-def plain_panel(name: str, rows: Buffer, group_outputs: int) -> Panel:
-    """Choose the wide panel unless it would add padding, or its sums would not fit in registers."""
-    is_wide = -(-group_outputs // SUB_GROUP_WIDTH) % 2 == 0 and rows.itemsize < 8
-    columns = SUB_GROUP_WIDTH << is_wide
-    return Panel((name, str(columns), build_of(rows)), columns)
-
-
 class Trial(NamedTuple):
     """A small layer whose sums are exact, and fill no tile evenly."""
 
@@ -51,7 +44,7 @@ class Trial(NamedTuple):
     weight_gradient: np.ndarray
 
 
-def half_panel(
+def choose_panel(
     run: Launcher,
     name: str,
     rows: Buffer,
@@ -59,8 +52,8 @@ def half_panel(
     xmx_columns: int,
     is_right: Callable[[Launcher, Panel, Trial], bool],
 ) -> Panel:
-    """Choose the XMX kernel if the device has one that `is_right`, which is asked once."""
-    if width := run.plan.xmx_width:
+    """For halves, choose the XMX kernel if the device has one that `is_right`, asked once."""
+    if rows.itemsize == 2 and (width := run.plan.xmx_width):
         panel = Panel((f"{name}_xmx{width}", build_of(rows)), xmx_columns, width)
         verdicts = _xmx_verdicts.setdefault(run, {})
         if panel not in verdicts:
@@ -78,7 +71,10 @@ def half_panel(
                 )
         if verdicts[panel]:
             return panel
-    return plain_panel(name, rows, group_outputs)
+    # The wide panel, unless it would add padding or its sums would not fit in registers.
+    is_wide = -(-group_outputs // SUB_GROUP_WIDTH) % 2 == 0 and rows.itemsize < 8
+    columns = SUB_GROUP_WIDTH << is_wide
+    return Panel((name, str(columns), build_of(rows)), columns)
 
 
 def _trial(run: Launcher, like: Buffer) -> Trial:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from array_api.backend import Pairs, implements
@@ -10,14 +12,15 @@ from xsparse.ops import convolution
 from .._runtime.buffers import Buffer
 from .._runtime.launch import Launcher, bits, build_of
 from .._runtime.plans import Tiling
-from ._panels import Panel, Trial, half_panel, has_panels, plain_panel
+from .._runtime.words import contiguous
+from ._panels import Panel, Trial, choose_panel, has_panels
 from .channels import widen_halves
 from .reductions import power_of_two
 
 PAIRS_PER_BATCH = 8  # What a sub-group multiplies at once, however few are left.
 _RUN, _XMX_RUN = 4, 16  # Adjacent input channels whose weights a lane reads together.
 _XMX_COLUMNS = 32
-_LEAST_SPAN, _MOST_SPAN = 16, 512
+_MIN_TILE_SIZE, _MAX_TILE_SIZE = 16, 512
 
 
 @implements(convolution.gather_multiply_add)
@@ -29,29 +32,34 @@ def gather_multiply_add(
     pairs: Pairs[Buffer],
     sites: int,
 ) -> Buffer:
-    return convolve_activated(run, features, weights, bias, pairs, sites, 1.0)
+    return convolve(run, features, weights, False, bias, pairs, sites, 1.0)
 
 
-@implements(convolution.convolve_activated)
-def convolve_activated(
+@implements(convolution.convolve)
+def convolve(
     run: Launcher,
     features: Buffer,
     weights: Buffer,
+    outputs_first: bool,
     bias: Buffer | None,
     pairs: Pairs[Buffer],
     sites: int,
     slope: float,
 ) -> Buffer:
+    if outputs_first:
+        weights = transposed(run, weights, axis=1)
     (taps, depth, outputs), inputs = weights.shape, features.shape[1]
     groups = inputs // depth
     if has_panels(run, groups, outputs // groups, features.size, sites * outputs):
-        panel = plain_panel("convolve", features, outputs // groups)
+        panel = choose_panel(run, "convolve", features, outputs // groups, _XMX_COLUMNS, _is_right)
         return _convolve_panels(run, panel, features, weights, bias, pairs, sites, slope)
+    if features.itemsize == 2:
+        features, weights = widen_halves(run, features), widen_halves(run, weights)
     out = run.empty((sites, outputs), features.dtype)
     if not sites:
         return out
     is_narrow = run.plan.name == "groups"
-    tiling, slices = slice_taps(run, pairs, sites, _LEAST_SPAN if is_narrow else None)
+    tiling, slices = slice_taps(run, pairs, sites, _MIN_TILE_SIZE if is_narrow else None)
     filters = weights, taps, depth, outputs, outputs // groups
     finish = bias, bias is not None, bits(slope, out.dtype), slope != 1
     given = features, inputs, *filters, *finish, pairs.sources, pairs.targets, slices
@@ -63,23 +71,11 @@ def convolve_activated(
     return out
 
 
-@implements(convolution.convolve_halves)
-def convolve_halves(
-    run: Launcher,
-    features: Buffer,
-    weights: Buffer,
-    bias: Buffer | None,
-    pairs: Pairs[Buffer],
-    sites: int,
-    slope: float,
-) -> Buffer:
-    groups = features.shape[1] // weights.shape[1]
-    group_outputs = weights.shape[2] // groups
-    if not has_panels(run, groups, group_outputs, features.size, sites * weights.shape[2]):
-        widened = widen_halves(run, features), widen_halves(run, weights)
-        return convolve_activated(run, *widened, bias, pairs, sites, slope)
-    panel = half_panel(run, "convolve", features, group_outputs, _XMX_COLUMNS, _is_right)
-    return _convolve_panels(run, panel, features, weights, bias, pairs, sites, slope)
+def transposed(run: Launcher, weights: Buffer, axis: int) -> Buffer:
+    """Copy weights so that the axes from `axis` on come before the others."""
+    before, after = weights.shape[:axis], weights.shape[axis:]
+    matrix = weights.reshape((math.prod(before), math.prod(after)))
+    return contiguous(run, matrix.mT).reshape((*after, *before))
 
 
 def _is_right(run: Launcher, panel: Panel, trial: Trial) -> bool:
@@ -131,7 +127,7 @@ def _convolve_panels(
 def panel_span(starts: tuple[int, ...], sites: int) -> int:
     """Choose the fewest targets per sub-group that give an average tap a whole batch of pairs."""
     needed = PAIRS_PER_BATCH * sites * (len(starts) - 1) // max(starts[-1], 1)
-    return min(max(power_of_two(needed), _LEAST_SPAN), _MOST_SPAN)
+    return min(max(power_of_two(needed), _MIN_TILE_SIZE), _MAX_TILE_SIZE)
 
 
 def slice_taps(

@@ -11,8 +11,9 @@ from xsparse.ops import gradients
 
 from .._runtime.buffers import Buffer
 from .._runtime.launch import Launcher, build_of
-from ._panels import Panel, Trial, half_panel, has_panels, plain_panel
+from ._panels import Panel, Trial, choose_panel, has_panels
 from .channels import widen_halves
+from .convolution import transposed
 from .reductions import add_up
 
 _PARTIAL_SUMS = 2**22  # Blocks of pairs grow once their sums would be more numbers than this.
@@ -24,24 +25,20 @@ _LEVELS = 16  # The input channels of a sub-group's tile.
 
 @implements(gradients.weight_gradient)
 def weight_gradient(
-    run: Launcher, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
+    run: Launcher,
+    features: Buffer,
+    upstream: Buffer,
+    outputs_first: bool,
+    pairs: Pairs[Buffer],
+    groups: int,
 ) -> Buffer:
-    group_outputs, panel = upstream.shape[1] // groups, None
-    if has_panels(run, groups, group_outputs, features.size, upstream.size):
-        panel = plain_panel("weight_gradient", features, group_outputs)
-    return _sum_blocks(run, panel, features, upstream, pairs, groups)
-
-
-@implements(gradients.weight_gradient_halves)
-def weight_gradient_halves(
-    run: Launcher, features: Buffer, upstream: Buffer, pairs: Pairs[Buffer], groups: int
-) -> Buffer:
-    group_outputs = upstream.shape[1] // groups
-    if not has_panels(run, groups, group_outputs, features.size, upstream.size):
-        widened = widen_halves(run, features), widen_halves(run, upstream)
-        return weight_gradient(run, *widened, pairs, groups)
-    panel = half_panel(run, "weight_gradient", features, group_outputs, _XMX_COLUMNS, _is_right)
-    return _sum_blocks(run, panel, features, upstream, pairs, groups)
+    width, panel = upstream.shape[1] // groups, None
+    if has_panels(run, groups, width, features.size, upstream.size):
+        panel = choose_panel(run, "weight_gradient", features, width, _XMX_COLUMNS, _is_right)
+    elif features.itemsize == 2:
+        features, upstream = widen_halves(run, features), widen_halves(run, upstream)
+    by_tap = _sum_blocks(run, panel, features, upstream, pairs, groups)
+    return transposed(run, by_tap, axis=2) if outputs_first else by_tap
 
 
 def _is_right(run: Launcher, panel: Panel, trial: Trial) -> bool:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from .. import _module, _pointwise, _sequential, _tensor
-from .._bridge import is_eager
-from .._convolution import SparseConvolution
-from .._sequential import takes_sparse
-from .functional import sparse_add
+from ... import _module, _pointwise, _sequential, _tensor
+from ..._convolution import SparseConvolution
+from ..._sequential import takes_sparse
+from ..._union import sparse_add
+from .core import CONVENTIONS
 
 _Size = TypeVar("_Size")
 _Input = TypeVar("_Input", Tensor, _tensor.SparseConvTensor)
@@ -21,17 +21,12 @@ _Input = TypeVar("_Input", Tensor, _tensor.SparseConvTensor)
 class SparseModule(_module.SparseModule):
     """A class of its own, so that a repository that patches it leaves `xsparse.torch` alone."""
 
+    _conventions = CONVENTIONS
     _sparse_unique_name = ""
 
 
 class SparseSequential(_sequential.SparseSequential, SparseModule):
-    """It skips the modules that are not sparse while there are no rows."""
-
-    def _run_some(self, x: object, modules: list[Any]) -> tuple[object, int]:
-        is_empty = isinstance(x, _tensor.SparseConvTensor) and is_eager() and not len(x.indices)
-        if is_empty and not takes_sparse(modules[0]):
-            return x, 1
-        return super()._run_some(x, modules)
+    pass
 
 
 class _KeepsSize:
@@ -59,11 +54,6 @@ class AddTableMisaligned(SparseModule, _KeepsSize):
 
 
 class ConcatTable(_sequential.ConcatTable, SparseModule):
-    """It hands every module the whole tensor."""
-
-    def forward(self, input: object) -> list[Any]:
-        return [module(input) for module in self]
-
     def input_spatial_size(self, out_size: object) -> object:
         return self[0].input_spatial_size(out_size)
 

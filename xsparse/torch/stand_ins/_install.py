@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-_PACKAGE = Path(__file__).with_name("_spconv")
+_PATH = Path(__file__).with_name("path")
 
 
 def install_as_spconv() -> None:
@@ -36,9 +36,9 @@ def install_as_spconv() -> None:
             f"spconv is already imported, from {getattr(found, '__file__', None)}; call "
             "install_as_spconv() before anything imports it, or run python -m xsparse.torch SCRIPT"
         )
-    _put_first(_PACKAGE / "shadowing")
+    _put_first(_PATH / "shadowing")
     if "cumm" not in sys.modules and importlib.util.find_spec("cumm") is None:
-        _put_first(_PACKAGE / "fallback")
+        _put_first(_PATH / "fallback")
     # At once, since a script may put other folders in front.
     importlib.import_module("spconv")
 

@@ -5,19 +5,18 @@ from __future__ import annotations
 import contextlib
 import enum
 import re
-import sys
-from collections.abc import Callable, Mapping
-from importlib.machinery import ModuleSpec
-from types import ModuleType, SimpleNamespace
-from typing import NoReturn, TypeAlias
+from collections.abc import Callable
+from types import ModuleType
+from typing import NoReturn
 
 import torch
 
-from .._module import ConvAlgo
-from .._pointwise import SparseBatchNorm, SparseIdentity, SparseReLU
-from . import conv, core, functional, modules, pool, tensorview, voxels
-
-_Names: TypeAlias = Mapping[str, object]
+from ..._conventions import ConvAlgo
+from ..._indice_data import IndiceData
+from ..._pointwise import SparseBatchNorm, SparseIdentity, SparseReLU
+from ..._union import sparse_add
+from .._publishing import Modules
+from . import core, functional, layers, modules, voxels
 
 
 class AlgoHint(enum.Enum):
@@ -55,8 +54,10 @@ _VERSION = "2.3.8"
 _DEBUGGING = "it leaves out spconv's aids to its own tests and debugging"
 _KERNELS = "its kernels and rulebooks are reached only through the layers"
 _BOXES = "it has no operations on boxes"
-_CONVOLUTIONS = _from(conv, "SparseConv{}d SparseConvTranspose{}d SparseInverseConv{}d SubMConv{}d")
-_POOLS = _from(pool, "SparseMaxPool{}d SparseAvgPool{}d SparseGlobalMaxPool SparseGlobalAvgPool")
+_CONVOLUTIONS = _from(
+    layers, "SparseConv{}d SparseConvTranspose{}d SparseInverseConv{}d SubMConv{}d"
+)
+_POOLS = _from(layers, "SparseMaxPool{}d SparseAvgPool{}d SparseGlobalMaxPool SparseGlobalAvgPool")
 _TABLES = _from(modules, "AddTable ConcatTable JoinTable")
 _MODULES = _from(modules, "SparseModule SparseSequential assign_name_for_sparse_modules") | {
     each.__name__: each for each in (SparseBatchNorm, SparseIdentity, SparseReLU)
@@ -71,7 +72,7 @@ _QUANTISATION = (
     "backend_cfg core fake_q intrinsic intrinsic.qat intrinsic.quantized qmapping quantized"
 )
 
-SPCONV: dict[str, _Names] = {
+MODULES: Modules = {
     "spconv": {
         "__version__": _VERSION,
         "SPCONV_VERSION_NUMBERS": [2, 3, 8],
@@ -115,16 +116,17 @@ SPCONV: dict[str, _Names] = {
     },
     "spconv.pytorch.conv": {
         **(_SHARED | _CONVOLUTIONS),
-        **dict.fromkeys(("SparseConvolution", "SparseConvolutionBase"), conv.SparseConvolution),
+        **dict.fromkeys(("SparseConvolution", "SparseConvolutionBase"), layers.SparseConvolution),
     },
     "spconv.pytorch.cppcore": _absent("get_current_stream torch_tensor_to_tv", _KERNELS),
     "spconv.pytorch.core": {
-        **_from(core, "IndiceData SparseConvTensor expand_nd scatter_nd"),
+        **_from(core, "SparseConvTensor expand_nd scatter_nd"),
+        "IndiceData": IndiceData,
         "ConvAlgo": ConvAlgo,
         "ImplicitGemmIndiceData": type("ImplicitGemmIndiceData", (), {}),  # For isinstance.
     },
     "spconv.pytorch.functional": {
-        **dict.fromkeys(("sparse_add", "sparse_add_hash_based"), functional.sparse_add),
+        **dict.fromkeys(("sparse_add", "sparse_add_hash_based"), sparse_add),
         **_absent("indice_conv indice_inverse_conv indice_subm_conv implicit_gemm", _KERNELS),
         **_absent("indice_maxpool indice_maxpool_implicit_gemm", _KERNELS),
         **_absent("indice_avgpool_implicit_gemm", _KERNELS),
@@ -148,7 +150,7 @@ SPCONV: dict[str, _Names] = {
     },
     "spconv.pytorch.pool": {
         **(_SHARED | _POOLS),
-        **_from(pool, "SparseMaxPool SparseAvgPool SparseGlobalMaxOrAvgPool"),
+        **_from(layers, "SparseMaxPool SparseAvgPool SparseGlobalMaxOrAvgPool"),
     },
     "spconv.pytorch.quantization": {"__getattr__": _no_quantisation},
     **{
@@ -159,21 +161,3 @@ SPCONV: dict[str, _Names] = {
     "spconv.pytorch.tables": _TABLES | _from(modules, "AddTableMisaligned"),
     "spconv.pytorch.utils": _from(voxels, "PointToVoxel gather_features_by_pc_voxel_id"),
 }
-
-CUMM: dict[str, _Names] = {
-    "cumm": {},
-    "cumm.tensorview": {
-        **_from(tensorview, "Tensor from_numpy"),
-        "gemm": SimpleNamespace(Activation=tensorview.Activation),
-    },
-}
-
-
-def publish(tree: Mapping[str, _Names]) -> None:
-    """Put modules in ``sys.modules``, where imports find them. Parents come first."""
-    for path, names in tree.items():
-        module = sys.modules[path] = ModuleType(path, f"xsparse, under the name {path}.")
-        vars(module).update(names, __spec__=ModuleSpec(path, None, is_package=True), __path__=[])
-        parent, _, name = path.rpartition(".")
-        if parent:  # As in spconv, ``__version__`` is both a module and its parent's string.
-            vars(sys.modules[parent]).setdefault(name, module)

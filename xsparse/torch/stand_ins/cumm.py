@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import enum
+from types import SimpleNamespace
 
 from array_api.extend import HostArray
 
-
-class Activation(enum.Enum):
-    """What a convolution may apply to its result."""
-
-    None_ = 0
-    ReLU = 1
-    Sigmoid = 2
-    LeakyReLU = 3
+from .._conventions import Activation
+from ._publishing import Modules
 
 
 class Tensor:
@@ -42,3 +36,13 @@ class Tensor:
 def from_numpy(arr: HostArray) -> Tensor:
     """Wrap an array without copying it."""
     return Tensor(arr)
+
+
+MODULES: Modules = {
+    "cumm": {},
+    "cumm.tensorview": {
+        "Tensor": Tensor,
+        "from_numpy": from_numpy,
+        "gemm": SimpleNamespace(Activation=Activation),
+    },
+}

@@ -1,4 +1,4 @@
-"""Activations and batch normalisation, which treat every site alike, and folding the latter."""
+"""Batch normalisation, and folding it into a convolution."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..sparse import CooArray
 from . import _floats
 from ._floats import LINEAR, Activation, as_float, check_input, per_channel, widened
 from ._mixing import check_may_mix
-from ._vjp import gradient_for, gradient_of, gradients_for, stored_like
+from ._vjp import gradient_of, gradients_for, stored_like
 
 
 @recorded
@@ -243,85 +243,3 @@ def _gradient(upstream: Array, result: CooArray, x: CooArray, **given: Any) -> l
         passed = activate(passed, widened(result.values), slope)
     arguments = x, *(per_channel(name, given[name], x) for name in ("weight", "bias"))
     return gradients_for(arguments, Norm.of(rows, **given).gradients(passed, rows))
-
-
-@recorded
-def relu(x: CooArray) -> CooArray:
-    """Replace negative stored values by zero, keeping every site.
-
-    Parameters
-    ----------
-    x
-        COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
-
-    Returns
-    -------
-    CooArray
-        New values on the coordinates of `x`.
-
-    Raises
-    ------
-    TypeError
-        If `x` is not COO of floats.
-    ValueError
-        If `x` has another layout or a fill value that is not zero.
-
-    Notes
-    -----
-    Time and memory follow the stored values.
-
-    Examples
-    --------
-    >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [0, 1]], [[-2.0], [3.0]], (1, 4, 4, 4, 1))
-    >>> xs.to_numpy(xs.nn.relu(x).values).T
-    array([[0., 3.]])
-    """
-    return leaky_relu(x, 0)
-
-
-@recorded
-def leaky_relu(x: CooArray, negative_slope: float = 0.01) -> CooArray:
-    """Multiply negative stored values by `negative_slope`.
-
-    Parameters
-    ----------
-    x
-        COO of floats, ``(N, D, H, W, C)`` or ``(N, H, W, C)``, with only the channels dense.
-    negative_slope
-        Finite and not negative.
-
-    Returns
-    -------
-    CooArray
-        New values on the coordinates of `x`.
-
-    Raises
-    ------
-    TypeError
-        If `x` is not COO of floats.
-    ValueError
-        If `x` has another layout or a fill value that is not zero, or the slope is out of range.
-
-    Notes
-    -----
-    Time and memory follow the stored values.
-
-    Examples
-    --------
-    >>> x = xs.coo([[0, 0], [0, 0], [0, 0], [0, 1]], [[-2.0], [3.0]], (1, 4, 4, 4, 1))
-    >>> xs.to_numpy(xs.nn.leaky_relu(x, 0.5).values).T
-    array([[-1.,  3.]])
-    """
-    rows, slope = (
-        widened(check_input(x).values),
-        _floats.not_negative("negative_slope", negative_slope),
-    )
-    return _floats.on_sites(x._pattern, activate(rows, rows, slope), x.dtype)
-
-
-@gradient_of(relu, leaky_relu)
-def _activation_gradient(
-    upstream: Array, result: CooArray, x: CooArray, negative_slope: float = 0
-) -> list[Array]:
-    rows = widened(stored_like(upstream, result))
-    return [gradient_for(x, activate(rows, widened(x.values), float(negative_slope)))]
