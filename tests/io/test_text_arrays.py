@@ -7,7 +7,7 @@ import pytest
 
 import xsparse as xs
 from conformance.checks import assert_equal
-from xsparse.io import _text
+from xsparse.io import _matrix_market, _text
 
 REAL = "%%MatrixMarket matrix coordinate real general\n"
 CLEAN = {"x.mtx": REAL + "2 2 2\n1 2 150.0\n2 1 -3\n", "x.tns": "1 2 150.0\n2 1 -3\n"}
@@ -28,6 +28,13 @@ SPELLINGS = {
     "real indices": lambda text: text.replace("1 2 150", "1.0 2.000e+00 150"),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
+
+
+@pytest.fixture(autouse=True, params=["NumPy", "SciPy"])
+def parser(request, monkeypatch):
+    """Small files must read, and fail, alike with the parser of large ones."""
+    if request.param == "SciPy":
+        monkeypatch.setattr(_matrix_market, "_MIN_BULK_ENTRIES", 0)
 
 
 def banner(words):
@@ -89,6 +96,8 @@ def test_frostt_kinds(text, expected, saved):
         ("x.mtx", REAL + "3 3 2\n1 1 1\n\n% c\n4 1 1\n", r"line 6: '4 1 1' is outside \(3, 3\)"),
         ("x.mtx", REAL + "3 3 1\n0 1 1\n", "line 3: .*counting from 1"),
         ("x.mtx", REAL + "3 3 1\n1 1 1,5\n", "line 3: '1,5' is not a number"),
+        ("x.mtx", REAL + "3 3 1\n1 1.5\n", "line 3: .* has 2 values"),
+        ("x.mtx", banner("coordinate unsigned-integer general") + "1 1 1\n1 1 -1", "fits uint64"),
         ("x.mtx", REAL + "3 3 1\n1 1 1e", "line 3: '1e' is not a number"),
         ("x.mtx", REAL + "3 3 1\n1 1 1\0\n", "line 3 has a zero byte"),
         ("x.mtx", REAL + "3 3 1\n1 1.5 3\n", "line 3: '1.5' is not an integer"),

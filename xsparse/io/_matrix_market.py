@@ -1,13 +1,12 @@
-"""Matrix Market files.
-
-NumPy's text reader parses the entries. SciPy's ``mmread`` (1.17) is not safe to call: it reads
-``1,5`` and ``1.5D+02`` as 1 and 1.5, and crashes the process if the last line ends in a space.
-"""
+"""Matrix Market files."""
 
 from __future__ import annotations
 
+import functools
+import importlib.util
 import math
 import re
+from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -36,6 +35,7 @@ from ._text import DeclaredCount, Lines, at_line
 from ._types import DType, Values
 
 _BANNER = re.compile(r"(?i)\s*%+\s*MatrixMarket\s+(matrix|vector)\b")
+_MIN_BULK_ENTRIES = 20_000  # Fewer do not repay the import of SciPy.
 _FIELDS: dict[str, list[type]] = {
     "real": [np.float64],
     "double": [np.float64],
@@ -98,13 +98,17 @@ def _read_body(
         header_line=banner_line,
         rule=inside(shape, promise.line) if axes else None,
         limit=count,
+        bulk=_bulk_parser(banner, shape[:axes])
+        if count >= _MIN_BULK_ENTRIES and exact is None
+        else None,
     )
     lines.check_end(promise, len(columns[0]))
     with with_entry_line(source, header_rows=1):
         values = restore_dtype(_join_values(columns[axes:], count), noted)
         if banner.layout == "array":
             return xp.asarray(_fill_array(as_requested(values, dtype), shape, banner))
-        indices = np.stack(columns[:axes], dtype=np.int64) - 1
+        indices = np.stack(columns[:axes], dtype=np.int64)
+        indices -= 1
         return from_entries(indices, values, shape, dtype=dtype, base=1, symmetry=banner.symmetry)
 
 
@@ -135,6 +139,16 @@ def write(stream: BinaryIO, x: Array) -> None:
     header += [f"% xsparse {key}: {note}" for key, note in notes.items()]
     stream.write("\n".join([*header, " ".join(map(str, sizes)), ""]).encode())
     write_table(stream, columns + ([values.real, values.imag] if field == "complex" else [values]))
+
+
+def _bulk_parser(
+    banner: _Banner, shape: tuple[int, ...]
+) -> Callable[[Lines, int], list[Values] | None] | None:
+    if banner.object != "matrix" or not importlib.util.find_spec("scipy"):
+        return None
+    from ._matrix_market_bulk import take_entries
+
+    return functools.partial(take_entries, banner.field, shape)
 
 
 def _parse_banner(line: str, number: int) -> _Banner:

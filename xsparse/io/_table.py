@@ -55,6 +55,7 @@ def read_table(
     limit: int | None = None,
     until: Callable[[str], bool] | None = None,
     rewrite: Callable[[str], str] | None = None,
+    bulk: Callable[[Lines, int], list[Values] | None] | None = None,
 ) -> list[Values]:
     """Take the remaining rows, and return the columns.
 
@@ -67,11 +68,19 @@ def read_table(
         Stop after so many rows, or before a line that `until` accepts, which must not be a row.
     rewrite
         Applied to each row's text before it is parsed.
+    bulk
+        A faster parser, offered each chunk and what is left of `limit`. It applies `rule` itself,
+        and returns the columns of the rows that it takes.
     """
     row = np.dtype([("", dtype) for dtype in dtypes])
     names = row.names or ()
-    parts, found, is_cut = [np.empty(0, row)], 0, False
+    parts, found, is_cut = [[np.empty(0, row[name]) for name in names]], 0, False
     while not is_cut and found != limit:
+        is_fresh = len(parts) == 1 or lines.is_between_chunks
+        if bulk and limit and is_fresh and (columns := bulk(lines, limit - found)):
+            parts.append(columns)
+            found += len(columns[0])
+            continue
         wanted = _BLOCK_LINES if limit is None else min(_BLOCK_LINES, limit - found)
         if not (block := lines.peek(wanted)):
             break
@@ -86,16 +95,17 @@ def read_table(
             _check_comments(block, lines.number, row, dialect)
         if part is None:
             part = _read_carefully(lines, block, row, dialect, found, header_line)
-        if rule and (bad := rule.find([part[name] for name in names])).any():
+        columns = [part[name] for name in names]
+        if rule and (bad := rule.find(columns)).any():
             place = [n for n, line in enumerate(block) if is_data(line)][bad.argmax()]
             line = _numbers.quoted(block[place])
             raise ValueError(f"line {lines.number + place + 1}: {line} {rule.fault}")
         lines.skip(len(block))
         if not len(part):
             lines.next_row()  # Near the limit, blocks would go through comments one by one.
-        parts.append(part)
+        parts.append(columns)
         found += len(part)
-    return [np.concatenate([part[name] for part in parts]) for name in names]
+    return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
 
 
 def write_table(stream: BinaryIO, columns: Sequence[Values]) -> None:

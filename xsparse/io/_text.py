@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import itertools
 import re
@@ -65,6 +66,7 @@ class Lines:
         self.in_header = in_header
         self.unended_line: int | None = None  # The last line, once it is seen to have no line end.
         self._chunks = self._read_chunks(stream)
+        self._ahead: collections.deque[str] = collections.deque()  # Read, but not yet split.
         self._lines: list[str] = []
         self._taken = 0
         self._rest = ""
@@ -72,13 +74,37 @@ class Lines:
     def peek(self, limit: int | None = None) -> list[str]:
         """Return the next lines without taking them: about a megabyte, and `limit` at most."""
         if self._taken == len(self._lines):
-            self._lines, self._taken = next(self._chunks, []), 0
+            text = self._ahead.popleft() if self._ahead else next(self._chunks, None)
+            self._lines, self._taken = [] if text is None else text.split("\n"), 0
         return self._lines[self._taken : None if limit is None else self._taken + limit]
 
     def skip(self, count: int) -> None:
         """Take `count` lines that `peek` has shown."""
         self._taken += count
         self.number += count
+
+    @property
+    def is_between_chunks(self) -> bool:
+        """Whether no line that has been split off is left."""
+        return self._taken == len(self._lines)
+
+    def peek_chunks(self) -> Iterator[str]:
+        """Yield the next chunks as they are, for a parser that needs no list of lines."""
+        if not self.is_between_chunks:
+            self._ahead.appendleft("\n".join(self._lines[self._taken :]))
+            self._lines, self._taken = [], 0
+        for place in itertools.count():
+            if place == len(self._ahead):
+                if (text := next(self._chunks, None)) is None:
+                    return
+                self._ahead.append(text)
+            yield self._ahead[place]
+
+    def skip_chunks(self, count: int, line_count: int) -> None:
+        """Take `count` chunks that `peek_chunks` has shown, which have so many lines."""
+        for _ in range(count):
+            self._ahead.popleft()
+        self.number += line_count
 
     def check_at_binary(self) -> None:
         """Refuse a header whose end is not the byte that the stream has reached."""
@@ -143,26 +169,29 @@ class Lines:
             self.skip(1)
             yield self.number, lines[0]
 
-    def _read_chunks(self, stream: BinaryIO) -> Iterator[list[str]]:
-        """Yield whole lines, whichever of the three line ends they have."""
+    def _read_chunks(self, stream: BinaryIO) -> Iterator[str]:
+        """Yield whole lines joined by line feeds, whichever of the three line ends they had."""
         decode, is_last = text_decoder(), False
         while not is_last:
             data = stream.readline(_CHUNK) if self.in_header else stream.read(_CHUNK)
             is_last = len(data) < (1 if self.in_header else _CHUNK)
             text = self._rest + decode(data, is_last)
             if "\0" in text and not self.in_header:
-                place = self.number + text.count("\n", 0, text.index("\0")) + 1
+                place = self._line_after(text.partition("\0")[0])
                 raise ValueError(f"line {place} has a zero byte: the file is binary or damaged")
-            *lines, rest = text.split("\n")
-            if len(rest) > self._max_line:
-                place = self.number + len(lines) + 1
+            whole, line_end, self._rest = text.rpartition("\n")
+            if len(self._rest) > self._max_line:
+                place = self._line_after(text)
                 raise ValueError(f"line {place} is over {self._max_line:,} characters long")
-            if rest and is_last:
-                lines.append(rest)
-                self.unended_line = self.number + len(lines)
-            self._rest = "" if is_last else rest
-            if lines:
-                yield lines
+            if self._rest and is_last:
+                self.unended_line, self._rest = self._line_after(text), ""
+                yield text
+            elif line_end:
+                yield whole
+
+    def _line_after(self, text: str) -> int:
+        """Return the number of the line in which `text` ends, if it follows all that was read."""
+        return self.number + sum(each.count("\n") + 1 for each in (*self._ahead, text))
 
 
 def at_line(number: int) -> contextlib.AbstractContextManager[None]:
