@@ -14,12 +14,12 @@ import typer
 import xsparse as xs
 from array_api.extend import resolve_device
 
-from . import convolution, machine, matrices, networks, programs, report, selection, solvers
+from . import convolution, files, machine, matrices, networks, programs, report, selection, solvers
 from .costs import costs
 from .data import Data
 from .measure import Row, measure
 
-_GROUPS = (selection, matrices, solvers, convolution, networks, programs)
+_GROUPS = (selection, matrices, solvers, convolution, networks, programs, files)
 
 
 def main(

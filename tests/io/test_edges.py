@@ -47,6 +47,7 @@ def test_every_ending(name, device, saved):
         ("source,target,rating,date\n0,1,1.5,2020-01-02\n2,0,-2,2020-01-03", WEIGHTS),
         ('0 1 {"weight": 1.5, "seen": true} # one\n2 0 {"weight": -2}', WEIGHTS),
         ("0\t1\t1\xa0500,5", [[0, 1500.5], [0, 0]]),
+        ("from,to,color\n0,1,red\n2,0,#00ff00", LINKS),
         ("1 1\n1 1", [[0, 0], [0, 2.0]]),
         ("# Nodes: 0 Edges: 0\n", np.zeros((0, 0))),
     ],
@@ -55,8 +56,9 @@ def test_spellings(name, text, expected, saved):
     assert_equal(xs.io.read(saved(name, text)), expected)
 
 
-def test_three_columns_are_what_the_caller_asks_for(saved):
-    path = saved("g.txt", "0 1 1.5\n2 0 -2\n")
+@pytest.mark.parametrize("name", ["g.txt", "g.csv"])
+def test_three_columns_are_what_the_caller_asks_for(name, saved):
+    path = saved(name, "0,1,1.5\n2,0,-2\n")
     assert_equal(xs.io.read(path), WEIGHTS)
     assert xs.io.read_points(path)[0].tolist() == [[0, 1, 1.5], [2, 0, -2]]
 
@@ -79,6 +81,8 @@ def test_the_greatest_node(saved):
         ("0 1 2\n1 2", "line 2: '1 2' has 2 values; expected 3"),
         ("# c\nann bob\nbob eve", "line 2: 'ann bob' is not an edge"),
         ("0 1 1 1230000000\n1 2 1 1230000001", "line 1: .* is not an edge"),
+        ("from to time\n0 1 5", "line 1: 'time' could be a weight or a moment"),
+        ("from to share\n0 1 5%", "line 2: '5%' is not a number"),
         ("n1 n2\nn1 n2", "line 2: 'n1' is not a number"),
         ("from to cost km\n0 1 2 3", "line 1: choose .* with name=; the file has cost, km"),
         ("0 1 {}\n1 2 {'weight': 4", "line 2: .* does not end in a dictionary"),

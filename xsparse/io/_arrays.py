@@ -12,8 +12,8 @@ from array_api.extend import DeviceLike, DTypeLike, narrowed, resolve_device
 
 from ._atomic import replacing
 from ._compression import check_expansion, codec_by_name
-from ._formats import ARRAY_FORMATS, Format, format_to_write
-from ._identify import Wanted, identified
+from ._formats import ARRAY_FORMATS, Format, Wanted, format_to_write
+from ._identify import identified
 from ._source import Source, naming
 from ._types import DType
 

@@ -46,15 +46,25 @@ def find_ends(names: Sequence[str]) -> tuple[int, int] | None:
     return (0, 1) if _FIRST_TWO.fullmatch(",".join(words[:2])) else None
 
 
-def named_columns(names: Sequence[str], ends: tuple[int, int], name: str | None) -> Columns:
-    """Take the weight from the column `name`, the one called so, or the only one that can be it."""
+def named_columns(
+    names: Sequence[str], ends: tuple[int, int], texts: set[int], name: str | None
+) -> Columns:
+    """Take the weight from the column `name`, the one called so, or the only one that can be it.
+
+    `texts` has the places of the columns that hold no numbers.
+    """
     others = {place: each for place, each in enumerate(names) if place not in ends}
     words = list(map(_words, names))
     if name is not None:
         weights = [place for place, each in others.items() if each == name]
     else:
         weights = [place for place in _places(_WEIGHT, words) if place in others]
-        weights = weights or sorted(others.keys() - _places(_NOT_WEIGHT, words))
+        weights = weights or sorted(others.keys() - texts - set(_places(_NOT_WEIGHT, words)))
+        if len(weights) == 1 and words[weights[0]] in ("time", "t"):
+            raise ValueError(
+                f"{names[weights[0]]!r} could be a weight or a moment; choose it with name=, or "
+                "rename it timestamp"
+            )
     if len(weights) > 1 or (name is not None and not weights):
         listed = ", ".join(filter(None, others.values())) or "none"
         raise ValueError(f"choose the column of weights with name=; the file has {listed}")

@@ -18,7 +18,7 @@ from ._duplicates import from_entries
 from ._edge_attributes import ATTRIBUTES, attribute
 from ._edge_columns import Columns, find_ends, named_columns, names_known_columns
 from ._entries import wide_integer, with_entry_line
-from ._formats import EDGES, data_suffix
+from ._formats import EDGES, Wanted, data_suffix
 from ._numbers import count_numbers, is_number, is_whole, quoted
 from ._source import Source
 from ._table import IGNORED, SAMPLE, RowCheck, read_table
@@ -26,6 +26,7 @@ from ._text import Lines, at_line, is_data
 from ._types import DType, Values
 
 _DIALECTS = [Dialect(mark) for mark in (None, ",", "\t", ";", "|")]
+_NUMERIC = r"(?i)[^a-z#]*\d|[-+]?(nan|inf)"  # A cell that is meant as a number, even if a bad one.
 # With more nodes, the matrix has more elements than 64 bits can number.
 MAX_NODE = 3_037_000_498
 
@@ -50,7 +51,7 @@ def read(source: Source, dtype: DType | None, name: str | None = None) -> Array:
             columns, header_rows = _read_columns(lines, top, comments, dtype, name)
     except ValueError as error:
         is_named = data_suffix(source.path) in EDGES.suffixes
-        if is_named or not _may_be_points(top) or is_edge_list(head, trust_header=True):
+        if is_named or not _may_be_points(top) or is_edge_list(head, Wanted.EITHER):
             raise
         raise ValueError(f"{error}; if the file holds points, use xs.io.read_points") from None
     indices = np.stack(columns[:2], dtype=np.int64)
@@ -60,16 +61,20 @@ def read(source: Source, dtype: DType | None, name: str | None = None) -> Array:
         return from_entries(indices, weights, (nodes, nodes), dtype=dtype, base=0)
 
 
-def is_edge_list(lines: list[str], trust_header: bool) -> bool:
+def is_edge_list(lines: list[str], wanted: Wanted) -> bool:
     """Tell whether a file that starts with these lines has edges, and so no points."""
     top = _first_rows(lines, 1)
-    if any(map(ATTRIBUTES.fullmatch, top.values())):
+    with_attributes = filter(None, map(ATTRIBUTES.fullmatch, top.values()))
+    if any(count_numbers(match[1]) == 2 for match in with_attributes):
         return True
     dialect = _dialect(top)
     rows = _cells(top, dialect)
-    comments = dict(enumerate(itertools.takewhile(lambda line: not is_data(line), lines), 1))
-    header = trust_header and _header(rows, {n: c for n, c in comments.items() if c.strip()})
-    if header and not {"x", "y", "z"} <= set(map(str.lower, header.names)):
+    if any({"x", "y", "z"} <= set(map(str.lower, cells)) for cells in rows.values()):
+        return False
+    comments = enumerate(itertools.takewhile(lambda line: not is_data(line), lines), 1)
+    if wanted is not Wanted.POINTS and _header(rows, {n: c for n, c in comments if c.strip()}):
+        return True
+    if wanted is Wanted.ARRAY and rows and all(_is_edge(c) and len(c) == 3 for c in rows.values()):
         return True
     is_pairs = any(map(_is_edge, rows.values())) and not _may_be_points(top)
     return is_pairs and max(len(dialect.split(line)) for line in top.values()) == 2
@@ -89,8 +94,10 @@ def _read_columns(
     header_rows = sum(number <= header.line for number in rows) if header else 0
     body = list(rows.items())[header_rows:]
     if header:
+        by_column = enumerate(itertools.zip_longest(*(row for _, row in body), fillvalue=""))
+        texts = {at for at, cells in by_column if not any(re.match(_NUMERIC, c) for c in cells)}
         with at_line(header.line):
-            columns = named_columns(header.names, header.ends, name)
+            columns = named_columns(header.names, header.ends, texts, name)
     elif name is not None:
         raise ValueError(f"no header names its columns, so none is {name!r}")
     else:

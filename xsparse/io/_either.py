@@ -8,8 +8,8 @@ from array_api import Array
 
 from ._arrays import array_from
 from ._cloud import Cloud
-from ._formats import ARRAY_FORMATS, NPY
-from ._identify import Wanted, identified
+from ._formats import ARRAY_FORMATS, NPY, Wanted
+from ._identify import identified
 from ._npy import holds_records
 from ._points import cloud_from
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import importlib
 import re
 from pathlib import Path
@@ -9,6 +10,14 @@ from types import ModuleType
 from typing import NamedTuple
 
 from ._compression import codec_by_name
+
+
+class Wanted(enum.Enum):
+    """What the caller will take, which settles a table that could be read in two ways."""
+
+    ARRAY = enum.auto()
+    POINTS = enum.auto()
+    EITHER = enum.auto()
 
 
 class Format(NamedTuple):

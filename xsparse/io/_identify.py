@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import enum
 import itertools
 import re
 import statistics
@@ -21,6 +20,7 @@ from ._formats import (
     TABLE,
     TENX,
     Format,
+    Wanted,
     data_suffix,
     listed,
     require,
@@ -50,14 +50,6 @@ _UNREAD_ARCHIVES = {
 }
 # Meshes whose counts or faces would pass for points.
 _UNREAD_MESHES = r"(?m)^[ \t]*+((ST)?C?N?OFF\b|# vtk DataFile|solid\b|v[ \t]+[-+.\d])"
-
-
-class Wanted(enum.Enum):
-    """What the caller will take, which settles a table that could be read in two ways."""
-
-    ARRAY = enum.auto()
-    POINTS = enum.auto()
-    EITHER = enum.auto()
 
 
 @contextlib.contextmanager
@@ -138,7 +130,7 @@ def _without_name(source: Source, wanted: Wanted, columns: int | None) -> Format
 def _kind_of_table(text: str, wanted: Wanted, suffix: str) -> Format:
     if wanted is Wanted.ARRAY and suffix != ".csv":
         return FROSTT if _has_notes(text) else EDGES
-    return EDGES if _edges.is_edge_list(text.split("\n"), wanted is not Wanted.POINTS) else TABLE
+    return EDGES if _edges.is_edge_list(text.split("\n"), wanted) else TABLE
 
 
 def _whole_lines(source: Source) -> str:

@@ -68,8 +68,8 @@ def _count(bits: _Bits) -> int:
 
 def _step(cursors: _Bits) -> _Bits:
     """Move each cursor on by one byte."""
-    moved = cursors << 1
-    moved[1:] |= cursors[:-1] >> 63
+    moved = cursors << np.uint64(1)
+    moved[1:] |= cursors[:-1] >> np.uint64(63)
     return moved
 
 

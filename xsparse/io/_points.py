@@ -8,8 +8,8 @@ import warnings
 from pathlib import Path
 
 from ._cloud import Cloud
-from ._formats import POINT_FORMATS, RAW, Format
-from ._identify import Wanted, identified
+from ._formats import POINT_FORMATS, RAW, Format, Wanted
+from ._identify import identified
 from ._source import Source
 from ._types import Floats
 
