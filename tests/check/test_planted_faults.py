@@ -128,6 +128,8 @@ def test_in_the_toy_backend(name, fault):
 
 
 @pytest.mark.parametrize("name", sorted(dict(faults.DENSE + faults.MISROUNDED + faults.INACCURATE)))
-def test_the_wrapping_is_not_what_fails(name, monkeypatch):
+def test_the_wrapping_is_not_what_fails(name, monkeypatch, pytestconfig):
+    if name not in ("max", "subtract", "where") and not pytestconfig.getoption("exhaustive"):
+        pytest.skip("needs --exhaustive: every function is wrapped alike")
     assert "failure" not in findings(wrapped(monkeypatch, name, in_strict(no_fault)), name)
     assert not any(findings(toy_with(name, no_fault), name))

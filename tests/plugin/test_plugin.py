@@ -20,29 +20,30 @@ def test_the_plugin_is_found_only_through_its_entry_point():
     assert "no backend provides the device 'toy'" in run.stdout
 
 
-def test_the_whole_suite_passes_on_the_plugin(tmp_path):
-    path = tmp_path / "support.json"
-    assert_passed(
-        run_pytest("conformance", "--device", "toy", "--support-table", path, **INSTALLED)
-    )
-    table = json.loads(path.read_text())
-    assert set(table) == set(CASES)
-    assert table["add"]["toy"]["dense"]["float32"] == "yes"
-    assert table["add"]["toy"]["dense"]["float64"] == "absent"
-    assert table["add"]["toy"]["csr"]["float32"] == "yes"
-    assert table["linalg.svd"]["toy"]["coo"]["float32"] == "refused"
+def test_the_suite_passes_on_the_plugin(tmp_path, pytestconfig):
+    path, is_whole = tmp_path / "support.json", pytestconfig.getoption("exhaustive")
+    sample = [] if is_whole else ["-p", "tests.plugin.sampling", "-k", "not gibibytes"]
+    options = ["--device", "toy", "--support-table", path, *sample]
+    assert_passed(run_pytest("conformance", *options, **INSTALLED))
+    functions = set(json.loads(path.read_text()))
+    assert functions == set(CASES) if is_whole else set() < functions < set(CASES)
 
 
 def test_the_table_is_written_under_xdist(tmp_path):
-    path = tmp_path / "support.md"
-    options = ["--device", "toy", "-n", 2, "--support-table", path, "-k", "cholesky or signbit"]
-    tests = "conformance/standard/test_dense.py"
-    assert_passed(run_pytest(tests, "--exhaustive", *options, **INSTALLED))
+    path, details = tmp_path / "support.md", tmp_path / "support.json"
+    options = ["--device", "toy", "-n", 2, "--support-table", path, "--support-table", details]
+    tests = "conformance/standard/test_dense.py", "conformance/standard/test_sparse.py"
+    chosen = "cholesky or signbit"
+    assert_passed(run_pytest(*tests, "--exhaustive", "-k", chosen, *options, **INSTALLED))
+    table = json.loads(details.read_text())
+    assert table["signbit"]["toy"]["dense"]["float64"] == "absent"
+    assert table["signbit"]["toy"]["csr"]["float32"] == "yes"
+    assert table["linalg.cholesky"]["toy"]["coo"]["float32"] == "refused"
     assert path.read_text().splitlines() == [
         "| Functions | toy, dense | toy, sparse |",
         "| --- | --- | --- |",
-        "| `signbit` | bool, int, uint, float16, float32 |  |",
-        "| `linalg.cholesky` | bool, int, uint, float32, complex64 |  |",
+        "| `signbit` | bool, int, uint, float16, float32 | coo, hybrid, csr |",
+        "| `linalg.cholesky` | bool, int, uint, float32, complex64 | no |",
     ]
 
 
