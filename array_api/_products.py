@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from . import _long_sums, _manipulation, _operands, _shapes
+from . import _manipulation, _operands, _shapes
 from ._array import Array, wrap
 from ._dtypes import float32
 from ._profile import recorded
@@ -96,13 +96,7 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     if x1.dtype.char == "e":
         product = vecdot(_operands.with_dtype(x1, float32, x1._device), x2)
         return _operands.with_dtype(product, x1.dtype, x1._device)
-    shape = broadcast(x1.shape, x2.shape)
-    # One that broadcasts both operands is a matrix product, and is left to the library.
-    is_plain = all_dense(x1, x2) and shape in (x1.shape, x2.shape)
-    if is_plain and _long_sums.drifts("vecdot", x1, x1.dtype, shape[-1]):
-        terms = (route("conj", x1) if x1.dtype.kind == "c" else x1) * x2
-        return _long_sums.total(terms, (len(shape) - 1,), False, x1.dtype)
-    return _product("vecdot", x1, x2, shape[:-1], axis=-1)
+    return _product("vecdot", x1, x2, broadcast(x1.shape, x2.shape)[:-1], axis=-1)
 
 
 def vectors_last(name: str, x1: Array, x2: Array, axis: int) -> tuple[Array, Array]:

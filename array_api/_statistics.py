@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from . import _dtypes, _elementwise, _long_sums, _operands, _type_functions
+from . import _dtypes, _elementwise, _operands, _type_functions
 from ._array import Array, wrap
 from ._dtypes import DType, DTypeLike
 from ._profile import recorded
@@ -13,6 +13,7 @@ from ._router import compose, delegate, route_alike
 from ._shapes import MAX_DIMENSIONS, Axes, as_axes, as_axis
 
 _EVERY_AXIS = [tuple(range(ndim)) for ndim in range(MAX_DIMENSIONS + 1)]
+_MAX_RUNNING_TERMS = 64  # A running sum of so few is within our bound on the error.
 _MIN_SCAN_SIZE = 2**16
 _WIDENED = {"b": _dtypes.int64, "i": _dtypes.int64, "u": _dtypes.uint64}
 
@@ -66,8 +67,6 @@ def sum(
     if dtype.char == "e":
         total = sum(x, axis=axes, dtype=_dtypes.float32, keepdims=keepdims)
         return _type_functions.astype(total, dtype)
-    if _long_sums.drifts("sum", x, dtype, x.size):
-        return _long_sums.total(x, axes, keepdims, dtype)
     return reduce("sum", x, axes, keepdims, dtype=dtype)
 
 
@@ -221,7 +220,7 @@ def _moment(name: str, x: Array, axis: Axes | None, keepdims: bool, **options: f
         # Nothing to divide by. Libraries warn here, or give zero or infinity.
         undefined = sum(x, axis=axes, keepdims=keepdims) * math.nan
         return undefined if name == "mean" else _elementwise.real(undefined)
-    if count <= _long_sums.BLOCK and x.dtype.char != "e":
+    if count <= _MAX_RUNNING_TERMS and x.dtype.char != "e":
         return reduce(name, x, axes, keepdims, **options)
     # Libraries take moments with running sums, where `sum` is accurate at any length.
     if name == "mean":
@@ -300,8 +299,6 @@ def _running(
         return compose("sum_integers", x)[0 if initial else 1 :]
     if dtype.char == "e":
         return _type_functions.astype(_running(name, x, axis, _dtypes.float32, initial), dtype)
-    if name == "cumulative_sum" and _long_sums.drifts(name, x, dtype, x.shape[axis]):
-        return _long_sums.running(x, axis, dtype, bool(initial))
     return route_alike(name, x, dtype, axis=axis, dtype=dtype, include_initial=bool(initial))
 
 

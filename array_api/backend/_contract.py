@@ -43,12 +43,6 @@ class Backend(ABC, Generic[BufferT]):
     Set it only if they check and answer exactly as NumPy's do.
     """
 
-    accurate_sums: tuple[str, ...] = ()
-    """Those of ``sum``, ``vecdot`` and ``cumulative_sum`` whose float32 error does not grow.
-
-    The others are called on short blocks only.
-    """
-
     modes: tuple[str, ...] = ()
     """Code paths that the backend normally chooses between. The conformance suite forces each."""
 
@@ -234,7 +228,9 @@ class Backend(ABC, Generic[BufferT]):
         -------
         Callable
             The function, on buffers. Its arguments have been checked, and promoted unless the
-            standard says how. Creation functions get no ``device``: they use this one.
+            standard says how. Creation functions get no ``device``: they use this one. The
+            error of ``sum``, ``vecdot`` and ``cumulative_sum`` must not grow with the length, as
+            a running sum's does.
         """
 
     def assign(

@@ -25,7 +25,6 @@ class CpuBackend(Backend[Buffer]):
 
     library = "numpy"
     small_subscript = 2**11
-    accurate_sums = ("sum", "vecdot", "cumulative_sum")
     modes = ("numpy", "numba")
 
     def __init__(self) -> None:

@@ -23,7 +23,6 @@ class XpuBackend(Backend["Buffer"]):
     """dpnp arrays in the memory of one SYCL device, on one in-order queue."""
 
     library = "dpnp"
-    accurate_sums = ("sum", "vecdot", "cumulative_sum")
     modes = ("chunks", "groups")
 
     def __init__(self, device: SyclDevice) -> None:
