@@ -9,6 +9,7 @@ from xsparse.ops import bands as declared
 
 from .._jit import Loop, Pointer, Split
 from .._memory import Buffer, empty
+from .ordering import merge_path
 
 _BLOCK = 512  # Items of the result that stay in the first cache while the diagonals are added.
 
@@ -20,7 +21,7 @@ def to_bands(
     height = len(rows.offsets) - 1
     step = split.step(16 * (values.size // height + 1))
     is_used = np.zeros(height + width, np.uint8)
-    _mark(height, step, *rows, height, is_used)
+    _mark(values.size + height, split.step(16), *rows, height, is_used)
     places = np.flatnonzero(is_used.view(np.bool))
     places = places if len(places) <= most else places[:0]
     offsets, bands = places.astype(np.int64) - height, empty((len(places), height), values.dtype)
@@ -42,8 +43,10 @@ def bands_times_vector(split: Split, bands: Buffer, offsets: Buffer, vector: Buf
 def _mark(
     chunk: int, start: int, stop: int, ends: Pointer, columns: Pointer, height: int, used: Pointer
 ) -> None:
-    for row in range(start, stop):
-        for i in range(ends[row], ends[row + 1]):
+    first, start = merge_path(ends, height, start)
+    last, stop = merge_path(ends, height, stop)
+    for row in range(first, min(last + 1, height)):
+        for i in range(max(ends[row], start), min(ends[row + 1], stop)):
             # Threads share these few places, and only a write takes their line from the others.
             if not used[height + columns[i] - row]:
                 used[height + columns[i] - row] = 1

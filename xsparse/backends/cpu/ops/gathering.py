@@ -5,6 +5,8 @@ Repeats are cut into chunks by their output, so that a few huge counts are share
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from array_api.backend import InvalidCountsError, implements
@@ -15,10 +17,12 @@ from .._jit import MIN_WORK, Loop, Pointer, Split, intrinsic, ir
 from .._jit.emit import Builder, Value, integer, splat
 from .._memory import Buffer, check_fits, empty
 from .._rows import as_bytes, copy_row, fixed_size
+from .._streaming import copy
 from .ordering import lower_bound
 from .scans import block_totals
 
 _BURST = 8  # Copies of a narrow row that are written whatever its count. The next row overwrites.
+_WIDE_CHUNKS = 32  # A row that fills so many chunks is copied by itself, in slices.
 
 
 @implements(gathering.gather)
@@ -54,8 +58,11 @@ def plain_expand(_: Split, blocks: Buffer, counts: Buffer | int) -> Buffer:
 def gather(split: Split, blocks: Buffer, index: Buffer, fill: np.generic | None = None) -> Buffer:
     outer, length, inner = blocks.shape
     out = empty((outer, len(index), inner), blocks.dtype)
-    if out.size:
-        size = inner * blocks.itemsize
+    if is_wide(split, size := inner * blocks.itemsize):
+        for block, (i, place) in itertools.product(range(outer), enumerate(index.tolist())):
+            is_absent = place < 0 and fill is not None
+            copy(out[block, i], np.asarray(fill) if is_absent else blocks[block, place])
+    elif out.size:
         row = np.empty(0) if fill is None else np.full(inner, fill, blocks.dtype)
         rows = as_bytes(blocks), length, size, index, len(index), as_bytes(row), len(row)
         step = split.step(size + 8)
@@ -70,10 +77,18 @@ def scatter(split: Split, rows: Buffer, index: Buffer, size: int, fill: np.gener
     width = rows.shape[1]
     check_fits((size, width), rows.dtype)
     out = expand(split, np.full((1, 1, 1), fill, rows.dtype), size * width).reshape(size, width)
-    row = width * rows.itemsize
-    arguments = as_bytes(rows), row, index, as_bytes(out)
-    _scatter(len(index), split.step(row + 8), *arguments, fixed=fixed_size(row))
+    if is_wide(split, row := width * rows.itemsize):
+        for i, place in enumerate(index.tolist()):
+            copy(out[place], rows[i])
+    else:
+        arguments = as_bytes(rows), row, index, as_bytes(out)
+        _scatter(len(index), split.step(row + 8), *arguments, fixed=fixed_size(row))
     return out
+
+
+def is_wide(split: Split, size: int) -> bool:
+    """Tell whether a row of so many bytes is too long to be part of one chunk."""
+    return size > _WIDE_CHUNKS * split.budget
 
 
 def _expansion(blocks: Buffer, counts: Buffer | int) -> int:
@@ -87,6 +102,10 @@ def _expansion(blocks: Buffer, counts: Buffer | int) -> int:
 @implements(gathering.expand, work=_expansion)
 def expand(split: Split, blocks: Buffer, counts: Buffer | int) -> Buffer:
     outer, length, inner = blocks.shape
+    if is_wide(split, inner * blocks.itemsize) and blocks.size:
+        total = counts * length if isinstance(counts, int) else _checked_total(counts)
+        check_fits((outer, total, inner), blocks.dtype)
+        return gather(split, blocks, np.arange(length).repeat(counts))
     if isinstance(counts, int):
         total, block = counts * length, 0
         counts = before = np.array([counts], np.int64)
@@ -176,8 +195,8 @@ def _burst(builder: Builder, to: Value, source: Value, fixed: Value) -> None:
     if size == 16:
         row = ir.VectorType(ir.IntType(64), 2).as_pointer()
         value = builder.load(builder.inttoptr(source, row), align=1)
-        for copy in range(_BURST):
-            place = builder.add(to, integer(copy * size))
+        for number in range(_BURST):
+            place = builder.add(to, integer(number * size))
             builder.store(value, builder.inttoptr(place, row), align=1)
     elif size:
         row = ir.IntType(8 * size).as_pointer()
@@ -203,10 +222,10 @@ def _repeat(
 ) -> None:
     size = fixed if fixed else any_size
     stride = int(block != 0)  # Without blocks, every row has the one count.
-    outer, skip = start // total, start % total
+    outer, skip, number, edge = start // total, start % total, 0, length
     if block:
         number = lower_bound(before, 0, blocks, skip + 1) - 1
-        i, skip = number * block, skip - before[number]
+        i, skip, edge = number * block, skip - before[number], min((number + 1) * block, length)
         while i < length - 1 and skip >= counts[i]:
             skip -= counts[i]
             i += 1
@@ -233,6 +252,11 @@ def _repeat(
                 to += size
         if to == end:
             return
-        source += size
-        i = i + 1 if i + 1 < length else 0
+        source, i = source + size, i + 1
+        if i == edge:
+            i, number = (0, 0) if i == length else (i, number + 1)
+            if block:  # Pass over the blocks whose counts are all zero.
+                while number + 2 < blocks and before[number + 1] == before[number]:
+                    source, i, number = source + block * size, i + block, number + 1
+                edge = min(i + block, length)
         count = counts[i * stride]

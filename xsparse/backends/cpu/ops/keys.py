@@ -14,7 +14,7 @@ from .._instructions import LINE, STREAM_AHEAD, address, prefetch
 from .._jit import Loop, Pointer, Scratch, Split, helper, intrinsic, ir
 from .._jit.emit import Builder, Items, Value, hidden, lane_bits, splat
 from .._memory import Buffer, check_fits, empty
-from .ordering import lower_bound
+from .ordering import merge_path
 
 _LANES = 16
 
@@ -90,7 +90,8 @@ def regrid(split: Split, keys: Buffer, shape: tuple[int, ...], weights: tuple[in
 @implements(keys.join_keys, work=lambda rows, _: 2 * rows.keys.size)
 def join_keys(split: Split, rows: Segments[Buffer], width: int) -> Buffer:
     out = empty(rows.keys.shape, np.int64)
-    _join(len(out), split.step(8), rows.offsets, len(rows.offsets), rows.keys, width, out)
+    runs = len(rows.offsets) - 1
+    _join(len(out) + runs, split.step(8), rows.offsets, runs, rows.keys, width, out)
     return out
 
 
@@ -100,8 +101,7 @@ def split_keys(
 ) -> Segments[Buffer]:
     offsets, columns = empty((count + 1,), np.int64), empty(keys.shape, dtype)
     offsets[0] = 0
-    offsets[int(keys[-1]) // width + 1 if keys.size else 0 :] = keys.size
-    _split(keys.size, split.step(8), keys, divisors([width]), offsets, columns)
+    _split(keys.size + count, split.step(8), keys, keys.size, divisors([width]), offsets, columns)
     return Segments(offsets, columns)
 
 
@@ -202,12 +202,13 @@ def _join(
     width: int,
     out: Pointer,
 ) -> None:
-    run = lower_bound(offsets, 0, runs, start + 1) - 1
-    while start < stop:
-        last = min(offsets[run + 1], stop)
-        for i in range(start, last):
+    first, start = merge_path(offsets, runs, start)
+    last, stop = merge_path(offsets, runs, stop)
+    for run in range(first, min(last + 1, runs)):
+        end = min(offsets[run + 1], stop)
+        for i in range(start, end):
             out[i] = run * width + keys[i]
-        start, run = last, run + 1
+        start = end
 
 
 @intrinsic
@@ -222,20 +223,34 @@ def _take_columns(
     return builder.ctpop(lane_bits(builder, is_inside))
 
 
+@helper
+def _key_path(keys: Pointer, count: int, extent: Pointer, steps: int) -> tuple[int, int]:
+    """Do `merge_path` for the runs that linear keys fall in."""
+    _, multiplier, shift = divisor_at(extent, 0)
+    low, high = 0, count
+    while low < high:
+        middle = (low + high) >> 1
+        if middle + divide(keys[middle], multiplier, shift) < steps:
+            low = middle + 1
+        else:
+            high = middle
+    return steps - low, low
+
+
 @Loop
 def _split(
     chunk: int,
     start: int,
     stop: int,
     keys: Pointer,
+    count: int,
     extent: Pointer,
     offsets: Pointer,
     columns: Pointer,
 ) -> None:
-    # A chunk owns the offsets after the run of the key before it, up to the run of its last key.
     width, multiplier, shift = divisor_at(extent, 0)
-    first = divide(keys[start - 1], multiplier, shift) if start else 0
-    last = divide(keys[stop - 1], multiplier, shift)
+    first, start = _key_path(keys, count, extent, start)
+    last, stop = _key_path(keys, count, extent, stop)
     for run in range(first, last):
         offsets[run + 1] = start
     # Every step claims to end its run, so no branch depends on the runs' lengths.
@@ -247,7 +262,7 @@ def _split(
             taken = _take_columns(keys, i, run * width, width, columns)
             offsets[run + 1] = i = i + taken
             run += taken < _LANES
-    while keys[i] < base:
+    while i < stop and keys[i] < base:
         key = keys[i]
         run = divide(key, multiplier, shift)
         columns[i], offsets[run + 1] = key - run * width, i + 1

@@ -14,7 +14,7 @@ from .._jit import Loop, Pointer, Split
 from .._memory import Buffer, check_fits, empty
 from .._rows import as_bytes, copy_row
 from .keys import divide, divisor_at, divisors, plain_join_keys
-from .ordering import lower_bound
+from .ordering import lower_bound, merge_path
 from .selection import WORD, pack_mask
 
 _FEW = 8  # Queries that are quicker one by one than together.
@@ -86,7 +86,8 @@ def plain_is_canonical(_: Split, rows: Segments[Buffer], width: int) -> bool:
 @implements(lookups.is_canonical, work=lambda rows, _: 2 * rows.keys.size)
 def is_canonical(split: Split, rows: Segments[Buffer], width: int) -> bool:
     found = np.zeros(1, np.int64)
-    _find_disorder(rows.keys.size, split.step(4), *rows, rows.offsets.size, width, found)
+    runs = rows.offsets.size - 1
+    _find_disorder(rows.keys.size + runs, split.step(4), *rows, runs, width, found)
     return not found[0]
 
 
@@ -100,8 +101,7 @@ def marks_before(split: Split, mask: Buffer, places: Buffer) -> Buffer:
     step = split.step(4, minimum=WORD)
     words, before = pack_mask(mask, step)
     out = empty(places.shape, np.int64)
-    out[places.searchsorted(mask.size) :] = before[-1]
-    _count_bits_before(mask.size, step, words, before, places, places.size, out)
+    _count_bits_before(places.size, split.step(64), words, before, step, places, out)
     return out
 
 
@@ -118,8 +118,12 @@ def take_ranges(split: Split, rows: Buffer, starts: Buffer, offsets: Buffer) -> 
     out = empty((offsets.item(-1), *rows.shape[1:]), rows.dtype)
     if out.size:
         size = math.prod(rows.shape[1:]) * rows.itemsize
-        ranges = starts, offsets, len(starts)
-        _copy_ranges(len(out), split.step(2 * size), as_bytes(rows), size, *ranges, as_bytes(out))
+        # A wide row counts as its elements, so that chunks can divide it.
+        item = size if size <= split.budget else rows.itemsize
+        if item != size:
+            starts, offsets = (x.astype(np.int64) * (size // item) for x in (starts, offsets))
+        steps, ranges = offsets.item(-1) + len(starts), (starts, offsets, len(starts))
+        _copy_ranges(steps, split.step(2 * item), as_bytes(rows), item, *ranges, as_bytes(out))
     return out
 
 
@@ -159,12 +163,13 @@ def _copy_ranges(
     count: int,
     out: Pointer,
 ) -> None:
-    run = lower_bound(offsets, 0, count, start + 1) - 1
-    while start < stop:
+    first, start = merge_path(offsets, count, start)
+    last, stop = merge_path(offsets, count, stop)
+    for run in range(first, min(last + 1, count)):
         prefetch(address(rows, starts[min(run + _AHEAD, count - 1)] * size))
         end, source = min(offsets[run + 1], stop), starts[run] + start - offsets[run]
         copy_row(address(out, start * size), address(rows, source * size), (end - start) * size)
-        start, run = end, run + 1
+        start = end
 
 
 @Loop
@@ -174,12 +179,15 @@ def _count_bits_before(
     stop: int,
     words: Pointer,
     before: Pointer,
+    block: int,
     places: Pointer,
-    count: int,
     out: Pointer,
 ) -> None:
-    word, total = start // WORD, before[chunk]
-    for i in range(lower_bound(places, 0, count, start), lower_bound(places, 0, count, stop)):
+    word = total = block_end = 0
+    for i in range(start, stop):
+        if places[i] >= block_end:
+            number = places[i] // block
+            word, total, block_end = number * block // WORD, before[number], (number + 1) * block
         while word < places[i] >> 6:
             word, total = word + 1, total + count_bits(words[word])
         out[i] = total + count_bits(words[word] & ~(-1 << (places[i] & 63)))
@@ -192,17 +200,24 @@ def _find_disorder(
     stop: int,
     offsets: Pointer,
     keys: Pointer,
-    count: int,
+    runs: int,
     width: int,
     found: Pointer,
 ) -> None:
-    least = greatest = keys[start]
-    falls, first = 0, max(start, 1)
-    for i in range(first, stop):
-        falls += keys[i] <= keys[i - 1]
-        least, greatest = min(least, keys[i]), max(greatest, keys[i])
-    for run in range(lower_bound(offsets, 0, count, first), lower_bound(offsets, 0, count, stop)):
-        i = offsets[run]
-        falls -= (keys[i] <= keys[i - 1]) & (i != offsets[run - 1])
-    if falls or least < 0 or greatest >= width:
+    first, start = merge_path(offsets, runs, start)
+    last, stop = merge_path(offsets, runs, stop)
+    # Keys may fall only from one run to the next. Each pair counts with its first key.
+    falls, count = 0, offsets[runs]
+    if start < stop:
+        least = greatest = keys[stop - 1]
+        for i in range(start, min(stop, count - 1)):
+            falls += keys[i + 1] <= keys[i]
+            least, greatest = min(least, keys[i]), max(greatest, keys[i])
+        if least < 0 or greatest >= width:
+            found[0] = 1
+    for run in range(first, min(last + 1, runs)):
+        end = offsets[run + 1]
+        if start < end <= min(stop, count - 1):
+            falls -= (keys[end] <= keys[end - 1]) & (end != offsets[run])
+    if falls:
         found[0] = 1

@@ -13,6 +13,7 @@ from .._memory import Buffer, empty
 
 _DIGIT_BITS = 11
 _BATCH = 128
+_MAX_SORT_STEP = 2**21  # Each chunk has its own counts, so there are few, unless they grow long.
 
 
 @implements(ordering.sort_keys)
@@ -42,7 +43,7 @@ def sort_into(split: Split, keys: Buffer, bound: int, words: Buffer) -> tuple[Bu
 
     passes = chunk_count(key_bits, _DIGIT_BITS)
     bits = chunk_count(key_bits, passes)
-    step = max(split.step(8), length // 64)
+    step = max(split.step(8), min(length // 64, _MAX_SORT_STEP))
     chunks = chunk_count(length, step)
     cursors = empty((chunks, 2**bits), np.int64)
     for shift in range(place_bits, place_bits + key_bits, bits):
@@ -146,6 +147,20 @@ def lower_bound(keys: Pointer, start: int, stop: int, query: int) -> int:
         is_below = keys[middle] < query
         start, stop = choose(is_below, middle + 1, start), choose(is_below, stop, middle)
     return start
+
+
+@helper
+def merge_path(offsets: Pointer, runs: int, steps: int) -> tuple[int, int]:
+    """Return the run and the entry after so many steps, each an entry or the end of a run.
+
+    Chunks of such steps are even, however long or empty the runs (Merrill and Garland, 2016).
+    """
+    low, high = 0, runs
+    while low < high:
+        middle = (low + high) >> 1
+        is_over = offsets[middle + 1] + middle < steps
+        low, high = choose(is_over, middle + 1, low), choose(is_over, high, middle)
+    return low, steps - low
 
 
 @Loop

@@ -30,6 +30,8 @@ _UFUNCS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maxi
 _LANES = 16
 _LONGEST = 2**11
 _BATCH = 16
+_MIN_COLUMNS = 64  # Whole cache lines, where a chunk has only part of each row.
+_ROUND_CHUNKS = 16  # A table is filled in rounds, each as long as so many ordinary chunks.
 
 
 @implements(reductions.segment_reduce)
@@ -95,9 +97,9 @@ def segment_reduce(
 ) -> Buffer:
     segments, width = len(offsets) - 1, rows.shape[1]
     out = empty((segments, width), rows.dtype)
-    step = split.step((len(rows) // max(segments, 1) + 4) * width * rows.itemsize)
+    step = split.step((len(rows) // max(segments, 1) + 4) * rows.itemsize, minimum=_MIN_COLUMNS)
     first = np.full(1, initial, rows.dtype)
-    _reduce(segments, step, rows, width, offsets, first, FOLDS[reduction], out)
+    _reduce(out.size, step, rows, width, offsets, first, FOLDS[reduction], out)
     return out
 
 
@@ -175,7 +177,9 @@ def _tally(
     initial = identity(reduction, np.dtype(wide_sum(rows.dtype)) if is_sum else rows.dtype)
     tables = empty((chunk_count(len(index), step), size, width), initial.dtype)
     arguments = source, stride, width, index, size, initial, tables
-    _fold_rows(len(index), step, *arguments, fold=FOLDS[reduction])
+    each_round = _ROUND_CHUNKS * split.step(width)
+    for done in range(0, size + step, each_round):
+        _fold_rows(len(index), step, *arguments, done, done + each_round, fold=FOLDS[reduction])
     with np.errstate(all="ignore"):
         return np.asarray(getattr(tables, reduction)(axis=0, initial=initial[0]), rows.dtype)
 
@@ -204,21 +208,22 @@ def _reduce(
     fold: int,
     out: Pointer,
 ) -> None:
-    for segment in range(start, stop):
-        first, last = offsets[segment], offsets[segment + 1]
+    # A chunk is a range of the result's elements, so that it can divide a wide row.
+    for segment in range(start // width, (stop - 1) // width + 1):
+        first, last, base = offsets[segment], offsets[segment + 1], segment * width
+        low, high = max(start - base, 0), min(stop - base, width)
         if width < 8:
-            for column in range(width):
+            for column in range(low, high):
                 total = initial[0]
                 for row in range(first, last):
                     total = fold_in(fold, total, rows[row * width + column])
-                out[segment * width + column] = total
+                out[base + column] = total
             continue
-        for column in range(width):
-            out[segment * width + column] = initial[0]
+        for column in range(low, high):
+            out[base + column] = initial[0]
         for row in range(first, last):
-            for column in range(width):
-                place = segment * width + column
-                out[place] = fold_in(fold, out[place], rows[row * width + column])
+            for column in range(low, high):
+                out[base + column] = fold_in(fold, out[base + column], rows[row * width + column])
 
 
 @intrinsic
@@ -283,10 +288,14 @@ def _fold_rows(
     size: int,
     initial: Pointer,
     tables: Pointer,
+    low: int,
+    high: int,
     fold: int,
 ) -> None:
+    """Do steps `low` to `high` of clearing the `size` rows of a table and then folding into it."""
     table = chunk * size * width
-    for place in range(size * width):
+    start, stop = min(start + max(low - size, 0), stop), min(start + max(high - size, 0), stop)
+    for place in range(low * width, min(high, size) * width):
         tables[table + place] = initial[0]
     if width == 1:
         whole = stop - (stop - start) % _BATCH

@@ -23,6 +23,7 @@ from .._jit import Loop, Pointer, Split, chunk_count, intrinsic, ir, target
 from .._jit.emit import Builder, Items, Value, call, integer, lane_bits, take_lanes
 from .._memory import Buffer, empty
 from .._rows import as_bytes, copy_row, fixed_size
+from .gathering import gather, is_wide
 from .scans import running_totals
 
 WORD = 64
@@ -43,6 +44,8 @@ def plain_positions(_: Split, mask: Buffer) -> Buffer:
 @implements(selection.compact, work=lambda rows, _: rows.size)
 def compact(split: Split, rows: Buffer, mask: Buffer) -> Buffer:
     size = rows.shape[1] * rows.itemsize
+    if is_wide(split, WORD * size):  # A chunk has at least a word's worth of rows.
+        return gather(split, rows[None], mask.nonzero()[0]).squeeze(0)
     step = split.step(size, minimum=WORD)
     words, before = pack_mask(mask, step)
     out = empty((int(before[-1]), rows.shape[1]), rows.dtype)

@@ -19,6 +19,7 @@ from .._jit.emit import Builder, Items, Value, fold_lanes, integer, multiply_add
 from .._memory import Buffer, empty
 
 _LANES = 32  # Several registers' worth, to hide the latency of an addition.
+_TERMS_PER_BYTE = 256  # Of a chunk's budget. Only a large basis makes the chunks narrower.
 _BLOCK = 512  # Items of a result that stay in the first cache while the rows are added to them.
 
 
@@ -83,7 +84,7 @@ def plain_quotient(_: Split, top: Buffer, bottom: Buffer, factor: float) -> Buff
 def row_dots(split: Split, rows: Buffer, vector: Buffer) -> Buffer:
     count, real = len(rows) if rows.ndim == 2 else 1, vector.real.dtype
     parts, is_complex = vector.view(real), vector.dtype.kind == "c"
-    step = split.step(8 * parts.itemsize, minimum=2)
+    step = split.step(max(8 * parts.itemsize, count // _TERMS_PER_BYTE), minimum=2)
     sums = np.empty((chunk_count(parts.size, step), count, 1 + is_complex), real)
     _dots(parts.size, step, rows.view(real), count, parts.size, parts, sums, is_complex=is_complex)
     with np.errstate(all="ignore"):
@@ -95,7 +96,7 @@ def add_rows(split: Split, rows: Buffer, weights: Buffer, base: Buffer | None) -
     count, length = rows.shape
     out = empty((*weights.shape[:-1], length), rows.dtype)
     terms = rows, count, length, weights, weights.size // count
-    step = split.step(8 * rows.itemsize)
+    step = split.step(max(8 * rows.itemsize, weights.size // _TERMS_PER_BYTE))
     _add_rows(length, step, *terms, out if base is None else base, base is not None, out)
     return out
 
