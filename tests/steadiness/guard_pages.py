@@ -15,7 +15,6 @@ import pytest
 
 import xsparse as xs
 from array_api.backend import Operation, Pairs, Segments
-from array_api.extend import receipt
 from xsparse.backends.cpu import _memory
 
 PAGE = mmap.PAGESIZE
@@ -64,7 +63,7 @@ class UsmFences:
     def lend(self, size):
         from dpctl.memory import MemoryUSMDevice
 
-        from xsparse.backends.xpu._runtime.pool import Lease
+        from xsparse.backends.xpu._runtime.pool import Lease, Receipt
 
         self.clear()
         size = max(size, 16 * (size == 0))
@@ -73,7 +72,7 @@ class UsmFences:
         part = {"data": (block._pointer + offset(size, self._side), False), "shape": (size,)}
         interface = block.__sycl_usm_array_interface__ | part
         lease = Lease(types.SimpleNamespace(__sycl_usm_array_interface__=interface))
-        lease.receipt = receipt(block, self._returned, lambda: None)
+        lease.receipt = Receipt(self._returned.append, block)
         return lease
 
     def clear(self):

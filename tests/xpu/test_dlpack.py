@@ -97,6 +97,8 @@ def test_exported_memory_is_reused_only_after_the_consumers_queue(xpu, backend, 
     idle_while_waiting = []
     torch.xpu.synchronize = lambda _: idle_while_waiting.append(pool.idle_bytes)
     held.clear()
+    assert pool.idle_bytes == 0
+    xs.empty(1, device=xpu)
     assert idle_while_waiting == [0, 0]
     assert pool.idle_bytes >= 4 << 16
 

@@ -1,6 +1,7 @@
 """The pool, the lifetime of queued work's memory, and misuse of the device."""
 
 import gc
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -34,6 +35,18 @@ def test_idle_memory_is_bounded_and_can_be_freed(pool):
     assert pool.idle_bytes == 8 * MIB
     pool.clear()
     assert pool.idle_bytes == 0
+
+
+def test_a_block_comes_back_without_python_code_and_the_next_loan_frees_the_excess(pool):
+    """Python ignores a Ctrl-C that is raised inside a finalizer."""
+    leases, frames = [pool.lend(MIB) for _ in range(32)], []
+    sys.setprofile(lambda frame, *_: frames.append(frame.f_code.co_filename))
+    del leases
+    sys.setprofile(None)
+    assert {name for name in frames if name.endswith(".py")} <= {__file__}
+    assert len(pool._returned) == 32
+    pool.lend(MIB)
+    assert pool._idle_bytes + pool._lent_bytes == 8 * MIB
 
 
 def test_the_pool_gives_way_before_an_allocation_fails(pool, monkeypatch):

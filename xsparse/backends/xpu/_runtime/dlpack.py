@@ -2,15 +2,13 @@
 
 DLPack leaves two things open on oneAPI. Each library numbers the devices in its own way, so only
 the pointer says where an array is. And PyTorch neither orders its queue with the other side's nor
-waits for it before letting go of memory, so we wait for it at both moments.
+waits for it before letting go of memory, so we wait for it before we read or reuse memory.
 """
 
 from __future__ import annotations
 
 import ctypes
-import os
 import sys
-import threading
 from collections import deque
 from typing import Protocol, cast
 
@@ -19,10 +17,9 @@ from dpctl import SyclQueue
 from dpctl.memory import as_usm_memory
 from dpnp.tensor import usm_ndarray
 
-from array_api.extend import receipt
-
 from .advice import torch_clash
 from .buffers import Buffer
+from .pool import Receipt
 
 _ONEAPI = 14
 # Where each kind of capsule keeps `DLTensor.device.device_id`.
@@ -33,7 +30,6 @@ _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
 _capsule_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-_PROCESS = os.getpid()
 _released: deque[object] = deque()  # Let go of by a consumer whose queue may still be using it.
 
 
@@ -65,7 +61,7 @@ class _Loan:
 
     def __init__(self, array: usm_ndarray) -> None:
         self.__sycl_usm_array_interface__ = array.__sycl_usm_array_interface__
-        self._receipt = receipt(array, _released, _wait_if_safe)
+        self._receipt = Receipt(_released.append, array)
 
 
 def view_foreign(obj: object, queue: SyclQueue) -> usm_ndarray | None:
@@ -97,8 +93,7 @@ def export(buffer: Buffer, **options: object) -> object:
         array.shape, array.dtype, buffer=memory, strides=array.strides or None, offset=start
     )
     lent.flags.writable = array.flags.writable
-    if _released:
-        wait_for_consumers()
+    reclaim_exports()
     return lent.__dlpack__(**options)
 
 
@@ -116,8 +111,7 @@ def wait_for_consumers() -> None:
             torch.xpu.synchronize(index)
 
 
-def _wait_if_safe() -> None:
-    # Any other thread may be the driver's, which must never wait for a queue.
-    is_main = threading.get_ident() == threading.main_thread().ident and os.getpid() == _PROCESS
-    if is_main and not sys.is_finalizing():
+def reclaim_exports() -> None:
+    """Do `wait_for_consumers` if one has let go of memory."""
+    if _released:
         wait_for_consumers()

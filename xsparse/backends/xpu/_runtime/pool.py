@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import gc
 import mmap
-import os
 import sys
 import threading
 from collections import deque
@@ -15,8 +15,6 @@ from typing import TypeVar
 from dpctl import SyclQueue
 from dpctl.memory import MemoryUSMDevice, USMAllocationError
 
-from array_api.extend import receipt
-
 _T = TypeVar("_T")
 _MIN_BLOCK_BYTES = 512
 _HUGE_PAGE = 2 << 20
@@ -24,26 +22,35 @@ _ALWAYS_KEPT = 16 << 20
 _MAX_IDLE_BLOCKS = 256
 
 
+class Receipt(functools.partial[None]):
+    """Makes its call as it dies. Give it a built-in, such as a deque's ``append``.
+
+    No Python code runs then. Python would ignore a Ctrl-C that it raised inside a finalizer.
+    """
+
+    __del__ = functools.partial.__call__
+
+
 class Lease(MemoryUSMDevice):  # type: ignore[misc]
     """A block on loan. It goes back to its pool when the last array that views it dies."""
 
     __slots__ = ("receipt",)
-    receipt: object
+    receipt: Receipt
 
 
 class Pool:
     """Lends blocks for use on one in-order queue.
 
     A block may be lent again while kernels that use it are queued, since the borrower's work runs
-    after them. Only freeing one must wait for the queue.
+    after them. Only freeing one must wait for the queue, so what exceeds `idle_limit` is freed by
+    the next loan, and not by whichever thread drops an array.
     """
 
     def __init__(self, queue: SyclQueue, idle_limit: int) -> None:
         self._queue = queue
         self._idle_limit = idle_limit
         self._wants_huge_pages = queue.sycl_device.is_cpu and sys.platform == "linux"
-        self._process = os.getpid()
-        # Finalizers and signal handlers run at any moment, even while this thread holds the lock.
+        # Signal handlers run at any moment, even while this thread holds the lock.
         # They then find the pool busy, and leave the idle blocks alone.
         self._lock = threading.RLock()
         self._is_busy = False
@@ -62,14 +69,15 @@ class Pool:
     def lend(self, nbytes: int) -> Lease:
         """Return at least `nbytes` of device memory, or raise `USMAllocationError`."""
         size = _size_class(nbytes)
-        if (block := self._just_returned(size)) is None:
+        may_exceed = self._idle_bytes + self._lent_bytes > self._idle_limit
+        if may_exceed or (block := self._just_returned(size)) is None:
             block = self._exclusively(self._find, size, nbytes)
             if block is None:
                 block = MemoryUSMDevice(size, queue=self._queue)
             self._lent_bytes += block.nbytes
             self._peak_bytes = max(self._peak_bytes, self._lent_bytes)
         lease = Lease(block)
-        lease.receipt = receipt(block, self._returned, self._keep_to_limit)
+        lease.receipt = Receipt(self._returned.append, block)
         return lease
 
     def _just_returned(self, size: int) -> MemoryUSMDevice | None:
@@ -82,18 +90,6 @@ class Pool:
             return block
         self._returned.append(block)
         return None
-
-    def _keep_to_limit(self) -> None:
-        """Any thread may call this, the driver's included, once it has returned a block."""
-        # Freeing waits for the queue, which a driver thread or a forked child must never do.
-        may_wait = (
-            self._idle_bytes + self._lent_bytes > self._idle_limit
-            and threading.get_ident() == threading.main_thread().ident
-            and os.getpid() == self._process
-            and not sys.is_finalizing()
-        )
-        if may_wait and not self._is_busy:
-            self._exclusively(self._collect_returned)
 
     def clear(self) -> None:
         """Free every block that is not in use."""

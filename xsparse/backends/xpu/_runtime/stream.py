@@ -16,6 +16,7 @@ from array_api.backend import allocation_error, check_allocation, note_transfer
 
 from . import _compat
 from .buffers import Buffer, Pooled, memory_of
+from .dlpack import reclaim_exports
 from .host_process import keeping_signal_handlers
 from .pool import Pool
 
@@ -65,6 +66,7 @@ class Stream:
                 "use float32 or complex64"
             )
         nbytes = check_allocation(shape, dtype, self._max_allocation)
+        reclaim_exports()
         try:
             lease = self.pool.lend(nbytes)
         except USMAllocationError as error:
