@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 PRELUDE = """
-import os, sys
+import os, sys, warnings
 import numpy as np
 import xsparse as xs
-from tests.cpu import workloads
+from tests.cpu import loops, workloads
 
+warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
 backend = xs.empty(0).device._backend
 """
 ROOT = Path(__file__).parents[2]

@@ -1,19 +1,18 @@
-"""Signal handlers run in the middle of a chunk, and one that raises stops every thread."""
+"""Signal handlers run between chunks, and one that raises stops every thread."""
 
 import signal
+import sys
 import time
 
 import numpy as np
 import pytest
 
 import xsparse as xs
-from xsparse.backends.cpu.ops.products import _dots
 
-from . import workloads
-from .endless import endless
+from .loops import LongCall, check_shift
 from .scripts import run_script
 
-pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a POSIX timer")
+needs_timer = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a POSIX timer")
 
 
 @pytest.fixture
@@ -30,34 +29,57 @@ def soon():
     signal.signal(signal.SIGPROF, before)
 
 
-@pytest.mark.parametrize("chunks", [1, 2, 50])
+def test_ctrl_c_stops_a_loop_on_any_system():
+    code = """
+import signal, threading, time
+call = loops.LongCall()
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def press():
+    while not call.counts[0]:
+        time.sleep(0.01)
+    signal.raise_signal(signal.SIGINT)
+threading.Thread(target=press).start()
+try:
+    call()
+except KeyboardInterrupt:
+    print(call.counts[-1])
+"""
+    assert run_script(code) == "0"
+
+
+@needs_timer
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), TimeoutError("mine"), SystemExit(3)])
-def test_a_handlers_exception_ends_a_chunk_that_never_would(soon, chunks, error):
+def test_a_handlers_exception_ends_the_work_of_every_thread(soon, error):
     def handler(*_):
         raise error
 
-    _, run = endless(chunks)
+    call = LongCall()
     soon(handler)
     with pytest.raises(type(error)) as caught:
-        run()
+        call()
+    done = call.counts.sum()
     assert caught.value is error
-    workloads.select()
+    check_shift()
+    time.sleep(0.01)
+    np.testing.assert_array_equal(call.counts, np.arange(call.counts.size) < done)
 
 
+@needs_timer
 def test_a_handler_that_returns_lets_the_loop_go_on_and_may_run_another(soon):
     def handler(*_):
-        workloads.select()
-        flag[0] = 1
+        check_shift()
+        call.hurry()
 
-    flag, run = endless(4)
+    call = LongCall()
     soon(handler)
-    run()
-    assert flag[0] == 1
+    call()
+    assert (call.counts == 1).all()
 
 
+@needs_timer
 def test_ctrl_c_stops_a_product_with_very_long_rows(soon):
     def full_corner(size):
-        """The million empty rows around it make the chunks long."""
+        """The million empty rows around it make the mean row short."""
         offsets = np.minimum(np.arange(10**6 + 1), size) * size
         parts = np.tile(np.arange(size), size), np.ones(size**2, np.float32)
         return xs.csr(offsets, *parts, (10**6, 10**6), device="cpu")
@@ -73,44 +95,18 @@ def test_ctrl_c_stops_a_product_with_very_long_rows(soon):
     assert time.thread_time() - start < 1.3
 
 
-def test_what_an_interrupted_chunk_had_not_reached_is_untouched(soon):
-    row, pairs = np.ones(2**18, np.float32), np.zeros(2**21, np.int64)  # A minute's work.
-    out = np.zeros(len(pairs), np.float32)
-    _dots(1, 1, row, row, len(row), pairs, pairs, out[:1].copy())
-    soon(signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        _dots(len(pairs), len(pairs), row, row, len(row), pairs, pairs, out)
-    assert (out[0], out[-1]) == (len(row), 0)
-
-
-@pytest.mark.parametrize("taken", [[], ["SIGURG"]])
-def test_the_signal_that_breaks_in_is_not_one_of_the_programs_and_is_given_back(taken):
-    code = f"""
-import ctypes, signal, time
-from tests.cpu.endless import endless
-def has_handler(number):
-    ctypes.CDLL(None).sigaction(number, None, action := (ctypes.c_size_t * 32)())
-    return bool(action[0])
-for name in {taken}:
-    signal.signal(getattr(signal, name), print)
-signal.signal(signal.SIGPROF, signal.default_int_handler)
-run = endless(4)[1]
-signal.setitimer(signal.ITIMER_PROF, 0.05)
-try:
-    run()
-except KeyboardInterrupt:
-    while has_handler(signal.SIGURG) + has_handler(signal.SIGWINCH) != {len(taken)}:
-        time.sleep(0.01)
-    print(signal.pthread_sigmask(signal.SIG_BLOCK, []))
-"""
-    assert run_script(code, XSPARSE_NUM_THREADS=3) == "set()"
+def test_dropping_a_result_runs_no_python_code_in_which_a_ctrl_c_would_be_lost():
+    result, frames = xs.repeat(xs.ones(1, device="cpu"), 2**18), []
+    sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
+    del result
+    sys.setprofile(None)
+    assert frames == []
 
 
 def test_python_may_exit_while_a_daemon_thread_is_in_a_loop():
     code = """
 import threading, time
-from tests.cpu.endless import endless
-threading.Thread(target=endless(4)[1], daemon=True).start()
+threading.Thread(target=loops.LongCall(), daemon=True).start()
 class Slow:
     def __del__(self, sleep=time.sleep):
         sleep(0.3)
@@ -120,23 +116,39 @@ print("done")
     assert run_script(code, XSPARSE_NUM_THREADS=2) == "done"
 
 
-def test_a_child_that_a_handler_forks_is_told_to_call_again():
+@needs_timer
+def test_a_child_that_a_handler_forks_finishes_the_call():
     code = """
-import signal, warnings
-from tests.cpu.endless import endless
-warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
-flag, run = endless(4)
+import signal
+call, parent = loops.LongCall(), os.getpid()
 def handler(*_):
+    call.hurry()
     if os.fork():
-        print(os.wait()[1])
-    flag[0] = 1
+        os.wait()
 signal.signal(signal.SIGPROF, handler)
 signal.setitimer(signal.ITIMER_PROF, 0.05)
-try:
-    run()
-except RuntimeError as error:
-    workloads.select()
-    print(error, flush=True)
-    os._exit(0)
+call()
+print(os.getpid() == parent, (call.counts == 1).all())
 """
-    assert run_script(code, XSPARSE_NUM_THREADS=2).endswith("make the call again\n0")
+    assert run_script(code, XSPARSE_NUM_THREADS=2) == "False True\nTrue True"
+
+
+@needs_timer
+def test_a_handler_may_call_us_at_any_moment(device):
+    code = f"""
+import signal
+from tests.steadiness.work import mixed_calls
+mixed_calls("{device}")
+x, calls = xs.arange(2**17, device="{device}"), []
+def handler(*_):
+    calls.append(int(xs.repeat(x, 2)[-1]))
+    xs.release_memory()
+    signal.setitimer(signal.ITIMER_REAL, 2e-4)
+signal.signal(signal.SIGALRM, handler)
+handler()
+while len(calls) < 100:
+    mixed_calls("{device}")
+signal.signal(signal.SIGALRM, signal.SIG_IGN)
+print(set(calls))
+"""
+    assert run_script(code) == str({2**17 - 1})

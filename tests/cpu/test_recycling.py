@@ -1,13 +1,11 @@
 """Memory is reused only once nothing can reach it, and only so much is kept."""
 
-import signal
-import time
+import weakref
 
 import numpy as np
 import pytest
 
 import xsparse as xs
-from array_api.extend import receipt
 from xsparse.backends.cpu._recycling import Recycler
 
 EXPORTS = {
@@ -45,26 +43,8 @@ def test_a_block_is_reused_after_its_last_view_has_gone():
 def test_idle_memory_is_bounded_and_dropped_when_the_work_grows():
     recycler = Recycler(3500)
     loans = [recycler.lend(1000) for _ in range(10)]
+    blocks = [weakref.ref(loan.base.obj) for loan in loans]
     loans.clear()
-    assert sum(map(len, recycler._idle)) == 3000
-    loans.append(recycler.lend(2000))
-    assert recycler._idle == []
-
-
-@pytest.mark.parametrize("error", [KeyboardInterrupt(), SystemExit(3), TimeoutError("mine")])
-def test_a_handlers_exception_during_a_return_loses_neither_the_block_nor_itself(error):
-    def interrupted():
-        raise error
-
-    def drop_and_go_on():
-        receipt("block", returned, interrupted)
-        for _ in range(1000):
-            time.sleep(0.01)
-
-    returned, handler = [], signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(type(error)) as caught:
-            drop_and_go_on()
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    assert (returned, caught.value.args) == (["block"], error.args)
+    assert [block() is not None for block in blocks] == [False] * 7 + [True] * 3
+    recycler.lend(2000)
+    assert not any(block() is not None for block in blocks)

@@ -1,4 +1,4 @@
-"""NumPy's loops on our threads give NumPy's bits."""
+"""NumPy's ufuncs on slices, on our threads, give NumPy's bits."""
 
 import numpy as np
 import pytest
@@ -8,16 +8,16 @@ from xsparse.backends.cpu import _streaming
 
 from .scripts import run_script
 
-SIZE = 2**16 + 77
+SIZE = 2**12 + 77
 UFUNCS = [np.add, np.divide, np.less, np.maximum, np.power, np.abs, np.exp, np.isnan, np.remainder]
 
 
 @pytest.fixture
 def launches(monkeypatch):
-    seen, run = [], _streaming._run
-    monkeypatch.setattr(_streaming, "LARGE", 2**16)
-    monkeypatch.setattr(_streaming, "has_started", lambda: True)
-    monkeypatch.setattr(_streaming, "_run", lambda *given, **more: seen.append(run(*given, **more)))
+    seen, run = [], _streaming.run_tasks
+    monkeypatch.setattr(_streaming, "LARGE", 2**12)
+    monkeypatch.setattr(_streaming, "_MIN_SLICE", 2**10)
+    monkeypatch.setattr(_streaming, "run_tasks", lambda *given: seen.append(run(*given)))
     return seen
 
 
@@ -33,7 +33,7 @@ def test_bits_are_numpys(launches, ufunc, dtype):
         found, expected = _streaming.mapped(ufunc, *operands), ufunc(*operands)
         assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
         assert found.tobytes() == expected.tobytes()
-    assert launches or x.dtype.kind in "iu"
+    assert launches
 
 
 def test_public_calls_take_it_and_keep_their_errors(launches):
@@ -41,6 +41,7 @@ def test_public_calls_take_it_and_keep_their_errors(launches):
     x = xs.asarray(host, device="cpu")
     np.testing.assert_array_equal(xs.concat([x * 2, x[:5], x]), np.r_[host * 2, host[:5], host])
     assert len(launches) == 3
+    assert xs.all(xs.isinf(xs.astype(x + 1, xs.float32) / 0))
     x[1:] = x[:-1]
     np.testing.assert_array_equal(x, np.r_[0, np.arange(2**20 - 1)])
     with pytest.raises(ValueError, match="negative"):

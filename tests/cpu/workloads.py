@@ -1,6 +1,7 @@
 """Public calls that between them run the loops that pass work or sums from chunk to chunk."""
 
 import hashlib
+import threading
 
 import numpy as np
 
@@ -30,7 +31,6 @@ def digest():
     return hashlib.sha256(b"".join(xs.to_numpy(each).tobytes() for each in results())).hexdigest()
 
 
-def select():
-    """Run the cheapest loops to compile, and check them."""
-    x = np.arange(2**19)
-    np.testing.assert_array_equal(xs.to_numpy(xs.nonzero(xs.asarray(x % 3 == 0))[0]), x[::3])
+def pool_size():
+    """Count the workers that have been started, and the caller."""
+    return 1 + sum(thread.name == "xsparse" for thread in threading.enumerate())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextvars
 import functools
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -55,8 +54,6 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
         result = _quiet().run(native, *args, **kwargs)
         return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
 
-    least = math.inf if name == "matmul" else LARGE
-
     # Packing and unpacking arguments costs as much as a small operation, so the commonest do not.
     def call_one(x: Any) -> Any:
         note_step("numpy", name)
@@ -66,9 +63,13 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
 
     def call_two(x1: Any, x2: Any) -> Any:
         note_step("numpy", name)
-        if getattr(x1, "size", 0) >= least or getattr(x2, "size", 0) >= least:
+        if getattr(x1, "size", 0) >= LARGE or getattr(x2, "size", 0) >= LARGE:
             return quietly(mapped, native, x1, x2)
         return np.asarray(_quiet().run(native, x1, x2))
+
+    def call_matmul(x1: Buffer, x2: Buffer) -> Buffer:
+        note_step("numpy", name)
+        return np.asarray(_quiet().run(_sums.matmul, x1, x2))
 
     def call_reduce(x: Any, axis: Any, keepdims: bool, dtype: Any = None) -> Any:
         note_step("numpy", name)
@@ -84,7 +85,9 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
 
     if name == "reshape":
         return call_reshape
-    if isinstance(native, np.ufunc) and (native.signature is None or name == "matmul"):
+    if name == "matmul":
+        return call_matmul
+    if isinstance(native, np.ufunc) and native.signature is None:
         return call_one if native.nin == 1 else call_two
     return (
         call_reduce if name in _REDUCTIONS else call_create if name in ("ones", "zeros") else call

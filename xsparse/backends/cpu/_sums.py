@@ -1,4 +1,4 @@
-"""Sums of single precision whose error does not grow with their length.
+"""Sums and dot products whose error does not grow with their length.
 
 NumPy adds pairwise only along a contiguous axis, and else keeps a running sum, which in float32 is
 out by a tenth at ten million terms. So it is given short blocks, whose totals are added in 64 bits.
@@ -14,10 +14,12 @@ import numpy as np
 from array_api.extend import DType
 
 from ._memory import Buffer, empty
+from ._streaming import LARGE, in_slices
 
 _RUNNING = 128  # The terms that a running sum may have.
 _PAIRWISE = 8192  # NumPy's buffer. It adds up the totals of several as a running sum.
 _DOT = 1024  # BLAS keeps at least eight running sums.
+_SERIAL_DOT = 10_000  # The most terms that OpenBLAS adds on one thread.
 _SLAB = 2**15
 _WIDE = {"f": np.float64, "F": np.complex128}
 
@@ -44,6 +46,8 @@ def total(x: Buffer, axis: tuple[int, ...], dtype: DType, out: None, keepdims: b
 
 def vecdot(x1: Buffer, x2: Buffer, axis: int) -> Buffer:
     """Do ``numpy.vecdot`` along the last axis."""
+    if _are_long_vectors(x1, x2):
+        return _long_dot(x1, x2)
     if (wide := _WIDE.get(x1.dtype.char)) is None or x1.shape[-1] <= _RUNNING:
         return _dot(x1, x2)
     is_vector = x1.strides[-1] == x2.strides[-1] == x1.itemsize
@@ -51,6 +55,28 @@ def vecdot(x1: Buffer, x2: Buffer, axis: int) -> Buffer:
         return _dot(x1, x2)
     (left, left_rest), (right, right_rest) = (_split(x, x.ndim - 1, block) for x in (x1, x2))
     return np.asarray(_add(_dot(left, right), -1, wide) + _dot(left_rest, right_rest), x1.dtype)
+
+
+def matmul(x1: Buffer, x2: Buffer) -> Buffer:
+    """Do ``numpy.matmul``."""
+    return _long_dot(x1, x2) if _are_long_vectors(x1, x2) else np.matmul(x1, x2)
+
+
+def _are_long_vectors(x1: Buffer, x2: Buffer) -> bool:
+    return x1.ndim == x2.ndim == 1 and x1.size > _SERIAL_DOT and x1.dtype.char in "fd"
+
+
+def _long_dot(x1: Buffer, x2: Buffer) -> Buffer:
+    """Give BLAS short blocks. Its threads would spin afterwards, on the cores that ours need."""
+    block = _DOT if x1.strides == x2.strides == (x1.itemsize,) else _RUNNING
+    count, rest = divmod(x1.size, block)
+    left, right = x1[rest:].reshape(count, block), x2[rest:].reshape(count, block)
+    if x1.size < LARGE:
+        sums = _dot(left, right)
+    else:
+        sums, step = np.empty(count, x1.dtype), LARGE // 2 // block
+        in_slices(lambda part: _dot(left[part], right[part], sums[part]), count, step)
+    return x1.dtype.type(_add(sums, 0, np.float64) + x1[:rest].dot(x2[:rest]))  # type: ignore[no-any-return]
 
 
 def running(x: Buffer, axis: int, dtype: DType, include_initial: bool) -> Buffer:

@@ -1,25 +1,31 @@
-"""Runs loops written for Numba as cached machine code, in chunks, on a pool of threads.
+"""Runs machine code in chunks, on a pool of threads.
 
-Importing Numba and filling its registries takes longer than the whole demo, and Numba's own cache
-needs both. So a loop is compiled to an object file that stands alone, and a later process links
-that with llvmlite. Nothing but `_compiler` imports Numba, and it runs in a child process.
+`run_chunks` takes code from any source, and `link_ir` makes such code from LLVM IR. A `Loop` is
+written for Numba. Importing Numba takes longer than the whole demo, and its own cache needs that
+import, so a loop is compiled to an object file that stands alone, which a later process only links.
 """
 
 from ._deferred import ir, target
-from ._launch import MIN_WORK, Loop, Scratch, Split, chunk_count
-from ._linker import has_started
+from ._limits import thread_count
+from ._linker import MachineCode, link_ir
+from ._loop import MIN_WORK, Loop, Scratch, Split, chunk_count
+from ._pool import run_chunks, run_tasks
 from ._source import Pointer, helper, intrinsic
 
 __all__ = [
     "MIN_WORK",
     "Loop",
+    "MachineCode",
     "Pointer",
     "Scratch",
     "Split",
     "chunk_count",
-    "has_started",
     "helper",
     "intrinsic",
     "ir",
+    "link_ir",
+    "run_chunks",
+    "run_tasks",
     "target",
+    "thread_count",
 ]

@@ -1,13 +1,15 @@
-"""Compiles one variant of a loop, with Numba, to an object file that needs only the C library."""
+"""Compiles one variant of a loop, with Numba, to an object file that needs only the C library.
+
+Numba has no public way to do that. All that we use of its internals is in this file, and
+``tests/cpu/test_private_parts.py`` names it.
+"""
 
 from __future__ import annotations
 
 import functools
 import inspect
-import os
-from collections.abc import Callable
+import itertools
 from types import FunctionType
-from typing import cast
 
 import llvmlite.binding as llvm
 import numba
@@ -16,9 +18,8 @@ from numba import extending, types
 from numba.core.base import BaseContext
 from numba.core.typing import Signature
 
-from . import _job, _scheduler, _target
-from ._job import Variant
-from ._source import Intrinsic, callees
+from . import _target
+from ._source import RUN_CHUNK, Intrinsic, Kind, PerThread, callees
 from .emit import Builder, Items, Value, integer
 
 # Without exceptions or reference counts, the code calls nothing in Numba or Python.
@@ -26,94 +27,64 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INT = ir.IntType(64)
 
 
-def compile_object(body: FunctionType, variant: Variant | None) -> bytes:
-    """Return the object file of a variant of a loop or, with no variant, of the scheduler."""
-    module = _scheduler_module() if variant is None else _loop_module(body, variant)
-    return bytes(_target.machine().emit_object(module))
-
-
-def _scheduler_module() -> llvm.ModuleRef:
-    fields, number = types.CPointer(types.int64), types.int64
-    module = _export(_scheduler.lead, _job.LEAD, fields, fields, number)
-    module.link_in(_export(_scheduler.serve, _job.SERVE, fields))
-    module.link_in(_export(_scheduler.assist, _job.ASSIST, fields))
-    if os.name == "posix":
-        module.link_in(_export(_scheduler.break_in, _job.BREAK_IN, types.int32))
-    return module
-
-
-def _loop_module(body: FunctionType, variant: Variant) -> llvm.ModuleRef:
-    names = list(inspect.signature(body).parameters)[3 + len(variant.kinds) :]
-    constants = dict(variant.constants)
+def compile_loop(body: FunctionType, kinds: list[Kind], constants: dict[str, int]) -> bytes:
+    """Return an object file that exports `RUN_CHUNK`."""
+    names = list(inspect.signature(body).parameters)[3 + len(kinds) :]
     signature = (
         *[types.int64] * 3,
-        *(types.int64 if k is None else types.CPointer(numba.from_dtype(k)) for k in variant.kinds),
+        *map(_numba_type, kinds),
         *(types.literal(int(constants[name])) for name in names),
     )
     module, callee = _compile(body, *signature)
-    _link(module, _write_run_chunk(callee, len(variant.kinds)))
-    return module
+    entry = _write_run_chunk(callee, kinds)
+    entry.triple, entry.data_layout = module.triple, module.data_layout
+    module.link_in(llvm.parse_assembly(str(entry)))
+    return bytes(_target.machine().emit_object(module))
+
+
+def _numba_type(kind: Kind) -> types.Type:
+    if kind is None:
+        return types.int64
+    return types.CPointer(numba.from_dtype(kind.dtype if isinstance(kind, PerThread) else kind))
 
 
 def _compile(function: FunctionType, *signature: types.Type) -> tuple[llvm.ModuleRef, ir.Function]:
     """Return a function's optimised code, and its declaration in an empty module."""
-    compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(_bound(function))
-    compiled.compile(types.void(*signature))
+    # `NUMBA_DISABLE_JIT` is for debugging the user's functions. Ours cannot run as Python.
+    is_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+    try:
+        compiled = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(_bound(function))
+        compiled.compile(types.void(*signature))
+    finally:
+        numba.config.DISABLE_JIT = is_disabled
     result = compiled.overloads[signature]
     prototype = result.target_context.call_conv.get_function_type(types.void, signature)
     declaration = ir.Function(ir.Module(), prototype, result.fndesc.mangled_name)
     return llvm.parse_assembly(result.library.get_llvm_str()), declaration
 
 
-def _link(module: llvm.ModuleRef, written: ir.Module) -> None:
-    written.triple, written.data_layout = module.triple, module.data_layout
-    module.link_in(llvm.parse_assembly(str(written)))
-
-
-def _call(builder: Builder, callee: ir.Function, *arguments: Value) -> None:
-    # Numba's functions take a place for the result and one for an exception first.
-    builder.call(callee, [*(builder.alloca(a.type.pointee) for a in callee.args[:2]), *arguments])
-
-
-def _export(function: Callable[..., None], name: str, *signature: types.Type) -> llvm.ModuleRef:
-    """Compile a function that C can call as `name`."""
-    module, callee = _compile(cast("FunctionType", function), *signature)
-    entry = ir.Function(callee.module, ir.FunctionType(ir.VoidType(), callee.ftype.args[2:]), name)
-    builder = ir.IRBuilder(entry.append_basic_block())
-    _call(builder, callee, *entry.args)
-    builder.ret_void()
-    _link(module, callee.module)
-    return module
-
-
-def _write_run_chunk(body: ir.Function, count: int) -> ir.Module:
-    """Write ``run_chunk(job, slot)``: claim a chunk and run it, or return zero if none is left."""
-    prototype = ir.FunctionType(_INT, [_INT.as_pointer(), _INT])
-    function = ir.Function(body.module, prototype, _job.RUN_CHUNK)
-    job, slot = function.args
+def _write_run_chunk(body: ir.Function, kinds: list[Kind]) -> ir.Module:
+    """Write the function that `run_chunks` calls, which reads the fields that `Loop` gives it."""
+    prototype = ir.FunctionType(ir.VoidType(), [_INT.as_pointer(), _INT, _INT])
+    function = ir.Function(body.module, prototype, RUN_CHUNK)
+    first_field, chunk, slot = function.args
     builder = ir.IRBuilder(function.append_basic_block())
+    fields = (builder.load(builder.gep(first_field, [integer(at)])) for at in itertools.count())
 
-    def field(place: int) -> Value:
-        return builder.load(builder.gep(job, [integer(place)]))
-
-    chunk = builder.atomic_rmw("add", builder.gep(job, [integer(_job.NEXT)]), integer(1), "acq_rel")
-    with builder.if_then(builder.icmp_signed(">=", chunk, field(_job.CHUNKS))):
-        builder.ret(integer(0))
-    arguments = []
-    for place, kind in enumerate(body.ftype.args[5:]):
-        value = integer(0)  # A constant is compiled in.
-        if place < count:
-            first, stride = (field(_job.ARGUMENTS + 2 * place + half) for half in (0, 1))
-            if kind != _INT:  # What NumPy's `PyArray_DATA` reads, just after the object's header.
-                data = builder.add(first, integer(object.__basicsize__))
-                first = builder.load(builder.inttoptr(data, _INT.as_pointer()))
-            value = builder.add(first, builder.mul(slot, stride))
-        arguments.append(value if kind == _INT else builder.inttoptr(value, kind))
-    start, length = builder.mul(chunk, field(_job.STEP)), field(_job.LENGTH)
-    stop = builder.add(start, field(_job.STEP))
+    length, step = next(fields), next(fields)
+    start = builder.mul(chunk, step)
+    stop = builder.add(start, step)
     stop = builder.select(builder.icmp_signed("<", stop, length), stop, length)
-    _call(builder, body, chunk, start, stop, *arguments)
-    builder.ret(integer(1))
+    # Numba's functions take a place for the result and one for an exception first.
+    arguments = [*(builder.alloca(each.type.pointee) for each in body.args[:2]), chunk, start, stop]
+    for kind, parameter in zip(kinds, body.args[5:], strict=False):
+        value = next(fields)
+        if isinstance(kind, PerThread):
+            value = builder.add(value, builder.mul(slot, next(fields)))
+        arguments.append(value if kind is None else builder.inttoptr(value, parameter.type))
+    arguments += [integer(0)] * (len(body.args) - len(arguments))  # Constants are compiled in.
+    builder.call(body, arguments)
+    builder.ret_void()
     return body.module
 
 

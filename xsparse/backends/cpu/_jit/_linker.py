@@ -1,82 +1,49 @@
-"""Brings machine code into this process, from the cache or else from the compiler."""
+"""Brings machine code into this process, from LLVM IR or from an object file."""
 
 from __future__ import annotations
 
-import ctypes
-import functools
-import os
-import threading
-from collections.abc import Callable
-from types import FunctionType
-from typing import NamedTuple, cast
-
-from ._job import ASSIST, BREAK_IN, CHUNK_KEY, LEAD, RUN_CHUNK, SERVE, Variant
-from ._watchdog import WATCHDOG
-
-_linking = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    # A child must not inherit a compiler that another thread is half way through.
-    os.register_at_fork(
-        before=_linking.acquire, after_in_parent=_linking.release, after_in_child=_linking.release
-    )
+from ._deferred import uninterrupted
 
 
-class Scheduler(NamedTuple):
-    """The functions of `_scheduler`. Calls release the GIL."""
+class MachineCode:
+    """A linked object file. Its code is freed with this object, so keep it while that may run.
 
-    lead: Callable[[int, int, int], None]
-    serve: Callable[[int], None]
-    assist: int  # Its address.
+    Make one under `uninterrupted`. It may call the C library and Python's C interface.
+    """
 
+    def __init__(self, object_file: bytes, *names: str) -> None:
+        import llvmlite.binding as llvm
 
-def link_loop(body: FunctionType, variant: Variant) -> int:
-    """Return the address of a loop's `RUN_CHUNK`."""
-    with _linking:
-        return _link(body, variant)(RUN_CHUNK)
+        from . import _target
 
-
-def has_started() -> bool:
-    """Tell whether this process has run a loop, and so has paid for loading LLVM."""
-    return scheduler.cache_info().currsize > 0
-
-
-@functools.cache
-def scheduler() -> Scheduler:
-    """Link the scheduler."""
-    from . import _scheduler
-
-    with _linking:
-        address = _link(cast("FunctionType", _scheduler.lead), None)
-        if os.name == "posix" and not WATCHDOG.handler:
-            key = ctypes.c_void_p(address(CHUNK_KEY))
-            if error := ctypes.PyDLL(None).pthread_key_create(key, None):
-                raise OSError(error, os.strerror(error))
-            WATCHDOG.handler = address(BREAK_IN)
-    word = ctypes.c_int64
-    return Scheduler(
-        lead=ctypes.CFUNCTYPE(None, word, word, word)(address(LEAD)),
-        serve=ctypes.CFUNCTYPE(None, word)(address(SERVE)),
-        assist=address(ASSIST),
-    )
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target.machine())
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
+        self._engine.finalize_object()
+        self.addresses: dict[str, int] = {
+            name: self._engine.get_global_value_address(name) for name in names
+        }
+        if missing := [name for name in names if not self.addresses[name]]:
+            raise LookupError(f"the code does not define {missing}")
 
 
-@functools.cache
-def _link(body: FunctionType, variant: Variant | None) -> Callable[[str], int]:
-    """Return what finds a function's address in an object file."""
+def link_ir(source: str, *names: str, passes: int = 2) -> MachineCode:
+    """Compile LLVM IR for this processor, and find the addresses of `names` in it.
+
+    `passes` is the level of the optimiser that runs before instructions are selected, 0 to 3.
+    """
+    return uninterrupted(lambda: MachineCode(compile_ir(source, passes), *names))
+
+
+def compile_ir(source: str, passes: int) -> bytes:
+    """Return the object file of LLVM IR. Call this under `uninterrupted`."""
     import llvmlite.binding as llvm
 
     from . import _target
-    from ._cache import cached
 
-    def build() -> bytes:
-        from ._server import SERVER
-
-        return SERVER.compile(body, variant)
-
-    stored = cached(body, variant, build)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target.machine())
-    engine.add_object_file(llvm.ObjectFileRef.from_data(stored))
-    engine.finalize_object()
-    # Never free the code: a late worker may be in it even as Python exits.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
-    return cast("Callable[[str], int]", engine.get_function_address)
+    module, machine = llvm.parse_assembly(source), _target.machine()
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    if passes:
+        builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(passes))
+        builder.getModulePassManager().run(module, builder)
+    return bytes(machine.emit_object(module))

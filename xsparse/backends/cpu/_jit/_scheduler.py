@@ -1,250 +1,245 @@
-"""How a caller and the pool's workers share a job's chunks. This is compiled, and has no GIL.
+"""How a caller and the pool's workers share a job's chunks, written as LLVM IR.
 
 Waking a thread takes as long as a small loop, and most calls run several loops in a row. So a
-worker watches for the next job for a moment before it goes back to sleep.
+worker polls for the next job for a moment, without the GIL, before it goes back to sleep. With a
+`ThreadPoolExecutor` instead, `masked_select` of 2^18 float32 took 2.4 times as long and `voxelize`
+1.4 times (two cores of an AMD EPYC).
 
-That is why this is not a `ThreadPoolExecutor`. With one, running the same chunks, calls took this
-many times as long (medians of 105 calls, 15 for the encoder, the two taking turns in one process on
-two cores of an AMD EPYC; the ranges are over the benchmark's two scans):
-
-    masked_select of 2^18 and 2^20 float32    2.4 and 1.7
-    voxelize                                  1.35 to 1.45
-    a 16-channel layer with its rulebook      1.07 to 1.21
-    a 64-channel layer                        1.00
-    the SECOND encoder, forward               1.05
+A job runs in time slices. At the end of one, each thread finishes its chunk and the caller returns
+to Python, which runs the signal handlers. So no thread is in a job when a handler raises or forks.
 """
 
 from __future__ import annotations
 
-import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ._deferred import ir
-from ._job import (
-    AWAKE,
-    CALLER,
-    CANCELLED,
-    CHUNK_KEY,
-    CODE,
-    DUE,
-    ERROR,
-    FINISHED,
-    FREE_SLOTS,
-    GUEST,
-    GUEST_SLOTS,
-    JOB,
-    OWNED,
-    POSTED,
-    THREAD_IDS,
-    THREADS,
-)
-from ._source import Pointer, helper, intrinsic
-from .emit import Builder, Items, Value, call, integer, spin_wait
+from .emit import Builder, Items, Value, call, integer, repeat, spin_wait
 
+# A job is a header and then the code's own fields, all int64. A slot is a thread's number within
+# the job. `TEAM` is the address of `GOMP_parallel`, or zero for our own workers.
+NEXT_CHUNK, CHUNKS, CODE, WORKERS, TEAM, _NEXT_SLOT, _DEADLINE, HEADER = range(8)
+# The pool's state. One caller at a time owns it and posts a job. Workers take its free slots, and
+# are counted as they finish. `POLLING` counts those awake, and a change of `RECALLS` ends polling.
+_OWNED, _JOB, _FREE_SLOTS, _FINISHED, POLLING, RECALLS, STATE_FIELDS = range(7)
+
+LEAD, SERVE, STATE = "xsparse_lead", "xsparse_serve", "xsparse_state"
+
+_SLICE_MS = 100
 _IDLE_YIELDS = 2**10  # A few tenths of a millisecond in all.
-# A thread's record of the chunk that it is in: the job, its slot, and a `jmp_buf` to leave by.
-_ITS_JOB, _ITS_SLOT, _EXIT, _RECORD_FIELDS = 0, 1, 2, 128
+_PYBUF_STRIDES, _PYBUF_WORDS = 0x18, 10  # From Python's stable ABI. A buffer's address comes first.
 
 
-def lead(state: Pointer, job: Pointer, workers: int) -> None:
-    """Run a job in slot 0 with up to `workers` others, and return when none is in it."""
-    # While another caller owns the pool, work alone, and ask again after each chunk.
-    while not (workers and _compare_swap(state, OWNED, 0, 1)):
-        if not _next_chunk(job, 0):
-            return
-    state[JOB], state[FINISHED] = _address(job), 0
-    _exchange(state, FREE_SLOTS, workers)
-    while _next_chunk(job, 0):
-        pass
-    joined = workers - _exchange(state, FREE_SLOTS, 0)
-    # Spin first, since a busy system may not give a yielded core back for milliseconds.
-    while _spin_wait(state, FINISHED, joined) < joined:
-        _yield_core()
-        _run_handlers_if_due(job)
-    _exchange(state, OWNED, 0)
+def scheduler_ir() -> str:
+    """Define `LEAD`, `SERVE` and `STATE`."""
+    module = ir.Module()
+    state = ir.GlobalVariable(module, ir.ArrayType(ir.IntType(64), STATE_FIELDS), STATE)
+    state.initializer, state.align = ir.Constant(state.value_type, None), 64
+    work = _define_work(module)
+    _define_serve(module, state, work)
+    _define_lead(module, _define_share(module, state, work), _define_read_field(module))
+    return str(module)
 
 
-def serve(state: Pointer) -> None:
-    """Join the jobs of any loop, until none has come for a while."""
-    _add(state, AWAKE, 1)
-    yields = posted = 0
-    while yields < _IDLE_YIELDS:
-        slot = _load(state, FREE_SLOTS)
-        if not slot:
-            _yield_core()
-            # A caller that saw this worker awake will not wake another, so stay for its job.
-            before, posted = posted, _load(state, POSTED)
-            yields = yields + 1 if posted == before else 0
-        elif _compare_swap(state, FREE_SLOTS, slot, slot - 1):
-            while _next_chunk(_fields_at(state[JOB]), slot):
-                pass
-            _add(state, FINISHED, 1)
-            yields = 0
-    _add(state, AWAKE, -1)
+class _Fields:
+    """The int64 fields at an address, which threads share."""
+
+    def __init__(self, builder: Builder, address: Value) -> None:
+        word = ir.IntType(64)
+        cast = builder.inttoptr if address.type == word else builder.bitcast
+        self._builder, self.items = builder, Items(cast(address, word.as_pointer()), word, 8)
+
+    def at(self, place: int) -> Value:
+        return self.items.at(self._builder, integer(place))
+
+    def __getitem__(self, place: int) -> Value:
+        return self._builder.load_atomic(self.at(place), "acquire", 8)
+
+    def __setitem__(self, place: int, value: Value) -> None:
+        self._builder.store_atomic(value, self.at(place), "release", 8)
+
+    def fetch_add(self, place: int, amount: int) -> Value:
+        return self._builder.atomic_rmw("add", self.at(place), integer(amount), "acq_rel")
+
+    def exchange(self, place: int, value: Value) -> Value:
+        return self._builder.atomic_rmw("xchg", self.at(place), value, "acq_rel")
+
+    def compare_swap(self, place: int, old: Value, new: Value) -> Value:
+        outcome = self._builder.cmpxchg(self.at(place), old, new, "acq_rel", "acquire")
+        return self._builder.extract_value(outcome, 1)
 
 
-def assist(job: Pointer) -> None:
-    """Work on a job as one of another library's threads, all of which call this."""
-    slot = 0
-    if _thread_id() != job[CALLER]:
-        job[GUEST], slot = _thread_id(), _add(job, GUEST_SLOTS, -1)
-        if slot <= 0:
-            return
-    while _next_chunk(job, slot):
-        pass
-    # Stay for the signal handlers while another thread is in a chunk.
-    other = 1
-    while slot == 0 and other < job[THREADS]:
-        if _load(job, job[THREAD_IDS] + other):
-            _run_handlers_if_due(job)
-        else:
-            other += 1
-
-
-def break_in(number: int) -> None:
-    """Handle the watchdog's signal: in a chunk, run the handlers, and leave if one has raised."""
-    found = _chunk_record()
-    if not found:
-        return
-    record = _fields_at(found)
-    job, slot = _fields_at(record[_ITS_JOB]), record[_ITS_SLOT]
-    _set_chunk_record(0)
-    thread = _exchange(job, job[THREAD_IDS] + slot, 0)
-    _unblock(number)  # This may never return, and a handler may run a long loop of its own.
-    if slot == 0:
-        _run_handlers_if_due(job)
-    if _load(job, CANCELLED):
-        _leave_chunk(record)
-    _exchange(job, job[THREAD_IDS] + slot, thread)
-    _set_chunk_record(found)
-
-
-@helper
-def _next_chunk(job: Pointer, slot: int) -> int:
-    """Claim a chunk and run it, or return zero if that is over."""
-    if slot == 0:
-        _run_handlers_if_due(job)
-    if _load(job, CANCELLED):
-        return 0
-    job[job[THREAD_IDS] + slot] = _thread_id()
-    has_run: int = _run_chunk(job[CODE], _address(job), slot)
-    job[job[THREAD_IDS] + slot] = 0
-    return has_run
-
-
-@helper
-def _run_handlers_if_due(job: Pointer) -> None:
-    if _load(job, DUE) and not job[CANCELLED]:
-        _exchange(job, DUE, 0)
-        _exchange(job, CANCELLED, _run_handlers(job, ERROR))
-
-
-@intrinsic
-def _run_handlers(builder: Builder, fields: Items, place: Value) -> Value:
-    """Run Python's signal handlers. If one raises, store the exception and return nonzero."""
-    before = call(builder, "PyGILState_Ensure", ir.IntType(32))
-    has_raised = call(builder, "PyErr_CheckSignals", ir.IntType(32))
-    parts = (fields.at(builder, builder.add(place, integer(i))) for i in range(3))
-    call(builder, "PyErr_Fetch", ir.VoidType(), *parts)
-    call(builder, "PyGILState_Release", ir.VoidType(), before)
-    return builder.sext(has_raised, ir.IntType(64))
-
-
-@intrinsic
-def _run_chunk(builder: Builder, code: Value, job: Value, slot: Value) -> Value:
-    """Call a loop's `RUN_CHUNK` so that `break_in` can leave it, which then gives zero."""
+def _function(module: ir.Module, name: str, count: int) -> tuple[Builder, list[Value]]:
+    """Start a function of `count` int64, each of which may be an address, that returns one."""
     word = ir.IntType(64)
-    guard = ir.Function(builder.module, ir.FunctionType(word, [word] * 3), "xsparse_guard")
-    guard.linkage = "internal"
-    guard.attributes.add("noinline")
-    inside = ir.IRBuilder(guard.append_basic_block())
-    target = inside.inttoptr(guard.args[0], ir.FunctionType(word, [word] * 2).as_pointer())
-    if os.name == "posix":
-        record = inside.alloca(word, _RECORD_FIELDS)
-        record.align = 16
-        for place, value in zip((_ITS_JOB, _ITS_SLOT), guard.args[1:], strict=True):
-            inside.store(value, inside.gep(record, [integer(place)]))
-        has_left = call(inside, "_setjmp", ir.IntType(32), inside.gep(record, [integer(_EXIT)]))
-        has_left.callee.attributes.add("returns_twice")
-        with inside.if_then(inside.icmp_signed("!=", has_left, has_left.type(0))):
-            inside.ret(integer(0))
-        _emit_set_record(inside, inside.ptrtoint(record, word))
-    has_run = inside.call(target, guard.args[1:])
-    if os.name == "posix":
-        _emit_set_record(inside, integer(0))
-    inside.ret(has_run)
-    return builder.call(guard, [code, job, slot])
+    function = ir.Function(module, ir.FunctionType(word, [word] * count), name)
+    return ir.IRBuilder(function.append_basic_block()), list(function.args)
 
 
-def _key(builder: Builder) -> Value:
-    if (key := builder.module.globals.get(CHUNK_KEY)) is None:
-        key = ir.GlobalVariable(builder.module, ir.IntType(64), CHUNK_KEY)
-        key.linkage, key.initializer = "weak", integer(0)
-    return builder.load(key)
+def _call_at(builder: Builder, address: Value, *arguments: Value) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    builder.call(builder.inttoptr(address, kind.as_pointer()), arguments)
 
 
-def _emit_set_record(builder: Builder, address: Value) -> None:
-    call(builder, "pthread_setspecific", ir.IntType(32), _key(builder), address)
+@contextmanager
+def _forever(builder: Builder) -> Iterator[None]:
+    top = builder.append_basic_block()
+    builder.branch(top)
+    builder.position_at_end(top)
+    yield
+    builder.branch(top)
 
 
-_set_chunk_record = intrinsic(_emit_set_record)
+@contextmanager
+def _returning_if(builder: Builder, left: Value, test: str, right: Value) -> Iterator[None]:
+    with builder.if_then(builder.icmp_signed(test, left, right)):
+        yield
+        builder.ret(integer(0))
 
 
-@intrinsic
-def _chunk_record(builder: Builder) -> Value:
-    return call(builder, "pthread_getspecific", ir.IntType(64), _key(builder))
+def _return_if(builder: Builder, left: Value, test: str, right: Value) -> None:
+    with _returning_if(builder, left, test, right):
+        pass
 
 
-@intrinsic
-def _leave_chunk(builder: Builder, record: Items) -> None:
-    call(builder, "_longjmp", ir.VoidType(), record.at(builder, integer(_EXIT)), ir.IntType(32)(1))
+def _local(builder: Builder, words: int) -> Value:
+    with builder.goto_entry_block():
+        builder.position_at_start(builder.block)
+        return builder.alloca(ir.IntType(64), words)
 
 
-@intrinsic
-def _unblock(builder: Builder, number: Value) -> None:
-    call(builder, "sigrelse", ir.IntType(32), builder.trunc(number, ir.IntType(32)))
+def _milliseconds(builder: Builder) -> Value:
+    if sys.platform == "win32":
+        return call(builder, "GetTickCount64", ir.IntType(64))
+    now, status = _Fields(builder, _local(builder, 2)), ir.IntType(32)
+    call(builder, "clock_gettime", status, status(time.CLOCK_MONOTONIC), now.at(0))
+    return builder.add(builder.mul(now[0], integer(1000)), builder.udiv(now[1], integer(10**6)))
 
 
-@intrinsic
-def _thread_id(builder: Builder) -> Value:
-    return call(builder, "pthread_self", ir.IntType(64)) if os.name == "posix" else integer(0)
-
-
-@intrinsic
-def _fields_at(builder: Builder, address: Value) -> Items:
-    return Items(builder.inttoptr(address, ir.IntType(64).as_pointer()), ir.IntType(64), 8)
-
-
-@intrinsic
-def _address(builder: Builder, fields: Items) -> Value:
-    return builder.ptrtoint(fields.pointer, ir.IntType(64))
-
-
-@intrinsic
-def _load(builder: Builder, fields: Items, place: Value) -> Value:
-    return builder.load_atomic(fields.at(builder, place), "acquire", 8)
-
-
-@intrinsic
-def _add(builder: Builder, fields: Items, place: Value, amount: Value) -> Value:
-    return builder.atomic_rmw("add", fields.at(builder, place), amount, "acq_rel")
-
-
-@intrinsic
-def _exchange(builder: Builder, fields: Items, place: Value, value: Value) -> Value:
-    return builder.atomic_rmw("xchg", fields.at(builder, place), value, "acq_rel")
-
-
-@intrinsic
-def _compare_swap(builder: Builder, fields: Items, place: Value, old: Value, new: Value) -> Value:
-    outcome = builder.cmpxchg(fields.at(builder, place), old, new, "acq_rel", "acquire")
-    return builder.zext(builder.extract_value(outcome, 1), old.type)
-
-
-@intrinsic
-def _spin_wait(builder: Builder, fields: Items, place: Value, minimum: Value) -> Value:
-    return spin_wait(builder, fields.at(builder, place), minimum)
-
-
-@intrinsic
 def _yield_core(builder: Builder) -> None:
-    call(builder, "SwitchToThread" if os.name == "nt" else "sched_yield", ir.IntType(32))
+    call(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", ir.IntType(32))
+
+
+def _define_work(module: ir.Module) -> Value:
+    """``work(job, slot)`` runs chunks until none is left or the time slice is over."""
+    builder, (address, slot) = _function(module, "work", 2)
+    job = _Fields(builder, address)
+    chunks, code, deadline = job[CHUNKS], job[CODE], job[_DEADLINE]
+    with _forever(builder):
+        chunk = job.fetch_add(NEXT_CHUNK, 1)
+        _return_if(builder, chunk, ">=", chunks)
+        _call_at(builder, code, job.at(HEADER), chunk, slot)
+        _return_if(builder, _milliseconds(builder), ">", deadline)
+    return builder.function
+
+
+def _define_serve(module: ir.Module, shared: Value, work: Value) -> None:
+    """``serve()`` joins the jobs of any caller, until none has come for a while."""
+    builder, _ = _function(module, SERVE, 0)
+    state, idle = _Fields(builder, shared), _local(builder, 1)
+    builder.store(integer(0), idle)
+    recalls = state[RECALLS]
+    state.fetch_add(POLLING, 1)
+    with _forever(builder):
+        slot = state[_FREE_SLOTS]
+        with (
+            builder.if_then(builder.icmp_signed(">", slot, integer(0))),
+            builder.if_then(state.compare_swap(_FREE_SLOTS, slot, builder.sub(slot, integer(1)))),
+        ):
+            builder.call(work, [state[_JOB], slot])
+            state.fetch_add(_FINISHED, 1)
+            builder.store(integer(0), idle)
+        _yield_core(builder)
+        yields = builder.add(builder.load(idle), integer(1))
+        builder.store(yields, idle)
+        is_recalled = builder.icmp_signed("!=", state[RECALLS], recalls)
+        patience = builder.select(is_recalled, integer(0), integer(_IDLE_YIELDS))
+        with _returning_if(builder, yields, ">", patience):
+            state.fetch_add(POLLING, -1)
+
+
+def _define_team_member(module: ir.Module, work: Value) -> Value:
+    """``team_member(job)`` is what each thread of an OpenMP team runs."""
+    builder, (address,) = _function(module, "team_member", 1)
+    job = _Fields(builder, address)
+    slot = job.fetch_add(_NEXT_SLOT, 1)
+    _return_if(builder, slot, ">", job[WORKERS])
+    builder.ret(builder.call(work, [address, slot]))
+    return builder.function
+
+
+def _define_share(module: ir.Module, shared: Value, work: Value) -> Value:
+    """``share(job)`` runs one time slice, and returns when no thread is in the job."""
+    builder, (address,) = _function(module, "share", 1)
+    job, state, zero = _Fields(builder, address), _Fields(builder, shared), integer(0)
+    job[_DEADLINE] = builder.add(_milliseconds(builder), integer(_SLICE_MS))
+    with _returning_if(builder, team := job[TEAM], "!=", zero):
+        # The whole team, since OpenMP ends the threads that a region leaves out.
+        default = ir.IntType(32)(0)
+        _call_at(builder, team, _define_team_member(module, work), address, default, default)
+    with _returning_if(builder, workers := job[WORKERS], "==", zero):
+        builder.call(work, [address, zero])
+    with _returning_if(builder, state.exchange(_OWNED, integer(1)), "!=", zero):
+        builder.call(work, [address, zero])  # Alone, while another caller has the workers.
+    state[_JOB], state[_FINISHED], state[_FREE_SLOTS] = address, zero, workers
+    builder.call(work, [address, zero])
+    joined = builder.sub(workers, state.exchange(_FREE_SLOTS, zero))
+    with _forever(builder):
+        # Spin first, since a busy system may not give a yielded core back for milliseconds.
+        with _returning_if(builder, spin_wait(builder, state.at(_FINISHED), joined), "==", joined):
+            state[_OWNED] = zero
+        _yield_core(builder)
+    return builder.function
+
+
+def _define_read_field(module: ir.Module) -> Value:
+    """``read_field(item, ndarray)`` gives an integer, or an array's address. It may set an error.
+
+    Asking for an address from Python takes a microsecond for each array, ten times as long.
+    """
+    builder, (item, ndarray) = _function(module, "read_field", 2)
+    word, flag, void = ir.IntType(64), ir.IntType(32), ir.VoidType()
+    kind = call(builder, "PyObject_Type", word, item)
+    is_array = call(builder, "PyType_IsSubtype", flag, kind, ndarray)
+    call(builder, "Py_DecRef", void, kind)
+    with builder.if_then(builder.icmp_signed("==", is_array, flag(0))):
+        builder.ret(call(builder, "PyLong_AsLongLong", word, item))
+    view = _local(builder, _PYBUF_WORDS)
+    status = call(builder, "PyObject_GetBuffer", flag, item, view, flag(_PYBUF_STRIDES))
+    _return_if(builder, status, "!=", flag(0))
+    address = builder.load(view)
+    call(builder, "PyBuffer_Release", void, view)
+    builder.ret(address)
+    return builder.function
+
+
+def _define_lead(module: ir.Module, share: Value, read_field: Value) -> None:
+    """``lead(job, ndarray)`` runs a slice of a job given as a list, and returns the next chunk.
+
+    Call it with the GIL, which it releases meanwhile.
+    """
+    builder, (items, ndarray) = _function(module, LEAD, 2)
+    word, void, zero = ir.IntType(64), ir.VoidType(), integer(0)
+    count = call(builder, "PyList_Size", word, items)
+    address = call(builder, "PyMem_Malloc", word, builder.mul(count, integer(8)))
+    with _returning_if(builder, address, "==", zero):
+        call(builder, "PyErr_NoMemory", word)
+    job = _Fields(builder, address)
+
+    def read(place: Value, _: list[Value]) -> list[Value]:
+        item = call(builder, "PyList_GetItem", word, items, place)
+        builder.store(builder.call(read_field, [item, ndarray]), job.items.at(builder, place))
+        with _returning_if(builder, call(builder, "PyErr_Occurred", word), "!=", zero):
+            call(builder, "PyMem_Free", void, address)
+        return []
+
+    repeat(builder, zero, count, [], read)
+    thread = call(builder, "PyEval_SaveThread", word)
+    builder.call(share, [address])
+    call(builder, "PyEval_RestoreThread", void, thread)
+    next_chunk = job[NEXT_CHUNK]
+    call(builder, "PyMem_Free", void, address)
+    builder.ret(next_chunk)

@@ -1,4 +1,4 @@
-"""Marks the functions that a loop may call, without importing Numba."""
+"""Describes a loop to the compiler, without importing Numba: its arguments and its callees."""
 
 from __future__ import annotations
 
@@ -6,10 +6,24 @@ from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
+from array_api.extend import DType
+
+RUN_CHUNK = "xsparse_run_chunk"  # What a loop's object file exports.
+
 Pointer: TypeAlias = Any
 """An array inside a loop: its first item's address, indexed flat, with no check or wrap-around."""
 
 _F = TypeVar("_F", bound=Callable[..., object])
+
+
+class PerThread(NamedTuple):
+    """The kind of a `Scratch`."""
+
+    dtype: DType
+
+
+Kind: TypeAlias = DType | PerThread | None
+"""What a loop's argument is compiled as: an array of a dtype, a `Scratch`, or else an integer."""
 
 
 class Intrinsic(NamedTuple):

@@ -103,7 +103,7 @@ def repeat(
     following = builder.add(carried[0], integer(1))
     for phi, first, later in zip(carried, (start, *initial), (following, *values), strict=True):
         phi.add_incoming(first, before)
-        phi.add_incoming(later, body)
+        phi.add_incoming(later, builder.block)
     builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
     builder.position_at_end(after)
     return values
