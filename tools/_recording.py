@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _LARGE, _TOO_LARGE = 1 << 13, 1 << 19  # The bytes of a launch's arrays.
 _WORD = 8
+_READING_ADDRESSES = ("concat_pieces",)  # From a table, which a replay cannot relocate.
 _GROUPS = replace(FORCED_PLANS["groups"], lanes=LANES, min_tile_size=LANES)
 
 
@@ -48,8 +49,9 @@ PLAN = _FewTiles(**asdict(replace(_GROUPS, max_tiles=2)))
 
 
 def gpu_modules() -> list[str]:
-    """Name the modules that a GPU runs."""
-    return [name for name in _manifest.read()["modules"] if not name.endswith("_chunks")]
+    """Name the modules that a GPU runs, and whose launches can be replayed."""
+    names = (name for name in _manifest.read()["modules"] if not name.endswith("_chunks"))
+    return [name for name in names if not name.startswith(_READING_ADDRESSES)]
 
 
 def cpu_backend() -> XpuBackend:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
 from collections.abc import Callable
 
 import dpnp
@@ -12,7 +14,7 @@ from dpnp.tensor._tensor_impl import _array_overlap
 from array_api.extend import DType
 
 from ..._runtime import words
-from ..._runtime.buffers import Buffer, Pooled, is_contiguous, view, wrap
+from ..._runtime.buffers import Buffer, Pooled, address_of, is_contiguous, view, wrap
 from ..._runtime.launch import Launcher
 from ..._runtime.views import (
     BUILDS,
@@ -33,6 +35,9 @@ _CODES: dict[DType, int] = {
     np.dtype(name): getattr(codes, name.upper())
     for name in ("bool", *_INTEGERS, "float32", "float64")
 }
+# From so many pieces, of at most this average size, one launch with a table beats one for each.
+_MIN_TABLED_PIECES = 16
+_MAX_TABLED_SIZE = 2**12
 
 
 def assign(run: Launcher, target: Buffer, value: Buffer | complex) -> bool:
@@ -62,6 +67,8 @@ def _may_overlap(first: Buffer, second: Buffer) -> bool:
 def _concat(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
     first, total = arrays[0].shape, sum(x.shape[axis] for x in arrays)
     out = run.empty((*first[:axis], total, *first[axis + 1 :]), arrays[0].dtype)
+    if _join_by_table(run, arrays, axis, out):
+        return out
     strides, skip = row_major(out.shape), 0
     for x in arrays:
         if x.size:
@@ -73,12 +80,31 @@ def _concat(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
 def _stack(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:
     shape = arrays[0].shape
     out = run.empty((*shape[:axis], len(arrays), *shape[axis:]), arrays[0].dtype)
+    if _join_by_table(run, arrays, axis, out):
+        return out
     strides = row_major(out.shape)
     for place, x in enumerate(arrays if out.size else ()):
         words.copy(
             run, x, out, (shape, strides[:axis] + strides[axis + 1 :]), place * strides[axis]
         )
     return out
+
+
+def _join_by_table(run: Launcher, arrays: list[Buffer], axis: int, out: Buffer) -> bool:
+    """Join many small arrays in one launch, or return False if they are not that."""
+    if len(arrays) < _MIN_TABLED_PIECES or not 0 < out.size <= len(arrays) * _MAX_TABLED_SIZE:
+        return False
+    pieces = [contiguous(run, x) for x in arrays if x.size]
+    addresses = [address_of(x) for x in pieces]
+    word, height = math.gcd(8, out.itemsize, *addresses), math.prod(out.shape[:axis])
+    starts = [*itertools.accumulate((x.nbytes // word // height for x in pieces), initial=0)]
+    # A GPU's addresses have their top bit set.
+    table = run.stream.table(np.array(addresses + starts, np.uint64).view(np.int64))
+    tiling = run.tile(out.nbytes // word)
+    run(("concat_pieces", f"u{word}"), tiling, table, len(pieces), starts[-1], out)
+    if foreign := [x for x in pieces if type(x) is not Pooled]:
+        run.stream.keep_until(run.stream.queue.submit_barrier(), foreign)
+    return True
 
 
 def _roll(run: Launcher, x: Buffer, *, shift: Shape, axis: Shape) -> Buffer:
