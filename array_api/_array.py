@@ -111,7 +111,7 @@ class Array(_Base):
 
     @recorded
     def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Array:
-        """Return this array if it is on `device`, else a copy there.
+        """Return a copy on `device`, or this array if it is dense and there already.
 
         Parameters
         ----------
@@ -123,7 +123,7 @@ class Array(_Base):
         Returns
         -------
         Array
-            This very array, or a copy that shares nothing with it and has its format.
+            Of the same format. A copy shares nothing with this array.
 
         Raises
         ------
@@ -139,7 +139,8 @@ class Array(_Base):
         """
         if stream is not None:
             raise ValueError(f"each device has one queue, so stream must be None, got {stream!r}")
-        return namespace._transfer.moved(self, resolve_device(device))
+        result = namespace._transfer.moved(self, resolve_device(device))
+        return self.copy() if result is self and self.format != "dense" else result
 
     @recorded
     def item(self) -> Number:

@@ -19,7 +19,8 @@ from ._typing import HostArray, SupportsDLPack
 _PYTHON = (list, tuple, int, float, complex, range)
 
 # Takes an object, `copy` and `dtype`, and returns an array on the object's own device. It need
-# apply the dtype only if it computes with the values, as in summing duplicates.
+# apply the dtype only if it computes with the values, as in summing duplicates. It leaves a copy to
+# its caller, and raises if it has to make one although `copy` is False.
 Converter = Callable[[object, bool | None, DType | None], Array | None]
 
 _converters: list[Converter] = []
@@ -40,7 +41,7 @@ def asarray(
     device: DeviceLike | None = None,
     copy: bool | None = None,
 ) -> Array:
-    """Make an array of `obj`, sharing its memory where that is possible.
+    """Make an array of `obj`, sharing the memory of a dense one where that is possible.
 
     Parameters
     ----------
@@ -57,10 +58,10 @@ def asarray(
     Returns
     -------
     Array
-        `obj` itself if it is ours and nothing is to change. Otherwise it shares the values of an
-        array or buffer that has the dtype and is on the device already, unless `copy` is True.
-        Another library's sparse array stays sparse, and shares its values only if its entries are
-        sorted and unique. Python's numbers and sequences are always copied.
+        `obj` itself if it is ours and nothing is to change. Otherwise it shares the memory of a
+        dense array or buffer that has the dtype and is on the device already, unless `copy` is
+        True. Another library's sparse array stays sparse, and is copied unless `copy` is False.
+        Python's numbers and sequences are always copied.
 
     Raises
     ------
@@ -87,6 +88,8 @@ def asarray(
         return _from_host(obj, dtype, resolve_device(device), copy)
     else:
         obj = foreign
+        if copy is None and obj.format != "dense":
+            copy = True
         if _transfer.is_host(obj._device):
             device = resolve_device(device)
     target = obj._device if device is None else resolve_device(device)

@@ -87,7 +87,7 @@ def einsum(
             other = others.pop(0)
             term = _product(term, other, output + "".join(each.labels for each in others))
         arrays.append(term.summed(output).arranged(*output))
-    return arrays[0]
+    return arrays[0] if arrays[0].format == "dense" else arrays[0].copy()  # It may be an operand.
 
 
 @functools.lru_cache(maxsize=256)

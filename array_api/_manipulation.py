@@ -1,4 +1,4 @@
-"""Functions that rearrange an array's axes, or join arrays."""
+"""Functions that rearrange an array's axes, or join arrays. Only a dense array has views."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def broadcast_to(x: Array, /, shape: Sequence[int]) -> Array:
 
 @recorded
 def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
-    """Stretch the arrays to their common shape. Those that have it are returned as they are.
+    """Stretch the arrays to their common shape. Dense ones that have it are returned as they are.
 
     Examples
     --------
@@ -56,7 +56,7 @@ def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
     operands, device = _operands.gathered(arrays)
     given = [_operands.as_array(each, device) for each in operands]
     shape = _shapes.broadcast(*(x.shape for x in given))
-    return tuple(stretched(x, shape) for x in given)
+    return tuple((stretched if x.format == "dense" else broadcast_to)(x, shape) for x in given)
 
 
 def stretched(x: Array, shape: Shape) -> Array:
@@ -70,8 +70,7 @@ def reshape(x: Array, /, shape: int | Sequence[int], *, copy: bool | None = None
 
     The result is a view if it can be. `copy` forces a copy, or if False makes one a `ValueError`.
 
-    A sparse result shares the values of `x` unless `copy` is True, or they are not contiguous. For
-    sparse arrays False is the same as None.
+    A sparse result is a copy, unless `copy` is False: then it shares the values of `x`.
 
     Examples
     --------
@@ -87,8 +86,7 @@ def reshape(x: Array, /, shape: int | Sequence[int], *, copy: bool | None = None
         raise ValueError(f"cannot reshape the {size} elements of shape {x.shape} into {given}")
     _shapes.check_rank(len(extents))
     if x.format != "dense":
-        result = delegate("reshape", x, shape=extents)
-        return _transfer.copied(result) if copy else result
+        return delegate("reshape", x, shape=extents, copy=copy)
     buffer = (_transfer.copied(x) if copy else x)._data
     function = x._device._functions["reshape"]
     return wrap(function(buffer, extents, copy=False if copy is False else None), x._device)

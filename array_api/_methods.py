@@ -72,7 +72,7 @@ def ravel(self: Array, order: str = "C") -> Array:
     Returns
     -------
     Array
-        1-D. It shares the values wherever `reshape` would.
+        1-D. It is a view wherever `reshape` would give one.
 
     Examples
     --------
@@ -99,7 +99,7 @@ def reshape(
     Returns
     -------
     Array
-        It shares the values wherever `reshape` would.
+        A view wherever `reshape` would give one.
 
     Raises
     ------
@@ -129,7 +129,7 @@ def squeeze(self: Array, axis: Axes | None = None) -> Array:
     Returns
     -------
     Array
-        It shares the values wherever `reshape` would.
+        A view wherever `reshape` would give one.
 
     Raises
     ------

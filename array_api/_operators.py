@@ -61,12 +61,15 @@ def _adopted(other: object, beside: Array) -> Array | None:
 
 
 def _in_place(name: str) -> Method:
-    """Make the method for ``x op= other``. A sparse `x` declines, so Python rebinds the name."""
-    compute = binary(name)
+    """Make the method for ``x op= other``.
+
+    As in SciPy, a sparse `x` is only scaled in place. Else it declines, so Python rebinds the name.
+    """
+    compute, is_scaling = binary(name), name in ("multiply", "divide")
 
     @recorded_as(name)
     def method(self: Array, other: object, /) -> Any:
-        result = compute(self, other) if self.format == "dense" else NotImplemented
+        result = compute(self, other) if is_scaling or self.format == "dense" else NotImplemented
         if result is NotImplemented:
             return result
         if result.shape != self.shape:
@@ -77,7 +80,9 @@ def _in_place(name: str) -> Method:
             raise TypeError(
                 f"{name} in place cannot store {result.dtype} in {self.dtype}; write x = x op y"
             )
-        if result.format == "dense" and result.dtype == self.dtype:
+        if self.format != "dense":
+            namespace._router.delegate("overwrite", self, result, other)
+        elif result.format == "dense" and result.dtype == self.dtype:
             self._device._backend.assign(self._data, ..., result._data)
         else:
             self[...] = result

@@ -5,7 +5,7 @@ package, it is for xsparse alone, and may change with it in any release.
 """
 
 from ._array import read_only, reshaped, strides, wrap
-from ._conversion import register_converter
+from ._conversion import is_on_accelerator, register_converter
 from ._device import DeviceLike, device_kinds, devices_of_kind, register_host, resolve_device
 from ._dtypes import ALL, DType, DTypeLike, Scalar, narrowed
 from ._indexing import KeyItem, assign, axes_used, expanded, fitted

@@ -23,7 +23,7 @@ OPERATORS = {
 each_operation = pytest.mark.parametrize("name", OPERATORS)
 
 
-def check(name, left, right, result):
+def check(name, left, right, result, nnz=None):
     """Compare with NumPy on the dense operands. Only division rounds, and then in the last bits."""
     with np.errstate(all="ignore"):
         expected = np.asarray(getattr(np, name)(left, right))
@@ -31,7 +31,9 @@ def check(name, left, right, result):
         narrow = {"float64": "float32", "complex128": "complex64"}
         expected = expected.astype(narrow.get(expected.dtype.name, expected.dtype))
     assert_equal(result, expected, rtol=4 * np.finfo(expected.dtype).eps if name == "divide" else 0)
-    if result.format != "dense":
+    if nnz is not None:
+        assert result.nnz == nnz
+    elif result.format != "dense":
         assert_pruned(result)
 
 
@@ -125,8 +127,9 @@ def test_a_scalar_moves_the_fill_value(device, name, layout):
     x = sparse_from(dense, layout)
     for number, scalar in [(2, 2), (0.0, 0.0), (np.inf, np.inf), (3, xs.asarray(np.float32(3)))]:
         assert OPERATORS[name](x, scalar).format == x.format
-        check(name, dense, number, OPERATORS[name](x, scalar))
-        check(name, number, dense, OPERATORS[name](scalar, x))
+        kept = {"multiply": (x.nnz, x.nnz), "divide": (x.nnz, None)}.get(name, (None, None))
+        check(name, dense, number, OPERATORS[name](x, scalar), kept[0])
+        check(name, number, dense, OPERATORS[name](scalar, x), kept[1])
 
 
 @each_operation

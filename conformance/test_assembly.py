@@ -1,7 +1,10 @@
 """Matrices from diagonals, blocks and Kronecker products, against SciPy's and NumPy's."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse
 
 import xsparse as xs
@@ -41,6 +44,12 @@ def test_diags(diagonals, options, format, device):
     assert_equal(result, scipy.sparse.diags_array(diagonals, **options, dtype="f4").toarray())
     if format != "dense":
         assert_pruned(result)
+
+
+def test_diags_takes_scipys_arguments_by_position(device):
+    result = xs.diags([1, 2], [0, 1], (2, 3), "coo", "int8")
+    assert result.format == "coo"
+    assert_equal(result, np.int8([[1, 2, 0], [0, 1, 2]]))
 
 
 def test_diags_follows_its_arrays_and_copies_them(device):
@@ -89,6 +98,57 @@ def test_blocks(format, draw, device):
     expected = scipy.sparse.block_array([[theirs[0], None, theirs[1]], [None, None, theirs[2]]])
     assert_equal(table, expected.toarray())
     assert_equal(diagonal, scipy.sparse.block_diag(theirs).toarray())
+
+
+def many_pieces(shapes, layouts, dtypes=("float32",)):
+    """Return small arrays on the host, and the same in each of `layouts` and `dtypes` in turn."""
+    rng = np.random.default_rng(0)
+    hosts = [small_values(rng, shape, dtype, 0.6) for shape, dtype in zip(shapes, cycle(dtypes))]
+    return hosts, [stored(host, layout) for host, layout in zip(hosts, cycle(layouts))]
+
+
+MIXTURES = [["csr"], [2], ["dense"], [2, "dense", "csr", 1]]
+
+
+@pytest.mark.every_mode
+@pytest.mark.parametrize("layouts", MIXTURES, ids=str)
+def test_many_small_blocks(layouts, device):
+    shapes = np.random.default_rng(1).integers(0, 5, (70, 2))
+    hosts, ours = many_pieces(shapes, layouts, ["float32", "int8", "float32"])
+    ours[3], ours[5], ours[8] = (
+        hosts[3],
+        sparse_from(hosts[5], 2, 1),
+        scipy.sparse.csr_array(hosts[8]),
+    )
+    for format in ("csr", "coo", "dense"):
+        assert_equal(xs.block_diag(ours, format), scipy.linalg.block_diag(*hosts))
+    hosts, ours = many_pieces([(i % 3, j % 4) for i in range(6) for j in range(7)], layouts)
+    table, expected = ([each[at : at + 7] for at in range(0, 42, 7)] for each in (ours, hosts))
+    assert_equal(xs.block(table), np.block(expected))
+
+
+@pytest.mark.every_mode
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("layouts", [["csr"], [3], ["dense"], [2], [3, "dense", "csr", 1]], ids=str)
+def test_joining_many_small_arrays(layouts, axis, device):
+    hosts, ours = many_pieces([np.insert([2, 3], axis, n % 4) for n in range(40)], layouts)
+    assert_equal(xs.concat(ours, axis=axis), np.concat(hosts, axis=axis))
+    hosts, ours = many_pieces([(2, 3, 2)] * 40, layouts)
+    for new in (axis, 3):
+        assert_equal(xs.stack(ours, axis=new), np.stack(hosts, axis=new))
+
+
+@pytest.mark.parametrize("layout", ["csr", 2, "dense", "host"])
+def test_a_block_takes_no_launch_of_its_own(layout, device):
+    block = np.float32([[1, 0, 2], [0, 3, 0], [4, 0, 5]])
+    block = block if layout == "host" else stored(block, layout)
+    joins = [xs.block_diag, lambda blocks: xs.block([blocks, blocks])]
+    if layout != "host":
+        joins += [xs.concat, xs.stack, lambda blocks: xs.concat(blocks, axis=1)]
+    for join in joins:
+        with xs.profile() as records:
+            join([block] * 1000)
+        assert sum(len(record.steps) for record in records) < 100
 
 
 def test_a_full_table_keeps_the_kind_and_the_fill_value(draw, device):

@@ -21,6 +21,8 @@ KEYS = [
     np.s_[:, [1, 1, 4], ::-1],
     np.s_[[0, 2], :, [[1], [-2], [0]]],
     np.s_[1, :, [2, 0]],
+    np.ix_([3, 0, 3], [4, 4, 1, 0], [2, 1]),
+    np.s_[[[0], [2]], [1, 4, 1], [[2], [0]]],
     np.s_[:, [4, 0], ..., 1],
     np.s_[None, :, 2, [0, 1]],
     np.s_[:, MASK[0]],
@@ -102,6 +104,44 @@ def test_assignment_costs_the_entries_and_stores_no_fill_value(device):
     assert x.values.tolist() == [4, 9, 4]
     x[x < 5] = 0
     assert x.nnz == 1
+
+
+@pytest.mark.parametrize("convert", [xs.to_csr, xs.to_coo])
+def test_an_outer_index_costs_the_entries(convert, device):
+    n, rng = 400_000, np.random.default_rng(0)
+    i = rng.permutation(n)[: n // 2]
+    a = convert(xs.eye(n, dtype=xs.float32, format="coo"))
+    a[np.ix_(i, i)] = xs.eye(i.size, k=1, dtype=xs.float32, format="csr")
+    a[i[:, None], i] *= 2
+    rest = np.setdiff1d(np.arange(n), i)
+    where = np.concat([rest, i[:-1]]), np.concat([rest, i[1:]])
+    expected = scipy.sparse.csr_array((np.repeat([1, 2], [rest.size, i.size - 1]), where), (n, n))
+    assert (a.nnz, (xs.to_scipy(a) != expected).nnz) == (expected.nnz, 0)
+    a[np.ix_(i, i)] = 0
+    assert a.nnz == rest.size
+
+
+@pytest.mark.parametrize("layout", ["csr", 2, 1])
+def test_stored_entries_are_overwritten_where_they_are(layout, device):
+    expected = np.float32([[1, 2, 0], [0, 3, 0], [4, 0, 5]])
+    a = sparse_from(expected, layout)
+    pattern, memory = a._pattern, a._storage._base
+    for x in (a, expected):
+        x[1, 1] = 6
+        x[2, 0] += 1
+        x[[0, 2], [1, 2]] = [7, 8]
+        x[np.ix_([0, 2], [0, 1])] *= 2
+    a.setdiag(9)
+    np.fill_diagonal(expected, 9)
+    assert a._pattern is pattern
+    assert a._storage._base is memory
+    assert_equal(a, expected)
+
+
+def test_a_long_diagonal_is_cleared_at_the_cost_of_the_entries(device):
+    a = xs.coo([[0, 5, 5], [1, 2, 5]], [1, 2, 3], (10**9, 10**9))
+    a.setdiag(0)
+    assert a.values.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(

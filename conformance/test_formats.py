@@ -222,3 +222,35 @@ def test_bad_input_is_named_and_harmless(device, call, error, message):
     with pytest.raises(error, match=message):
         call()
     assert_equal(pair(), [[0, 1], [2, 0]])
+
+
+CONSTRUCTORS = [
+    lambda columns, values, **options: xs.coo([columns], values, (3,), **options),
+    lambda columns, values, **options: xs.csr([0, 2], columns, values, (1, 3), **options)[0],
+]
+
+
+@pytest.mark.parametrize("construct", CONSTRUCTORS, ids=["coo", "csr"])
+def test_dtype_applies_before_duplicates_are_summed(construct, device):
+    assert_equal(construct([1, 1], np.int8([100, 100]), dtype="int32"), np.int32([0, 200, 0]))
+    with pytest.raises(OverflowError, match="ask for uint64"):
+        construct([0, 1], [2**64 - 3, 5])
+    assert_equal(construct([0, 1], [2**64 - 3, 5], dtype="uint64"), np.uint64([2**64 - 3, 5, 0]))
+    with pytest.raises(ValueError, match="use a wider dtype"):
+        construct([0, 1], [1, 2], fill_value=0.5)
+    assert_equal(construct([0, 1], [1, 2], fill_value=0.5, dtype="f4"), np.float32([1, 2, 0.5]))
+
+
+@pytest.mark.parametrize("count", [0, 1, 9, 3000])
+@pytest.mark.parametrize("block", [(), (2,)])
+def test_the_inverse_assembles_other_values(count, block, device):
+    rng = np.random.default_rng(0)
+    keys = rng.integers(0, 400, count)
+    for given in (keys, np.unique(keys)):
+        first, second = (small_values(rng, (given.size, *block), "float32") for _ in range(2))
+        indices = np.divmod(given, 20)
+        x, inverse = xs.coo(indices, first, (20, 20, *block), return_inverse=True)
+        assert_equal(inverse, np.unique(given, return_inverse=True)[1])
+        expected = np.zeros(x.shape, np.float32)
+        np.add.at(expected, indices, second)
+        assert_equal(x.with_values(xs.scatter_reduce(second, inverse, x.nnz)), expected)

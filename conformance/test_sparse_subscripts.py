@@ -73,17 +73,6 @@ def test_unstack_along_each_axis(device, layout):
             assert_equal(part, expected)
 
 
-@pytest.mark.parametrize("sparse", [xs.to_csr, xs.to_coo])
-def test_only_a_range_of_rows_shares_its_values(device, sparse):
-    x = sparse(xs.ones((4, 5)))
-    for key in (np.s_[1, 2:4], np.s_[:, 1:], np.s_[[1, 2]], np.s_[1:2, :3], np.s_[::2]):
-        x[key].values[...] = 7
-    x[1, 1][...] = 7
-    assert_equal(x, np.ones((4, 5), x.dtype))
-    x[1:3].values[...] = 7
-    assert_equal(x[:, 0], np.array([1, 7, 7, 1], x.dtype))
-
-
 FEW = np.arange(3, 2000, 67)
 READS = {
     "an element": lambda a: a[5, 7],
@@ -134,12 +123,3 @@ def test_nor_does_one_that_is_broadcast_and_counts_from_the_end(device, dtype):
     x, chosen = xs.eye(10**6, format="csr"), xs.asarray(np.arange(-(10**6), 0, 2, dtype))
     rows, columns = xs.broadcast_arrays(chosen[:, None], chosen[None, :])
     assert x[rows, columns].nnz == chosen.size
-
-
-def test_a_range_of_rows_shares_strided_values_whatever_came_before(device):
-    values = xs.zeros((100, 2), dtype=xs.float32)
-    x = xs.eye(100, format="coo").with_values(values[:, 0])
-    for start, stop in [(2, 5), (5, 50), (50, 53)]:
-        x[start:stop, :].values[...] = start
-    expected = np.repeat(np.float32([0, 2, 5, 50, 0]), [2, 3, 45, 3, 47])
-    np.testing.assert_array_equal(xs.to_numpy(values[:, 0]), expected)

@@ -16,6 +16,7 @@ SCALAR_BYTES = 512
 # And for the parameters that are sent with its kernels, of which a sparse call may run a hundred.
 _BYTES_PER_STEP = 32
 
+_CHANGING_SPARSE = ("__setitem__", "__imul__", "__itruediv__")
 _SINGLE = {np.dtype("float64"): np.dtype("float32"), np.dtype("complex128"): np.dtype("complex64")}
 
 
@@ -35,7 +36,7 @@ def verify(case, call, operands, device, *, name_device=False):
         else:
             result = function(*placed.args, **options)
 
-    rebinds = case.mutates and case.name != "__setitem__" and operands[0].format != "dense"
+    rebinds = case.mutates and case.name not in _CHANGING_SPARSE and operands[0].format != "dense"
     in_place = case.mutates and not call.error and not rebinds
     assert not in_place or result is operands[0], "the result is not the array that was changed"
     for operand, original in list(zip(operands, call.arrays(), strict=True))[in_place:]:

@@ -177,5 +177,6 @@ def test_only_the_buffers_travel_and_out_of_band(device):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_pickling_on_the_cpu_copies_nothing(layout):
     x, buffers = LAYOUTS[layout](xs.asarray(A)), []
-    back = pickle.loads(pickle.dumps(x, 5, buffer_callback=buffers.append), buffers=buffers)
-    assert np.shares_memory(*(xs.to_numpy(getattr(each, "values", each)) for each in (x, back)))
+    pickle.dumps(x, 5, buffer_callback=buffers.append)
+    values = xs.to_numpy(getattr(x, "values", x))
+    assert any(np.shares_memory(values, buffer.raw()) for buffer in buffers)

@@ -56,25 +56,59 @@ def test_scipy_is_not_trusted_about_its_structure():
         xs.asarray(matrix)
 
 
-@pytest.mark.parametrize("kind", [scipy.sparse.csr_array, scipy.sparse.coo_array])
-def test_values_are_shared_and_indices_are_not(kind):
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_array, scipy.sparse.coo_array, sparse.COO])
+@pytest.mark.parametrize("convert", [xs.asarray, xs.to_csr, xs.to_coo, xs.positive, xs.flip])
+def test_coming_in_copies(convert, kind, device):
     matrix = kind(DENSE)
-    x = xs.asarray(matrix)
-    back = xs.to_scipy(x)
-    assert not np.shares_memory(xs.to_numpy(xs.asarray(matrix, copy=True).values), matrix.data)
-    for other in (matrix, back):
-        assert np.shares_memory(xs.to_numpy(x.values), other.data)
-        for index in other.coords if other.format == "coo" else (other.indices, other.indptr):
-            index[:] = 0
-    assert_equal(x, DENSE)
+    x, y = convert(matrix), convert(matrix)
+    expected = xs.to_numpy(x)
+    y.data *= 10
+    np.testing.assert_array_equal(matrix.todense(), DENSE)
+    matrix.data *= 2
+    assert_equal(x, expected)
 
 
-def test_dropping_zeros_in_scipy_does_not_shift_our_values():
-    matrix = scipy.sparse.csr_array(([0, 5], [0, 1], [0, 2]), shape=(1, 2))
-    x = xs.asarray(matrix)
-    matrix.eliminate_zeros()
-    xs.to_scipy(x).eliminate_zeros()
-    assert_equal(x, [[0, 5]])
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_array, scipy.sparse.coo_array])
+def test_copy_false_shares_the_values_and_not_the_indices(kind):
+    matrix = kind(DENSE)
+    x = xs.asarray(matrix, copy=False)
+    top, transposed = x[:], x.T
+    matrix.data *= 2
+    x *= 3
+    np.testing.assert_array_equal(matrix.toarray(), DENSE * 6)
+    for index in matrix.coords if matrix.format == "coo" else (matrix.indices, matrix.indptr):
+        index[:] = 0
+    assert_equal(x, DENSE * 6)
+    assert_equal(top, DENSE)
+    assert_equal(transposed, DENSE.T)
+
+
+@pytest.mark.parametrize("convert", [xs.to_csr, xs.to_coo, lambda x: xs.to_coo(x, 1)])
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_going_back_copies(convert, is_taken, device):
+    dense = np.float32([[1, 2], [3, 4]])
+    x = convert(xs.asarray(dense))
+    if is_taken:
+        x = x.with_values(x.values)
+    edited, kept = xs.to_scipy(x), xs.to_scipy(x)
+    edited.setdiag(0)
+    edited.eliminate_zeros()
+    edited.data *= 2
+    assert_equal(x, dense)
+    x.data *= 2
+    np.testing.assert_array_equal(kept.toarray(), dense)
+
+
+def test_scaling_a_batch_of_rows_leaves_the_data_set(device):
+    matrix = scipy.sparse.csr_array(DENSE)
+    a = xs.asarray(matrix)
+    top = a[:1]
+    top.data *= 10
+    assert_equal(a, DENSE)
+    np.testing.assert_array_equal(matrix.toarray(), DENSE)
+    a.eliminate_zeros()
+    a.data *= 2
+    assert_equal(top, DENSE[:1] * 10)
 
 
 def test_nothing_densifies():

@@ -60,16 +60,17 @@ def test_an_uneven_batch_becomes_coo(torch):
 
 
 @pytest.mark.parametrize("name", ["coo", "hybrid", "csr", "batched csr"])
-def test_values_are_shared_and_indices_are_not(name, torch):
+def test_values_are_shared_only_on_request_and_indices_never(name, torch):
     dense, make, storage = LAYOUTS[name]
     tensor = make(torch.tensor(dense))
-    x = xs.asarray(tensor, copy=False)
+    x, copied = xs.asarray(tensor, copy=False), xs.asarray(tensor)
     for other in (tensor, xs.to_torch(x)):
         other.values().mul_(2)
         indices = [other.crow_indices(), other.col_indices()] if storage == "csr" else []
         for index in indices or [other.indices()]:
             index.zero_()
-    assert_equal(x, dense * 4)
+    assert_equal(x, dense * 2)
+    assert_equal(copied, dense)
 
 
 def test_views_that_the_other_side_cannot_express(torch):

@@ -22,7 +22,7 @@ from ..ops.reductions import reduce_segments
 from ..ops.scans import extrema
 from ..ops.selection import keep_rows
 from ..sparse import CooArray, to_coo
-from ..sparse.internal import CooPattern, assemble, reordered, same_fill
+from ..sparse.internal import CooPattern, assemble, lazy_copy, reordered, same_fill, view_of
 from ._boxes import Box, Position, describe, overlap, tile_counts
 
 
@@ -35,16 +35,16 @@ def cut(x: CooArray, boxes: Sequence[Box]) -> list[CooArray]:
         return (coordinates[axis, :] >= span.start) & (coordinates[axis, :] < span.stop)
 
     masks = (functools.reduce(operator.and_, map(inside, range(len(box)), box)) for box in boxes)
-    return [_like(x, keep_rows(x._pattern.keys(), m), keep_rows(x.values, m)) for m in masks]
+    return [_like(x, keep_rows(x._pattern.keys(), m), keep_rows(x._values, m)) for m in masks]
 
 
 def merge(pieces: Sequence[CooArray]) -> CooArray:
     """Join pieces that share no site. What is later cached on the result stays off the pieces."""
     first = pieces[0]
     if len(pieces) == 1:
-        return _like(first, first._pattern.keys(), first.values)
+        return _moved(first, first._pattern.keys(), first._pattern.grid)
     keys = xp.concat([piece._pattern.keys() for piece in pieces])
-    values = xp.concat([piece.values for piece in pieces])
+    values = xp.concat([piece._values for piece in pieces])
     return cast("CooArray", reordered(first, keys, first._pattern.grid, values))
 
 
@@ -53,7 +53,9 @@ def split(x: CooArray, tile: tuple[int, ...]) -> dict[Position, CooArray]:
     positions, groups = _by_tile(x, tile)
     edges = xp.to_numpy(groups.offsets).tolist()
     runs = (groups.order[start:stop] for start, stop in itertools.pairwise(edges))
-    pieces = (_like(x, take_rows(x._pattern.keys(), run), take_rows(x.values, run)) for run in runs)
+    pieces = (
+        _like(x, take_rows(x._pattern.keys(), run), take_rows(x._values, run)) for run in runs
+    )
     return dict(zip(positions, pieces, strict=False))
 
 
@@ -75,7 +77,7 @@ def from_chunk(chunk: Array, origin: tuple[int, ...], empty: CooArray) -> CooArr
     x, grid = to_coo(chunk, empty.sparse_dim), empty._pattern.grid
     weights = row_major(grid)
     keys = regrid(x._pattern.keys(), x._pattern.grid, weights) + _key(origin, weights)
-    return check_like(cast("CooArray", assemble(CooPattern(keys, grid), x.values, x._fill)), empty)
+    return check_like(_moved(x, keys, grid), empty)
 
 
 def to_chunk(x: CooArray, box: Box) -> CooArray:
@@ -83,7 +85,7 @@ def to_chunk(x: CooArray, box: Box) -> CooArray:
     grid = tuple(map(len, box))
     first = _key(tuple(span.start for span in box), row_major(x._pattern.grid))
     keys = regrid(x._pattern.keys() - first, x._pattern.grid, row_major(grid))
-    return cast("CooArray", assemble(CooPattern(keys, grid), x.values, x._fill))
+    return _moved(x, keys, grid)
 
 
 def emptied(x: CooArray, shape: tuple[int, ...] | None = None) -> CooArray:
@@ -123,6 +125,11 @@ def _coordinates(x: CooArray) -> Array:
 
 def _like(x: CooArray, keys: Array, values: Array) -> CooArray:
     return cast("CooArray", assemble(CooPattern(keys, x._pattern.grid), values, x._fill))
+
+
+def _moved(x: CooArray, keys: Array, grid: tuple[int, ...]) -> CooArray:
+    """Return a copy of `x` whose sites have other keys."""
+    return cast("CooArray", lazy_copy(view_of(x, CooPattern(keys, grid), x._values)))
 
 
 def _key(coordinate: tuple[int, ...], weights: tuple[int, ...]) -> int:

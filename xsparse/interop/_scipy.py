@@ -12,9 +12,15 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import DType, register_converter
 
-from ..ops.comparison import all_differ
 from ..sparse import CsrArray, SparseArray, to_coo
-from ._sharing import Wishes, adopt_coo, adopt_csr, check_may_copy, check_zero_fill, on_host
+from ._foreign import (
+    adopt_coo,
+    adopt_csr,
+    check_may_copy,
+    check_zero_fill,
+    exported,
+    on_host,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import coo_array, csr_array
@@ -24,8 +30,7 @@ def to_scipy(x: Array) -> coo_array | csr_array | NDArray[np.generic]:
     """Return `x` as SciPy holds it, on the host.
 
     A CSR matrix gives a ``csr_array``, any other sparse array a ``coo_array`` with every axis
-    sparse, and a dense array a NumPy array. On ``cpu`` the values are shared, unless a CSR matrix
-    stores zeros. The indices are copied.
+    sparse, and a dense array a NumPy array, as `to_numpy` does.
 
     Parameters
     ----------
@@ -35,7 +40,7 @@ def to_scipy(x: Array) -> coo_array | csr_array | NDArray[np.generic]:
     Returns
     -------
     csr_array, coo_array or numpy.ndarray
-        A sparse one is in canonical format.
+        A sparse one is a copy, in canonical format.
 
     Raises
     ------
@@ -48,7 +53,7 @@ def to_scipy(x: Array) -> coo_array | csr_array | NDArray[np.generic]:
     >>> matrix.format, matrix.toarray().tolist()
     ('csr', [[0, 3], [4, 0]])
     """
-    x = xp.asarray(x, device="cpu")
+    x = exported(x)
     if not isinstance(x, SparseArray):
         return xp.to_numpy(x)
     check_zero_fill(x, "SciPy")
@@ -65,10 +70,8 @@ def to_scipy(x: Array) -> coo_array | csr_array | NDArray[np.generic]:
         ) from error
     index = np.int32 if max(x.nnz, *x.shape) < 2**31 else np.int64
     if isinstance(x, CsrArray) and x.ndim == 2:
-        values = xp.to_numpy(x.values)
         structure = (xp.to_numpy(part).astype(index) for part in (x.indices, x.indptr))
-        values = values.copy() if _would_move(values) else values
-        result = scipy.sparse.csr_array((values, *structure), shape=x.shape)
+        result = scipy.sparse.csr_array((xp.to_numpy(x.values), *structure), shape=x.shape)
     else:
         x = to_coo(x, x.ndim)
         coordinates = tuple(xp.to_numpy(x.indices).astype(index))
@@ -83,20 +86,11 @@ def _from_scipy(obj: Any, copy: bool | None, dtype: DType | None) -> Array | Non
     if sparse is None or not sparse.issparse(obj):
         return None
     if obj.format == "csr" and obj.ndim == 2:
-        if copy is None and _would_move(obj.data):
-            copy = True
         # SciPy allows spare room after the last row.
         parts = (obj.indptr, obj.indices[: obj.nnz], obj.data[: obj.nnz])
         indptr, columns, values = map(on_host, parts)
-        return adopt_csr(indptr, columns, values, obj.shape, Wishes(copy, dtype))
+        return adopt_csr(indptr, columns, values, obj.shape, copy, dtype)
     if obj.format != "coo":
         check_may_copy(copy, f"a {type(obj).__name__}")
         obj = obj.tocoo(copy=True)
-    return adopt_coo(
-        on_host(np.stack(obj.coords)), on_host(obj.data), obj.shape, Wishes(copy, dtype)
-    )
-
-
-def _would_move(values: NDArray[np.generic]) -> bool:
-    """Tell whether ``eliminate_zeros`` would shift these in place, under the other's indices."""
-    return not all_differ(on_host(values)[:, None], values.dtype.type(0))
+    return adopt_coo(on_host(np.stack(obj.coords)), on_host(obj.data), obj.shape, copy, dtype)

@@ -14,7 +14,14 @@ from array_api import Array
 from array_api.extend import DType, register_converter
 
 from ..sparse import CsrArray, SparseArray, to_coo
-from ._sharing import Wishes, adopt_coo, adopt_csr, check_may_copy, check_zero_fill, is_instance
+from ._foreign import (
+    adopt_coo,
+    adopt_csr,
+    check_may_copy,
+    check_zero_fill,
+    exported,
+    is_instance,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -24,8 +31,8 @@ def to_torch(x: Array) -> Tensor:
     """Return `x` as a PyTorch tensor on the host: dense, coalesced COO, or CSR.
 
     PyTorch's batched CSR needs the same number of entries in every matrix, so any other batch
-    becomes COO. On ``cpu`` the values are shared, unless they are read-only or reversed. The
-    indices are copied. To share a dense array on its GPU, use ``torch.from_dlpack(x)``.
+    becomes COO. A sparse result is a copy. A dense one shares the memory of an array on ``cpu``,
+    unless that is read-only or reversed. To share it on a GPU, use ``torch.from_dlpack(x)``.
 
     Parameters
     ----------
@@ -59,7 +66,7 @@ def to_torch(x: Array) -> Tensor:
         is_usable = array.flags.writeable and min(array.strides, default=0) >= 0
         return torch.from_numpy(array if is_usable else array.copy())
 
-    x = xp.asarray(x, device="cpu")
+    x = exported(x)
     if not isinstance(x, SparseArray):
         return tensor(xp.to_numpy(x))
     check_zero_fill(x, "PyTorch")
@@ -105,15 +112,13 @@ def _from_torch(obj: object, copy: bool | None, dtype: DType | None) -> Array | 
     if obj.layout == torch.sparse_csr and obj.ndim <= 3 and not obj.dense_dim():
         parts = (obj.crow_indices(), obj.col_indices(), obj.values())
         indptr, columns, values = (_view(part.reshape(-1), copy) for part in parts)
-        return adopt_csr(indptr, columns, values, shape, Wishes(copy, dtype))
+        return adopt_csr(indptr, columns, values, shape, copy, dtype)
     coo = obj
     if obj.layout != torch.sparse_coo:
         check_may_copy(copy, f"a {obj.layout} tensor of shape {shape}")
         # A copy, because some of PyTorch's conversions keep the values and some do not.
         coo = obj.to_sparse_coo().clone()  # type: ignore[no-untyped-call]
-    return adopt_coo(
-        _view(coo._indices(), copy), _view(coo._values(), copy), shape, Wishes(copy, dtype)
-    )
+    return adopt_coo(_view(coo._indices(), copy), _view(coo._values(), copy), shape, copy, dtype)
 
 
 def _view(tensor: Tensor, copy: bool | None) -> Array:

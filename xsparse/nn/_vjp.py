@@ -97,8 +97,7 @@ def private_copy(argument: Any, device: Device) -> Any:
     if isinstance(argument, list | tuple):
         return tuple(private_copy(each, device) for each in argument)
     if isinstance(argument, SparseArray):  # It keeps the pattern, and with it the rulebooks.
-        values = xp.asarray(argument.values, copy=True)
-        return assemble(argument._pattern, values, argument.fill_value)
+        return argument.copy()
     if isinstance(argument, np.ndarray) or not hasattr(argument, "__dlpack__"):
         return argument if isinstance(argument, Rulebook) else copy.deepcopy(argument)
     array = as_array(argument, device)

@@ -15,9 +15,11 @@ from . import (
     _scattering,
     _selection,
     _slicing,
+    _stored,
 )
 from ._arrays import CooArray, CsrArray, SparseArray
-from ._assembly import block, block_diag, diags, kron
+from ._assembly import diags, kron
+from ._blocks import block, block_diag
 from ._construct import coo, csr
 from ._convert import to_coo, to_csr, to_dense
 from ._creation import random_sparse

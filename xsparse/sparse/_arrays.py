@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+import functools
+from collections.abc import Callable
+from operator import attrgetter
+from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -14,6 +17,10 @@ from array_api.extend import DType, HostArray, Scalar, as_array, check_same_devi
 from ..ops.gathering import take_rows
 from . import _methods
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
+from ._storage import Storage
+
+_P = ParamSpec("_P")
+_Result = TypeVar("_Result", bound=Array)
 
 
 class SparseArray(Array):
@@ -23,12 +30,21 @@ class SparseArray(Array):
     `to_coo` or `to_csr`.
     """
 
-    __slots__ = ("_fill", "_pattern", "_source", "_values")
+    __slots__ = ("_fill", "_pattern", "_source", "_storage")
 
     _pattern: Pattern
-    _values: Array
+    _storage: Storage
     _fill: np.generic
     _source: SparseArray | None  # A matrix of which this is the transpose, not yet worked out.
+
+    if TYPE_CHECKING:
+
+        @property
+        def _values(self) -> Array:
+            """The values, only to be read. A result that keeps a view of them is a `view_of`."""
+
+    else:
+        _values = property(attrgetter("_storage.values"))
 
     @property
     def dtype(self) -> DType:
@@ -65,7 +81,7 @@ class SparseArray(Array):
     @property
     def values(self) -> Array:
         """The stored values, a row per entry. Changing them changes the array."""
-        return self._values
+        return self._storage.expose()
 
     @values.setter
     def values(self, values: Array) -> None:
@@ -112,7 +128,7 @@ class SparseArray(Array):
             expected = f"({self.nnz},)" if self.format == "csr" else f"({self.nnz}, ...)"
             raise ValueError(f"values has shape {values.shape}; expected {expected}, one per entry")
         check_grid(self._pattern.grid + values.shape[1:])
-        return assemble(self._pattern, values, as_fill(self._fill, values.dtype))
+        return borrowing(self._pattern, values, as_fill(self._fill, values.dtype))
 
     def matvec(self, vector: npt.ArrayLike) -> HostArray:
         """Return ``self @ vector`` as a NumPy array. With it, SciPy's solvers take this matrix.
@@ -134,8 +150,7 @@ class SparseArray(Array):
 
         Notes
         -----
-        Time follows the entries times ``k``, and the vectors travel to and from the device. COO is
-        converted on each call, so give a solver CSR.
+        Time follows the entries times ``k``, and the vectors travel to and from the device.
 
         Examples
         --------
@@ -164,8 +179,7 @@ class SparseArray(Array):
 
         Notes
         -----
-        Time follows the entries times ``k``, and the vectors travel to and from the device. COO is
-        converted on each call, so give a solver CSR.
+        Time follows the entries times ``k``, and the vectors travel to and from the device.
 
         Examples
         --------
@@ -187,7 +201,9 @@ class SparseArray(Array):
     nanmax = _methods.nanmax
     nanmin = _methods.nanmin
     power = _methods.power
+    real, imag = _methods.real, _methods.imag
     resize = _methods.resize
+    round = _methods.round
     setdiag = _methods.setdiag
     sum_duplicates = sort_indices = _methods.sum_duplicates
     tocoo = _methods.tocoo
@@ -201,19 +217,20 @@ class SparseArray(Array):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> object:
-            if name in ("_pattern", "_values"):
+            if name in ("_pattern", "_storage"):
                 _transpose_now(self)
             elif advice := _methods.ADVICE.get(name):
                 raise AttributeError(f"a {self.format} array has no attribute {name!r}: {advice}")
             return object.__getattribute__(self, name)
 
     def _become(self, other: SparseArray) -> None:
-        """Take the entries of an array of the same format. Every edit ends here."""
-        self._pattern, self._values, self._fill = other._pattern, other._values, other._fill
+        """Take over the entries of an array of the same format, which is not used again."""
+        self._pattern, self._storage, self._fill = other._pattern, other._storage, other._fill
         self._source = None
 
     def __reduce__(self) -> tuple[object, ...]:
-        return assemble, (self._pattern, self._values, self._fill)
+        # A buffer that travels out of band is copied on arrival only if it is read-only.
+        return assemble, (self._pattern, read_only(self._values), self._fill)
 
     def __repr__(self) -> str:
         return (
@@ -261,11 +278,43 @@ class CsrArray(SparseArray):
 
 
 def assemble(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
-    """Make an array from parts that are known to agree."""
+    """Make an array from parts that agree, and new values. Pickles name this function."""
+    return _from_storage(pattern, Storage(values, values, False), fill)
+
+
+def borrowing(pattern: Pattern, values: Array, fill: np.generic) -> SparseArray:
+    """Do `assemble` with values that somebody else holds, and may write to."""
+    return _from_storage(pattern, Storage(values, values, True), fill)
+
+
+def view_of(x: SparseArray, pattern: Pattern, values: Array) -> SparseArray:
+    """Make an array whose values may be a view of those of `x`. Users get a `lazy_copy` of it."""
+    return _from_storage(pattern, x._storage.view(values), x._fill)
+
+
+def lazy_copy(x: SparseArray) -> SparseArray:
+    """Return a copy, which reads the same values as `x` until either is about to change them."""
+    if (source := x._source) is not None:
+        return transpose_later(source)
+    return _from_storage(x._pattern, x._storage.copy(), x._fill)
+
+
+def returns_copy(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
+    """Give users a `lazy_copy` of a sparse result that may be an operand, or a `view_of` one."""
+
+    @functools.wraps(function)
+    def call(*arguments: _P.args, **options: _P.kwargs) -> _Result:
+        result = function(*arguments, **options)
+        return cast("_Result", lazy_copy(result)) if isinstance(result, SparseArray) else result
+
+    return call
+
+
+def _from_storage(pattern: Pattern, storage: Storage, fill: np.generic) -> SparseArray:
     array: SparseArray = object.__new__(CsrArray if isinstance(pattern, CsrPattern) else CooArray)
-    array._device = values.device
+    array._device = storage.values._device
     array._pattern = pattern
-    array._values = values
+    array._storage = storage
     array._fill = fill
     array._source = None
     return array
@@ -285,8 +334,9 @@ def _transpose_now(array: SparseArray) -> None:
     if (source := array._source) is not None:
         pattern, order = cast("CooPattern | CsrPattern", source._pattern).transposed()
         values = take_rows(source._values, order)
+        storage = Storage(values, values, False)
         if array._source is not None:  # Another thread may have handed out its values by now.
-            array._pattern, array._values, array._source = pattern, values, None
+            array._pattern, array._storage, array._source = pattern, storage, None
 
 
 def as_fill(value: object, dtype: DType) -> np.generic:

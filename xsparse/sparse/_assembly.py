@@ -1,45 +1,29 @@
-"""Matrices put together from diagonals, blocks and Kronecker products."""
+"""Matrices from diagonals, and Kronecker products."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, cast
-
-import numpy as np
+from typing import cast
 
 import array_api as xp
 from array_api import Array, Device, extend
 from array_api.extend import ArrayLike, DeviceLike, DTypeLike, recorded
 
-from ..ops.gathering import take_rows
-from ..ops.keys import regrid
-from ..ops.ordering import sort_keys
-from ..ops.scans import is_increasing
 from ..ops.segments import count_up
-from ._arrays import SparseArray, assemble
 from ._convert import prune, to_coo, to_csr, to_dense
-from ._growth import KEEP_ZERO, check_growth, storage
-from ._layout import absent_unlike, refilled
-from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
-
-
-class _Placed(NamedTuple):
-    """A matrix, and where its first element goes."""
-
-    matrix: Array
-    row: int
-    column: int
+from ._layout import sorted_entries
+from ._pattern import CooPattern, CsrPattern, check_grid
 
 
 @recorded
 def diags(
     diagonals: ArrayLike,
-    *,
     offsets: int | Sequence[int] = 0,
     shape: Sequence[int] | None = None,
     format: str | None = None,
     dtype: DTypeLike | None = None,
+    *,
     device: DeviceLike | None = None,
 ) -> Array:
     """Make a matrix from its diagonals, as `scipy.sparse.diags_array` does.
@@ -109,7 +93,8 @@ def diags(
             )
         keys.append(count_up(length, line) * (grid[1] + 1) + max(step, -step * grid[1]))
         values.append(xp.broadcast_to(xp.reshape(line, -1)[:length], (length,)))
-    pattern, entries = _sorted(xp.concat(keys), xp.concat(values), grid, format)
+    places, entries = sorted_entries(xp.concat(keys), xp.concat(values), grid)
+    pattern = (CsrPattern if format in ("csr", None) else CooPattern).from_keys(places, grid)
     return _in_format(prune(pattern, entries, entries.dtype.type(0)), format)
 
 
@@ -137,7 +122,8 @@ def kron(
     Raises
     ------
     ValueError
-        If `format` is unknown or cannot hold the shape, or the devices differ.
+        If `format` is unknown or cannot hold the shape, the devices differ, or a sparse result
+        would have 2**63 elements or more.
 
     Notes
     -----
@@ -156,120 +142,10 @@ def kron(
     left, right = _operands([a, b], None, device)
     if extend.all_dense(left, right) and format in (None, "dense"):
         return cast("Array", array_api_extra.kron(left, right, xp=xp))
+    extents = itertools.zip_longest(left.shape[::-1], right.shape[::-1], fillvalue=1)
+    check_grid(tuple(first * second for first, second in extents)[::-1])
     left, right = (to_coo(x, x.ndim) for x in (left, right))
     return _in_format(array_api_extra.kron(left, right, xp=xp), format)
-
-
-@recorded
-def block(
-    rows: Iterable[Iterable[ArrayLike | None]],
-    *,
-    format: str | None = None,
-    dtype: DTypeLike | None = None,
-    device: DeviceLike | None = None,
-) -> Array:
-    """Make a matrix from a table of blocks, as `scipy.sparse.block_array` does.
-
-    Parameters
-    ----------
-    rows
-        Rows of dense or sparse matrices, where None is a block of zeros. A vector is one row.
-    format
-        ``"csr"``, ``"coo"`` or ``"dense"``. By default it is CSR, unless every block is dense.
-    dtype
-        By default that which holds every block.
-    device
-        Where to put it. By default that of the blocks, or else the default device.
-
-    Returns
-    -------
-    Array
-        A new matrix. Its fill value is the first sparse block's, or zero if a block is None.
-
-    Raises
-    ------
-    ValueError
-        If the table is ragged or has no matrix, or blocks that lie side by side differ in height,
-        or above one another in width.
-
-    Notes
-    -----
-    It takes one sort of the entries. Memory follows them, and the rows of CSR. A block with another
-    fill value than the result's is stored whole.
-
-    Examples
-    --------
-    >>> xs.to_numpy(xs.block([[[[1, 2]], None], [None, [[3]]]]))
-    array([[1, 2, 0],
-           [0, 0, 3]])
-    """
-    _check_format(format)
-    table = [_table_row(row) for row in rows]
-    if len(counts := {len(row) for row in table}) > 1:
-        raise ValueError(f"every row needs as many blocks, got {sorted(counts)}; fill in with None")
-    given = {(i, j): x for i, row in enumerate(table) for j, x in enumerate(row) if x is not None}
-    matrices = dict(zip(given, _matrices(given.values(), dtype, device), strict=True))
-    rows_at = _starts(matrices, 0, len(table))
-    columns_at = _starts(matrices, 1, len(table[0]))
-    sparse = [x for x in matrices.values() if isinstance(x, SparseArray)]
-    is_full = len(matrices) == len(table) * len(table[0])
-    return _joined(
-        [_Placed(x, rows_at[i], columns_at[j]) for (i, j), x in matrices.items()],
-        (rows_at[-1], columns_at[-1]),
-        format or ("dense" if is_full and not sparse else "csr"),
-        sparse[0].fill_value if is_full and sparse else None,
-    )
-
-
-@recorded
-def block_diag(
-    arrays: Iterable[ArrayLike],
-    format: str | None = None,
-    dtype: DTypeLike | None = None,
-    *,
-    device: DeviceLike | None = None,
-) -> Array:
-    """Make a matrix with `arrays` along its diagonal, as `scipy.sparse.block_diag` does.
-
-    Parameters
-    ----------
-    arrays
-        Dense or sparse matrices. A vector is one row, and a number one element.
-    format
-        ``"csr"``, the default, ``"coo"`` or ``"dense"``.
-    dtype
-        By default that which holds every block.
-    device
-        Where to put it. By default that of the blocks, or else the default device.
-
-    Returns
-    -------
-    Array
-        A new matrix, with fill value zero.
-
-    Raises
-    ------
-    ValueError
-        If there is no block, or one has more than two axes.
-
-    Notes
-    -----
-    Time and memory follow the entries, the blocks and the rows of CSR. Nothing is sorted. A block
-    whose fill value is not zero is stored whole.
-
-    Examples
-    --------
-    >>> xs.to_numpy(xs.block_diag([[[1], [2]], 3]))
-    array([[1, 0],
-           [2, 0],
-           [0, 3]])
-    """
-    _check_format(format)
-    placed, height, width = [], 0, 0
-    for matrix in _matrices(arrays, dtype, device):
-        placed.append(_Placed(matrix, height, width))
-        height, width = height + matrix.shape[0], width + matrix.shape[1]
-    return _joined(placed, (height, width), format, None)
 
 
 def _check_format(format: str | None) -> None:
@@ -289,67 +165,3 @@ def _operands(
     target: Device = extend.infer_device(given) if device is None else extend.resolve_device(device)
     arrays = [xp.asarray(each, dtype=dtype, device=target) for each in given]
     return extend.promoted(*arrays) if arrays else []
-
-
-def _table_row(row: Iterable[ArrayLike | None]) -> list[ArrayLike | None]:
-    if not isinstance(row, Iterable) or getattr(row, "dtype", object) != np.dtype(object):
-        raise ValueError(
-            f"block needs a list of rows, each a list of blocks, got a {type(row).__name__} as a "
-            "row; write [[a, b]] for one row and [[a], [b]] for one column"
-        )
-    return list(row)
-
-
-def _matrices(
-    given: Iterable[ArrayLike], dtype: DTypeLike | None, device: DeviceLike | None
-) -> list[Array]:
-    arrays = _operands(list(given), dtype, device)
-    if not arrays:
-        raise ValueError("at least one block must be an array")
-    for x in arrays:
-        if x.ndim > 2:
-            raise ValueError(f"a block has at most two axes, got shape {x.shape}")
-    return [x if x.ndim == 2 else xp.reshape(x, (1, x.size)) for x in arrays]
-
-
-def _starts(matrices: dict[tuple[int, int], Array], axis: int, count: int) -> list[int]:
-    """Return where each row or column of blocks starts. One that is all None takes no room."""
-    extents: dict[int, int] = {}
-    for place, x in matrices.items():
-        if (expected := extents.setdefault(place[axis], x.shape[axis])) != x.shape[axis]:
-            raise ValueError(
-                f"block {list(place)} has shape {x.shape}, but the blocks "
-                f"{('beside', 'above')[axis]} it have {expected} {('rows', 'columns')[axis]}"
-            )
-    return list(itertools.accumulate((extents.get(at, 0) for at in range(count)), initial=0))
-
-
-def _joined(
-    blocks: list[_Placed], shape: tuple[int, int], format: str | None, fill: np.generic | None
-) -> Array:
-    first = blocks[0].matrix
-    if format == "dense":
-        whole = xp.zeros(shape, dtype=first.dtype, device=first.device)
-        for x, row, column in blocks:
-            whole[row : row + x.shape[0], column : column + x.shape[1]] = x
-        return whole
-    fill = first.dtype.type(0) if fill is None else fill
-    if added := sum(absent_unlike(each.matrix, fill) for each in blocks):
-        cause = f"only {fill} can stay absent, and a block has another fill value"
-        check_growth(added, storage(*(each.matrix for each in blocks)), cause, KEEP_ZERO)
-    width, keys, values = check_grid(shape)[1], [], []
-    for x, row, column in blocks:
-        part = refilled(x, 2, fill)
-        keys.append(regrid(part._pattern.keys(), x.shape, (width, 1)) + (row * width + column))
-        values.append(part.values)
-    return assemble(*_sorted(xp.concat(keys), xp.concat(values), shape, format), fill)
-
-
-def _sorted(
-    keys: Array, values: Array, grid: tuple[int, ...], format: str | None
-) -> tuple[Pattern, Array]:
-    """Put the distinct entries of a matrix in order."""
-    if not is_increasing(keys):
-        keys, order = sort_keys(keys, grid[0] * grid[1])
-        values = take_rows(values, order)
-    return (CsrPattern if format in ("csr", None) else CooPattern).from_keys(keys, grid), values

@@ -10,7 +10,7 @@ from array_api.extend import handles
 
 from ..ops.segments import count_up
 from ..ops.selection import keep_rows
-from ._arrays import SparseArray, assemble
+from ._arrays import SparseArray, assemble, lazy_copy
 from ._convert import convert
 from ._growth import KEEP_ZERO, check_growth, storage
 from ._layout import absent_unlike, refilled, sparse_axes, widened
@@ -49,5 +49,4 @@ def _diagonal(x: SparseArray, *, offset: int) -> SparseArray:
     count = min(rows + min(offset, 0), columns - max(offset, 0))
     first = offset if offset >= 0 else -offset * columns
     line = range(first, first + count * (columns + 1), columns + 1)
-    diagonal = pick(x, (*batch, rows * columns), [*map(range, batch), line])
-    return diagonal if count > 1 else xp.asarray(diagonal, copy=True)  # type: ignore[return-value]
+    return lazy_copy(pick(x, (*batch, rows * columns), [*map(range, batch), line]))

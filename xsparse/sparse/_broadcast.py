@@ -13,7 +13,7 @@ from ..ops.keys import regrid, row_major
 from ..ops.ordering import search_sorted, sort_keys, sorted_runs
 from ..ops.scans import is_increasing
 from ..ops.segments import count_up, lengths, ranges
-from ._arrays import SparseArray, assemble
+from ._arrays import SparseArray, view_of
 from ._pattern import CooPattern, Pattern
 
 
@@ -27,7 +27,7 @@ def with_rank(x: SparseArray, ndim: int) -> SparseArray:
     if x.ndim == ndim:
         return x
     grid = (1,) * (ndim - x.ndim) + x._pattern.grid
-    return assemble(CooPattern(x._pattern.keys(), grid), x._values, x._fill)
+    return view_of(x, CooPattern(x._pattern.keys(), grid), x._values)
 
 
 def spread_keys(keys: Array, small: tuple[int, ...], grid: tuple[int, ...]) -> Array:

@@ -4,26 +4,49 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import Literal, cast, overload
 
 import numpy as np
 
 import array_api as xp
 from array_api import Array, Device, extend
 from array_api.backend import Segments
-from array_api.extend import ArrayLike, DeviceLike, Shape, as_shape, recorded, reshaped
+from array_api.extend import ArrayLike, DeviceLike, DTypeLike, Shape, as_shape, recorded, reshaped
 
-from ..ops.gathering import take_rows
+from ..ops.gathering import as_rows, scatter, take_rows
 from ..ops.keys import join_keys, ravel, row_major
 from ..ops.lookups import is_canonical
-from ..ops.ordering import group_keys
+from ..ops.ordering import Groups, group_keys
 from ..ops.reductions import reduce_segments
 from ..ops.scans import extrema, is_increasing, prefix_sum
+from ..ops.segments import count_up, segment_numbers
 from ..ops.selection import positions
-from ._arrays import CooArray, CsrArray, SparseArray, as_fill, assemble
-from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, column_dtype
+from ._arrays import CooArray, CsrArray, SparseArray, as_fill, assemble, borrowing, lazy_copy
+from ._pattern import CooPattern, CsrPattern, check_grid, column_dtype
 
 
+@overload
+def coo(
+    indices: ArrayLike,
+    values: ArrayLike,
+    shape: Sequence[int],
+    *,
+    fill_value: complex = 0,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    return_inverse: Literal[False] = False,
+) -> CooArray: ...
+@overload
+def coo(
+    indices: ArrayLike,
+    values: ArrayLike,
+    shape: Sequence[int],
+    *,
+    fill_value: complex = 0,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    return_inverse: Literal[True],
+) -> tuple[CooArray, Array]: ...
 @recorded
 def coo(
     indices: ArrayLike,
@@ -31,8 +54,10 @@ def coo(
     shape: Sequence[int],
     *,
     fill_value: complex = 0,
+    dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
-) -> CooArray:
+    return_inverse: bool = False,
+) -> CooArray | tuple[CooArray, Array]:
     """Make a sparse array from coordinates. The arguments are copied.
 
     Parameters
@@ -45,13 +70,20 @@ def coo(
         The extent of every axis, sparse and dense.
     fill_value
         The value of every other element.
+    dtype
+        What to convert the values to, before duplicates are summed. By default their own.
     device
         Where to put it. By default that of the arguments, or else the default device.
+    return_inverse
+        Whether to return `inverse` too.
 
     Returns
     -------
-    CooArray
-        Sorted and without duplicates. It shares nothing with the arguments.
+    x
+        CooArray: Sorted and without duplicates. It shares nothing with the arguments.
+    inverse
+        Array: If asked for, the int64 place in ``x.values`` of each entry given. With it,
+        ``x.with_values(xs.scatter_reduce(new, inverse, x.nnz))`` assembles other values.
 
     Raises
     ------
@@ -71,16 +103,22 @@ def coo(
     >>> xs.to_numpy(xs.coo([[1, 0, 1], [2, 0, 2]], [3, 4, 5], (2, 3)))
     array([[4, 0, 0],
            [0, 0, 8]])
+    >>> xs.coo([[1, 0, 1], [2, 0, 2]], [3, 4, 5], (2, 3), return_inverse=True)[1]
+    Array([1, 0, 1], dtype=int64)
     """
     target = _target(device, indices, values)
-    x, in_order = checked_coo(indices, values, as_shape(shape), fill_value, target)
-    return cast("CooArray", _with_own_values(x) if in_order else x)
+    values = xp.asarray(values, dtype=dtype, device=target)
+    x, groups = checked_coo(indices, values, as_shape(shape), fill_value, target)
+    result = cast("CooArray", lazy_copy(x))
+    if not return_inverse:
+        return result
+    return result, count_up(x.nnz, x) if groups is None else _inverse(groups)
 
 
 def checked_coo(
     indices: ArrayLike, values: ArrayLike, shape: Shape, fill_value: complex, target: Device
-) -> tuple[SparseArray, bool]:
-    """Do `coo`, and tell whether the entries were in order. If so, the values are not copied."""
+) -> tuple[SparseArray, Groups | None]:
+    """Do `coo`, and return the groups that were summed. Entries in order are borrowed instead."""
     indices = _index_array(indices, target, "indices")
     if indices.ndim != 2 or indices.shape[0] > len(shape):
         raise ValueError(
@@ -94,8 +132,9 @@ def checked_coo(
     _check_coordinates(indices, grid, shape)
     keys = ravel(indices, row_major(grid))
     if is_increasing(keys):
-        return assemble(CooPattern(keys, grid), values, fill), True
-    return _from_unsorted(CooPattern, keys, grid, values, fill), False
+        return borrowing(CooPattern(keys, grid), values, fill), None
+    groups = group_keys(keys, math.prod(grid))
+    return assemble(CooPattern(groups.keys, grid), _summed(values, groups), fill), groups
 
 
 @recorded
@@ -106,6 +145,7 @@ def csr(
     shape: Sequence[int],
     *,
     fill_value: complex = 0,
+    dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
 ) -> CsrArray:
     """Make a sparse matrix, or a batch of them, from compressed rows. The arguments are copied.
@@ -121,7 +161,7 @@ def csr(
         Each entry's value. Zeros are kept.
     shape
         ``(rows, columns)`` or ``(batch, rows, columns)``.
-    fill_value, device
+    fill_value, dtype, device
         As in `coo`.
 
     Returns
@@ -148,8 +188,9 @@ def csr(
            [8, 9, 0]])
     """
     target = _target(device, indptr, indices, values)
-    x, in_order = checked_csr(indptr, indices, values, as_shape(shape), fill_value, target)
-    return cast("CsrArray", _with_own_values(x) if in_order else x)
+    values = xp.asarray(values, dtype=dtype, device=target)
+    x = checked_csr(indptr, indices, values, as_shape(shape), fill_value, target)
+    return cast("CsrArray", lazy_copy(x))
 
 
 def checked_csr(
@@ -159,8 +200,8 @@ def checked_csr(
     shape: Shape,
     fill_value: complex,
     target: Device,
-) -> tuple[SparseArray, bool]:
-    """Do `csr` as `checked_coo` does `coo`."""
+) -> SparseArray:
+    """Do `csr`, but borrow the values if the entries are in order."""
     grid = check_grid(check_csr_shape(shape))
     columns = _index_array(indices, target, "indices")
     if columns.ndim != 1:
@@ -175,23 +216,22 @@ def checked_csr(
         )
     rows = Segments(offsets, xp.astype(columns, column_dtype(grid[-1])))
     if in_order:
-        return assemble(CsrPattern(rows, grid), values, fill), True
-    return _from_unsorted(CsrPattern, join_keys(rows, grid[-1]), grid, values, fill), False
+        return borrowing(CsrPattern(rows, grid), values, fill)
+    groups = group_keys(join_keys(rows, grid[-1]), math.prod(grid))
+    return assemble(CsrPattern.from_keys(groups.keys, grid), _summed(values, groups), fill)
 
 
-def _with_own_values(x: SparseArray) -> SparseArray:
-    return assemble(x._pattern, xp.asarray(x._values, copy=True), x._fill)
-
-
-def _from_unsorted(
-    kind: type[Pattern], keys: Array, grid: tuple[int, ...], values: Array, fill: np.generic
-) -> SparseArray:
-    """Make an array from valid keys in any order, summing duplicates in the order given."""
-    groups = group_keys(keys, math.prod(grid))
+def _summed(values: Array, groups: Groups) -> Array:
+    """Put the values in order, summing duplicates in the order given."""
     values = take_rows(values, groups.order)
-    if groups.keys.size < keys.size:
-        values = reduce_segments(values, groups.offsets, "sum")
-    return assemble(kind.from_keys(groups.keys, grid), values, fill)
+    if groups.keys.size == groups.order.size:
+        return values
+    return reduce_segments(values, groups.offsets, "sum")
+
+
+def _inverse(groups: Groups) -> Array:
+    numbers, size = as_rows(segment_numbers(groups.offsets)), groups.order.size
+    return reshaped(scatter(numbers, groups.order, size, np.int64(0)), size)
 
 
 def check_csr_shape(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -17,7 +17,16 @@ from ..ops.gathering import as_rows, scatter, take_rows
 from ..ops.scans import run_offsets
 from ..ops.segments import count_up, segment_numbers
 from ..ops.selection import keep_rows
-from ._arrays import CooArray, CsrArray, SparseArray, assemble, cast_fill, transpose_later
+from ._arrays import (
+    CooArray,
+    CsrArray,
+    SparseArray,
+    assemble,
+    cast_fill,
+    lazy_copy,
+    transpose_later,
+    view_of,
+)
 from ._construct import check_csr_shape
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 
@@ -61,6 +70,7 @@ def to_dense(x: Array) -> Array:
     return reshaped(dense, *x.shape)
 
 
+@handles("to_coo")
 @recorded
 def to_coo(x: Array, sparse_dim: int | None = None) -> CooArray:
     """Return `x` in COO format.
@@ -76,8 +86,7 @@ def to_coo(x: Array, sparse_dim: int | None = None) -> CooArray:
     Returns
     -------
     CooArray
-        `x` itself if it has this layout. It shares the contiguous values of any other sparse `x`,
-        unless it has fewer sparse axes. Those of a dense `x` are copied.
+        A copy, even if `x` has this layout.
 
     Raises
     ------
@@ -100,9 +109,10 @@ def to_coo(x: Array, sparse_dim: int | None = None) -> CooArray:
         sparse_dim = x.sparse_dim if isinstance(x, CooArray) else x.ndim
     if not 0 <= operator.index(sparse_dim) <= x.ndim:
         raise ValueError(f"sparse_dim is {sparse_dim}; expected 0 to {x.ndim} for shape {x.shape}")
-    return cast("CooArray", convert(x, CooPattern, sparse_dim))
+    return cast("CooArray", lazy_copy(convert(x, CooPattern, sparse_dim)))
 
 
+@handles("to_csr")
 @recorded
 def to_csr(x: Array) -> CsrArray:
     """Return a matrix or a batch of them in CSR format, storing what `to_coo` would.
@@ -115,8 +125,7 @@ def to_csr(x: Array) -> CsrArray:
     Returns
     -------
     CsrArray
-        `x` itself if it is CSR. It shares the contiguous values of a COO `x`. Those of a dense `x`
-        are copied.
+        A copy, even if `x` is CSR.
 
     Raises
     ------
@@ -134,11 +143,11 @@ def to_csr(x: Array) -> CsrArray:
     array([0, 0, 2])
     """
     x = as_array(x)
-    return cast("CsrArray", convert(x, CsrPattern, len(check_csr_shape(x.shape))))
+    return cast("CsrArray", lazy_copy(convert(x, CsrPattern, len(check_csr_shape(x.shape)))))
 
 
 def convert(x: Array, kind: type[Pattern], sparse_dim: int) -> SparseArray:
-    """Return any array in the given layout; `x` itself if it has it."""
+    """Return any array in the given layout: `x` itself if it has it, or perhaps a `view_of` it."""
     grid = check_grid(x.shape[:sparse_dim])
     if not isinstance(x, SparseArray):
         return sparsify(x, kind, sparse_dim, x.dtype.type(0))
@@ -153,8 +162,10 @@ def convert(x: Array, kind: type[Pattern], sparse_dim: int) -> SparseArray:
         keys = reshaped((keys * span)[:, None] + count_up(span, keys), keys.size * span)
     elif current > sparse_dim:
         keys, values = _gather_blocks(keys, values, span, x._fill)
-    values = reshaped(values, keys.size, *x.shape[sparse_dim:])
-    return assemble(kind.from_keys(keys, grid), values, x._fill)
+    pattern, values = kind.from_keys(keys, grid), reshaped(values, keys.size, *x.shape[sparse_dim:])
+    if current > sparse_dim and keys.size:
+        return assemble(pattern, values, x._fill)
+    return view_of(x, pattern, values)
 
 
 def sparsify(x: Array, kind: type[Pattern], sparse_dim: int, fill: np.generic) -> SparseArray:
@@ -185,6 +196,8 @@ def _gather_blocks(keys: Array, values: Array, span: int, fill: np.generic) -> t
 
 @handles("astype")
 def _astype(x: SparseArray, dtype: DType) -> SparseArray:
+    if dtype == x.dtype:
+        return lazy_copy(x)
     if (source := x._source) is not None:
         return transpose_later(_astype(source, dtype))
     return assemble(x._pattern, xp.astype(x._values, dtype), cast_fill(x._fill, dtype))

@@ -98,7 +98,7 @@ def _draw(rng: np.random.Generator, count: int, dtype: DType) -> HostArray:
 
 @handles("zeros")
 def _zeros(shape: tuple[int, ...], *, dtype: DType, device: Device, format: str) -> SparseArray:
-    return _constant(_kind(format, shape), shape, len(shape), cast_fill(0, dtype), device)
+    return without_entries(_kind(format, shape), shape, len(shape), cast_fill(0, dtype), device)
 
 
 @handles("zeros_of_shape")
@@ -121,19 +121,22 @@ def _eye(
 
 @handles("full_like")
 def _full_like(x: SparseArray, fill: complex, *, dtype: DType, device: Device) -> SparseArray:
-    return _constant(type(x._pattern), x.shape, sparse_axes(x), cast_fill(fill, dtype), device)
+    return without_entries(
+        type(x._pattern), x.shape, sparse_axes(x), cast_fill(fill, dtype), device
+    )
 
 
 for _name, _fill in (("empty_like", 0), ("zeros_like", 0), ("ones_like", 1)):
     handles(_name)(functools.partial(_full_like, fill=_fill))
 
 
-def _constant(
+def without_entries(
     kind: type[Pattern], shape: tuple[int, ...], sparse_dim: int, fill: np.generic, device: Device
 ) -> SparseArray:
+    """Make an array whose every element is `fill`."""
     keys = xp.empty(0, dtype=xp.int64, device=device)
     values = xp.empty((0, *shape[sparse_dim:]), dtype=fill.dtype, device=device)
-    return assemble(kind.from_keys(keys, check_grid(shape[:sparse_dim])), values, fill)
+    return assemble(kind.from_keys(keys, check_grid(shape)[:sparse_dim]), values, fill)
 
 
 def _kind(format: str, shape: tuple[int, ...]) -> type[Pattern]:

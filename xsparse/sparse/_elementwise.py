@@ -11,18 +11,21 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import Scalar, handles, unrecorded
+from array_api.extend import Scalar, handles, narrowed, unrecorded
 
 from ..ops.gathering import take_rows
 from ..ops.merging import Arithmetic, Ordering, merge, merge_compared, merge_values
 from ._arrays import SparseArray, assemble, cast_fill
 from ._convert import convert, prune, to_dense
+from ._creation import without_entries
 from ._layout import same_fill
 from ._lookup import blocks_at
-from ._pattern import CooPattern, CsrPattern, Pattern
+from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 from ._support import Function, Operand, is_dense, rebased, support
 
 _MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
+# They make no new zeros, so there is nothing to drop but what was stored on purpose.
+_KEEPING_PATTERN = {"negative", "positive", "conj", "abs"}
 
 
 @handles("elementwise")
@@ -31,7 +34,8 @@ def _elementwise(function: Function, *operands: Operand) -> Array:
     name, arrays = function.__name__, [x for x in operands if isinstance(x, Array)]
     if len(arrays) == 1 and isinstance(only := arrays[0], SparseArray):
         values = function(*[only._values if x is only else x for x in operands])
-        return prune(only._pattern, values, cast_fill(_fill(function, operands), values.dtype))
+        finish = assemble if _keeps_pattern(name, operands) else prune
+        return finish(only._pattern, values, cast_fill(_fill(function, operands), values.dtype))
     shape = xp.broadcast_shapes(*(x.shape for x in arrays))
     if name not in ("add", "subtract"):  # Those promise a dense result for a dense operand.
         operands = tuple(xp.reshape(x, ()) if is_dense(x) and x.size == 1 else x for x in operands)
@@ -41,6 +45,10 @@ def _elementwise(function: Function, *operands: Operand) -> Array:
     sparse = [x for x in operands if isinstance(x, SparseArray)]
     kind, sparse_dim = _layout(sparse[0], len(shape))
     fill = _fill(function, operands)
+    if 0 in check_grid(shape):
+        device = arrays[0].device
+        fill = cast_fill(fill, narrowed(fill.dtype, device.has_float64))
+        return without_entries(kind, shape, sparse_dim, fill, device)
     if len(sparse) > 1 and (others := rebased(function, operands, shape, fill)) is not None:
         operands, fill = others, _fill(function, others)
     if len(operands) == len(sparse) == 2 and sparse[0].shape == sparse[1].shape:
@@ -55,7 +63,15 @@ def _elementwise(function: Function, *operands: Operand) -> Array:
     block = (pattern.nnz, *shape[sparse_dim:])
     if values.shape != block:  # Dense axes may only broadcast.
         values = xp.asarray(xp.broadcast_to(values, block), copy=True)
-    return prune(pattern, values, cast_fill(fill, values.dtype))
+    finish = assemble if _keeps_pattern(name, operands) else prune
+    return finish(pattern, values, cast_fill(fill, values.dtype))
+
+
+def _keeps_pattern(name: str, operands: Sequence[Operand]) -> bool:
+    """Tell whether the call only changes the sign of a sparse array, or scales it by a number."""
+    if name == "multiply":
+        return not all(map(_has_blocks, operands))
+    return not _has_blocks(operands[1]) if name == "divide" else name in _KEEPING_PATTERN
 
 
 def _has_blocks(x: object) -> TypeGuard[Array]:

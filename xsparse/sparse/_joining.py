@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -13,55 +15,100 @@ from array_api import Array
 from array_api.backend import Segments
 from array_api.extend import Shape, handles, reshaped
 
-from ..ops.keys import row_major
 from ..ops.lookups import take_ranges
 from ..ops.scans import prefix_sum
 from ..ops.segments import lengths
 from ._arrays import SparseArray, assemble
 from ._convert import convert
 from ._growth import KEEP_ZERO, check_growth, is_growth, storage
-from ._layout import absent_unlike, as_csr, kind_like, refilled, reordered, resized, sparse_axes
+from ._layout import (
+    absent_unlike,
+    affordable,
+    as_csr,
+    refilled,
+    resized,
+    sorted_entries,
+    sparse_axes,
+)
 from ._lookup import blocks_at
-from ._pattern import CooPattern, CsrPattern, column_dtype, unite
+from ._pattern import CooPattern, CsrPattern, Pattern, check_grid, column_dtype, unite
+from ._placement import Canvas, Piece, are_many_and_small, entries_of
 
 
 @handles("concat")
 def _concat(arrays: list[Array], *, axis: int) -> SparseArray:
     """The first sparse array gives the layout, and the fill value unless another is far cheaper."""
     first = next(x for x in arrays if isinstance(x, SparseArray))
+    extents = [x.shape[axis] for x in arrays]
+    shape = resized(first.shape, axis, sum(extents))
     fill, split = _cheap_fill(arrays, first._fill), sparse_axes(first)
-    parts = [refilled(x, split, fill) for x in arrays]
     if axis >= split:
-        return _concat_blocks(parts, axis - split + 1)
-    grid = resized(first._pattern.grid, axis, sum(x.shape[axis] for x in parts))
-    alike = [x for x in parts if x.format == first.format]
-    like = max(alike, key=lambda x: x.nnz, default=first)
-    values = xp.concat([x._values for x in parts])
-    if len(alike) == len(parts) and kind_like(like, grid) is CsrPattern:
-        return _concat_rows(parts, values, grid, axis)
-    if axis == 1 and len(alike) == len(parts) and all(x.ndim == split == 2 for x in parts):
-        rows = [each for each in map(as_csr, parts) if each is not None]
-        if len(rows) == len(parts):  # That spares a sort.
-            return convert(_concat_rows(rows, values, grid, axis), CooPattern, 2)
-    weights, start, keys = row_major(grid), 0, []
-    for x in parts:
-        keys.append(xp.astype(x._pattern.weighted(weights), xp.int64, copy=False))
-        keys[-1] = keys[-1] + start * weights[axis] if start else keys[-1]
-        start += x.shape[axis]
-    joined = reordered(like, xp.concat(keys), grid, values)
-    return assemble(joined._pattern, joined._values, fill)
+        return _concat_blocks([refilled(x, split, fill) for x in arrays], axis - split + 1)
+    grid = shape[:split]
+    if not are_many_and_small(arrays):
+        arrays = [refilled(x, split, fill) for x in arrays]
+        if (joined := _concat_by_rows(cast("list[SparseArray]", arrays), grid, axis)) is not None:
+            return joined
+    return _laid_along(arrays, extents, axis, grid, split, fill)
 
 
 @handles("stack")
 def _stack(arrays: list[Array], *, axis: int) -> Array:
-    return xp.concat([xp.expand_dims(x, axis) for x in arrays], axis=axis)
+    first = next(x for x in arrays if isinstance(x, SparseArray))
+    split = sparse_axes(first)
+    is_sparse_axis = axis < split or split == first.ndim
+    if not (is_sparse_axis and are_many_and_small(arrays)):
+        return xp.concat([xp.expand_dims(x, axis) for x in arrays], axis=axis)
+    grid = check_grid((*first.shape[:axis], len(arrays), *first.shape[axis:]))[: split + 1]
+    return _laid_along(
+        arrays, [1] * len(arrays), axis, grid, split, _cheap_fill(arrays, first._fill)
+    )
+
+
+def _laid_along(
+    arrays: list[Array],
+    extents: list[int],
+    axis: int,
+    grid: Shape,
+    sparse_dim: int,
+    fill: np.generic,
+) -> SparseArray:
+    """Join arrays of `sparse_dim` sparse axes, which take up `extents` along an axis of `grid`."""
+    step, starts = math.prod(grid[axis + 1 :]), itertools.accumulate(extents, initial=0)
+    pieces = [
+        Piece(x, extent * step, start * step)
+        for x, extent, start in zip(arrays, extents, starts, strict=False)
+    ]
+    keys, values = entries_of(pieces, Canvas(grid[axis] * step, sparse_dim, fill, arrays[0].device))
+    keys, values = sorted_entries(keys, values, grid)
+    return assemble(_kind_of_join(arrays, grid).from_keys(keys, grid), values, fill)
+
+
+def _kind_of_join(arrays: Sequence[Array], grid: Shape) -> type[Pattern]:
+    """The first sparse array's format, by the rule of `kind_like` for all that they store."""
+    sparse = [x for x in arrays if isinstance(x, SparseArray)]
+    stays = sparse[0].format == "csr" and len(grid) in (2, 3)
+    return CsrPattern if stays and affordable(math.prod(grid[:-1]), *sparse) else CooPattern
+
+
+def _concat_by_rows(parts: list[SparseArray], grid: Shape, axis: int) -> SparseArray | None:
+    """Join arrays of one format without sorting, if they have row pointers or can afford them."""
+    if any(x.format != parts[0].format for x in parts):
+        return None
+    if _kind_of_join(parts, grid) is CsrPattern:
+        return _concat_rows(parts, grid, axis)
+    if axis == 1 and len(grid) == parts[0].ndim == 2:
+        rows = [each for each in map(as_csr, parts) if each is not None]
+        if len(rows) == len(parts):
+            return convert(_concat_rows(rows, grid, axis), CooPattern, 2)
+    return None
 
 
 def _cheap_fill(arrays: list[Array], fill: np.generic) -> np.generic:
     def added(value: np.generic) -> int:
         return sum(absent_unlike(x, value) for x in arrays)
 
-    if is_growth(added(fill), given := storage(*arrays)):
+    if (count := added(fill)) and is_growth(count, given := storage(*arrays)):
         fills = {x._fill.tobytes(): x._fill for x in arrays if isinstance(x, SparseArray)}
         fill = min(fills.values(), key=added)
         cause = f"the joined arrays have different fill values, and only {fill} can stay absent"
@@ -69,7 +116,7 @@ def _cheap_fill(arrays: list[Array], fill: np.generic) -> np.generic:
     return fill
 
 
-def _concat_rows(parts: list[SparseArray], values: Array, grid: Shape, axis: int) -> SparseArray:
+def _concat_rows(parts: list[SparseArray], grid: Shape, axis: int) -> SparseArray:
     """Join CSR arrays. For each position before `axis`, each part has one run of entries."""
     dtype, outer, is_last = column_dtype(grid[-1]), math.prod(grid[:axis]), axis == len(grid) - 1
     shifts = itertools.accumulate((x.shape[-1] * is_last for x in parts), initial=0)
@@ -81,6 +128,7 @@ def _concat_rows(parts: list[SparseArray], values: Array, grid: Shape, axis: int
         columns.append(own + shift if shift else own)
         starts.append(reshaped(offsets[:-1] + base, outer, rows))
         counts.append(reshaped(lengths(offsets), outer, rows))
+    values = xp.concat([x._values for x in parts])
     joined, start = xp.concat(columns), xp.reshape(xp.concat(starts, axis=1), -1)
     offsets = prefix_sum(xp.reshape(xp.concat(counts, axis=1), -1))
     if outer > 1:

@@ -13,22 +13,27 @@ from ..ops.gathering import take_rows
 from ..ops.keys import regrid
 from ..ops.ordering import sort_keys
 from ..ops.scans import is_increasing
-from ._arrays import SparseArray, assemble
+from ._arrays import SparseArray, assemble, view_of
 from ._convert import convert, sparsify, to_dense
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 
+_SMALL_TABLE = 2**16
+_CELLS_PER_ENTRY = 8
 
-def affordable(size: int, x: SparseArray) -> bool:
-    """Tell whether a dense table of `size` elements still costs in proportion to `x`'s storage."""
-    pointers = math.prod(x.shape[:-1]) if x.format == "csr" else 0
-    return size <= max(2**16, 8 * (x._values.size + pointers))
+
+def affordable(size: int, *arrays: SparseArray) -> bool:
+    """Tell whether a dense table of `size` elements costs in proportion to what arrays store."""
+    if size <= _SMALL_TABLE:
+        return True
+    pointers = sum(math.prod(x.shape[:-1]) for x in arrays if x.format == "csr")
+    return size <= _CELLS_PER_ENTRY * (sum(x._values.size for x in arrays) + pointers)
 
 
 def is_balanced(x: SparseArray) -> bool:
     """Tell whether a table for either axis of a matrix is `affordable`, for its transpose too."""
     if x.format == "coo":  # It has no pointers yet, and would keep both tables.
-        return max(x.shape) <= max(2**10, 8 * x.nnz)
-    return max(x.shape) <= max(2**16, 8 * (x.nnz + min(x.shape)))
+        return max(x.shape) <= max(2**10, _CELLS_PER_ENTRY * x.nnz)
+    return max(x.shape) <= max(_SMALL_TABLE, _CELLS_PER_ENTRY * (x.nnz + min(x.shape)))
 
 
 def kind_like(x: SparseArray, grid: tuple[int, ...]) -> type[Pattern]:
@@ -44,10 +49,16 @@ def rebuilt(x: SparseArray, keys: Array, grid: tuple[int, ...], values: Array) -
 
 def reordered(x: SparseArray, keys: Array, grid: tuple[int, ...], values: Array) -> SparseArray:
     """Do `rebuilt` for distinct keys in any order."""
-    if not is_increasing(keys):
-        keys, order = sort_keys(keys, math.prod(check_grid(grid)))
-        values = take_rows(values, order)
+    keys, values = sorted_entries(keys, values, grid)
     return rebuilt(x, keys, grid, values)
+
+
+def sorted_entries(keys: Array, values: Array, grid: tuple[int, ...]) -> tuple[Array, Array]:
+    """Put entries with distinct keys in order. If they are in order, return them as they are."""
+    if is_increasing(keys):
+        return keys, values
+    keys, order = sort_keys(keys, math.prod(check_grid(grid)))
+    return keys, take_rows(values, order)
 
 
 def sparse_axes(x: SparseArray) -> int:
@@ -69,12 +80,15 @@ def refilled(x: Array, sparse_dim: int, fill: np.generic) -> SparseArray:
 
 def absent_unlike(x: Array, fill: np.generic) -> int:
     """Count the absent elements that `refilled` would store."""
-    is_refilled = isinstance(x, SparseArray) and not same_fill(x._fill, fill)
-    return x.size - x._values.size if isinstance(x, SparseArray) and is_refilled else 0
+    if not isinstance(x, SparseArray) or same_fill(x._fill, fill):
+        return 0
+    return x.size - x._values.size
 
 
 def same_fill(first: Scalar, second: Scalar) -> bool:
     """Compare scalars as `rows_differ` does."""
+    if first == second:
+        return True
     pairs = (first.real, second.real), (first.imag, second.imag)
     return all(a == b or (a != a and b != b) for a, b in pairs)
 
@@ -101,4 +115,4 @@ def as_csr(x: SparseArray) -> SparseArray | None:
         return None
     if not isinstance(pattern, CooPattern):
         return x
-    return assemble(pattern.as_rows(), x._values, x._fill) if affordable(x.shape[0], x) else None
+    return view_of(x, pattern.as_rows(), x._values) if affordable(x.shape[0], x) else None

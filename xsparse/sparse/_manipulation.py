@@ -1,11 +1,10 @@
-"""Reshaping, permuting, broadcasting, flipping, rolling and joining sparse arrays."""
+"""Reshaping, permuting, broadcasting, flipping and rolling sparse arrays."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from collections.abc import Callable
-from typing import cast
 
 import array_api as xp
 from array_api import Array
@@ -15,21 +14,29 @@ from ..ops.gathering import take_rows
 from ..ops.keys import regrid, row_major
 from ..ops.ordering import sort_keys
 from ..ops.segments import count_up
-from ._arrays import SparseArray, assemble, transpose_later
+from ._arrays import SparseArray, assemble, lazy_copy, returns_copy, transpose_later, view_of
 from ._broadcast import spread_keys, with_rank
+from ._creation import without_entries
 from ._layout import coordinate, is_balanced, kind_like, rebuilt, reordered, sparse_axes, widened
 from ._lookup import blocks_at
 from ._pattern import CsrPattern, check_grid
 
 
 @handles("reshape")
-def _reshape(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
+def _reshape(x: SparseArray, *, shape: tuple[int, ...], copy: bool | None) -> SparseArray:
+    view = _reshaped(x, shape)
+    if copy is False:
+        return view.with_values(xp.reshape(x.values, view._values.shape, copy=False))
+    return lazy_copy(view)
+
+
+def _reshaped(x: SparseArray, shape: tuple[int, ...]) -> SparseArray:
     if shape == x.shape:
         return x
     if x.size == 0:
-        return rebuilt(x, count_up(0, x), shape, reshaped(x._values, 0))
+        return rebuilt(x, count_up(0, x), shape, xp.empty(0, dtype=x.dtype, device=x.device))
     if x.format == "csr" and len(shape) in (2, 3) and shape[-1] == x.shape[-1]:
-        return assemble(CsrPattern(x._pattern.segments(), shape), x._values, x._fill)
+        return view_of(x, CsrPattern(x._pattern.segments(), shape), x._values)
     # Blocks stay dense from the first boundary between axes that both shapes have.
     old, new = x.ndim, len(shape)
     for before, after in itertools.product(range(sparse_axes(x), x.ndim), range(len(shape))):
@@ -38,24 +45,24 @@ def _reshape(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
             break
     x = widened(x, old)
     values = reshaped(x._values, x.nnz, *shape[new:])
-    if shape[:new] == x._pattern.grid:
-        return assemble(x._pattern, values, x._fill)
-    return rebuilt(x, x._pattern.keys(), shape[:new], values)
+    if (grid := shape[:new]) == x._pattern.grid:
+        return view_of(x, x._pattern, values)
+    return view_of(x, kind_like(x, grid).from_keys(x._pattern.keys(), grid), values)
 
 
 @handles("permute_dims")
 def _permute_dims(x: SparseArray, *, axes: tuple[int, ...]) -> SparseArray:
     if axes == (1, 0):
         if (source := x._source) is not None:
-            return cast("SparseArray", xp.asarray(source, copy=True))
+            return lazy_copy(source)
         if sparse_axes(x) == 2 and is_balanced(x):
-            return transpose_later(cast("SparseArray", xp.asarray(x, copy=True)))
+            return transpose_later(lazy_copy(x))
     split = next(n for n in range(sparse_axes(x), x.ndim + 1) if max(axes[:n], default=-1) < n)
     x = widened(x, split)
     values = xp.permute_dims(x._values, (0, *(axis - split + 1 for axis in axes[split:])))
     leading, old = axes[:split], x._pattern.grid
     if list(leading) == sorted(leading):
-        return assemble(x._pattern, values, x._fill)
+        return lazy_copy(view_of(x, x._pattern, values))
 
     def keys_over(chosen: tuple[int, ...], keys: Array) -> Array:
         weights = dict(zip(chosen, row_major(tuple(old[axis] for axis in chosen)), strict=True))
@@ -72,12 +79,16 @@ def _permute_dims(x: SparseArray, *, axes: tuple[int, ...]) -> SparseArray:
 @handles("broadcast_to")
 def _broadcast_to(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
     if shape == x.shape:
-        return x
+        return lazy_copy(x)
     small = with_rank(x, len(shape))._pattern
-    grid = check_grid(shape[: len(small.grid)])
+    grid = check_grid(shape)[: len(small.grid)]
+    if 0 in shape:
+        return without_entries(kind_like(x, grid), shape, len(grid), x._fill, x.device)
     pattern = kind_like(x, grid).from_keys(spread_keys(small.keys(), small.grid, grid), grid)
     values = blocks_at(x, pattern, len(shape))
-    return assemble(pattern, xp.broadcast_to(values, (pattern.nnz, *shape[len(grid) :])), x._fill)
+    if values.shape[1:] != shape[len(grid) :]:
+        values = xp.broadcast_to(values, (pattern.nnz, *shape[len(grid) :])).copy()
+    return assemble(pattern, values, x._fill)
 
 
 @handles("tile")
@@ -85,22 +96,25 @@ def _tile(x: SparseArray, *, repetitions: tuple[int, ...]) -> Array:
     spaced = xp.reshape(x, [each for extent in x.shape for each in (1, extent)])
     pairs = list(zip(repetitions, x.shape, strict=True))
     tiled = xp.broadcast_to(spaced, [each for pair in pairs for each in pair])
-    return xp.reshape(tiled, [count * extent for count, extent in pairs], copy=True)
+    return xp.reshape(tiled, [count * extent for count, extent in pairs])
 
 
 @handles("flip")
+@returns_copy
 def _flip(x: SparseArray, *, axis: tuple[int, ...]) -> SparseArray:
-    values = xp.flip(x._values, axis=_block_axes(x, axis))
-    return _moved(x, values, axis, lambda at, each: (x.shape[each] - 1) - at)
+    x = view_of(x, x._pattern, xp.flip(x._values, axis=_block_axes(x, axis)))
+    return _moved(x, axis, lambda at, each: (x.shape[each] - 1) - at)
 
 
 @handles("roll")
+@returns_copy
 def _roll(x: SparseArray, *, shift: tuple[int, ...], axis: tuple[int, ...]) -> SparseArray:
-    dense = _block_axes(x, axis)
-    values = xp.roll(x._values, shift[len(axis) - len(dense) :], axis=dense)
+    if dense := _block_axes(x, axis):
+        values = xp.roll(x._values, shift[len(axis) - len(dense) :], axis=dense)
+        x = assemble(x._pattern, values, x._fill)
     # Subtracting the complement cannot overflow, as adding the shift could.
     back = {each: x.shape[each] - step for each, step in zip(axis, shift, strict=True)}
-    return _moved(x, values, axis, lambda at, each: (at - back[each]) % x.shape[each])
+    return _moved(x, axis, lambda at, each: (at - back[each]) % x.shape[each])
 
 
 def _block_axes(x: SparseArray, axes: tuple[int, ...]) -> tuple[int, ...]:
@@ -109,14 +123,16 @@ def _block_axes(x: SparseArray, axes: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _moved(
-    x: SparseArray, values: Array, axes: tuple[int, ...], move: Callable[[Array, int], Array]
+    x: SparseArray, axes: tuple[int, ...], move: Callable[[Array, int], Array]
 ) -> SparseArray:
+    """Give the entries other coordinates along those of `axes` that are sparse."""
     grid = x._pattern.grid
     if all(axis >= len(grid) for axis in axes):
-        return assemble(x._pattern, values, x._fill)
+        return x
     keys = x._pattern.keys()
     for axis in axes:
         if axis < len(grid):
             at = coordinate(keys, grid, axis)
             keys = keys + (move(at, axis) - at) * row_major(grid)[axis]
-    return reordered(x, keys, grid, values)
+    moved = reordered(x, keys, grid, x._values)
+    return view_of(x, moved._pattern, x._values) if moved._values is x._values else moved

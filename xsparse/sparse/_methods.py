@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
+
 import array_api as xp
 from array_api import Array
 from array_api.extend import (
@@ -14,47 +16,49 @@ from array_api.extend import (
     as_integer,
     as_shape,
     check_choice,
+    check_same_device,
     delegate,
     recorded,
+    recorded_as,
 )
 
 if TYPE_CHECKING:
     from ._arrays import CooArray, CsrArray, SparseArray
 
 
-def tocoo(self: SparseArray, copy: bool = False) -> CooArray:
+def tocoo(self: SparseArray, copy: bool = True) -> CooArray:
     """Do `to_coo`.
 
     Parameters
     ----------
     copy
-        Whether the result gets values of its own.
+        If False, the result shares the values, and is this very array if that is COO.
 
     Returns
     -------
     CooArray
-        This very array if it is COO, unless `copy` is True.
+        With the same stored entries.
     """
-    return cast("CooArray", delegate("to_coo", self.copy() if copy else self))
+    return cast("CooArray", asformat(self, "coo", copy))
 
 
-def tocsr(self: SparseArray, copy: bool = False) -> CsrArray:
+def tocsr(self: SparseArray, copy: bool = True) -> CsrArray:
     """Do `to_csr`.
 
     Parameters
     ----------
     copy
-        Whether the result gets values of its own.
+        If False, the result shares the values, and is this very array if that is CSR.
 
     Returns
     -------
     CsrArray
-        This very array if it is CSR, unless `copy` is True.
+        With the same stored entries.
     """
-    return cast("CsrArray", delegate("to_csr", self.copy() if copy else self))
+    return cast("CsrArray", asformat(self, "csr", copy))
 
 
-def asformat(self: SparseArray, format: str | None, copy: bool = False) -> Array:
+def asformat(self: SparseArray, format: str | None, copy: bool = True) -> Array:
     """Convert to the format of this name.
 
     Parameters
@@ -62,12 +66,12 @@ def asformat(self: SparseArray, format: str | None, copy: bool = False) -> Array
     format
         ``"csr"``, ``"coo"`` or ``"dense"``, or None for the array's own.
     copy
-        Whether the result gets values of its own.
+        If False, a sparse result shares the values, and is this very array if that has the format.
 
     Returns
     -------
     Array
-        This very array if it has that format, unless `copy` is True.
+        With the same elements.
 
     Raises
     ------
@@ -75,7 +79,12 @@ def asformat(self: SparseArray, format: str | None, copy: bool = False) -> Array
         If `format` is another.
     """
     check_choice(format, "format", "csr", "coo", "dense", None)
-    return delegate(f"to_{format or self.format}", self.copy() if copy else self)
+    if not copy and format in (None, self.format):
+        return self
+    result = delegate(f"to_{format or self.format}", self)
+    if copy or format == "dense":
+        return result
+    return cast("SparseArray", result).with_values(xp.reshape(self.values, -1))
 
 
 def getnnz(self: SparseArray, axis: int | None = None) -> Array | int:
@@ -129,18 +138,39 @@ def nanmin(self: SparseArray, axis: int | None = None) -> Array:
 
 
 def elementwise(name: str) -> Callable[[SparseArray], Array]:
-    """Make the method that stands for an elementwise function of one array."""
+    """Make the method that applies an elementwise function to the stored entries."""
 
+    @recorded_as(name)
     def method(self: SparseArray) -> Array:
-        result: Array = getattr(xp, name)(self)
-        return result
+        return delegate("map_stored", self, getattr(xp, name))
 
-    method.__doc__ = f"Do `{name}`.\n\nReturns\n-------\nArray\n    Sparse, in the same format.\n"
+    method.__doc__ = f"Do `{name}`.\n\nReturns\n-------\nArray\n    With the same stored entries.\n"
     return method
 
 
-def multiply(self: SparseArray, other: Array | complex) -> Array:
-    """Do `multiply`, element by element.
+@recorded
+def round(self: SparseArray, decimals: int = 0) -> Array:
+    """Do `round`, to any decimal place.
+
+    Parameters
+    ----------
+    decimals
+        How many places to keep. Negative ones lie before the point.
+
+    Returns
+    -------
+    Array
+        With the same stored entries and dtype.
+    """
+    return delegate("map_stored", self, lambda values: values.round(decimals))
+
+
+@recorded
+def multiply(self: SparseArray, other: ArrayLike) -> Array:
+    """Multiply the stored entries, element by element.
+
+    Unlike in ``self * other``, an absent zero stays absent beside a NaN or an infinity, unless
+    `other` is sparse and of the same shape.
 
     Parameters
     ----------
@@ -150,9 +180,21 @@ def multiply(self: SparseArray, other: Array | complex) -> Array:
     Returns
     -------
     Array
-        Sparse, unless `other` is dense and the fill value is not zero.
+        Sparse, and with the same stored entries unless `other` is sparse too. If a fill value is
+        not zero, it is ``self * other``.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.coo([[0]], [2.0], (2,)).multiply([3.0, np.inf]))
+    array([6., 0.])
     """
-    return xp.multiply(self, other)
+    if self.fill_value != 0:
+        return xp.multiply(self, cast("Array", other))
+    if isinstance(other, int | float | complex | np.generic):
+        return delegate("map_stored", self, lambda values: values * other)
+    factor = as_array(other, self.device)
+    check_same_device(self.device, factor.device)
+    return delegate("multiply_stored", self, factor)
 
 
 def maximum(self: SparseArray, other: Array | float) -> Array:
@@ -187,23 +229,39 @@ def minimum(self: SparseArray, other: Array | float) -> Array:
     return xp.minimum(self, other)
 
 
+@recorded
 def power(self: SparseArray, n: complex, dtype: DTypeLike | None = None) -> Array:
-    """Do `pow`, element by element.
+    """Raise the stored entries to a power. Unlike in ``self ** n``, absent zeros stay absent.
 
     Parameters
     ----------
     n
-        The exponent. Unlike SciPy's, it applies to the absent zeros too: that shows if it is not
-        positive.
+        The exponent: a number other than zero.
     dtype
         What to convert the array to first.
 
     Returns
     -------
     Array
-        Sparse, with the fill value to that power.
+        With the same stored entries. A fill value other than zero is raised too.
+
+    Raises
+    ------
+    NotImplementedError
+        If `n` is zero or has axes, as in SciPy.
+
+    Examples
+    --------
+    >>> xs.to_numpy(xs.coo([[0]], [4.0], (2,)).power(-1))
+    array([0.25, 0.  ])
     """
-    return xp.pow(self if dtype is None else xp.astype(self, dtype, copy=False), n)
+    if np.ndim(n) or n == 0:
+        raise NotImplementedError(
+            "power needs a number other than zero. Write a ** n for every element, or "
+            "a.with_values(a.values ** n) for the stored ones"
+        )
+    x = self if dtype is None else xp.astype(self, dtype, copy=False)
+    return delegate("map_stored", x, lambda values: values**n)
 
 
 @recorded
@@ -225,7 +283,7 @@ def setdiag(self: SparseArray, values: ArrayLike, k: int = 0) -> None:
 
     Notes
     -----
-    It costs one assignment: time and memory follow the entries and the diagonal's length.
+    Each element takes a search. Adding or removing entries also takes a pass over all of them.
 
     Examples
     --------
@@ -245,11 +303,11 @@ def setdiag(self: SparseArray, values: ArrayLike, k: int = 0) -> None:
         values = xp.asarray(values, dtype=self.dtype, device=self.device)
     if values.ndim > 1:
         raise ValueError(f"values must be a number or a vector, got shape {values.shape}")
+    check_same_device(self.device, values.device)
     if values.ndim:
         length = min(length, values.size)
         values = values[:length]
-    along = xp.arange(length, dtype=xp.int64, device=self.device)
-    self[along - min(k, 0), along + max(k, 0)] = values
+    delegate("set_diagonal", self, k, length, xp.astype(values, self.dtype, copy=False))
 
 
 @recorded
@@ -298,7 +356,7 @@ def resize(self: SparseArray, *shape: int | Sequence[int]) -> None:
     extents = as_shape(cast("Sequence[int]", shape[0] if len(shape) == 1 else shape))
     if len(extents) != self.ndim:
         raise ValueError(f"resize needs an extent for each axis of {self.shape}, got {extents}")
-    kept = self[tuple(map(slice, extents))].copy()
+    kept = self[tuple(map(slice, extents))]
     margins = [(0, new - old) for new, old in zip(extents, kept.shape, strict=True)]
     padded = xp.pad(kept, margins, constant_values=self.fill_value)
     self._become(cast("SparseArray", delegate(f"to_{self.format}", padded)))
@@ -309,7 +367,7 @@ def sum_duplicates(self: SparseArray) -> None:
 
 
 def _get_data(self: SparseArray) -> Array:
-    """The stored `values`. Unlike those, they may be replaced by others of the same shape."""
+    """The stored `values`. Assigning others of the same shape does `with_values` in place."""
     return self.values
 
 
@@ -322,7 +380,7 @@ def _set_data(self: SparseArray, values: ArrayLike) -> None:
 
 def _coords(self: SparseArray) -> tuple[Array, ...]:
     """The read-only int64 coordinates of the stored entries, a vector for each sparse axis."""
-    return xp.unstack(tocoo(self).indices)
+    return xp.unstack(delegate("stored_coordinates", self))
 
 
 def _row(self: SparseArray) -> Array:
@@ -339,6 +397,8 @@ def _col(self: SparseArray) -> Array:
 
 
 data = property(_get_data, _set_data)
+real = property(elementwise("real"), doc="The real parts, with the same stored entries.")
+imag = property(elementwise("imag"), doc="The imaginary parts, with the same stored entries.")
 row, col = property(_row), property(_col)
 
 _AS_IT_IS = "CSR and COO take subscripts, assignment and products as they are"

@@ -29,9 +29,9 @@ def _order_statistics(x: SparseArray, statistic: Statistic, sparse: bool | None)
     the rows that have entries, and then one that has none and stands for all the others.
     """
     flat, (count, length), fill = to_coo(x, 2), x.shape, x.fill_value
-    by_value = xp.argsort(flat.values, stable=False)
+    by_value = xp.argsort(flat._values, stable=False)
     rows = group_keys(take_rows(flat._pattern.keys(), by_value) // length, count)
-    ordered = take_rows(flat.values, take_rows(by_value, rows.order))
+    ordered = take_rows(flat._values, take_rows(by_value, rows.order))
     offsets = xp.concat([rows.offsets, rows.offsets[-1:]])
 
     def tally(marked: Array) -> Array:
@@ -50,7 +50,7 @@ def _order_statistics(x: SparseArray, statistic: Statistic, sparse: bool | None)
     empty = cast_fill(table[-1, 0].item(), table.dtype)
     blocks = assemble(CooPattern(rows.keys, (count,)), table[:-1], empty)
     entries = to_coo(blocks, 2)
-    result = prune(entries._pattern, entries.values, entries.fill_value).T
+    result = prune(entries._pattern, entries._values, entries.fill_value).T
     return (
         result
         if sparse or (sparse is None and not affordable(result.size, x))

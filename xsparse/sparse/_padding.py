@@ -18,5 +18,5 @@ def _pad(x: SparseArray, widths: list[tuple[int, int]]) -> SparseArray:
     weights = row_major(shape[:split])
     origin = sum(before * weight for (before, _), weight in zip(widths, weights, strict=False))
     keys = regrid(x._pattern.keys(), x.shape[:split], weights) + origin
-    values = xp.pad(x.values, [(0, 0), *widths[split:]], constant_values=x.fill_value)
+    values = xp.pad(x._values, [(0, 0), *widths[split:]], constant_values=x.fill_value)
     return rebuilt(x, keys, shape[:split], values)

@@ -60,9 +60,15 @@ class Pattern(ABC):
         """Return the range of entries in a range of keys."""
         if stop - start == math.prod(self.grid):
             return 0, self.nnz
-        edges = xp.asarray(np.array([start, stop], np.int64), device=self.segments().keys.device)
-        first, last = xp.to_numpy(self.rank(edges)).tolist()
+        first, last = xp.to_numpy(self.rank(self._on_device(start, stop))).tolist()
         return first, last
+
+    def entry_at(self, key: int) -> int:
+        """Do `find` for one key."""
+        return int(xp.to_numpy(self.find(self._on_device(key)))[0])
+
+    def _on_device(self, *keys: int) -> Array:
+        return xp.asarray(np.array(keys, np.int64), device=self.segments().keys.device)
 
     @abstractmethod
     def weighted(self, weights: tuple[int, ...]) -> Array:

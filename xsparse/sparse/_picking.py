@@ -23,7 +23,7 @@ from ..ops.ordering import search_sorted, sort_keys
 from ..ops.scans import is_increasing, prefix_sum
 from ..ops.segments import count_up
 from ..ops.selection import keep_rows, positions
-from ._arrays import SparseArray, assemble
+from ._arrays import SparseArray, assemble, view_of
 from ._broadcast import join
 from ._convert import convert
 from ._layout import affordable, as_csr, kind_like, rebuilt, reordered, resized, unit
@@ -42,15 +42,15 @@ _ROW_SHARE = 16
 def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
     """Take every combination of `choices`, one for each axis of `grid`.
 
-    `grid` is the sparse axes of `x`, adjacent ones perhaps merged. The result's values are a view
-    if only its first axis is cut, to one range.
+    `grid` is the sparse axes of `x`, adjacent ones perhaps merged. A result that is one range of
+    entries, and most of them, is a `view_of` `x`.
     """
     shape = check_grid(tuple(map(_length, choices)))
     if 0 in shape or not x.nnz:
         return rebuilt(x, count_up(0, x), shape, xp.asarray(x._values[:0, ...], copy=True))
     if x.format == "coo" and _pays_for_rows(x, shape) and (rows := as_csr(x)) is not None:
         cut = pick(rows, grid, choices)
-        return assemble(CooPattern(cut._pattern.keys(), shape), cut._values, x._fill)
+        return view_of(cut, CooPattern(cut._pattern.keys(), shape), cut._values)
     prefixes, depth = _descend(x, grid, choices)
     if depth == len(grid) and isinstance(prefixes, Array):
         places = x._pattern.find(prefixes)
@@ -63,14 +63,18 @@ def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
     for axis, choice in enumerate([_shifted(choices[0], bounds.start), *choices[1:]], 1):
         if not _is_whole(choice, result.shape[axis]):
             result = _filtered(result, axis, choice)
-    values = result._values
-    if result is under and isinstance(prefixes, range) and shape[1:] != grid[1:]:
-        values = xp.asarray(values, copy=True)
-    pattern = result._pattern
+    pattern, values = result._pattern, result._values
     stays = len(shape) == x.ndim == 2 or kind_like(x, shape) is CsrPattern
     if isinstance(pattern, CsrPattern) and stays:
-        return assemble(CsrPattern(pattern.segments(), shape), values, x._fill)
-    return rebuilt(x, pattern.keys(), shape, values)
+        pattern = CsrPattern(pattern.segments(), shape)
+    else:
+        pattern = kind_like(x, shape).from_keys(pattern.keys(), shape)
+    if result is not under or _interval(prefixes, rest, bounds) is None:
+        return assemble(pattern, values, x._fill)
+    # A small view would keep the whole buffer alive, and have a write to `x` copy all of it.
+    if 2 * values.size < x._values.size:
+        return assemble(pattern, values.copy(), x._fill)
+    return view_of(x, pattern, values)
 
 
 def take_runs(x: SparseArray, starts: Array, stops: Array) -> tuple[Segments[Array], Array]:

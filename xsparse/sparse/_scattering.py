@@ -13,7 +13,7 @@ from ..ops.ordering import group_keys
 from ..ops.reductions import Reduction, accumulator, count_index, identity, reduce_segments
 from ..ops.segments import lengths
 from ._arrays import SparseArray
-from ._convert import prune, to_coo
+from ._convert import convert, prune
 from ._factors import multiply_with_absent
 from ._layout import kind_like, resized, sparse_axes, widened
 from ._lookup import blocks_at
@@ -30,7 +30,7 @@ def _scatter_reduce(x: SparseArray, index: Array, size: int, reduction: Reductio
             "the values first if they fit in memory"
         )
     x = widened(x, 1)
-    grid = resized(x.shape[: sparse_axes(x)], 0, size)
+    grid = resized(x.shape, 0, size)[: sparse_axes(x)]
     keys, span = x._pattern.keys(), max(math.prod(grid[1:]), 1)
     slots = xp.astype(take_rows(index, keys // span), xp.int64)
     groups = group_keys(slots * span + keys % span, math.prod(grid))
@@ -55,8 +55,8 @@ def _scatter_reduce(x: SparseArray, index: Array, size: int, reduction: Reductio
 
 @handles("count_index")
 def _count_index(x: SparseArray, size: int) -> Array:
-    x = to_coo(x, 1)
-    counts = count_index(x.values.ravel(), size)
+    x = convert(x, CooPattern, 1)
+    counts = count_index(x._values.ravel(), size)
     if x.nnz < x.size:
         counts[int(x.fill_value)] += x.size - x.nnz
     return counts
@@ -65,7 +65,7 @@ def _count_index(x: SparseArray, size: int) -> Array:
 @handles("total_index")
 def _total_index(x: SparseArray, weights: SparseArray, size: int) -> Array:
     """Do `bincount` with weights: where either is stored, and then everywhere else at once."""
-    x, weights = to_coo(x, 1), to_coo(weights, 1)
+    x, weights = (convert(each, CooPattern, 1) for each in (x, weights))
     either = CooPattern(unite(x._pattern.keys(), weights._pattern.keys()), x.shape)
     totals = xp.scatter_reduce(blocks_at(weights, either, 1), blocks_at(x, either, 1), size)
     if either.nnz < x.size:

@@ -14,25 +14,26 @@ from ..ops.ordering import search_sorted
 from ..ops.scans import prefix_sum
 from ..ops.segments import lengths, ranges, segment_numbers
 from ..ops.selection import keep_rows, positions
-from ._arrays import SparseArray, assemble
+from ._arrays import SparseArray, assemble, returns_copy
 from ._convert import prune, to_dense
 from ._layout import coordinate, rebuilt, reordered, resized, sparse_axes, widened
 from ._lookup import blocks_at
-from ._pattern import CooPattern, find_keys
+from ._pattern import CooPattern, check_grid, find_keys
 from ._picking import Choice, pick, placed
 
 
 @handles("select_leading")
+@returns_copy
 def _select_leading(x: Array, mask: Array) -> Array:
     mostly_true = isinstance(mask, SparseArray) and bool(mask._fill)
     if not isinstance(x, SparseArray):
         if mostly_true:
             return select_leading(x, to_dense(mask))
-        keys = _nonfill_keys(mask)
+        keys = nonfill_keys(mask)
         blocks = blocks_at(x, CooPattern(keys, mask.shape), x.ndim)
         return xp.asarray(xp.broadcast_to(blocks, (keys.size, *x.shape[mask.ndim :])), copy=True)
 
-    x, marked = widened(x, mask.ndim), _nonfill_keys(mask)
+    x, marked = widened(x, mask.ndim), nonfill_keys(mask)
     inner = x._pattern.grid[mask.ndim :]
     if not mostly_true:
         return pick(x, (mask.size, *inner), [marked, *map(range, inner)])
@@ -43,7 +44,7 @@ def _select_leading(x: Array, mask: Array) -> Array:
     return rebuilt(x, keys, (mask.size - marked.size, *inner), keep_rows(x._values, chosen))
 
 
-def _nonfill_keys(x: Array) -> Array:
+def nonfill_keys(x: Array) -> Array:
     """Return the keys of the elements that differ from the fill value, or if dense, from zero."""
     if not isinstance(x, SparseArray):
         return positions(reshaped(x, x.size))
@@ -58,11 +59,13 @@ def _nonzero(x: SparseArray) -> tuple[Array, ...]:
     if x.format == "csr" and x.ndim == 2:
         offsets, columns = prune(x._pattern, x._values, x._fill)._pattern.segments()
         return segment_numbers(offsets), xp.astype(columns, xp.int64)
-    return xp.unstack(unravel(_nonfill_keys(x), x.shape))
+    return xp.unstack(unravel(nonfill_keys(x), x.shape))
 
 
 @handles("index_select")
+@returns_copy
 def _index_select(x: SparseArray, index: Array, axis: int) -> SparseArray:
+    check_grid((*x.shape[:axis], index.size, *x.shape[axis + 1 :]))
     if axis >= sparse_axes(x):
         values = xp.index_select(x._values, index, axis - sparse_axes(x) + 1)
         return assemble(x._pattern, values, x._fill)
@@ -76,11 +79,12 @@ def _index_select(x: SparseArray, index: Array, axis: int) -> SparseArray:
 def _repeat_interleave(x: SparseArray, counts: Array | int, axis: int) -> SparseArray:
     if axis >= sparse_axes(x):
         values = xp.repeat_interleave(x._values, counts, axis - sparse_axes(x) + 1)
+        check_grid(x._pattern.grid + values.shape[1:])
         return assemble(x._pattern, values, x._fill)
     old, keys = x._pattern.grid, x._pattern.keys()
     # Expanding blocks of no width checks the counts and totals them.
     nothing = xp.empty((old[axis], 0), dtype=xp.bool, device=x.device)
-    grid = resized(old, axis, repeat_rows(nothing, counts).shape[0])
+    grid = resized(x.shape, axis, repeat_rows(nothing, counts).shape[0])[: len(old)]
     along = coordinate(keys, old, axis)
     if isinstance(counts, int):
         starts, copies = along * counts, xp.full_like(along, counts)

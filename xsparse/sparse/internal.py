@@ -1,6 +1,6 @@
 """What the other packages of xsparse use of this one. It may change in any release."""
 
-from ._arrays import assemble, cast_fill
+from ._arrays import assemble, borrowing, cast_fill, lazy_copy, view_of
 from ._construct import checked_coo, checked_csr
 from ._layout import reordered, same_fill
 from ._lookup import blocks_at
