@@ -76,9 +76,6 @@ class Loop:
         for argument in arguments:
             if isinstance(argument, np.ndarray):
                 flags, dtype = argument.flags, argument.dtype
-                if not flags.c_contiguous and argument.ndim > 2:
-                    # The weight gradient passes its result with the axes permuted, and its strides.
-                    flags = argument.transpose(np.argsort(argument.strides)[::-1]).flags
                 if not (flags.c_contiguous and flags.aligned and dtype.isnative):
                     raise ValueError(
                         f"argument {len(kinds)} of the loop {self.body.__name__} is a strided, "
