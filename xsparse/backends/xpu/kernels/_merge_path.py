@@ -14,7 +14,7 @@ from ._declare import Array, inline
 from ._team import Team, scan
 
 
-class Sides(NamedTuple):
+class MergeInputs(NamedTuple):
     """The offsets and keys of both sides."""
 
     left_offsets: Array
@@ -32,7 +32,7 @@ class Cut(NamedTuple):
 
 
 @inline
-def _cut(sides: Sides, step: int, earlier: Cut, later: Cut) -> Cut:
+def _cut(sides: MergeInputs, step: int, earlier: Cut, later: Cut) -> Cut:
     """Find the point after `step` steps, between two others. It never parts equal keys."""
     run, high = earlier.run, later.run
     while run < high:
@@ -68,7 +68,7 @@ def tile_merger(visit: Callable[..., int]) -> Callable[..., None]:
 
     @inline
     def walk(
-        sides: Sides,
+        sides: MergeInputs,
         start: Cut,
         stop: Cut,
         slot: int,
@@ -102,7 +102,7 @@ def tile_merger(visit: Callable[..., int]) -> Callable[..., None]:
     @inline
     def merge_tile(
         team: Team,
-        sides: Sides,
+        sides: MergeInputs,
         runs: int,
         marks: Array,
         totals: Array,

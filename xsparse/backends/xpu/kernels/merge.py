@@ -12,7 +12,7 @@ from typing import Any
 
 from ._arithmetic import steps
 from ._declare import BOTH_PLANS, Array, Int64s, Keys, NdItem, Plan, Words, inline, kernel
-from ._merge_path import Sides, tile_merger
+from ._merge_path import MergeInputs, tile_merger
 from ._team import Team, join
 from ._vectors import load_vector, store_vector, vector_length
 
@@ -47,7 +47,7 @@ def merge(
     from_right: Int64s,
 ) -> None:
     """Write the union with each key's place on either side, or -1."""
-    sides = Sides(left_offsets, left, right_offsets, right)
+    sides = MergeInputs(left_offsets, left, right_offsets, right)
     places = (from_left, from_right)
     _merge_tile(join(item, plan), sides, runs, marks, totals, offsets, keys, places)
 

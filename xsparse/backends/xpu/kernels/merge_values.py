@@ -10,7 +10,7 @@ from typing import Any
 
 from ._arithmetic import like
 from ._declare import BOTH_PLANS, FLOATS, Int64s, Keys, NdItem, Plan, Values, inline, kernel
-from ._merge_path import Sides, tile_merger
+from ._merge_path import MergeInputs, tile_merger
 from ._pointers import builtin
 from ._team import join
 
@@ -89,7 +89,7 @@ def merge_values(
     operation: int,
 ) -> None:
     """Write the keys and values that are kept."""
-    team, sides = join(item, plan), Sides(left_offsets, left, right_offsets, right)
+    team, sides = join(item, plan), MergeInputs(left_offsets, left, right_offsets, right)
     tile, given = (team, sides, runs, marks, totals, offsets, keys), (left_values, right_values)
     fill = fills[2]
     # On a CPU the loop is short enough for a test to count, so common cases get a copy without.
