@@ -18,13 +18,7 @@ from ._profile import recorded
 from ._typing import Buffer, HostArray, Key
 
 
-class _Base:
-    """What a library's table of types tries after `Array`. Support for Dask hangs on it."""
-
-    __slots__ = ()
-
-
-class Array(_Base):
+class Array:
     """An array on a device. Make one with `asarray` or another creation function.
 
     Other storage formats subclass it, set `format`, and register what they implement with the
@@ -289,12 +283,7 @@ class Array(_Base):
         options: dict[str, object],
     ) -> object:
         with default_device(self._device):  # For the creation functions, called with `like`.
-            result = namespace._numpy_dispatch.call_function(function, types, args, options)
-        return self._hand_on(function, types, args, options) if result is NotImplemented else result
-
-    def _hand_on(self, *call: object) -> object:
-        """Answer a NumPy function that has a foreign operand. Support for Dask replaces this."""
-        return NotImplemented
+            return namespace._numpy_dispatch.call_function(function, types, args, options)
 
     @recorded
     def __dlpack__(

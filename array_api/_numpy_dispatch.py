@@ -29,6 +29,20 @@ _Function: TypeAlias = Callable[..., object]
 _KNOWN = (Array, np.ndarray, list, tuple, range, slice, EllipsisType, NoneType, *_operands.SCALARS)
 
 
+_wrapper_tests: list[Callable[[object], bool]] = []
+
+
+def register_wrapper(test: Callable[[object], bool]) -> Callable[[object], bool]:
+    """Hand calls to an operand that passes `test`: an array, such as Dask's, that wraps ours."""
+    _wrapper_tests.append(test)
+    return test
+
+
+def wrapper_among(operands: Iterable[object]) -> Any:
+    """Find the operand that is to answer a call, though it may have declined it once."""
+    return next((each for each in operands if any(test(each) for test in _wrapper_tests)), None)
+
+
 @functools.cache
 def _ufuncs() -> dict[np.ufunc, Callable[..., Array]]:
     pairs = ((getattr(np, name, None), getattr(xp, name)) for name in xp.__all__)
@@ -41,7 +55,9 @@ def call_ufunc(
     """Do ``__array_ufunc__``."""
     outputs = options.get("out", ())
     if not all(isinstance(each, _KNOWN) for each in (*inputs, *outputs)):
-        return NotImplemented
+        if (wrapper := wrapper_among((*inputs, *outputs))) is None:
+            return NotImplemented
+        return wrapper.__array_ufunc__(ufunc, method, *inputs, **options)
     reason = None
     if method == "__call__" and ufunc in _ufuncs():
         try:
@@ -78,7 +94,9 @@ def call_function(
 ) -> object:
     """Do ``__array_function__``. The default device is that of the array that NumPy asked."""
     if not all(issubclass(each, Array | np.ndarray) for each in types):
-        return NotImplemented
+        if (wrapper := wrapper_among(_leaves([args, *options.values()]))) is None:
+            return NotImplemented
+        return wrapper.__array_function__(function, types, args, options)
     name, reason = f"{function.__module__}.{function.__name__}".removeprefix("numpy."), None
     if name in _FUNCTIONS or name in _AS_THEY_ARE:
         given = {key: value for key, value in options.items() if key != "out" or value is not None}
@@ -122,11 +140,15 @@ def _in_numpy(
 
 
 def _arrays_in(value: object) -> Iterator[Array]:
-    if isinstance(value, Array):
-        yield value
-    elif isinstance(value, list | tuple | deque):
+    return (each for each in _leaves(value) if isinstance(each, Array))
+
+
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, list | tuple | deque):
         for each in value:
-            yield from _arrays_in(each)
+            yield from _leaves(each)
+    else:
+        yield value
 
 
 def _refusal(name: str, x: Array, reason: TypeError | None) -> TypeError:

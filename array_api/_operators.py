@@ -38,6 +38,8 @@ def binary(name: str, *, reflected: bool = False) -> Method:
     def method(self: Array, other: object, /) -> Any:
         is_common = type(other) is type(self) or isinstance(other, _OPERANDS)
         if not is_common and not isinstance(other, namespace.Array):
+            if namespace._numpy_dispatch.wrapper_among([other]) is not None:
+                return getattr(np, name)(*((other, self) if reflected else (self, other)))
             other = _adopted(other, self)
             if other is None:
                 return NotImplemented
@@ -70,7 +72,7 @@ def _in_place(name: str) -> Method:
     @recorded_as(name)
     def method(self: Array, other: object, /) -> Any:
         result = compute(self, other) if is_scaling or self.format == "dense" else NotImplemented
-        if result is NotImplemented:
+        if not isinstance(result, namespace.Array):  # Declined, or another library's.
             return result
         if result.shape != self.shape:
             raise ValueError(

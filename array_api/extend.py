@@ -9,6 +9,7 @@ from ._conversion import is_on_accelerator, register_converter
 from ._device import DeviceLike, device_kinds, devices_of_kind, register_host, resolve_device
 from ._dtypes import ALL, DType, DTypeLike, Scalar, narrowed
 from ._indexing import KeyItem, assign, axes_used, expanded, fitted
+from ._numpy_dispatch import register_wrapper
 from ._operands import as_array, promoted, with_dtype
 from ._profile import recorded, recorded_as, unrecorded
 from ._returning import receipt

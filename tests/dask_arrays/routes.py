@@ -77,8 +77,18 @@ def tall_mean():
     assert (found.format, found.shape, found.nnz, float(found[7])) == ("coo", (ROWS,), 1, 2)
 
 
-def p2p(source, format):
-    check(globals()[source](format).rechunk((1, 6), method="p2p"), VALUES, format)
+def mean_of_older_chunks():
+    """Each worker makes its chunk before it imports ``dask.array``, and counts it as Dask does."""
+    import dask
+    import dask.array as da
+    from distributed import wait
+
+    parts = dask.persist(*(dask.delayed(made)("coo", (0, at)) for at in range(2)))
+    wait(parts)
+    x = da.concatenate(
+        [*(da.from_delayed(part, (4, 3), float) for part in parts), from_array("coo")], axis=1
+    )
+    check(x.mean(axis=1), VALUES.mean(axis=1))
 
 
 def labelled(format):
@@ -100,6 +110,8 @@ MIXED = {
     "ours + lazy": operator.add,
     "lazy - ours": lambda x, lazy: lazy - x,
     "ours += lazy": lambda x, lazy: operator.iadd(x.copy(), lazy),
+    "ours *= lazy": lambda x, lazy: operator.imul(x.copy(), lazy),
+    "lazy ** ours": lambda x, lazy: (lazy % 2) ** x,
     "ours < lazy": operator.lt,
     "lazy == ours": lambda x, lazy: lazy == x,
     "ours @ lazy": lambda x, lazy: x @ lazy.T,
@@ -111,6 +123,7 @@ MIXED = {
     "append(lazy, values=ours)": lambda x, lazy: np.append(lazy, values=x, axis=0),
     "labelled + ours": _beside_labelled,
 }
+MIXED_CASES = [(name, format) for name in MIXED for format in ("dense", "coo")]
 
 
 def mixed(name, format):
@@ -142,17 +155,13 @@ def on_processes(route, *case):
         route(*case)
 
 
-def on_workers(route, *case, processes=True):
+def on_workers(route, *case):
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, processes=processes, protocol="tcp://", **options) as cluster,
-        Client(cluster, timeout=60) as client,
-    ):
-        if processes:
-            assert not any(client.run(has_imported, "xsparse").values())
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster, timeout=60) as client:
+        assert not any(client.run(has_imported, "xsparse").values())
         route(*case)
         assert not any(client.run(has_imported, "xsparse.dask").values())
 
@@ -175,14 +184,3 @@ def state():
                 if isinstance(table, Dispatch):
                     found[name, key] = dict(table._lookup), dict(table._lazy)
     return found
-
-
-def has_met_ours():
-    """Tell whether Dask's tables have our arrays, and whether distributed is patched."""
-    from dask.array import chunk_types, dispatch
-    from distributed.shuffle._core import _mean_shard_size
-
-    tables = (dispatch.numel_lookup._lookup, dispatch.divide_lookup._lookup)
-    types = [each for table in (chunk_types._HANDLED_CHUNK_TYPES, *tables) for each in table]
-    is_registered = any(each.__module__.startswith(("array_api", "xsparse")) for each in types)
-    return is_registered, not _mean_shard_size.__module__.startswith("distributed")

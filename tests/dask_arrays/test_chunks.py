@@ -133,9 +133,8 @@ def test_a_huge_shape_costs_only_its_entries_on_workers(client):
         np.testing.assert_allclose(xs.to_numpy(found.values), values)
 
 
-@pytest.mark.parametrize("method", ["tasks", "p2p"])
-def test_chunks_move_between_workers(client, device, method):
-    found = (lazy(A, "coo").rechunk((7, 2), method=method) + lazy(B, "coo")).compute()
+def test_chunks_move_between_workers(client, device):
+    found = (lazy(A, "coo").rechunk((7, 2), method="tasks") + lazy(B, "coo")).compute()
     check(found, A + B, device)
     assert found.format == "coo"
 

@@ -3,7 +3,6 @@
 Registration lasts as long as a process, so most of these tests start one.
 """
 
-import inspect
 import pickle
 import subprocess
 import sys
@@ -12,10 +11,10 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import pytest
-from dask.utils import Dispatch
-from distributed.shuffle import _core, _rechunk
 
 import xsparse as xs
+
+from .routes import VALUES, check, from_array
 
 ORDERS = ["xsparse, dask.array", "dask.array, xsparse"]
 FORMATS = ["dense", "coo", "csr"]
@@ -35,34 +34,28 @@ def run(*lines):
     assert done.returncode == 0, done.stderr
 
 
-def test_importing_after_dask_changes_nothing():
+def test_importing_changes_nothing_in_dask_and_its_arrays_may_be_met_in_any_call():
     run(
-        "import dask.array, distributed",
+        "import dask.array, distributed, xarray",
         "before = state()",
         "import xsparse",
+        "np.sum(np.add(ours('dense'), 1) @ ours('dense').T), ours('dense').base",
         "assert state() == before",
-        "np.sum(np.add(ours('coo'), 1) @ ours('dense').T), pickle.dumps(ours('csr'))",
-        "assert has_met_ours() == (False, False)",
+        "each_first(mixed, MIXED_CASES)",
     )
 
 
-def test_importing_before_dask_changes_nothing():
+def test_importing_first_neither_imports_dask_nor_waits_for_it():
     run(
         "before = sys.meta_path[:], sys.path_hooks[:], dict(os.environ)",
         "import xsparse",
         "assert (sys.meta_path, sys.path_hooks, dict(os.environ)) == before",
         "x = ours('coo')",
-        "assert x.base is None and x.__array_ufunc__(np.add, '__call__', x, x).nnz == x.nnz",
+        "assert x.base is None and np.add(x, x).nnz == x.nnz",
         "assert not has_imported('dask')",
-        "import dask.array, distributed",
-        "assert has_met_ours() == (False, False)",
+        "import dask.array, xarray",
+        "each_first(mixed, MIXED_CASES)",
     )
-
-
-@pytest.mark.parametrize("imports", ORDERS)
-def test_the_first_meeting_may_be_any_mixed_call(imports):
-    cases = "[(name, format) for name in MIXED for format in ('dense', 'coo')]"
-    run(f"import {imports}, xarray", f"each_first(mixed, {cases})")
 
 
 @pytest.mark.parametrize("imports", ORDERS)
@@ -95,71 +88,26 @@ ELSEWHERE = [
     "mixed, 'lazy - ours', 'coo'",
     "labelled, 'coo'",
 ]
-RECHUNKS = ["p2p, 'from_array', 'dense'", "p2p, 'from_delayed', 'csr'", "p2p, 'map_blocks', 'coo'"]
 
 
+@pytest.mark.parametrize("where", ["on_processes", "on_workers"])
 @pytest.mark.parametrize("case", ELSEWHERE)
-def test_on_new_processes(case):
-    run(f"on_processes({case})")
+def test_on_new_processes(where, case, pytestconfig):
+    if case != "tall_mean" and not pytestconfig.getoption("exhaustive"):
+        pytest.skip("needs --exhaustive: each case starts new interpreters")
+    run(f"{where}({case})")
 
 
-@pytest.mark.parametrize("case", ELSEWHERE + RECHUNKS)
-def test_on_new_workers(case):
-    run(f"on_workers({case})")
+def test_chunks_may_be_older_than_a_workers_import_of_dask_array():
+    run("on_workers(mean_of_older_chunks)")
 
 
-def test_distributed_is_patched_only_for_a_rechunk_of_our_chunks():
-    run(
-        "mean('from_array', 'coo')",
-        "import dask.array as da",
-        "def route():",
-        "    mean('from_array', 'coo')",
-        "    plain = da.from_array(VALUES, (4, 3)).rechunk((1, 6), method='p2p')",
-        "    assert (plain.compute() == VALUES).all() and has_met_ours() == (True, False)",
-        "    p2p('from_array', 'coo')",
-        "    assert (plain.compute() == VALUES).all() and has_met_ours() == (True, True)",
-        "on_workers(route, processes=False)",
-    )
-
-
-def test_we_rely_on_a_table_calling_partition_on_the_module_of_each_base():
-    table = Dispatch()
-
-    class Name(str):
-        def partition(self, separator):
-            table.register(Base, "registered during the lookup")
-            return super().partition(separator)
-
-    class Base:
-        __module__ = Name("somewhere")
-
-    table.register(object, "default")
-    assert table.dispatch(type("Chunk", (Base,), {})) == "registered during the lookup"
-
-
-def test_we_rely_on_dask_reading_array_ufunc_before_its_chunk_types():
-    class Operand:
-        @property
-        def __array_ufunc__(self):
-            da.register_chunk_type(Operand)
-            return NotImplemented
-
-    assert not da.core._should_delegate(da.ones(1), Operand())
-
-
-def test_we_rely_on_how_distributed_cuts_and_sizes_shards():
-    assert "shard.base" in inspect.getsource(_rechunk.ArrayRechunkRun._shard_partition)
-    assert "_mean_shard_size" in _core.ShuffleRun.send.__code__.co_names
-    run(
-        "import pytest",
-        "from distributed.shuffle import _core",
-        "shards = [((0, 0), [((0, 1), ((0, 0), ours('dense')))])]",
-        "with pytest.raises(TypeError, match='bytes-like'):  # Else the patch can go.",
-        "    _core._mean_shard_size(shards)",
-        "assert ours('dense').base is None",
-        "assert _core._mean_shard_size(shards) == VALUES.nbytes",
-        "assert _core._mean_shard_size([(0, np.zeros(5))]) == 40",
-    )
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("name", ["mean", "var"])
+def test_our_counts_join_those_of_dask(name, axis):
+    parts = [[from_array("coo"), from_array("dense")], [from_array("dense"), from_array("csr")]]
+    found = getattr(da.block(parts), name)(axis=axis, split_every=4)
+    check(found, np.asarray(getattr(np.tile(VALUES, (2, 2)), name)(axis=axis)))
 
 
 def test_another_library_still_gets_its_turn():

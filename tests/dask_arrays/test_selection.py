@@ -1,5 +1,6 @@
 """Selection and variance over chunks, against dense NumPy."""
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -42,6 +43,19 @@ def test_selection_never_joins_the_whole_array_and_can_be_chained():
     once = xd.masked_select(x, x >= 0)
     assert max(once.copy().compute_chunk_sizes().chunks[0]) == 256
     assert xs.to_numpy(xd.masked_select(once, once > 4093).compute()).tolist() == [4094, 4095]
+
+
+def test_our_functions_never_rechunk_peer_to_peer():
+    x, other = lazy(A, (2, 3, 4), xs.to_coo), lazy(A, (3, 2, 2), xs.to_coo)
+    with dask.config.set({"array.rechunk.method": "p2p"}):  # It would need a cluster.
+        results = [
+            xd.masked_select(x, other > 0),
+            xd.repeat_interleave(x, lazy([1] * A.size, 40)),
+            xd.sparse_mask(x, other),
+            xd.tiled(lazy(A, 2, lambda y: xs.to_coo(y, 2))),
+        ]
+    for found, expected in zip(dask.compute(*results), [A[A > 0], A.ravel(), A, A], strict=True):
+        np.testing.assert_array_equal(xs.to_numpy(found), expected)
 
 
 @layouts

@@ -58,6 +58,7 @@ def test_killing_a_worker_leaves_the_answer_unchanged(client, tmp_path):
     report = outgrow.write_and_kill(client, outgrow.network(xd, x), tmp_path, 200)
     assert report["victim_is_gone"]
     assert report["killed_at_part"] < len(x.tiles)
+    client.close()  # Some versions of Dask warn of computing here while there is a client.
     assert outgrow.equals_one_process(tmp_path, x)
 
 

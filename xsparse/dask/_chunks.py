@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TypeAlias
 
+import dask
 import dask.array as da
 from numpy.typing import ArrayLike
 
@@ -30,6 +32,17 @@ def check_known(x: da.Array, name: str) -> None:
         raise ValueError(f"{name} has shape {x.shape}; call its compute_chunk_sizes() first")
 
 
+def rechunked(x: da.Array, chunks: object) -> da.Array:
+    """Rechunk by tasks. On a cluster Dask might choose ``p2p``, which moves only plain buffers."""
+    return x.rechunk(chunks, method="tasks")
+
+
+def broadcast(*arrays: da.Array) -> Sequence[da.Array]:
+    """Give arrays one shape and the same chunks, rechunking as `rechunked` does."""
+    with dask.config.set({"array.rechunk.method": "tasks"}):
+        return tuple(da.broadcast_arrays(*arrays))
+
+
 def in_runs(x: da.Array) -> da.Array:
     """Rechunk `x` so that the chunks, in order, hold its elements in row-major order.
 
@@ -42,7 +55,7 @@ def in_runs(x: da.Array) -> da.Array:
         room = max(room // max(extent, 1), 1)
     last_cut = max((axis for axis, count in enumerate(x.numblocks) if count > 1), default=0)
     in_order = all(extent <= 1 for extent in x.chunksize[:last_cut])
-    return x if in_order else x.rechunk(tuple(reversed(chunks)))
+    return x if in_order else rechunked(x, tuple(reversed(chunks)))
 
 
 def _lazy(x: Operand, device: Device | None) -> da.Array:

@@ -17,7 +17,7 @@ import array_api as xp
 from array_api import Array
 
 from .. import sparse
-from ._chunks import Operand, as_lazy, check_known, in_runs
+from ._chunks import Operand, as_lazy, broadcast, check_known, in_runs, rechunked
 from ._tiled import TiledArray, layered, map_tiles
 
 
@@ -48,7 +48,7 @@ def masked_select(x: Operand, mask: Operand) -> da.Array:
         check_known(x, "x")
         check_known(mask, "mask")
         xp.broadcast_shapes(x.shape, mask.shape)  # Its error is clearer than Dask's.
-        x, mask = da.broadcast_arrays(x, mask)
+        x, mask = broadcast(x, mask)
     if math.isnan(sum(x.shape)) and math.prod(x.numblocks[1:]) == 1:
         operands = [x, mask]
     else:
@@ -97,7 +97,7 @@ def repeat_interleave(x: Operand, repeats: Operand, axis: int | None = None) -> 
     xp.repeat_interleave(_nothing(x), _nothing(counts))  # Checks the dtype and the device.
     grown = (math.nan,) * len(sizes) if isinstance(repeats, da.Array) else _grown(sizes, repeats)
     axes = tuple(range(x.ndim))
-    along = (counts.reshape(()), ()) if counts.size == 1 else (counts.rechunk((sizes,)), (axis,))
+    along = (counts.reshape(()), ()) if counts.size == 1 else (rechunked(counts, (sizes,)), (axis,))
     form = {"adjust_chunks": {axis: grown}, "align_arrays": False, "meta": x._meta}
     return da.blockwise(xp.repeat_interleave, axes, x, axes, *along, axis=axis, **form)
 
@@ -132,7 +132,8 @@ def sparse_mask(x: Operand | TiledArray, mask: Operand | TiledArray) -> da.Array
         raise ValueError(f"x has shape {x.shape} and mask has shape {mask.shape}; they must match")
     meta = sparse.sparse_mask(x._meta, mask._meta)
     chunks = (mask if leads else x).chunks
-    return da.map_blocks(sparse.sparse_mask, x.rechunk(chunks), mask.rechunk(chunks), meta=meta)
+    x, mask = rechunked(x, chunks), rechunked(mask, chunks)
+    return da.map_blocks(sparse.sparse_mask, x, mask, meta=meta)
 
 
 def _masked_select(x: Array, mask: Array) -> Array:

@@ -20,7 +20,7 @@ from array_api import Array
 from ..sparse import CooArray, SparseArray, to_coo
 from . import _pieces
 from ._boxes import Box, Position, check_tile, hull, tile_box, tile_counts
-from ._chunks import check_known
+from ._chunks import check_known, rechunked
 from ._tiled import TiledArray, layered
 
 T = TypeVar("T")
@@ -160,7 +160,7 @@ def _from_chunks(x: da.Array, tile: int | Sequence[int] | None) -> TiledArray:
     (empty,) = run_now(probe, _form, {(0,): (first, x.shape)}, x)
     grid = empty._pattern.grid
     edges = check_tile([n or 1 for n in x.chunksize[: len(grid)]] if tile is None else tile, grid)
-    x = x.rechunk(dict.fromkeys(range(len(grid), x.ndim), -1))
+    x = rechunked(x, dict.fromkeys(range(len(grid), x.ndim), -1))
     starts = (itertools.accumulate(sizes[:-1], initial=0) for sizes in x.chunks[: len(grid)])
     name = f"place-{tokenize(x)}"
     chunks = zip(dask.core.flatten(x.__dask_keys__()), itertools.product(*starts), strict=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from operator import attrgetter
 from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
@@ -15,7 +16,7 @@ from array_api import Array
 from array_api.extend import DType, HostArray, Scalar, as_array, check_same_device, read_only
 
 from ..ops.gathering import take_rows
-from . import _methods
+from . import _dask_counts, _methods
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 from ._storage import Storage
 
@@ -311,6 +312,8 @@ def returns_copy(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
 
 
 def _from_storage(pattern: Pattern, storage: Storage, fill: np.generic) -> SparseArray:
+    if sys.modules.get("dask.array"):
+        _dask_counts.register(CooArray, CsrArray)
     array: SparseArray = object.__new__(CsrArray if isinstance(pattern, CsrPattern) else CooArray)
     array._device = storage.values._device
     array._pattern = pattern
