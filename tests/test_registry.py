@@ -111,7 +111,6 @@ def test_a_call_goes_to_the_override_only_if_it_accepts_it(load):
     ("old", "new", "message"),
     [
         ('dtypes=["int64"]', "when=lambda offsets: False", "no case ran lengths"),
-        ("return np.diff(offsets)", "return NotImplemented", "no case ran lengths"),
         ('"int64"', '"int64", "int16"', r"declares \['int16'\]"),
         ("np.diff(offsets)", "np.diff(offsets) + 1", "not equal"),
     ],
@@ -119,6 +118,13 @@ def test_a_call_goes_to_the_override_only_if_it_accepts_it(load):
 def test_the_kit_fails_an_override_that_is_wrong_or_did_not_run(load, old, new, message):
     with pytest.raises(AssertionError, match=message):
         try_operation(segments.lengths, device_with(load, GOOD.replace(old, new)))
+
+
+@pytest.mark.parametrize("answer", ["NotImplemented", "None"])
+def test_an_override_cannot_decline_midway(load, answer):
+    device = device_with(load, GOOD.replace("np.diff(offsets)", answer))
+    with pytest.raises(TypeError, match=f"lengths of .* returned {answer}; an override must"):
+        segments.lengths(xs.asarray([0, 2], device=device))
 
 
 def test_the_kit_fails_an_operation_without_a_case():

@@ -132,8 +132,13 @@ class Overrides:
                 continue
             if (context := self._context(override, arguments)) is None:
                 continue
-            if (result := override.function(context, *arguments)) is not NotImplemented:
-                return result
+            result = override.function(context, *arguments)
+            if result is None or result is NotImplemented:
+                raise TypeError(
+                    f"{override.function.__name__} of {self._package} returned {result}; an "
+                    "override must answer every call that its declaration accepts"
+                )
+            return result
         if operation.is_required:
             raise NotImplementedError(
                 f"{self._package} lacks the primitive {operation.name} for these inputs"

@@ -69,11 +69,10 @@ def _run_once(function, device, settings, mode):
 def _watched(operation, override, ran):
     original = override.function
 
+    @functools.wraps(original)
     def watch(context, *arguments):
-        result = original(context, *arguments)
-        if result is not NotImplemented:
-            dtype = getattr(arguments[operation.typed], "dtype", "")
-            ran.add((operation.name, original.__name__, str(dtype)))
-        return result
+        dtype = getattr(arguments[operation.typed], "dtype", "")
+        ran.add((operation.name, original.__name__, str(dtype)))
+        return original(context, *arguments)
 
     return mock.patch.object(override, "function", watch)

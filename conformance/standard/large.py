@@ -22,6 +22,7 @@ _LONG_SUM_ULPS = 84  # Of float32, which is one part in 10**5.
 _LONG_SUMS = ["sum", "mean", "var", "std", "linalg.vector_norm"]
 # A device builds each family of dense kernels once for each width. These stand for the families.
 _OF_EVERY_WIDTH = ["add", "argsort", "astype", "concat", "cumulative_sum", "max", "sort", "sum"]
+_OF_EVERY_WIDTH += ["prod", "cumulative_prod"]
 _GENERATORS = {}
 
 

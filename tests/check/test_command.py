@@ -103,7 +103,7 @@ def test_a_namespace_is_judged_by_what_it_declares(tmp_path):
 def test_only_the_full_kit_wants_pytest_and_scipy(tmp_path):
     hide = "import sys; sys.modules.update(pytest=None, scipy=None)"
     (tmp_path / "sitecustomize.py").write_text(hide)
-    line = f"--device toy --json {only('ops/products add/int8')}"
+    line = f"--device toy --json {only('ops/segments add/int8')}"
     (summary,) = json.loads(check(line, path=[tmp_path]).stdout)["checked"]
     assert (summary["failed"], summary["skipped"]) == (0, {})
 

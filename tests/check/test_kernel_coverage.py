@@ -87,7 +87,7 @@ def test_each_xmx_module_is_tried_and_its_fault_reported(
 
     before_launch(refuse)
     fail_on_faulty_kernels()
-    for trial in likeliest_first(subject):
-        if trial.id.endswith("/of_halves"):
+    for trial in subject.trials(full=False):
+        if {"convolve", "weight_gradient"} & set(trial.functions):
             assert "without its XMX units" in run_trial(trial, subject)["failure"]["message"]
     assert refused == own != set()
