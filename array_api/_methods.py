@@ -257,7 +257,9 @@ def dot(self: Array, other: ArrayLike) -> Array:
     """
     x1, x2 = namespace._operands.promoted(self, other)
     if not x1.ndim or not x2.ndim:
-        return x1 * x2
+        x1, x2 = (x1, x2) if x1.ndim else (x2, x1)
+        # A sparse array's own method skips its absent zeros, as a product must.
+        return getattr(x1, "multiply", x1.__mul__)(x2)
     if x2.ndim <= 2:
         return x1 @ x2
     return namespace.tensordot(x1, x2, axes=([-1], [-2]))

@@ -79,12 +79,13 @@ def test_kron_of_any_rank(shapes, draw, device):
     assert_equal(xs.kron(a, b), np.kron(a, b))
 
 
-@pytest.mark.parametrize("fill", [0, 2])
-def test_kron_keeps_the_rule_for_nan_and_fill_values(fill, draw, device):
+def test_kron_skips_absent_zeros_but_not_other_fill_values(draw, device):
     a, b = draw(3, 4), draw(2, 3)
     a[0, 1], b[1, 1] = np.nan, np.inf
     with np.errstate(invalid="ignore"):
-        assert_equal(xs.kron(sparse_from(a, "csr"), sparse_from(b, 2, fill)), np.kron(a, b))
+        skipping = scipy.sparse.kron(scipy.sparse.coo_array(a), b, "coo").toarray()
+        assert_equal(xs.kron(sparse_from(a, "csr"), b), skipping)
+        assert_equal(xs.kron(sparse_from(a, "csr"), sparse_from(b, 2, 2)), np.kron(a, b))
 
 
 @pytest.mark.parametrize("format", [None, "coo", "dense"])

@@ -109,13 +109,23 @@ def test_nan_and_infinity_as_in_scipy(device, sparse):
         lambda a, b, d: d.T @ a,
         lambda a, b, d: d[:, 1] @ a,
         lambda a, b, d: a.dot(d),
+        lambda a, b, d: a.dot(np.inf).toarray(),
         lambda a, b, d: (a @ b).toarray(),
         lambda a, b, d: (a.T @ b).toarray(),
     ]:
-        assert_equal(product(x, y, d), product(a, b, dense))
+        with np.errstate(invalid="ignore"):
+            assert_equal(product(x, y, d), product(a, b, dense))
     assert_equal(xs.linalg.matrix_power(x, 2), (a @ a).toarray())
     assert_equal(xs.tensordot(x, d, axes=([0], [0])), a.T @ dense)
     assert_equal(xs.vecdot(x, d[:, 1]), a @ dense[:, 1])
+
+
+def test_an_outer_product_skips_absent_zeros(device):
+    x, y = xs.coo([[1]], np.float32([2]), (3,)), xs.asarray(np.float32([np.inf, 0, 3]))
+    expected = np.float32([[0, 0, 0], [np.inf, 0, 6], [0, 0, 0]])
+    assert_equal(xs.linalg.outer(x, y), expected)
+    assert_equal(xs.linalg.outer(y, x), expected.T)
+    assert xs.linalg.outer(x, y).values.shape == (2,)
 
 
 def test_rows_are_normalised_beside_an_empty_one(device):

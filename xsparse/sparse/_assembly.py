@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Iterable, Sequence
 from typing import cast
 
@@ -10,9 +11,11 @@ import array_api as xp
 from array_api import Array, Device, extend
 from array_api.extend import ArrayLike, DeviceLike, DTypeLike, recorded
 
+from ..ops.keys import row_major
 from ..ops.segments import count_up
+from ._broadcast import with_rank
 from ._convert import prune, to_coo, to_csr, to_dense
-from ._layout import sorted_entries
+from ._layout import reordered, sorted_entries
 from ._pattern import CooPattern, CsrPattern, check_grid
 
 
@@ -128,7 +131,7 @@ def kron(
     Notes
     -----
     With a sparse operand it takes one sort of the result's entries. Memory follows them, and the
-    rows of CSR.
+    rows of CSR. If both fill values are zero, only stored entries are multiplied, as in SciPy.
 
     Examples
     --------
@@ -143,9 +146,16 @@ def kron(
     if extend.all_dense(left, right) and format in (None, "dense"):
         return cast("Array", array_api_extra.kron(left, right, xp=xp))
     extents = itertools.zip_longest(left.shape[::-1], right.shape[::-1], fillvalue=1)
-    check_grid(tuple(first * second for first, second in extents)[::-1])
-    left, right = (to_coo(x, x.ndim) for x in (left, right))
-    return _in_format(array_api_extra.kron(left, right, xp=xp), format)
+    grid = check_grid(tuple(first * second for first, second in extents)[::-1])
+    left, right = (with_rank(to_coo(x, x.ndim), len(grid)) for x in (left, right))
+    if left._fill != 0 or right._fill != 0:
+        return _in_format(array_api_extra.kron(left, right, xp=xp), format)
+    steps = row_major(grid)
+    corners = left._pattern.weighted(tuple(map(operator.mul, steps, right.shape)))
+    keys = xp.astype(corners, xp.int64)[:, None] + right._pattern.weighted(steps)
+    values = left._values[:, None] * right._values
+    product = reordered(left, xp.reshape(keys, -1), grid, xp.reshape(values, -1))
+    return _in_format(prune(product._pattern, product._values, product._fill), format)
 
 
 def _check_format(format: str | None) -> None:
