@@ -35,7 +35,7 @@ _LEAST_USEFUL = 0.6  # Of a layer whose channels need no padding.
 # The lines of a copy's load of 8-byte words, if they are not aligned.
 _MOST_LINES = {"count_digits_groups": 3, "move_digits_groups": 3, "scan_tiles_groups": 3}
 _LISTED = (
-    *("copy_u", "convolve", "weight_gradient", "find_neighbours", "sum_rows", "scan_tiles"),
+    *("copy_u", "convolve", "weight_gradient", "find_neighbours", "spmm", "scan_tiles"),
     *("compact_u4", "count_digits", "move_digits", "merge"),
 )
 
@@ -74,7 +74,8 @@ def traced() -> Iterator[Counts]:
 
     stream = backend._stream
     run = TracedLauncher(stream, TracedModules(stream), groups_plan(stream.device))
-    with mock.patch.dict(backend._launchers, {None: run}), xs.default_device("xpu"):
+    launchers = mock.patch.dict(backend._launchers, {"groups": run})
+    with launchers, backend.forcing("groups"), xs.default_device("xpu"):
         yield counts
 
 

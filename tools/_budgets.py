@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ._assembly import ATOMIC, BARRIER, DPAS, FLOAT_MAD, FLOAT_SUM, LOAD, LOCAL_STORE, STORE, Loop
+from ._assembly import (
+    ATOMIC,
+    BARRIER,
+    DPAS,
+    FLOAT_MAD,
+    FLOAT_SUM,
+    LOAD,
+    LOCAL_LOAD,
+    LOCAL_STORE,
+    STORE,
+    Loop,
+)
 
 COUNTED_ON = {"acm-g10": "Arc A770", "bmg-g21": "Arc B580"}
 _MADS_PER_DPAS = 8 * 16  # For each lane.
@@ -37,6 +48,18 @@ class Budget(NamedTuple):
         return max(found, default=None)
 
 
+class _RowBudget(Budget):
+    """A pass of the loop over rows, with seven passes of the loop over a short row's terms."""
+
+    def measure(self, kernel: Loop, passes: int) -> Counts | None:
+        rows = [
+            Loop(loop.instructions + 7 * terms.instructions, [])
+            for loop in kernel.inner
+            for terms in filter(_terms, loop.inner)
+        ]
+        return super().measure(Loop([], rows), passes)
+
+
 def _multiply_adds(loop: Loop) -> int:
     return loop.count(FLOAT_MAD) + _MADS_PER_DPAS * loop.count(DPAS)
 
@@ -47,6 +70,26 @@ def _around_multiply_adds(pairs: int) -> Callable[[Loop], int]:
 
 def _terms(loop: Loop) -> int:
     return 0 if loop.inner or not loop.count(LOAD) else loop.count(FLOAT_SUM)
+
+
+def _run_sums(kernel: str, term: float, row: float) -> list[Budget]:
+    module = f"{kernel}_f4_groups"
+    return [
+        Budget(module, "term", lambda loop: min(_terms(loop), 1), term),
+        _RowBudget(module, "row of 7 entries", lambda _: 1, row),
+    ]
+
+
+def _long_rows(loop: Loop) -> int:
+    return bool(loop.count(FLOAT_SUM)) and any(map(_terms, loop.inner))
+
+
+def _merged(loop: Loop) -> int:
+    return bool(loop.inner and loop.count(LOCAL_STORE))
+
+
+def _probes(loop: Loop) -> int:
+    return bool(loop.count(LOCAL_LOAD)) and not (loop.inner or loop.count(STORE))
 
 
 def _with(pattern: str, units: int = 1) -> Callable[[Loop], int]:
@@ -71,7 +114,14 @@ BUDGETS = (
     *_per_multiply_add("weight_gradient", _PLAIN, 2.5),
     Budget("weight_gradient_32_f4_groups", "pair, around that loop", _around_multiply_adds(64), 15),
     *_per_multiply_add("weight_gradient", _XMX, 1),
-    Budget("sum_rows_f4_groups", "term", _terms, 30),
+    *_run_sums("sum_rows", 27, 260),
+    *_run_sums("spmm", 30, 280),
+    Budget("spmm_f4_groups", "long row, around its terms", _long_rows, 60),
+    *_run_sums("spmm_transposed", 35, 310),
+    *_run_sums("complex_spmm", 35, 310),
+    Budget("list_terms_f4", "term, around the search", _with(STORE), 240),
+    Budget("sort_terms_groups", "term merged, around the search", _merged, 45),
+    Budget("sort_terms_groups", "probe", _probes, 18),
     Budget("scan_tiles_groups", "count read", _innermost_with(LOAD), 40),
     Budget("scan_tiles_groups", "count scanned", _with(BARRIER, 8), 35),
     Budget("scan_tiles_groups", "sum written", _innermost_with(STORE), 20),

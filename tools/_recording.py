@@ -102,6 +102,7 @@ def recording() -> Iterator[Launches]:
     with (
         mock.patch.dict(backend._launchers, dict.fromkeys(backend._launchers, own)),
         mock.patch.object(Launcher, "__call__", call),
+        backend.forcing("groups"),
         xs.default_device("xpu"),
     ):
         yield launches

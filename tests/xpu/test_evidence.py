@@ -38,11 +38,11 @@ def launches():
 
 
 def test_the_kernels_with_barriers_and_sub_groups_replay_clean(launches):
-    assert {"move_digits_groups", "sum_rows_f4_groups", "convolve_16_f2_groups"} <= set(launches)
+    assert {"move_digits_groups", "spmm_f4_groups", "convolve_16_f2_groups"} <= set(launches)
     assert {name: fault for name, own in launches.items() if (fault := _races.replay(own))} == {}
 
 
-@pytest.mark.parametrize("module", ["count_digits_groups", "sum_rows_f4_groups"])
+@pytest.mark.parametrize("module", ["count_digits_groups", "spmm_f4_groups"])
 def test_the_replay_misses_no_deleted_barrier(launches, module):
     assert set(_races.deletions_caught(launches[module])) == {True}
 
@@ -62,7 +62,7 @@ def test_arguments_that_overlap_share_a_memory(launches):
 
 def test_the_real_driver_takes_our_launches(launches, tmp_path, capfd):
     save(tmp_path / "launches", launches)
-    assert _capture.launch_all(tmp_path / "launches", ["count_digits_groups", "sum_rows_f4_groups"])
+    assert _capture.launch_all(tmp_path / "launches", ["count_digits_groups", "spmm_f4_groups"])
     assert "built 2 modules" in capfd.readouterr().out
 
 

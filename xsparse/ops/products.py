@@ -62,16 +62,18 @@ def spmm(rows: Segments[Array], values: Array, dense: Array) -> Array:
 
 
 @operation
-def spmm_transposed(columns: Segments[Array], order: Array, values: Array, dense: Array) -> Array:
+def spmm_transposed(columns: Segments[Array], values: Array, order: Array, dense: Array) -> Array:
     """Multiply by a matrix's transpose, given the transposed pattern and the values as they lie.
 
     Parameters
     ----------
     columns
         A run for each of the matrix's columns, as `rows` is for `spmm`.
+    values
+        As for `spmm`, but in the matrix's own order.
     order
         1-D int32 or int64: for each key, the place of its value.
-    values, dense
+    dense
         As for `spmm`.
 
     Returns
@@ -106,7 +108,7 @@ def spmm_scatter(rows: Segments[Array], values: Array, dense: Array, width: int)
     """
     order, offsets = sorted_runs(rows.keys, width)
     columns = Segments(offsets, take_rows(segment_numbers(rows.offsets), order))
-    return spmm_transposed(columns, order, values, dense)
+    return spmm_transposed(columns, values, order, dense)
 
 
 @operation

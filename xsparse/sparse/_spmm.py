@@ -15,7 +15,7 @@ from ..ops.products import spmm, spmm_scatter, spmm_transposed
 from ..ops.segments import count_up, lengths, segment_numbers
 from ._arrays import SparseArray
 from ._layout import affordable, widened
-from ._pattern import CooPattern, CsrPattern
+from ._pattern import CooPattern, CsrPattern, column_dtype
 
 
 def times_dense(x: SparseArray, dense: Array, transposed: bool) -> Array:
@@ -29,7 +29,9 @@ def times_dense(x: SparseArray, dense: Array, transposed: bool) -> Array:
         x, transposed = source, not transposed
     if len(x._values.shape) > 1:
         x = widened(x, x.ndim)
-    pattern, values, shape = block_diagonal(x), x._values, dense.shape
+    pattern, values, shape = x._pattern, x._values, dense.shape
+    if type(pattern) is not CsrPattern or len(shape) == 3:
+        pattern = block_diagonal(x)
     if len(shape) == 3:
         dense = reshaped(dense, shape[0] * shape[1], shape[2])
     if not transposed:
@@ -49,7 +51,7 @@ def _transpose_times(pattern: CsrPattern, values: Array, dense: Array) -> Array:
     if product is not None:
         return product
     columns, order = pattern.transposed()
-    return spmm_transposed(columns.segments(), order, values, dense)
+    return spmm_transposed(columns.segments(), values, order, dense)
 
 
 def compressed_rows(x: SparseArray) -> CsrPattern:
@@ -62,17 +64,22 @@ def compressed_rows(x: SparseArray) -> CsrPattern:
 
 
 def block_diagonal(x: SparseArray) -> CsrPattern:
-    """Make one matrix of a batch, with each item's columns past those of the one before."""
-    pattern = x._pattern
-    if type(pattern) is not CsrPattern:
-        pattern = compressed_rows(x)
-    if len(pattern.grid) == 2:
-        return pattern
-    (batch, height, width), rows = pattern.grid, pattern.segments()
-    if batch > 1 and rows.keys.size:
-        counts = lengths(rows.offsets[::height])
-        rows = Segments(rows.offsets, repeat_rows(count_up(batch, x) * width, counts) + rows.keys)
-    return CsrPattern(rows, (batch * height, batch * width))
+    """Make one matrix of a batch, with each item's columns past those of the one before.
+
+    It is kept like `compressed_rows`, so that its transpose too is sorted only once.
+    """
+    if len((pattern := x._pattern).grid) == 2:
+        return compressed_rows(x)
+    if (found := pattern.derived.get("block diagonal")) is None:
+        (batch, height, width), rows = pattern.grid, compressed_rows(x).segments()
+        if batch > 1 and rows.keys.size:
+            firsts = xp.astype(count_up(batch, x) * width, column_dtype(batch * width), copy=False)
+            shifts = repeat_rows(firsts, lengths(rows.offsets[::height]))
+            rows = Segments(rows.offsets, shifts + rows.keys)
+        found = CsrPattern(rows, (batch * height, batch * width))
+        if affordable(batch * height, x):
+            pattern.derived["block diagonal"] = found
+    return found
 
 
 def _absent_sums(x: SparseArray, rows: Segments[Array], dense: Array) -> Array:

@@ -33,7 +33,7 @@ def skewed_rows(device, rng, columns):
         assert_equal(spmm(rows, put(values), put(right)), matrix @ right)
         assert_equal(spmm_scatter(rows, put(values), put(left), 50), matrix.T @ left)
         order = put(np.argsort(places).astype(np.int32))
-        assert_equal(spmm_transposed(rows, order, put(values[places]), put(right)), matrix @ right)
+        assert_equal(spmm_transposed(rows, put(values[places]), order, put(right)), matrix @ right)
 
 
 @case(spmm, spmm_scatter)

@@ -37,7 +37,14 @@ def every_column_with_a_term_is_kept(device, rng, width):
 
 
 @case(spgemm)
-@varying("height", "density", over=[(0, 0.1), (9, 0), (300, 0.02), (300, 0.08)])
+def few_terms_in_a_wide_matrix(device, rng):
+    """Tables as wide as this are not worth clearing."""
+    for dtype in multiplied(device):
+        check(rng, rng.random((40, 30)) < 0.2, rng.random((30, 60_000)) < 1e-4, dtype)
+
+
+@case(spgemm)
+@varying("height", "density", over=[(0, 0.1), (9, 0), (300, 0.02), (300, 0.08), (3000, 0.08)])
 def short_rows(device, rng, height, density):
     left, right = rng.random((height, 120)) < density, rng.random((120, 150)) < density
     check(rng, left, right, "float32")

@@ -88,11 +88,13 @@ def add_vectors(_: Any, left: Any, right: Any) -> Any:
 
 @builtin
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """Return ``left * right + addend`` with one rounding, for floats or vectors of them."""
+    """Return ``left * right + addend`` for numbers or vectors of them. Floats are rounded once."""
     is_vector = isinstance(left, _Vector)
     suffix = f"v{left.count}f{left.dtype.bitwidth}" if is_vector else f"f{left.bitwidth}"
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if isinstance(left.dtype if is_vector else left, types.Integer):
+            return builder.add(builder.mul(args[0], args[1]), args[2])
         kind = ir.FunctionType(args[0].type, [args[0].type] * 3)
         fma = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.{suffix}")
         return builder.call(fma, args)

@@ -18,7 +18,8 @@ from . import factors
 from .ordering import sorted_runs
 
 _COMPLEX = np.complex64, np.complex128
-_MOST_PIECES = 128  # What a lane of `sum_rows` adds one after another: terms, or sums of them.
+_MAX_PIECES = 128  # What a lane adds one after another: terms, or sums of them.
+_STEPS_PER_SLOT = 32  # At least, so that finding a sub-group's runs is a small part of its work.
 _ENTRIES_PER_CELL = 8  # At least, so that clearing and adding up a chunk's table costs little.
 
 
@@ -51,7 +52,7 @@ def multiply_segments(
 
 @implements(reductions.reduce_segments, dtypes=FLOATS, when=lambda *given: given[-1] == "sum")
 def reduce_segments(run: Launcher, rows: Buffer, offsets: Buffer, reduction: Reduction) -> Buffer:
-    return sum_rows(run, offsets, rows, None, None)
+    return sum_rows(run, offsets, rows)
 
 
 @implements(
@@ -97,7 +98,7 @@ def scatter_reduce(
 ) -> Buffer:
     parts = _real_parts(rows)
     order, offsets = sorted_runs(run, index, size)
-    out = sum_rows(run, offsets, parts, order, None)
+    out = sum_rows(run, offsets, parts, order)
     return out if parts is rows else view(out, (size, rows.shape[1]), rows.dtype)
 
 
@@ -121,30 +122,47 @@ def power_of_two(least: int) -> int:
     return 1 << max(least - 1, 0).bit_length()
 
 
-def sum_rows(
-    run: Launcher, offsets: Buffer, rows: Buffer, picks: Buffer | None, weights: Buffer | None
+def as_summed(x: Buffer) -> Buffer:
+    """View unsigned integers as signed ones, and a complex number as a last axis of two floats."""
+    if x.dtype.kind == "c":
+        return view(x, (*x.shape, 2), x.dtype.char.lower())
+    return view(x, x.shape, np.int64) if x.dtype.kind == "u" else x
+
+
+def sum_runs(
+    run: Launcher,
+    kernel: str,
+    offsets: Buffer,
+    entries: int,
+    rows: Buffer,
+    *terms: Buffer | int | None,
 ) -> Buffer:
-    """Sum ``weights[e] * rows[picks[e]]`` over each run of entries. The runs cover them all."""
-    runs, width, build = offsets.size - 1, math.prod(rows.shape[1:]), build_of(rows)
-    out = run.empty((runs, *rows.shape[1:]), rows.dtype)
-    if not out.size:
-        return out
-    steps = runs + (rows.shape[0] if picks is None else picks.size)
-    columns = min(power_of_two(width), SUB_GROUP_WIDTH, run.plan.lanes)
-    if run.plan.lanes > 1:
-        tiling = run.tile(steps, max_size=_MOST_PIECES * run.plan.lanes // columns)
+    """Launch a kernel that is built on `kernels._run_sums`. `terms` are its own arguments."""
+    runs = offsets.size - 1
+    result = run.empty((runs, *rows.shape[1:]), rows.dtype)
+    if not result.size:
+        return result
+    rows, out = as_summed(rows), as_summed(result)
+    width, build, lanes = math.prod(rows.shape[1:]), build_of(rows), run.plan.lanes
+    columns = min(power_of_two(width), SUB_GROUP_WIDTH, lanes)
+    if lanes > 1:
+        longest, grain = _MAX_PIECES * lanes // columns, _STEPS_PER_SLOT // columns
+        tiling = run.tile(runs + entries, max_size=longest, grain=grain)
+        layered = tiling._replace(layers=-(-width // columns))
     else:
-        longest = _MOST_PIECES * (256 if width * rows.itemsize < 32 else 128)
-        tiling = run.tile(steps, cost=power_of_two(width // 4), max_size=longest)
-    layered = tiling._replace(layers=-(-width // columns) if run.plan.lanes > 1 else 1)
-    carries = run.empty((tiling.tiles, width), rows.dtype)
-    terms = rows, width, picks, picks is not None, weights, weights is not None, bits(1, rows.dtype)
-    run(("sum_rows", build), layered, offsets, runs, *terms, columns, carries, out)
+        longest = _MAX_PIECES * (256 if width * rows.itemsize < 32 else 128)
+        layered = tiling = run.tile(runs + entries, cost=power_of_two(width // 4), max_size=longest)
+    sums = columns, run.empty((tiling.tiles, width), rows.dtype), out
+    run((kernel, build), layered, offsets, runs, rows, width, *terms, bits(1, rows.dtype), *sums)
     if tiling.tiles > 1:
-        run(
-            ("add_carries", build), tiling, offsets, runs, tiling.span, width, columns, carries, out
-        )
-    return out
+        run(("add_carries", build), tiling, offsets, runs, tiling.span, width, *sums)
+    return result
+
+
+def sum_rows(run: Launcher, offsets: Buffer, rows: Buffer, picks: Buffer | None = None) -> Buffer:
+    """Sum ``rows[picks[e]]``, or ``rows[e]``, over each run of entries. The runs cover them all."""
+    entries = rows.shape[0] if picks is None else picks.size
+    return sum_runs(run, "sum_rows", offsets, entries, rows, picks, picks is not None)
 
 
 def table_tiling(run: Launcher, entries: int, size: int) -> Tiling:
@@ -168,4 +186,4 @@ def tally(
 
 def add_up(run: Launcher, rows: Buffer, offsets: list[int]) -> Buffer:
     """Sum the segments of partial sums, in order."""
-    return sum_rows(run, run.stream.table(offsets), rows, None, None)
+    return sum_rows(run, run.stream.table(offsets), rows)
