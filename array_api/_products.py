@@ -8,7 +8,7 @@ from . import _manipulation, _operands, _shapes
 from ._array import Array, wrap
 from ._dtypes import float32
 from ._profile import recorded
-from ._router import all_dense, delegate, route
+from ._router import all_dense, delegate, handler, route
 from ._shapes import LARGE, Shape, as_axes, as_axis, broadcast, check_fits
 
 
@@ -36,7 +36,11 @@ def matmul(x1: Array, x2: Array, /) -> Array:
             "columns as the second has rows"
         )
     stacks = broadcast(left[:-2], right[:-2]) if len(left) > 2 or len(right) > 2 else ()
-    return _product("matmul", x1, x2, stacks + left[-2:-1] + right[1:][-1:])
+    if x1.format != "dense" or x2.format != "dense":
+        product: Array = handler("matmul")(x1, x2)
+        return product
+    check_fits(stacks + left[-2:-1] + right[1:][-1:], x1.dtype, x1._device, "matmul")
+    return route("matmul", x1, x2)
 
 
 @recorded

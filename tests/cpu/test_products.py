@@ -81,16 +81,16 @@ def loop_calls(monkeypatch):
 @pytest.mark.parametrize("dtype", ["float32", "uint64", "complex64"])
 @pytest.mark.parametrize("columns", [(), (5,)])
 def test_a_long_row_is_cut_up(loops, loop_calls, dtype, columns):
-    a, b = skewed(6, 50_000, dtype)[[5, 0, 1, 5, 5]], integers((50_000, *columns), dtype)
+    a, b = skewed(6, 120_000, dtype)[[5, 0, 1, 5, 5]], integers((120_000, *columns), dtype)
     np.testing.assert_array_equal(loops.spmm(*compressed(a), b), a @ b, strict=True)
     [[(_, _, offsets, *_)]] = loop_calls.values()
-    assert np.diff(offsets).max() < 10_000
+    assert np.diff(offsets).max() < 40_000
 
 
 def test_a_long_row_is_scattered_in_rounds(loops, loop_calls):
-    a, b = skewed(6, 50_000, "float32")[[5, 0, 1, 5]], integers(4, "float32")
-    np.testing.assert_array_equal(loops.spmm_scatter(*compressed(a), b, 50_000), b @ a)
-    assert max(longest for _, _, _, longest, *_ in loop_calls["_add_products"]) < 10_000
+    a, b = skewed(6, 120_000, "float32")[[5, 0, 1, 5]], integers(4, "float32")
+    np.testing.assert_array_equal(loops.spmm_scatter(*compressed(a), b, 120_000), b @ a)
+    assert max(longest for _, _, _, longest, *_ in loop_calls["_add_products"]) < 40_000
 
 
 def test_a_long_row_of_a_sparse_product_is_summed_in_rounds(loops, loop_calls):

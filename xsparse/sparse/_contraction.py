@@ -105,7 +105,7 @@ def _take(step: _Step, terms: Sequence[Term], kept: str, is_dense: bool) -> Term
 def _is_spmm(sparse: Term, other: Term) -> bool:
     """Tell whether two terms are a sparse matrix and a dense one, once their axes are merged."""
     is_looked_up = other.array.format != "dense" and set(other.labels) <= set(sparse.labels)
-    return sparse_labels(sparse) == sparse.labels and not is_looked_up
+    return len(sparse_labels(sparse)) == len(sparse.labels) > 1 and not is_looked_up
 
 
 def _can_read(leader: Term, other: Term) -> bool:
@@ -136,15 +136,22 @@ def _useful_steps(terms: Sequence[Term], output: str) -> Iterator[_Step]:
     places = range(len(terms))
     sparse = [at for at in places if has_absent_zeros(terms[at].array)]
     summed = dict.fromkeys(label for term in terms for label in term.labels if label not in output)
-    holders = [tuple(at for at in places if label in terms[at].labels) for label in summed]
-    for leader, group in itertools.product(sparse, [(), *holders]):
+    holders = {label: tuple(at for at in places if label in terms[at].labels) for label in summed}
+    for leader in sparse:  # SpMV needs no sort, and leaves fewer entries for the other vectors.
+        group = holders.get(last := terms[leader].labels[-1:], ())
+        others = [at for at in group if at != leader]
+        if others and all(
+            (terms[at].labels, terms[at].array.format) == (last, "dense") for at in others
+        ):
+            yield leader, *others
+    for leader, group in itertools.product(sparse, [(), *holders.values()]):
         # A term that has no other labels comes along for one more multiplication.
         labels = set("".join(terms[at].labels for at in (leader, *group)))
         within = [at for at in places if at != leader and set(terms[at].labels) <= labels]
         others = [at for at in within if _can_read(terms[leader], terms[at])]
         if others and set(group) <= {leader, *others}:
             yield leader, *others
-    yield from (group for group in holders if set(group).isdisjoint(sparse))
+    yield from (group for group in holders.values() if set(group).isdisjoint(sparse))
     for first, second in itertools.combinations(sparse, 2):
         if set(terms[first].labels) & set(terms[second].labels):
             yield first, second

@@ -26,19 +26,25 @@ from ._matrix_product import has_absent_zeros, matrix_product
 @handles("matmul")
 def _matmul(x1: Array, x2: Array) -> Array:
     for x in (x1, x2):
-        if not (_is_sparse_matrix(x) if isinstance(x, SparseArray) else len(x.shape) <= 2):
-            break
-    else:
-        return matrix_product(x1, x2)
+        if not isinstance(x, SparseArray):
+            is_plain = len(x.shape) <= 2
+        else:  # A transpose that has been put off is of a matrix, and is not to be worked out.
+            is_plain = x._source is not None or (len(x._pattern.grid), x._values.shape[1:]) == (
+                2,
+                (),
+            )
+        if not is_plain:
+            return _stacked_matmul(x1, x2)
+    return matrix_product(x1, x2)
+
+
+def _stacked_matmul(x1: Array, x2: Array) -> Array:
+    """Multiply batches, which broadcast, or sparse vectors, or hybrid arrays."""
     row, inner, column = range(3)
     left = [*range(2 - x1.ndim, 0), *[row] * (x1.ndim > 1), inner]
     right = [*range(2 - x2.ndim, 0), inner, *[column] * (x2.ndim > 1)]
     kept = [*range(2 - max(x1.ndim, x2.ndim), 0), *sorted({*left, *right} & {row, column})]
     return _product(_term(x1, left), _term(x2, right), _letters(kept), is_matmul=True)
-
-
-def _is_sparse_matrix(x: SparseArray) -> bool:
-    return x._source is not None or len(x._pattern.grid) == len(x._values.shape) + 1 == 2
 
 
 @handles("tensordot")

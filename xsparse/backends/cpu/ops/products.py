@@ -38,8 +38,8 @@ _PIECE = 128
 _DOT_LANES = 8
 _AHEAD = 8  # Entries.
 _CACHED_SUMS = 2**16  # A larger table misses the second cache, so its cells are fetched ahead.
-_MAX_PLAIN_WORK = 2**23  # Beyond this the composed form's slabs save memory.
-_MAX_STRETCH = 64  # How many times its usual work a chunk may take.
+_MAX_CLEARED = 2**22  # The cells of its table that a chunk clears, which brings them into cache.
+_MAX_STRETCH = 256  # How many times its usual work a chunk may take.
 _WIDE_ZEROS = {"f": np.zeros(1, np.float64), "i": np.zeros(1, np.int64)}  # They type a long sum.
 
 
@@ -47,7 +47,7 @@ def _work(rows: Segments[Buffer], values: Buffer, dense: Buffer) -> int:
     return (values.size + rows.offsets.size) * (4 * math.prod(dense.shape[1:]) + 8)
 
 
-@implements(products.spmm, when=lambda *given: _work(*given) < _MAX_PLAIN_WORK)
+@implements(products.spmm)
 def plain_spmm(_: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Buffer:
     return quietly(_plain_product, *rows, values, dense)
 
@@ -64,14 +64,16 @@ def _plain_product(offsets: Buffer, columns: Buffer, values: Buffer, dense: Buff
 @implements(products.spmm, dtypes=(*SUMMED, *_COMPLEX), work=_work)
 def spmm(split: Split, rows: Segments[Buffer], values: Buffer, dense: Buffer) -> Buffer:
     runs, width = len(rows.offsets) - 1, math.prod(dense.shape[1:])
-    step = split.step(8 + width * dense.itemsize // 4)
-    if len(values) > (longest := _MAX_STRETCH * step) and len(cuts := _cuts(rows.offsets, longest)):
+    cost = 8 + width * dense.itemsize // 4
+    longest = max(_MAX_STRETCH * split.budget // (2 * cost), 1)  # A piece may be twice as long.
+    if len(values) > longest and len(cuts := _cuts(rows.offsets, longest)):
         return _in_pieces(split, rows, values, dense, cuts)
     out = sums = empty((runs, *dense.shape[1:]), dense.dtype)
-    if out.dtype.kind == "u":
-        values, dense, sums = signed(values), signed(dense), signed(out)
-    given = len(values) + runs, step, *rows, runs, values, dense
-    if out.dtype.kind == "c":
+    if (kind := out.dtype.kind) in "uc":
+        part = out.real.dtype if kind == "c" else np.int64
+        values, dense, sums = (x.reshape(-1).view(part) for x in (values, dense, out))
+    given = len(values) + runs, split.step(cost), *rows, runs, values, dense
+    if kind == "c":
         _times_complex(*given, width, sums)
     elif width == 1:
         _times_vector(*given, _WIDE_ZEROS[sums.dtype.kind], sums)
@@ -138,9 +140,9 @@ def spmm_scatter(
     length = len(values) + runs
     step = table_step(split, length, width, count)
     tables = empty((chunk_count(length, step), width, *dense.shape[1:]), wide_sum(dense.dtype))
-    tables.fill(0)
+    tables.reshape(len(tables), width * count)[:, _MAX_CLEARED:] = 0
     # There are few tables, so each takes its share of the entries in rounds.
-    longest = _MAX_STRETCH * split.step(8 * count)
+    longest = max(_MAX_STRETCH * split.budget // (8 * count + 8), 1)
     operands = *rows, runs, signed(values), signed(dense), count, width, tables
     for done in range(0, step, longest):
         _add_products(length, step, done, longest, *operands)
@@ -301,10 +303,12 @@ def _times_complex(
 ) -> None:
     for run in range(first_run(offsets, runs, start), first_run(offsets, runs, stop)):
         for column in range(width):
-            total = 0j
+            real, imag = 0.0, 0.0
             for i in range(offsets[run], offsets[run + 1]):
-                total += values[i] * dense[columns[i] * width + column]
-            out[run * width + column] = total
+                j = 2 * (columns[i] * width + column)
+                real += values[2 * i] * dense[j] - values[2 * i + 1] * dense[j + 1]
+                imag += values[2 * i] * dense[j + 1] + values[2 * i + 1] * dense[j]
+            out[2 * (run * width + column)], out[2 * (run * width + column) + 1] = real, imag
 
 
 @intrinsic
@@ -374,6 +378,8 @@ def _add_products(
 ) -> None:
     """Take up to `longest` more steps, each an entry or a row's end, into the chunk's table."""
     table, final = chunk * size * width, offsets[runs] - 1
+    for place in range(0 if done else min(size * width, _MAX_CLEARED)):
+        tables[table + place] = 0
     start, stop = start + done, min(start + done + longest, stop)
     for run in range(first_run(offsets, runs, start + 1) - 1, first_run(offsets, runs, stop)):
         begin, end = max(offsets[run], start - run), min(offsets[run + 1], stop - run)
