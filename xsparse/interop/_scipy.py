@@ -62,12 +62,8 @@ def to_scipy(x: Array) -> coo_array | csr_array | NDArray[np.generic]:
             f"SciPy cannot hold sparse {x.dtype} of shape {x.shape}: it needs an axis, and float32 "
             "in place of float16"
         )
-    try:
-        import scipy.sparse
-    except ImportError as error:
-        raise ImportError(
-            'to_scipy needs SciPy: add the extra "io", as in pip install ".[io]"'
-        ) from error
+    import scipy.sparse
+
     index = np.int32 if max(x.nnz, *x.shape) < 2**31 else np.int64
     if isinstance(x, CsrArray) and x.ndim == 2:
         structure = (xp.to_numpy(part).astype(index) for part in (x.indices, x.indptr))
