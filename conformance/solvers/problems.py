@@ -28,6 +28,24 @@ def stencil(dtype, *, drift=0.0, shift=0.0, grid=(9, 11)):
     return scipy.sparse.csr_array(scipy.sparse.kronsum(*axes)).astype(dtype)
 
 
+def tridiagonal(size, dtype="float64"):
+    bands = scipy.sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(size, size))
+    return bands.tocsr().astype(dtype)
+
+
+def diagonal(values, dtype):
+    return scipy.sparse.diags_array(np.asarray(values, dtype)).tocsr()
+
+
+def laplacian(matrix):
+    """Change the diagonal so that the rows sum to zero, which makes the matrix singular."""
+    return (matrix - scipy.sparse.diags_array(matrix.sum(axis=1))).tocsr().astype(matrix.dtype)
+
+
+def orthogonal(size, seed=0):
+    return np.linalg.qr(noise((size, size), "float64", seed))[0]
+
+
 def noise(shape, dtype, seed=0):
     real, imaginary = np.random.default_rng(seed).standard_normal((2, *np.atleast_1d(shape)))
     return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)

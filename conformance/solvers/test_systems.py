@@ -1,4 +1,4 @@
-"""Linear systems and least squares: the steps, answers and signals are SciPy's."""
+"""Linear systems and least squares: SciPy's steps and signals, and no false success."""
 
 from unittest import mock
 
@@ -16,10 +16,13 @@ from .problems import (
     Matvec,
     counted,
     default_float,
+    diagonal,
+    laplacian,
     noise,
     relative_residual,
     require,
     stencil,
+    tridiagonal,
 )
 
 SQUARE = {"cg": {}, "minres": {"shift": -1.0}, "gmres": {"drift": 0.3}, "bicgstab": {"drift": 0.3}}
@@ -47,13 +50,13 @@ def test_steps_and_residual_are_scipys(device, name, dtype):
     rtol = 1e-4 if np.finfo(dtype).bits == 32 else 1e-8
     x, info, steps = counted(getattr(xs.solvers, name), xs.asarray(matrix), b, rtol=rtol)
     assert (info, x.dtype, x.device) == (0, dtype, device)
-    residual = relative_residual(matrix, x, b)
-    if name == "minres" and b.dtype.kind == "c":  # SciPy's is real, so it gets the real form.
-        parts = [[matrix.real, -matrix.imag], [matrix.imag, matrix.real]]
-        matrix, b = scipy.sparse.block_array(parts).tocsr(), np.r_[b.real, b.imag]
-    y, _, expected = counted(getattr(scipy.sparse.linalg, name), matrix, b, rtol=rtol)
-    assert abs(steps - expected) <= 1 + expected // 10
-    assert residual <= max(rtol, 5 * relative_residual(matrix, y, b))
+    assert relative_residual(matrix, x, b) <= rtol
+    if name == "minres":  # SciPy's has a weaker test. Full GMRES has the same iterates.
+        expected = counted(scipy.sparse.linalg.gmres, matrix, b, rtol=rtol, restart=99)[2]
+        assert expected <= steps <= 1.5 * expected
+    else:
+        expected = counted(getattr(scipy.sparse.linalg, name), matrix, b, rtol=rtol)[2]
+        assert abs(steps - expected) <= 1 + expected // 10
 
 
 @pytest.mark.every_mode
@@ -78,7 +81,8 @@ def test_jacobi_and_a_first_guess(device, name):
     x, info, steps = counted(
         getattr(xs.solvers, name), ours, b, x0=guess, M=xs.solvers.jacobi(ours)
     )
-    y, _, expected = counted(getattr(scipy.sparse.linalg, name), matrix, b, x0=x0, M=inverse)
+    peer = getattr(scipy.sparse.linalg, name.replace("minres", "cg"))  # For its stopping test.
+    y, _, expected = counted(peer, matrix, b, x0=x0, M=inverse)
     assert info == 0
     assert abs(steps - expected) <= 1
     np.testing.assert_allclose(xs.to_numpy(x), y, atol=2e-4)
@@ -133,12 +137,97 @@ def test_mixed_dtypes(easy, name, device):
 
 
 @with_lsmr
+@pytest.mark.parametrize(
+    ("of_matrix", "of_b"), [(1, 1e-30), (1, 1e30), (1e-30, 1), (1e30, 1), (1e-30, 1e-30)]
+)
+def test_operands_whose_squares_are_out_of_range(easy, name, of_matrix, of_b):
+    matrix, b = (easy[0] * of_matrix).astype("float32"), (easy[1] * of_b).astype("float32")
+    ours = xs.asarray(matrix)
+    for options in [{}] if name == "lsmr" else [{}, {"M": xs.solvers.jacobi(ours)}]:
+        x, is_solved = solve(name, ours, b, **options)
+        assert is_solved
+        assert relative_residual(matrix, x, b) < 1.1e-5
+
+
+@with_lsmr
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
-def test_a_right_side_whose_square_is_out_of_range(easy, name, scale):
-    matrix, b = easy[0].astype("float32"), (easy[1] * scale).astype("float32")
-    x, is_solved = solve(name, xs.asarray(matrix), b)
+def test_a_solution_that_is_out_of_range_is_no_success(easy, name, scale):
+    matrix, b = (easy[0] * scale).astype("float32"), (easy[1] / scale).astype("float32")
+    assert not solve(name, xs.asarray(matrix), b)[1]
+
+
+@each_solver
+def test_a_first_guess_that_is_far_off(easy, name):
+    matrix, b = easy
+    x, is_solved = solve(name, xs.asarray(matrix), b, x0=1e12 * b, maxiter=200)
     assert is_solved
-    assert relative_residual(matrix, x, b) < (1e-2 if name == "minres" else 1e-4)
+    assert relative_residual(matrix, x, b) < 2e-5
+
+
+def test_minres_does_not_stop_because_x_is_long(device):
+    require("float64", device)
+    x, info = xs.solvers.minres(xs.asarray(tridiagonal(1000)), np.ones(1000))
+    assert info == 0
+    assert float(x[500]) == pytest.approx(125_250, rel=1e-6)
+    assert relative_residual(tridiagonal(1000), x, np.ones(1000)) <= 1e-5
+
+
+def test_lsmr_does_not_stop_because_x_is_long(device):
+    require("float64", device)
+    matrix, b = tridiagonal(100), np.ones(100)
+    x, stop, _, normr, *_ = xs.solvers.lsmr(xs.asarray(matrix), b, maxiter=2000)
+    assert stop == 1
+    assert relative_residual(matrix, x, b) == pytest.approx(normr / 10)
+    assert normr / 10 < 1.1e-4
+
+
+def test_lsmr_fits_a_column_in_other_units(device):
+    require("float64", device)
+    matrix, b = noise((60, 4), "float64") * [1, 1, 1, 1e-7], noise(60, "float64", seed=1)
+    x, stop, *_ = xs.solvers.lsmr(xs.to_csr(xs.asarray(matrix)), b, maxiter=50)
+    assert stop == 2
+    np.testing.assert_allclose(xs.to_numpy(x), np.linalg.lstsq(matrix, b)[0], rtol=1e-4)
+
+
+def test_lsmr_damps_towards_x0_when_b_is_zero(easy):
+    matrix, x0 = easy
+    x, is_solved = solve("lsmr", xs.asarray(matrix), 0 * x0, damp=2.0, x0=x0)
+    expected = np.linalg.solve((matrix.T @ matrix).toarray() + 4 * np.eye(30), 4 * x0)
+    assert is_solved
+    np.testing.assert_allclose(xs.to_numpy(x), expected, atol=1e-4)
+
+
+@each_solver
+def test_a_tolerance_that_the_dtype_cannot_reach(easy, name):
+    """It gives up once restarts stop helping, with the best x that there is."""
+    matrix, b = easy[0].astype("float32"), easy[1].astype("float32")
+    solver = getattr(xs.solvers, name)
+    x, info, steps = counted(solver, xs.asarray(matrix), b, rtol=1e-12, maxiter=10**6)
+    assert info == 10**6
+    assert steps < 300
+    assert relative_residual(matrix, x, b) < 2e-7
+
+
+UNSUITABLE = {
+    "indefinite": lambda a: (a - diagonal([7.7] * 30, a.dtype), None),
+    "not symmetric": lambda a: (a + 3 * scipy.sparse.triu(a, 1), None),
+    "complex symmetric": lambda a: (a + diagonal([5j] * 30, "complex64"), None),
+    "ill-conditioned": lambda a: (a * np.geomspace(1e-12, 1, 30, dtype=a.dtype), None),
+    "M is zero": lambda a: (a, 0 * a),
+    "M is singular": lambda a: (a, diagonal(np.arange(30) % 2, a.dtype)),
+    "M hides rows": lambda a: (a, diagonal(np.geomspace(1e-12, 1, 30), a.dtype)),
+    "M is NaN": lambda a: (a, np.nan * a),
+}
+
+
+@each_solver
+@pytest.mark.parametrize("kind", UNSUITABLE)
+@pytest.mark.extra
+def test_success_is_what_the_true_residual_says(easy, name, kind):
+    (matrix, inverse), b = UNSUITABLE[kind](easy[0]), easy[1]
+    maxiter = 5 if name == "gmres" else 100
+    x, is_solved = solve(name, xs.asarray(matrix), b, M=inverse, maxiter=maxiter)
+    assert is_solved == (relative_residual(matrix, x, b) <= 1e-5)
 
 
 @with_lsmr
@@ -164,21 +253,21 @@ def test_what_is_not_finite_is_never_a_success(easy, name, bad, where):
     {"A": matrix.data, "b": b, "x0": x0}[where][3] = bad
     signal = getattr(xs.solvers, name)(xs.asarray(matrix), b, x0=x0, maxiter=10**9)[1]
     assert signal == (7 if name == "lsmr" else 10**9)
+    assert where != "A" or not solve(name, xs.asarray(matrix), 0 * b)[1]
 
 
 @each_solver
 @pytest.mark.extra
 def test_singular_matrices(device, name):
-    matrix = stencil(default_float(device), grid=(3, 4)).toarray()
-    matrix -= np.diag(matrix.sum(axis=1))
+    matrix = laplacian(stencil(default_float(device), grid=(3, 4))).toarray()
     b = noise(12, matrix.dtype)
     x, is_solved = solve(name, xs.asarray(matrix), b - b.mean())
     assert is_solved
     assert relative_residual(matrix, x, b - b.mean()) < 1e-3
     for singular in (matrix, np.diag(np.arange(12, dtype=b.dtype)), 0 * matrix):
         x, is_solved = solve(name, xs.asarray(singular), b + 1, maxiter=40)
-        assert is_solved == (name == "minres")  # It alone promises least squares.
-        if is_solved:
+        assert not is_solved
+        if name == "minres":  # It alone promises least squares.
             assert np.linalg.norm(singular @ (b + 1 - singular @ xs.to_numpy(x))) < 1e-2
 
 

@@ -62,6 +62,41 @@ def test_the_stand_in_for_gauss_seidel_is_about_as_good(device, build, matrix, o
     assert relative_residual(matrix, x, b) < 10 * rtol
 
 
+def upwind(size, diffusion):
+    bands = [-1 - diffusion, 1 + 2 * diffusion, -diffusion]
+    line = scipy.sparse.diags_array(bands, offsets=[-1, 0, 1], shape=(size, size))
+    return scipy.sparse.csr_array(scipy.sparse.kronsum(line, line))
+
+
+def check_gmres_converges(hierarchy, device):
+    matrix = hierarchy.levels[0].A.tocsr().astype(default_float(device))
+    b, rtol = noise(matrix.shape[0], matrix.dtype), 1e-8 if device.has_float64 else 1e-4
+    inverse = xs.solvers.from_pyamg(hierarchy)
+    x, info = xs.solvers.gmres(xs.asarray(matrix), b, M=inverse, rtol=rtol, maxiter=5)
+    assert info == 0
+    assert relative_residual(matrix, x, b) < 1.1 * rtol
+
+
+@pytest.mark.parametrize(
+    ("build", "options"),
+    [
+        (pyamg.ruge_stuben_solver, {}),
+        (pyamg.smoothed_aggregation_solver, {"symmetry": "nonsymmetric"}),
+    ],
+)
+def test_gauss_seidel_for_upwind_convection(device, build, options):
+    check_gmres_converges(build(upwind(40, 0.01), **options), device)
+
+
+@pytest.mark.extra
+def test_a_stand_in_that_diverges_is_refused_with_advice_that_works(device):
+    matrix = upwind(110, 0.02)
+    with pytest.raises(ValueError, match=r"air_solver.*'jacobi'"):
+        xs.solvers.from_pyamg(pyamg.smoothed_aggregation_solver(matrix))
+    check_gmres_converges(pyamg.air_solver(matrix), device)
+    check_gmres_converges(aggregation(matrix, "jacobi"), device)
+
+
 def test_a_cycle_stays_on_its_device(device):
     with xs.default_device("cpu"):
         inverse = xs.solvers.from_pyamg(pyamg.ruge_stuben_solver(POISSON), device=device)

@@ -7,8 +7,6 @@ import scipy.sparse.linalg
 import xsparse as xs
 from conformance.solvers.problems import counted, relative_residual
 
-pytestmark = pytest.mark.extra
-
 
 @pytest.fixture
 def matrices(name, data_folder, device):
@@ -23,15 +21,14 @@ def matrices(name, data_folder, device):
     [
         ("bcsstk13", "cg", True, 2000),
         ("bcsstk13", "cg", False, 300),
-        ("bcsstk13", "minres", False, 2000),
         ("bcsstk13", "bicgstab", True, 2000),
-        ("bcspwr10", "minres", False, 2000),
         ("cryg2500", "gmres", False, 10),
         ("cryg2500", "bicgstab", False, 10),
         ("adder_dcop_05", "gmres", False, 10),
         ("bayer10", "gmres", False, 5),
     ],
 )
+@pytest.mark.extra
 def test_square_systems(matrices, solver, is_scaled, maxiter):
     ours, theirs = matrices
     b, options = theirs @ np.ones(theirs.shape[0]), {"rtol": 1e-6, "maxiter": maxiter}
@@ -48,32 +45,57 @@ def test_square_systems(matrices, solver, is_scaled, maxiter):
 
 
 @pytest.mark.parametrize("name", ["bcsstk13"])
+@pytest.mark.extra
 def test_minres_does_not_stop_because_b_is_long(matrices):
     """SciPy's claims success here after one step, with a relative residual of 0.4."""
     ours, theirs = matrices
     b = theirs @ np.ones(theirs.shape[0])
     x, info = xs.solvers.minres(ours, b, M=xs.solvers.jacobi(ours), rtol=1e-6)
     assert info == 0
-    assert relative_residual(theirs, x, b) < 1e-4
+    assert relative_residual(theirs, x, b) <= 1e-6
 
 
 @pytest.mark.parametrize("name", ["adder_dcop_05", "bayer10", "rajat01"])
+@pytest.mark.extra
 def test_least_squares(matrices):
     ours, theirs = matrices
     b, options = theirs @ np.ones(theirs.shape[0]), {"atol": 1e-5, "btol": 1e-5}
-    x, stop, steps, *_ = xs.solvers.lsmr(ours, b, **options)
-    y, signal, expected, *_ = scipy.sparse.linalg.lsmr(theirs, b, **options)
-    assert (stop, steps) == (signal, pytest.approx(expected, rel=0.05))
-    assert relative_residual(theirs, x, b) <= 1.2 * relative_residual(theirs, y, b)
+    x, stop, *_ = xs.solvers.lsmr(ours, b, **options)
+    y, signal, *_ = scipy.sparse.linalg.lsmr(theirs, b, **options)
+    assert stop == signal == 1
+    assert relative_residual(theirs, x, b) <= min(1.01e-3, 1.2 * relative_residual(theirs, y, b))
 
 
 @pytest.mark.parametrize("name", ["bcsstk13", "ca-AstroPh"])
+@pytest.mark.extra
 def test_eigenvalues(matrices):
     expected = scipy.sparse.linalg.eigsh(matrices[1], rng=0)[0]
     np.testing.assert_allclose(xs.to_numpy(xs.solvers.eigsh(matrices[0])[0]), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["cryg2500", "bayer10"])
+@pytest.mark.extra
 def test_singular_values(matrices):
     expected = scipy.sparse.linalg.svds(matrices[1], rng=0)[1]
     np.testing.assert_allclose(xs.to_numpy(xs.solvers.svds(matrices[0])[1]), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["bcsstk13"])
+def test_the_lowest_modes_of_a_stiffness_matrix(matrices):
+    expected = scipy.sparse.linalg.eigsh(matrices[1], sigma=0, rng=0)[0]
+    values, vectors = map(xs.to_numpy, xs.solvers.eigsh(matrices[0], sigma=0))
+    np.testing.assert_allclose(values, expected, rtol=1e-8)
+    np.testing.assert_allclose(matrices[1] @ vectors, vectors * values, atol=1e-6 * values[0])
+
+
+@pytest.mark.parametrize("name", ["bcsstk13", "cryg2500", "adder_dcop_05", "bayer10"])
+def test_direct_solutions(matrices):
+    ours, theirs = matrices
+    b = theirs @ np.ones(theirs.shape[0])
+    assert relative_residual(theirs, xs.solvers.spsolve(ours, b), b) < 1e-13
+
+
+@pytest.mark.parametrize("name", ["rajat01", "bcspwr10"])
+def test_patterns_of_ones_that_are_singular(matrices):
+    with pytest.raises(xs.solvers.SingularMatrixError):
+        xs.solvers.splu(matrices[0])

@@ -1,16 +1,37 @@
-"""Iterative solvers that keep their vectors on the device, with the interface of SciPy's.
+"""Linear systems, least squares and eigenproblems, with the interface of SciPy's.
 
-A matrix is an array, dense or sparse, or any object with a ``shape`` and ``matvec`` or ``@``.
+The iterative solvers keep their vectors on the device. Their matrix is an array, dense or sparse,
+or any object with a ``shape`` and ``matvec`` or ``@``. Factorisations are made on the host. Every
+result is checked against the problem as it was given.
 """
 
 from ._bicgstab import bicgstab
 from ._cg import cg
+from ._direct import SuperLU, factorized, spilu, splu, spsolve, spsolve_triangular
 from ._eigsh import eigsh
 from ._gmres import gmres
 from ._jacobi import jacobi
 from ._lsmr import lsmr
 from ._minres import minres
 from ._multigrid import from_pyamg
+from ._superlu import SingularMatrixError
 from ._svds import svds
 
-__all__ = ["bicgstab", "cg", "eigsh", "from_pyamg", "gmres", "jacobi", "lsmr", "minres", "svds"]
+__all__ = [
+    "SingularMatrixError",
+    "SuperLU",
+    "bicgstab",
+    "cg",
+    "eigsh",
+    "factorized",
+    "from_pyamg",
+    "gmres",
+    "jacobi",
+    "lsmr",
+    "minres",
+    "spilu",
+    "splu",
+    "spsolve",
+    "spsolve_triangular",
+    "svds",
+]

@@ -13,13 +13,13 @@ from ._operators import Product
 
 
 class Basis:
-    """Rows that are orthonormal in the inner product ``x.conj() @ metric(y)``, or the plain one."""
+    """Rows that are orthonormal in the inner product ``x.conj() @ mass(y)``, or the plain one."""
 
-    def __init__(self, count: int, like: Array, metric: Product | None = None) -> None:
+    def __init__(self, count: int, like: Array, mass: Product | None = None) -> None:
         self.rows = xp.empty((count, like.size), dtype=like.dtype, device=like.device)
-        self.outside: Basis | None = None  # Other rows, which new ones are made orthogonal to.
-        self.metric = metric
-        self._duals = self.rows if metric is None else xp.empty_like(self.rows)
+        self.locked: Basis | None = None  # Other rows, which new ones are made orthogonal to.
+        self.mass = mass
+        self._duals = self.rows if mass is None else xp.empty_like(self.rows)
 
     def project_out(self, x: Array, start: int, stop: int) -> tuple[Array, Array]:
         """Return `x` without its parts along some rows, and the sizes of those parts."""
@@ -30,36 +30,60 @@ class Basis:
 
     def put(self, place: int, x: Array) -> Array:
         """Store `x` at unit length, and return the square of the length that it had."""
-        dual = x if self.metric is None else self.metric(x)
+        dual = x if self.mass is None else self.mass(x)
         square = row_dots(x, dual)
         self.rows[place, :] = normalize(x, square)[0]
-        if self.metric is not None:
+        if self.mass is not None:
             self._duals[place, :] = normalize(dual, square)[0]
         return square
 
     def extend(self, place: int, x: Array, start: int = 0) -> list[Array]:
         """Store what is new in `x`, which but for rounding has no part along rows before `start`.
 
-        Return the parts that each pass removed, and the square of what was left.
+        Return the parts that each pass removed, and the square of what was left. Parts along
+        `locked` count with the second pass, and come before its own.
         """
         x, parts = self.project_out(x, start, place)
-        if self.outside is not None:
-            x, _ = self.outside.project_out(x, 0, len(self.outside.rows))
+        if self.locked is not None:
+            x, outside = self.locked.project_out(x, 0, len(self.locked.rows))
         x, corrections = self.project_out(x, 0, place)
+        if self.locked is not None:
+            corrections = xp.concat([outside, corrections])
         return [parts, corrections, self.put(place, x)]
+
+    def extended(self, vectors: list[Array]) -> Basis:
+        """Return a basis of these rows, and after them of what is new in each of `vectors`."""
+        if not vectors:
+            return self
+        count = len(self.rows)
+        result = Basis(count + len(vectors), vectors[0], self.mass)
+        result.rows[:count, :] = self.rows
+        if self.mass is not None:
+            result._duals[:count, :] = self._duals
+        for place, vector in enumerate(vectors, count):
+            result.extend(place, vector)
+        return result
 
     def combinations(self, weights: HostArray, base: Array | None = None) -> Array:
         """Return ``base + weights @ rows``, of as many rows as there are weights."""
-        return add_rows(self.rows[: weights.shape[-1], :], self._sent(weights), base)
+        return add_rows(self.rows[: weights.shape[-1], :], self._on_device(weights), base)
 
     def shrink(self, weights: HostArray) -> None:
         """Keep some orthonormal combinations of all rows but the last, and then the last."""
         kept, count = weights.shape
-        sent = self._sent(weights)
-        for rows in [self.rows] if self.metric is None else [self.rows, self._duals]:
+        sent = self._on_device(weights)
+        for rows in [self.rows] if self.mass is None else [self.rows, self._duals]:
             rows[:kept, :] = add_rows(rows[:count, :], sent, None)
             rows[kept, :] = rows[count, :]
 
-    def _sent(self, weights: HostArray) -> Array:
+    def _on_device(self, weights: HostArray) -> Array:
         with np.errstate(over="ignore"):
             return xp.asarray(weights.astype(self.rows.dtype), device=self.rows.device)
+
+
+def orthogonality_error(rows: Array, mass: Product | None) -> float:
+    """Wait for the largest element of the rows' Gram matrix less the identity."""
+    if not (count := len(rows)):
+        return 0.0
+    gram = xp.stack([row_dots(rows, row if mass is None else mass(row)) for row in rows])
+    return float(np.abs(xp.to_numpy(gram) - np.eye(count)).max())

@@ -7,13 +7,14 @@ import itertools
 import math
 from collections.abc import Iterator
 
+import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
 from ..ops.vectors import combine, combine_and_square, combine_three, quotient, row_dots
 from ._operators import MatrixLike
 from ._scalars import read_ahead
-from ._system import Callback, Run, System, positive, solve_checked
+from ._system import Callback, Correction, Run, System, positive
 
 _RHO_BREAKDOWN, _STEP_BREAKDOWN = -10, -11
 
@@ -46,8 +47,8 @@ def bicgstab(
     x : Array
         ``(n,)``, on the operands' device.
     info : int
-        0 if it converged, or came as near as the rounding of `x` allows. -10 or -11 after a
-        breakdown. Otherwise `maxiter`, at once after a NaN.
+        0 if the true residual of `x` meets the tolerance. -10 or -11 after a breakdown. Otherwise
+        `maxiter`, at once after a NaN or if the dtype cannot reach the tolerance.
 
     Raises
     ------
@@ -66,30 +67,29 @@ def bicgstab(
     (array([1., 2.]), 0)
     """
     system = System(A, b, x0, M)
-    goal, limit = system.goal(rtol, atol), positive(maxiter, "maxiter", 10 * system.size)
-    # SciPy's bound on rho, lowered for a small b, which is no reason to give up.
-    least_rho = (system.eps * min(1 / system.unit, 1.0)) ** 2
+    limit, min_rho = positive(maxiter, "maxiter", 10 * system.size), system.eps**2
 
-    def recur(x: Array, residual: Array, left: int) -> Run:
-        steps = read_ahead(itertools.islice(_steps(system, x, residual), left))
+    def run(problem: Correction) -> Run:
+        x, goal = xp.zeros_like(problem.b), problem.tolerance
+        steps = read_ahead(itertools.islice(_steps(system, x, problem.b), problem.max_steps))
         for taken, ((first, iterate), numbers) in enumerate(steps, 1):
             rho, alpha, half_square, omega, square = numbers
-            if abs(rho) < least_rho or not alpha:
-                return Run(x, taken, _STEP_BREAKDOWN if abs(rho) > least_rho else _RHO_BREAKDOWN)
+            if abs(rho) < min_rho or not alpha:
+                return Run(x, taken, _STEP_BREAKDOWN if abs(rho) > min_rho else _RHO_BREAKDOWN)
             if math.sqrt(half_square.real) <= goal:
                 return Run(combine(x, 1.0, *first), taken, 0)
             if not cmath.isfinite(square):
                 break
             x = iterate
             if callback is not None:
-                callback(system.answer(x))
+                callback(problem.solution(x))
             if math.sqrt(square.real) <= goal:
                 return Run(x, taken, 0)
             if not omega:
                 return Run(x, taken, _STEP_BREAKDOWN)
-        return Run(x, left, limit)
+        return Run(x, problem.max_steps, limit)
 
-    return solve_checked(system, goal, limit, recur)
+    return system.solve(run, rtol, atol, limit)
 
 
 def _steps(
@@ -100,11 +100,11 @@ def _steps(
     rho = row_dots(shadow, residual)
     while True:
         first = system.precondition(direction)
-        image = system.times(first)
+        image = system.matvec(first)
         alpha = quotient(rho, row_dots(shadow, image), 1.0)
         residual, half_square = combine_and_square(residual, 1.0, image, -alpha)
         second = system.precondition(residual)
-        other = system.times(second)
+        other = system.matvec(second)
         omega = quotient(row_dots(other, residual), row_dots(other, other), 1.0)
         x = combine_three(x, 1.0, first, alpha, second, omega)
         residual, square = combine_and_square(residual, 1.0, other, against := -omega)

@@ -7,13 +7,14 @@ import itertools
 import math
 from collections.abc import Iterator
 
+import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
 from ..ops.vectors import combine, combine_and_square, quotient, row_dots
 from ._operators import MatrixLike
 from ._scalars import read_ahead
-from ._system import Callback, Run, System, positive, solve_checked
+from ._system import Callback, Correction, Run, System, positive
 
 
 @recorded
@@ -39,11 +40,12 @@ def cg(
     x0
         The first guess, or ``"Mb"`` for ``M @ b``. By default zero.
     rtol, atol
-        It stops when ``norm(b - A @ x) <= max(rtol * norm(b), atol)``.
+        Success means that ``norm(b - A @ x) <= max(rtol * norm(b), atol)``.
     maxiter
         The most steps. By default ``10 * n``.
     M
-        A positive-definite preconditioner, which approximates the inverse of `A`.
+        A positive-definite preconditioner, which approximates the inverse of `A`: a matrix, a
+        function of a vector, or the result of `splu` or `spilu`.
     callback
         Called with the iterate after each step.
 
@@ -52,8 +54,8 @@ def cg(
     x : Array
         ``(n,)``, on the operands' device.
     info : int
-        0 if it converged, or came as near as the rounding of `x` allows. Otherwise `maxiter`, at
-        once after a breakdown or a NaN.
+        0 if the true residual of `x` meets the tolerance. Otherwise `maxiter`, at once after a
+        breakdown or a NaN, or if the dtype cannot reach the tolerance.
 
     Raises
     ------
@@ -74,34 +76,35 @@ def cg(
     (array([1., 2.]), 0)
     """
     system = System(A, b, x0, M)
-    goal, limit = system.goal(rtol, atol), positive(maxiter, "maxiter", 10 * system.size)
+    limit = positive(maxiter, "maxiter", 10 * system.size)
 
-    def recur(x: Array, residual: Array, left: int) -> Run:
-        steps = read_ahead(itertools.islice(_steps(system, x, residual), left))
-        for taken, (iterate, (square, length)) in enumerate(steps, 1):
-            if not length or not cmath.isfinite(square):
+    def run(problem: Correction) -> Run:
+        x = xp.zeros_like(problem.b)
+        steps = read_ahead(itertools.islice(_steps(system, x, problem.b), problem.max_steps))
+        for taken, (iterate, (square, alpha)) in enumerate(steps, 1):
+            if not alpha or not cmath.isfinite(square):
                 break
             x = iterate
             if callback is not None:
-                callback(system.answer(x))
-            if math.sqrt(square.real) <= goal:
+                callback(problem.solution(x))
+            if math.sqrt(square.real) <= problem.tolerance:
                 return Run(x, taken, 0)
-        return Run(x, left, limit)
+        return Run(x, problem.max_steps, limit)
 
-    return solve_checked(system, goal, limit, recur)
+    return system.solve(run, rtol, atol, limit)
 
 
 def _steps(system: System, x: Array, residual: Array) -> Iterator[tuple[Array, list[Array]]]:
-    """Yield each iterate, with its residual's square and the length of the step to it."""
+    """Yield each iterate, with its residual's squared norm and the step length."""
     direction = system.precondition(residual)
     rho = row_dots(residual, direction)
     while True:
-        image = system.times(direction)
+        image = system.matvec(direction)
         curvature = row_dots(direction, image)
-        length = quotient(rho, curvature, 1.0)
+        alpha = quotient(rho, curvature, 1.0)
         residual, square = combine_and_square(residual, 1.0, image, quotient(rho, curvature, -1.0))
-        x = combine(x, 1.0, direction, length)
-        yield x, [square, length]
-        improved, previous = system.precondition(residual), rho
-        rho = square if improved is residual else row_dots(residual, improved)
-        direction = combine(improved, 1.0, direction, quotient(rho, previous, 1.0))
+        x = combine(x, 1.0, direction, alpha)
+        yield x, [square, alpha]
+        preconditioned, previous = system.precondition(residual), rho
+        rho = square if preconditioned is residual else row_dots(residual, preconditioned)
+        direction = combine(preconditioned, 1.0, direction, quotient(rho, previous, 1.0))

@@ -10,36 +10,46 @@ from typing import NamedTuple
 import numpy as np
 
 import array_api as xp
-from array_api import Array, Device
-from array_api.extend import ArrayLike, DType, HostArray, as_array, check_choice, recorded
+from array_api import Array
+from array_api.extend import ArrayLike, HostArray, check_choice, recorded
 
 from ..ops.vectors import combine
 from ..random import Generator, default_rng
 from ..random.internal import Seed
-from ._lanczos import PREFERENCES, Search, eigenpairs, no_convergence, random_vector
-from ._minres import minres
+from ._arpack_errors import no_convergence
+from ._basis import Basis, orthogonality_error
+from ._eigenpairs import (
+    WHICH,
+    Eigenpairs,
+    SelfAdjoint,
+    find_eigenpairs,
+    lanczos_options,
+    starting_vector,
+)
 from ._operators import (
     MatrixLike,
     Operator,
     Product,
+    as_inverse,
     as_operator,
     as_vector,
     device_of,
-    is_array,
-    product,
     square_size,
     working_dtype,
 )
-from ._scalars import norm, scaled, unit_of
+from ._pencil import Pencil
+from ._scalars import norm, scaled
 from ._system import positive, tolerance
+from ._verification import refine
 
 
-class _Transform(NamedTuple):
-    """An operator, the inner product that it is self-adjoint in, and the way back to A's values."""
+class _Transformation(NamedTuple):
+    """A spectral transformation: the operator for Lanczos, and the way back to the pencil."""
 
-    times: Product
-    metric: Product | None
+    operator: SelfAdjoint
     eigenvalues: Callable[[HostArray], HostArray] = np.positive
+    sigma: float = 0.0
+    inverse_iteration: Product | None = None
 
 
 @recorded
@@ -68,15 +78,18 @@ def eigsh(
     k
         How many, below `n`.
     M
-        A positive-definite matrix. By default the identity.
+        A positive-definite matrix. With `sigma` it may be semidefinite, as where unknowns have no
+        mass. By default the identity.
     sigma
         Find the eigenvalues near this, by shift and invert. `which` then speaks of
-        ``1 / (w - sigma)``, or of the transform that `mode` names.
+        ``1 / (w - sigma)``, or of the transform that `mode` names. An eigenvalue at `sigma`
+        counts as just above it.
     which
         ``"LM"`` or ``"SM"`` for the largest or smallest magnitudes, ``"LA"`` or ``"SA"`` for the
         largest or smallest values, ``"BE"`` for half from each end.
     v0
-        The starting vector. By default random.
+        The starting vector. A hundredth of noise is added, so that it reaches every eigenvector.
+        By default random.
     ncv
         The vectors in the basis, more than `k`. By default ``max(2 * k + 1, 20)``.
     maxiter
@@ -86,8 +99,9 @@ def eigsh(
     return_eigenvectors
         Whether to return the vectors too.
     Minv, OPinv
-        Operators that solve with `M`, or with ``A - sigma * M``. There is no direct solver, so by
-        default each such solve is a run of `minres`.
+        What solves with `M`, or with ``A - sigma * M``: anything that `cg` takes as `M`. Its
+        results are refined if they are not exact. By default arrays are factorised on the host, as
+        by `splu`, and each vector goes there and back. For operators each solve is a `minres`.
     mode
         With `sigma`: ``"normal"``, ``"buckling"`` for ``w / (w - sigma)``, or ``"cayley"`` for
         ``(w + sigma) / (w - sigma)``.
@@ -104,13 +118,15 @@ def eigsh(
     Raises
     ------
     scipy.sparse.linalg.ArpackNoConvergence
-        After `maxiter` restarts. Its ``eigenvalues`` and ``eigenvectors`` are those found.
+        After `maxiter` restarts, or if a pair's true residual is too large. Its ``eigenvalues`` and
+        ``eigenvectors`` are those that pass.
     scipy.sparse.linalg.ArpackError
-        For a NaN, a `v0` of zeros or an indefinite `M`. Without SciPy, both are `RuntimeError`.
+        For a NaN, a `v0` of zeros or an indefinite `M`.
     RuntimeError
-        If a solve with `M` or ``A - sigma * M`` does not converge.
+        If a solve with `M` or ``A - sigma * M`` fails. For arrays it is a `SingularMatrixError`.
     TypeError, ValueError
-        If an argument is out of range, or the shapes or devices do not match.
+        If an argument is out of range, the shapes or devices do not match, or `A` or `M` is not
+        Hermitian.
 
     Notes
     -----
@@ -125,121 +141,154 @@ def eigsh(
     (array([48., 49.]), (50, 2))
     """
     device = device_of(A, M, v0, Minv, OPinv)
-    given = {"A": A, "M": M, "Minv": Minv, "OPinv": OPinv}
-    operators = {n: as_operator(each, n, device) for n, each in given.items() if each is not None}
-    size = square_size(operators["A"], "A")
-    for name, operator in operators.items():
-        square_size(operator, name, size)
-    dtype = working_dtype(
-        device, *(operators[name].dtype for name in operators.keys() & {"A", "M"})
-    )
-    check_choice(which, "which", *PREFERENCES)
+    matrix = as_operator(A, "A", device)
+    mass = None if M is None else as_operator(M, "M", device)
+    size = square_size(matrix, "A")
+    square_size(mass or matrix, "M", size)
+    dtype = working_dtype(device, matrix.dtype, (mass or matrix).dtype)
+    M_inverse = None if Minv is None else as_inverse(Minv, "Minv", size, device, dtype)
+    shifted_inverse = None if OPinv is None else as_inverse(OPinv, "OPinv", size, device, dtype)
+    check_choice(which, "which", *WHICH)
     check_choice(mode, "mode", "normal", "buckling", "cayley")
-    if (k := positive(k, "k", 6)) >= size:
-        return _every_pair(A, M, dtype, device, return_eigenvectors)
-    search = plan_search(size, k, which, ncv, maxiter, tolerance(tol, "tol"))
-
-    like = xp.empty(size, dtype=dtype, device=device)
-    products = {name: product(operator, dtype) for name, operator in operators.items()}
-    if sigma is None:
-        transform = _unshifted(products, like)
-    else:
-        transform = _shifted(products, float(sigma), mode, like)
+    k, like = positive(k, "k", 6), xp.empty(size, dtype=dtype, device=device)
     rng = default_rng(0 if rng is None else rng, device=device)
-    start = random_vector(rng, like) if v0 is None else as_vector(v0, "v0", size, device)
-    pairs = eigenpairs(*transform[:2], xp.astype(start, dtype, copy=False), search, rng)
-    with np.errstate(all="ignore"):
-        found = transform.eigenvalues(pairs.values).astype(np.finfo(dtype).dtype)
-    is_sorted = return_eigenvectors or which == "BE" or sigma is not None
-    order = np.argsort(found) if is_sorted else np.arange(len(found))
-    values = xp.asarray(found[order], device=device)
-    vectors = xp.take(pairs.vectors, xp.asarray(order, device=device), axis=0).mT
-    if len(found) < k:
-        raise no_convergence(search, values, vectors)
-    return (values, vectors) if return_eigenvectors else values
+    pencil = Pencil(matrix, mass, like, tolerance(tol, "tol"), rng)
 
-
-def plan_search(
-    size: int, k: int, which: str, ncv: int | None, maxiter: int | None, tol: float
-) -> Search:
-    """Fill in SciPy's defaults."""
-    count = min(positive(ncv, "ncv", max(2 * k + 1, 20)), size)
-    if count <= k < size:
-        raise ValueError(f"ncv must be greater than k, got ncv={ncv} and k={k}")
-    return Search(k, which, count, positive(maxiter, "maxiter", 10 * size), tol)
-
-
-def _unshifted(products: dict[str, Product], like: Array) -> _Transform:
-    if "OPinv" in products:
-        raise ValueError("OPinv needs sigma")
-    times, mass = products["A"], products.get("M")
-    if mass is None:
-        if "Minv" in products:
-            raise ValueError("Minv needs M")
-        return _Transform(times, None)
-    solve = products.get("Minv") or _inverse(mass, like, "M", "Minv")
-    return _Transform(lambda x: solve(times(x)), mass)
-
-
-def _shifted(products: dict[str, Product], sigma: float, mode: str, like: Array) -> _Transform:
-    if "Minv" in products:
-        raise ValueError("Minv cannot be used with sigma; give OPinv")
-    if not math.isfinite(sigma) or (not sigma and mode != "normal"):
-        raise ValueError(f"sigma cannot be {sigma} in the mode {mode!r}")
-    times, metric = products["A"], products.get("M")
-    mass = metric or (lambda x: x)
-
-    def plus(factor: float) -> Product:
-        return lambda x: combine(times(x), 1.0, mass(x), factor)
-
-    solve = products.get("OPinv") or _inverse(plus(-sigma), like, "A - sigma * M", "OPinv")
-    if mode == "buckling":
-        return _Transform(lambda x: solve(times(x)), times, lambda t: sigma * t / (t - 1))
-    if mode == "cayley":
-        return _Transform(
-            lambda x: solve(plus(sigma)(x)), metric, lambda t: sigma * (t + 1) / (t - 1)
-        )
-    return _Transform(lambda x: solve(mass(x)), metric, lambda t: sigma + 1 / t)
-
-
-def _inverse(times: Product, like: Array, name: str, argument: str) -> Product:
-    """Return a function that solves with a Hermitian matrix, as accurately as the dtype allows."""
-    operator = Operator((like.size,) * 2, like.dtype, like.device, lambda _: times)
-    allowed = float(np.finfo(like.dtype).eps) ** (1 / 3)
-
-    def solve(b: Array) -> Array:
-        # minres stops early for a b that is long beside the matrix.
-        unit = unit_of(b)
-        unit /= min(unit_of(times(scaled(b, 1 / unit))), 1.0)
-        b = scaled(b, 1 / unit)
-        x, info = minres(operator, b, rtol=0.0, maxiter=20 * like.size)
-        if info or norm(combine(b, 1.0, times(x), -1.0)) > allowed * norm(b):
-            raise RuntimeError(
-                f"an iterative solve with {name} did not converge: it is singular, too "
-                f"ill-conditioned or not finite. Change it, or give {argument}"
-            )
-        return scaled(x, unit)
-
-    return solve
-
-
-def _every_pair(
-    A: MatrixLike, M: MatrixLike | None, dtype: DType, device: Device, with_vectors: bool
-) -> tuple[Array, Array] | Array:
-    """Hand dense matrices to `eigh`, as SciPy does when `k` is not below their order."""
-    given = [each for each in (A, M) if each is not None]
-    arrays = [as_array(each, device) for each in given if is_array(each)]
-    if len(arrays) < len(given) or any(each.format != "dense" for each in arrays):
-        raise TypeError(
-            "k must be below the order of a sparse matrix or an operator; for every eigenvalue, "
-            "call xs.linalg.eigh on a dense array"
-        )
-    warnings.warn("k >= N for an N * N matrix, so eigh is used", RuntimeWarning, stacklevel=4)
-    matrix, *mass = (xp.astype(each, dtype) for each in arrays)
-    if not mass:
-        values, vectors = xp.linalg.eigh(matrix)
+    if k >= size:
+        transformation = _Transformation(SelfAdjoint(pencil.A.matvec, pencil.mass, 0.0))
+        pairs, k = _dense_eigenpairs(pencil), size
     else:
-        undo = xp.linalg.inv(xp.linalg.cholesky(mass[0], upper=True))
-        values, vectors = xp.linalg.eigh(xp.conj(undo.mT) @ matrix @ undo)
+        options = lanczos_options(size, k, which, ncv, maxiter, tol)
+        start = starting_vector(v0 if v0 is None else as_vector(v0, "v0", size, device), like, rng)
+        if sigma is None:
+            transformation = _unshifted(pencil, M_inverse, shifted_inverse)
+        else:
+            transformation = _shifted(pencil, float(sigma), mode, which, M_inverse, shifted_inverse)
+        pairs = find_eigenpairs(transformation.operator, start, options, rng)
+    values, rows, failure = _verified(pencil, transformation, pairs)
+
+    is_sorted = return_eigenvectors or which == "BE" or sigma is not None
+    order = np.argsort(values) if is_sorted else np.arange(len(values))
+    w = xp.asarray(values[order], device=device)
+    v = xp.take(rows, xp.asarray(order, device=device), axis=0).mT
+    if failure:
+        raise no_convergence(k, failure, w, v)
+    return (w, v) if return_eigenvectors else w
+
+
+def _unshifted(pencil: Pencil, Minv: Operator | None, OPinv: Operator | None) -> _Transformation:
+    if OPinv is not None:
+        raise ValueError("OPinv needs sigma")
+    if pencil.mass is None:
+        if Minv is not None:
+            raise ValueError("Minv needs M")
+        return _Transformation(SelfAdjoint(pencil.A.matvec, None, pencil.typical_value))
+    solve, matvec = pencil.mass_inverse(Minv), pencil.A.matvec
+    return _Transformation(
+        SelfAdjoint(lambda x: solve(matvec(x)), pencil.mass, pencil.typical_value)
+    )
+
+
+def _shifted(
+    pencil: Pencil,
+    sigma: float,
+    mode: str,
+    which: str,
+    Minv: Operator | None,
+    OPinv: Operator | None,
+) -> _Transformation:
+    if Minv is not None:
+        raise ValueError("Minv cannot be used with sigma; give OPinv")
+    if not math.isfinite(sigma / pencil.value_scale) or (not sigma and mode != "normal"):
+        raise ValueError(f"sigma cannot be {sigma} in the mode {mode!r}")
+    needs_side = which not in ("LM", "SM")
+    solve, sigma = pencil.shifted_inverse(sigma / pencil.value_scale, OPinv, needs_side)
+    A, M = pencil.A.matvec, pencil.M.matvec
+
+    def inverse(x: Array) -> Array:
+        return solve(M(x))
+
+    if mode == "buckling":
+        operator = SelfAdjoint(lambda x: solve(A(x)), A, 1.0)
+        return _Transformation(operator, lambda t: sigma * t / (t - 1), sigma, operator.matvec)
+    # The inner product cannot see unknowns without mass, so rounding errors would grow there
+    # unchecked. They are held at zero, and inverse iteration fills them in at the end.
+    has_mass = pencil.M.is_nonzero_row
+    mask = None if has_mass is None or xp.all(has_mass) else xp.astype(has_mass, pencil.like.dtype)
+    if mode == "cayley":
+        operator = SelfAdjoint(
+            lambda x: combine(x, 1.0, inverse(x), 2 * sigma), pencil.mass, 1.0, mask=mask
+        )
+        return _Transformation(operator, lambda t: sigma * (t + 1) / (t - 1), sigma, inverse)
+    operator = SelfAdjoint(inverse, pencil.mass, 0.0, is_inverse=True, mask=mask)
+    return _Transformation(operator, lambda t: sigma + 1 / t, sigma, inverse)
+
+
+def _verified(
+    pencil: Pencil, transformation: _Transformation, pairs: Eigenpairs
+) -> tuple[HostArray, Array, str]:
+    """Return the wanted pairs that solve the user's problem, and why some are missing, if so."""
+    like, mass = pencil.like, transformation.operator.mass
+    with np.errstate(all="ignore"):
+        exact = transformation.eigenvalues(pairs.values[pairs.wanted]) * pencil.value_scale
+        values = exact.astype(np.finfo(like.dtype).dtype)
+    wanted = xp.asarray(pairs.wanted, device=like.device)
+
+    def measure(rows: Array) -> tuple[float, HostArray]:
+        chosen = xp.take(rows, wanted, axis=0)
+        errors = np.array(
+            [
+                pencil.relative_residual(value / pencil.value_scale, row, transformation.sigma)
+                for value, row in zip(values.tolist(), chosen, strict=True)
+            ]
+        )
+        errors = np.maximum(errors, orthogonality_error(chosen, mass) / pencil.eps**0.5)
+        return float(errors.max(initial=0.0)), errors
+
+    def purified(rows: Array, _: object = None) -> Array:
+        """Do a step of inverse iteration (Ericsson and Ruhe, 1980), the dominant vectors first."""
+        if (inverse := transformation.inverse_iteration) is None:
+            return rows
+        order = np.argsort(-np.abs(pairs.values))
+        images = [inverse(rows[place, :]) for place in order.tolist()]
+        units = [scaled(image, 1 / (norm(image) or 1.0)) for image in images]
+        basis = Basis(0, like, mass).extended(units)
+        return xp.take(basis.rows, xp.asarray(np.argsort(order), device=like.device), axis=0)
+
+    rows = pairs.vectors if transformation.operator.mask is None else purified(pairs.vectors)
+    rows, error, errors = refine(rows, measure, purified, 1.0)
+    failure = ""
+    if not pairs.is_complete:
+        failure = "raise maxiter, ncv or tol, or give a sigma near the eigenvalues"
+    elif not error <= 1:
+        failure = (
+            f"a true residual is {error:.2g} times what the tolerance allows. A matrix may be "
+            f"nearly singular, not quite Hermitian, or too widely scaled for {like.dtype}; give a "
+            "sigma near the eigenvalues, or raise tol"
+        )
+    rows = xp.take(rows, xp.asarray(pairs.wanted[errors <= 1], device=like.device), axis=0)
+    inner = pencil.A if mass is pencil.A.matvec else pencil.M
+    return values[errors <= 1], rows / math.sqrt(inner.scale), failure
+
+
+def _dense_eigenpairs(pencil: Pencil) -> Eigenpairs:
+    """Hand dense matrices to `eigh`, as SciPy does when `k` is not below their order."""
+    matrices = []
+    for part in (pencil.A, pencil.M):
+        if part.operator is None:
+            continue
+        if (matrix := part.operator.matrix) is None or matrix.format != "dense":
+            raise TypeError(
+                "k must be below the order of a sparse matrix or an operator; for every "
+                "eigenvalue, call xs.linalg.eigh on a dense array"
+            )
+        matrices.append(xp.astype(matrix, pencil.like.dtype) / part.scale)
+    warnings.warn("k >= N for an N * N matrix, so eigh is used", RuntimeWarning, stacklevel=4)
+    if len(matrices) == 1:
+        values, vectors = xp.linalg.eigh(matrices[0])
+    else:
+        undo = xp.linalg.inv(xp.linalg.cholesky(matrices[1], upper=True))
+        values, vectors = xp.linalg.eigh(xp.conj(undo.mT) @ matrices[0] @ undo)
         vectors = undo @ vectors
-    return (values, vectors) if with_vectors else values
+    on_host = xp.to_numpy(values).astype(np.float64)
+    return Eigenpairs(on_host, vectors.mT.copy(), np.arange(values.size), True)

@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, HostArray, check_choice, recorded
 
+from ..ops.vectors import combine
 from ._basis import Basis
 from ._operators import MatrixLike
 from ._scalars import norm, ratio, read_ahead
-from ._system import Callback, System, positive
+from ._system import Callback, Correction, Run, System, positive
 
 
 @recorded
@@ -75,47 +77,54 @@ def gmres(
     kind = None if callback is None else callback_type or "legacy"
     report: Callable[..., object] = callback or (lambda _: None)
     system = System(A, b, x0, M)
-    goal, limit = system.goal(rtol, atol), positive(maxiter, "maxiter", 10 * system.size)
+    limit = positive(maxiter, "maxiter", 10 * system.size)
     length = min(positive(restart, "restart", 20), system.size)
-    x, residual = system.start, system.first_residual
-    if system.is_solved(x, residual, goal, 0):
-        return system.answer(x), 0
 
-    # A cycle sees only the preconditioned residual. Its goal is adjusted as SciPy adjusts it.
-    inner_goal = norm(system.precondition(system.b)) * min(1.0, goal / system.b_norm)
-    basis, caution, steps = Basis(length + 1, x), 1.0, 0
-    for _ in range(limit):
-        count = min(length, limit - steps) if kind == "legacy" else length
-        first = basis.put(0, system.precondition(residual))
-        fit = _LeastSquares(math.sqrt(first.item().real), system.eps)
-        for place, numbers in read_ahead(_arnoldi(system, basis, count), steps):
-            fit.add(np.add(numbers[:place], numbers[place:-1]), math.sqrt(numbers[-1].real))
-            steps += 1
-            if kind in ("legacy", "pr_norm"):
-                report(fit.residual / system.b_norm)
-            if not fit.residual > inner_goal or fit.is_complete:
-                break
-        if not math.isfinite(fit.residual) or not (weights := fit.solution()).any():
-            break
-        x = basis.combinations(weights, x)
-        distance = norm(residual := system.residual(x))
-        if kind == "x":
-            report(system.answer(x))
-        if distance <= goal:
-            return system.answer(x), 0
-        if fit.is_complete or not math.isfinite(distance) or (kind == "legacy" and steps == limit):
-            break
-        was_met = fit.residual <= inner_goal
-        caution = max(system.eps, caution / 4) if was_met else min(1.0, caution * 1.5)
-        inner_goal = fit.residual * min(caution, ratio(goal, distance))
-    return system.answer(x), limit
+    def run(problem: Correction) -> Run:
+        x, residual, goal = xp.zeros_like(problem.b), problem.b, problem.tolerance
+        basis, steps, spent = Basis(length + 1, x), 0, 0
+        distance, inner_goal, safety = norm(residual), math.nan, 1.0
+        best_distance = best_preconditioned = math.inf
+        while spent < problem.max_steps:
+            preconditioned = math.sqrt(basis.put(0, system.precondition(residual)).item().real)
+            if not (distance < best_distance or preconditioned < best_preconditioned):
+                return Run(x, spent, 0)  # It has stagnated.
+            best_distance = min(best_distance, distance)
+            best_preconditioned = min(best_preconditioned, preconditioned)
+            if not spent:
+                inner_goal = preconditioned * goal / distance
+            fit = _LeastSquares(preconditioned, system.eps)
+            count = min(length, problem.max_steps - steps) if kind == "legacy" else length
+            for place, numbers in read_ahead(_arnoldi(system, basis, count), steps):
+                fit.add(np.add(numbers[:place], numbers[place:-1]), math.sqrt(numbers[-1].real))
+                steps += 1
+                if kind in ("legacy", "pr_norm"):
+                    report(fit.residual * system.M_scale * (problem.scale / system.b_norm))
+                if not fit.residual > inner_goal or fit.is_complete:
+                    break
+            spent = steps if kind == "legacy" else spent + 1
+            if not math.isfinite(fit.residual) or not (weights := fit.solution()).any():
+                return Run(x, spent, 0)
+            x = basis.combinations(weights, x)
+            distance = norm(residual := combine(problem.b, 1.0, system.matvec(x), -1.0))
+            if kind == "x":
+                report(problem.solution(x))
+            if not distance > goal or fit.is_complete:
+                return Run(x, spent, 0)
+            # A cycle sees only the preconditioned residual. Its goal is adjusted as SciPy's is.
+            was_met = fit.residual <= inner_goal
+            safety = max(system.eps, safety / 4) if was_met else min(1.0, safety * 1.5)
+            inner_goal = fit.residual * min(safety, ratio(goal, distance))
+        return Run(x, spent, limit)
+
+    return system.solve(run, rtol, atol, limit)
 
 
 def _arnoldi(system: System, basis: Basis, count: int) -> Iterator[tuple[int, list[Array]]]:
     for place in range(1, count + 1):
         yield (
             place,
-            basis.extend(place, system.precondition(system.times(basis.rows[place - 1, :]))),
+            basis.extend(place, system.precondition(system.matvec(basis.rows[place - 1, :]))),
         )
 
 

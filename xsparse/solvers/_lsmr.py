@@ -1,14 +1,10 @@
-"""LSMR (Fong and Saunders, 2011), with the paper's names for its scalars.
-
-The Golub-Kahan process runs ahead on the device. The host factorises its bidiagonal matrix, and the
-iterates follow from that.
-"""
+"""Least squares by LSMR: SciPy's arguments and stopping tests, applied to the true residual."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,30 +13,46 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
-from ..ops.vectors import combine, combine_and_square, normalize, row_dots
+from ..ops.vectors import combine
+from ..sparse import to_dense
+from ._lsmr_recurrence import Iterate, golub_kahan, lsmr_iterates
 from ._operators import (
     MatrixLike,
-    Product,
+    Operator,
     adjoint_product,
     as_operator,
     as_vector,
     dense_on,
     device_of,
+    divided,
     product,
     working_dtype,
 )
-from ._scalars import norm, ratio, read_ahead, rotation, scaled, unit_of
+from ._scalars import balancing_scale, norm, power_of_two, ratio, read_ahead, scaled
 from ._system import positive, tolerance
+from ._verification import TrueResidual, refine
 
-_OUT_OF_STEPS = 7
+_PAST_CONLIM, _PAST_PRECISION, _NOT_CONVERGED = 3, 6, 7
+# The stopping tests count norm(A) * norm(x) as at most this many times norm(b). Without a cap, the
+# long x of an ill-conditioned system excuses a residual as long as b.
+_MAX_AMPLIFICATION = 100
+_ROUNDING_MARGIN = 8  # The products that form a true residual round too.
 
 
-class _Iterate(NamedTuple):
-    x: Array
-    residual: float
-    normal_residual: float
-    matrix_norm: float
-    condition: float
+class _Settings(NamedTuple):
+    damp: float
+    atol: float
+    btol: float
+    conlim: float
+    maxiter: int
+    show: bool
+
+
+class _Verdict(NamedTuple):
+    """An iterate with its true figures, and each stopping test's figure over its bound."""
+
+    iterate: Iterate
+    ratios: dict[int, float]  # By the `istop` that the test gives.
 
 
 @recorded
@@ -67,7 +79,9 @@ def lsmr(
         The weight of the regularisation.
     atol, btol
         It stops when the residual `r` has ``norm(r) <= atol * norm(A) * norm(x) + btol * norm(b)``
-        or ``norm(A.conj().T @ r) <= atol * norm(A) * norm(r)``.
+        or ``norm(A.conj().T @ r) <= atol * norm(A) * norm(r)``. Unlike in SciPy, ``norm(A)``
+        counts as at most ``100 * norm(b) / norm(x)``, and for an array the second test must also
+        hold with its columns scaled alike.
     conlim
         It stops when its estimate of the condition number passes this. Zero turns that off.
     maxiter
@@ -83,12 +97,13 @@ def lsmr(
         ``(n,)``, on the operands' device.
     istop : int
         Why it stopped. 0: the first guess is a solution. 1 or 2: the first or second test above
-        held. 3: `conlim`. 4 to 6: the same three, at the dtype's precision. 7: `maxiter` or a NaN.
+        holds for the true residual. 3: `conlim`. 4 to 6: the same three, at the dtype's precision.
+        7: `maxiter`, a NaN, or a true residual that stays above the tolerance.
     itn : int
         The steps taken.
     normr, normar, norma, conda, normx : float
-        Estimates of the lengths of `r` and ``A.conj().T @ r``, of the norm and condition number of
-        `A`, and of the length of `x`.
+        The norms of `r` and ``A.conj().T @ r``, estimates of the norm and condition number of `A`,
+        and the norm of `x`.
 
     Raises
     ------
@@ -113,114 +128,120 @@ def lsmr(
     b = as_vector(xp.reshape(b, -1) if b.size in (1, *b.shape) else b, "b", matrix.shape[0], device)
     guess = None if x0 is None else as_vector(x0, "x0", matrix.shape[1], device)
     dtype = working_dtype(device, *(each.dtype for each in (matrix, b, guess) if each is not None))
-    atol, btol, conlim = tolerance(atol, "atol"), tolerance(btol, "btol"), float(conlim)
-    limit, eps = positive(maxiter, "maxiter", min(matrix.shape)), float(np.finfo(dtype).eps) / 2
-    times, adjoint = product(matrix, dtype), adjoint_product(matrix, dtype)
+    limit = positive(maxiter, "maxiter", min(matrix.shape))
+    atol, btol = tolerance(atol, "atol"), tolerance(btol, "btol")
+    settings = _Settings(abs(float(damp)), atol, btol, float(conlim), limit, show)
+    true = TrueResidual(matrix, xp.astype(b, dtype, copy=False))
+    start = xp.zeros(matrix.shape[1], dtype=dtype, device=device)
+    if guess is not None and (true.b_norm or damp):
+        start = xp.astype(guess, dtype)
 
-    unit = unit_of(b := xp.astype(b, dtype, copy=False))
-    b_norm = norm(u := scaled(b, 1 / unit))
-    x = xp.zeros(matrix.shape[1], dtype=dtype, device=device)
-    if guess is not None and b_norm:
-        x = scaled(xp.astype(guess, dtype, copy=False), 1 / unit)
-        u = combine(u, 1.0, times(x), -1.0)
-    process = read_ahead(itertools.islice(_golub_kahan(times, adjoint, u), limit + 1))
-    v, (beta, alpha) = next(process)
-    now = _Iterate(x, beta.real, alpha.real * beta.real, alpha.real, 1.0)
-    stop, taken, x_norm = _OUT_OF_STEPS if now.normal_residual else 0, 0, norm(x)
+    run = _Run(matrix, true, start, settings)
+    if not 0 < run.last.normal_residual < math.inf:
+        stop = _NOT_CONVERGED if run.last.normal_residual else 0
+        return start, stop, 0, *run.figures(run.last), norm(start)
     if show:
         print(f"{'step':>6} {'norm(r)':>10} {'norm(Ar)':>10} {'norm(A)':>10} {'cond(A)':>10}")
-    iterates = _iterates(process, x, v, alpha.real, beta.real, float(damp))
-    for latest, (square,) in read_ahead(iterates) if stop else ():
-        now, x_norm, taken = latest, math.sqrt(square.real), taken + 1
-        if show:
-            figures = now.residual * unit, now.normal_residual * unit, *now[3:]
-            print(f"{taken:6}", *(f"{figure:10.3e}" for figure in figures))
-        if not all(map(math.isfinite, (x_norm, now.residual, now.matrix_norm))):
-            break
-        reach = now.matrix_norm * x_norm
-        slope = ratio(now.normal_residual, now.matrix_norm * now.residual)
-        tests = [
-            now.residual <= btol * b_norm + atol * reach,
-            slope <= atol,
-            0 < conlim <= now.condition,
-            now.residual <= eps * (b_norm + reach),
-            slope <= eps,
-            now.condition >= 1 / eps,
-        ]
-        if any(tests):
-            stop = tests.index(True) + 1
-            break
-    lengths = now.residual * unit, now.normal_residual * unit
-    return scaled(now.x, unit), stop, taken, *lengths, now.matrix_norm, now.condition, x_norm * unit
+    _, error, verdict = refine(run.advance(), run.measure, run.improve, 1.0)
+    now, ratios = verdict
+    passed = [stop for stop, each in ratios.items() if each <= 1]
+    stop = passed[0] if error <= 1 else run.failure or _NOT_CONVERGED
+    return scaled(now.x, run.x_scale), stop, run.steps, *run.figures(now), now.x_norm * run.x_scale
 
 
-def _golub_kahan(times: Product, adjoint: Product, u: Array) -> Iterator[tuple[Array, list[Array]]]:
-    """Yield each right vector, with the lengths that the left one and it were divided by."""
-    u, beta = normalize(u, row_dots(u, u))
-    v, alpha = normalize(v := adjoint(u), row_dots(v, v))
-    while True:
-        yield v, [beta, alpha]
-        u, beta = normalize(*combine_and_square(times(v), 1.0, u, -alpha))
-        v, alpha = normalize(*combine_and_square(adjoint(u), 1.0, v, -beta))
+class _Run:
+    """The recurrence, which can be resumed, with `A` and the first residual scaled to near one."""
 
+    def __init__(self, A: Operator, true: TrueResidual, start: Array, settings: _Settings) -> None:
+        dtype, self.A, self.true, self.settings = start.dtype, A, true, settings
+        first, residual = true(start)
+        self.r_scale = power_of_two(first, residual.dtype)
+        u = xp.astype(scaled(residual, 1 / self.r_scale), dtype, copy=False)
+        rmatvec = adjoint_product(A, dtype)
+        self.A_scale = balancing_scale(max(norm(rmatvec(u)), settings.damp), dtype)
+        self.rmatvec, self.damp = divided(rmatvec, self.A_scale), settings.damp / self.A_scale
+        self.x_scale = self.r_scale * (true.scale / self.A_scale)
+        self.b_norm = (true.b_norm or first) / self.r_scale
+        self.eps = float(np.finfo(dtype).eps) / 2
 
-def _iterates(
-    process: Iterator[tuple[Array, list[complex]]],
-    x: Array,
-    h: Array,
-    alpha: float,
-    beta: float,
-    damp: float,
-) -> Iterator[tuple[_Iterate, list[Array]]]:
-    """Yield each iterate, with the square of its length. It ends when the process does."""
-    h_bar, alpha_bar, zeta_bar, zeta = h, alpha, alpha * beta, 0.0
-    rho, rho_bar, c_bar, s_bar = 1.0, 1.0, 1.0, 0.0
-    size, largest, least = 0.0, 0.0, math.inf
-    residual = _ResidualLength(beta)
-    for v, (left, right) in process:
-        size = math.hypot(size, alpha, left.real)
-        beta, alpha, last_rho, last_rho_bar = left.real, right.real, rho, rho_bar
-        c_hat, s_hat, alpha_hat = rotation(alpha_bar, damp)
-        c, s, rho = rotation(alpha_hat, beta)
-        theta, alpha_bar = s * alpha, c * alpha
-        theta_bar, pivot = s_bar * rho, c_bar * rho
-        c_bar, s_bar, rho_bar = rotation(pivot, theta)
-        if not rho_bar:
-            return
-        zeta, zeta_bar = c_bar * zeta_bar, -s_bar * zeta_bar
+        process = golub_kahan(divided(product(A, dtype), self.A_scale), self.rmatvec, u)
+        ahead = read_ahead(itertools.islice(process, settings.maxiter + 1))
+        v, (_, alpha) = next(ahead)
+        beta, self.start = (
+            first / self.r_scale,
+            scaled(start, ratio(1, self.x_scale)) if norm(start) else start,
+        )
+        self.iterates = read_ahead(lsmr_iterates(ahead, self.start, v, alpha.real, beta, self.damp))
+        self.last = Iterate(self.start, beta, alpha.real * beta, alpha.real, 1.0)
+        self.steps, self.failure, self.strictness = 0, 0, 1.0
 
-        h_bar = combine(h, 1.0, h_bar, -theta_bar / last_rho_bar * rho / last_rho)
-        x, square = combine_and_square(x, 1.0, h_bar, zeta / rho / rho_bar)
-        h = combine(v, 1.0, h, -theta / rho)
+    def advance(self) -> Iterate:
+        """Go on until the recurrence's estimates pass a test, or it fails."""
+        for now, (square,) in self.iterates:
+            if not all(map(math.isfinite, (square.real, now.residual, now.matrix_norm))):
+                break
+            self.last = now = now._replace(x_norm=math.sqrt(square.real))
+            self.steps += 1
+            if self.settings.show:
+                print(f"{self.steps:6}", *(f"{figure:10.3e}" for figure in self.figures(now)))
+            ratios = self._ratios(now, self.eps)
+            is_flat = now.normal_residual <= self.eps * now.matrix_norm * now.residual
+            if min(ratios[1], ratios[2]) * self.strictness <= 1 or ratios[4] <= 1 or is_flat:
+                return now
+            if (
+                is_past := 0 < self.settings.conlim <= now.condition
+            ) or now.condition * self.eps >= 1:
+                self.failure = _PAST_CONLIM if is_past else _PAST_PRECISION
+                return now
+        self.failure = _NOT_CONVERGED
+        return self.last
 
-        length = residual.advance((c_hat, s_hat), (c, s), theta_bar, rho_bar, zeta)
-        condition = ratio(max(largest, pivot), min(least, pivot))
-        largest, least = max(largest, rho_bar), min(least, rho_bar)
-        yield _Iterate(x, length, abs(zeta_bar), size, condition), [square]
+    def measure(self, now: Iterate) -> tuple[float, _Verdict]:
+        """Apply the tests to the true residual. One holds if the result is at most one."""
+        length, residual = self.true(scaled(now.x, self.x_scale))
+        change = combine(now.x, 1.0, self.start, -1.0)
+        image = self.rmatvec(xp.astype(scaled(residual, 1 / self.r_scale), now.x.dtype, copy=False))
+        gradient = combine(image, 1.0, change, -self.damp * self.damp)
+        length = math.hypot(length / self.r_scale, self.damp * norm(change))
+        now = now._replace(residual=length, normal_residual=norm(gradient))
+        ratios = self._ratios(now, eps := _ROUNDING_MARGIN * self.eps)
+        is_least_squares = ratios[1] > 1 >= min(ratios[2], ratios[5])
+        if is_least_squares and (columns := self._column_norms) is not None:
+            ratios = self._ratios(now, eps, norm(gradient / columns) / math.sqrt(columns.size))
+        if self.failure:  # Only a recurrence that has converged may plead the dtype's precision.
+            ratios = {1: ratios[1], 2: ratios[2]}
+        return min(ratios.values()) if math.isfinite(length) else math.nan, _Verdict(now, ratios)
 
+    def improve(self, _: Iterate, verdict: _Verdict) -> Iterate | None:
+        """Go on, with the estimates held to as much more as the truth fell short."""
+        self.strictness *= 2 * min(verdict.ratios.values())
+        return None if self.failure else self.advance()
 
-class _ResidualLength:
-    """The recurrence that gives the residual's length without forming the residual."""
+    def figures(self, now: Iterate) -> tuple[float, float, float, float]:
+        """Return SciPy's ``normr, normar, norma, conda``, in the user's units."""
+        scale = self.r_scale * self.true.scale
+        lengths = now.residual * scale, now.normal_residual * scale * self.A_scale
+        return *lengths, now.matrix_norm * self.A_scale, now.condition
 
-    def __init__(self, beta: float) -> None:
-        self.beta_ddot, self.beta_dot, self.rho_dot = beta, 0.0, 1.0
-        self.tau_tilde = self.theta_tilde = self.zeta = self.damped = 0.0
+    def _ratios(self, now: Iterate, eps: float, columnwise: float = 0.0) -> dict[int, float]:
+        """Test an iterate. `columnwise` is ``norm(A^H r) / norm(A)`` for columns of equal norm."""
+        atol, btol, b_norm = self.settings.atol, self.settings.btol, self.b_norm
+        size = min(now.matrix_norm, ratio(_MAX_AMPLIFICATION * b_norm, now.x_norm))
+        slope = max(ratio(now.normal_residual, size), columnwise)
+        rounding = min(eps * (b_norm + now.matrix_norm * now.x_norm), math.sqrt(eps) * b_norm)
+        tests = {
+            1: (now.residual, btol * b_norm + atol * size * now.x_norm),
+            2: (slope, atol * now.residual),
+            4: (now.residual, rounding),
+            5: (slope * ratio(size, now.matrix_norm), rounding),
+        }
+        return {stop: ratio(top, bound) if top else 0.0 for stop, (top, bound) in tests.items()}
 
-    def advance(
-        self,
-        damping: tuple[float, float],
-        turn: tuple[float, float],
-        theta_bar: float,
-        rho_bar: float,
-        zeta: float,
-    ) -> float:
-        """Take a step's two rotations and its entries of the second factor."""
-        self.damped = math.hypot(self.damped, damping[1] * self.beta_ddot)
-        beta_acute = damping[0] * self.beta_ddot
-        beta_hat, self.beta_ddot = turn[0] * beta_acute, -turn[1] * beta_acute
-        c, s, rho_tilde = rotation(self.rho_dot, theta_bar)
-        self.tau_tilde = ratio(self.zeta - self.theta_tilde * self.tau_tilde, rho_tilde)
-        self.theta_tilde, self.rho_dot, self.zeta = s * rho_bar, c * rho_bar, zeta
-        self.beta_dot = c * beta_hat - s * self.beta_dot
-        tau_dot = ratio(zeta - self.theta_tilde * self.tau_tilde, self.rho_dot)
-        return math.hypot(self.damped, self.beta_dot - tau_dot, self.beta_ddot)
+    @functools.cached_property
+    def _column_norms(self) -> Array | None:
+        """Without them a short column, such as a feature in other units, could be left unfitted."""
+        if self.A.matrix is None:
+            return None
+        sizes = xp.abs(xp.astype(self.A.matrix, self.start.dtype, copy=False))
+        sums = to_dense(xp.sum(sizes, axis=0))
+        return xp.where(sums == 0, 1.0, sums / self.A_scale + self.damp)

@@ -11,19 +11,23 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
 from ..ops.vectors import combine, combine_and_square, combine_three, normalize, row_dots
 from ._operators import MatrixLike, Product
-from ._scalars import norm, ratio, read_ahead, rotation
-from ._system import Callback, System, positive, tolerance
+from ._probes import check_hermitian
+from ._scalars import givens, norm, ratio, read_ahead, scaled
+from ._system import Callback, Correction, Run, System, positive
+
+_MIN_PROGRESS = 0.9  # A later iterate must shorten a least-squares residual by this factor.
 
 
 class _Iterate(NamedTuple):
     x: Array
-    residual: float
-    normal_residual: float  # The length of A @ r over that of r, one step earlier.
+    residual: float  # In the norm of M.
+    normal_residual: float  # norm(A @ r) / (norm(A) * norm(r)), one step earlier.
     matrix_norm: float
     condition: float
 
@@ -49,10 +53,8 @@ def minres(
     A, b, x0, M, callback
         As for `cg`.
     rtol
-        As in SciPy, it stops when the residual `r` has ``norm(r) <= rtol * norm(A) * norm(x)``, or
-        for a singular matrix ``norm(A @ r) <= rtol * norm(A) * norm(r)``. If `A` is ill-conditioned
-        that is far weaker than the test of `cg`. SciPy's estimate of ``norm(A)`` also counts the
-        length of `b`. Here that can pass no residual above ``sqrt(rtol)`` times the first.
+        Success means that the residual's norm is at most ``rtol * norm(b)``, as for `cg`. SciPy's
+        test, against ``rtol * norm(A) * norm(x)``, can pass a residual as long as `b`.
     shift
         A real number to subtract from the diagonal.
     maxiter
@@ -67,7 +69,8 @@ def minres(
     x : Array
         ``(n,)``, on the operands' device.
     info : int
-        0 if it converged. Otherwise `maxiter`, at once after a NaN or if rounding swamps `x`.
+        As for `cg`. So it is `maxiter` for a singular system that has no solution, where `x` is
+        the iterate that came nearest to a least-squares solution.
 
     Raises
     ------
@@ -85,110 +88,119 @@ def minres(
     >>> xs.to_numpy(x).round(3), info
     (array([1., 2.]), 0)
     """
-    system, shift = System(A, b, x0, M), float(shift)
-    rtol = max(tolerance(rtol, "rtol"), system.eps / 2)
+    system = System(A, b, x0, M, float(shift))
     limit = positive(maxiter, "maxiter", 5 * system.size)
 
-    def times(x: Array) -> Array:
-        return combine(system.times(x), 1.0, x, -shift) if shift else system.times(x)
+    def run(problem: Correction) -> Run:
+        if check:
+            for name, matvec in (("A", system.matvec), ("M", system.precondition)):
+                image = matvec(problem.b)
+                check_hermitian(matvec, problem.b, scaled(image, 1 / (norm(image) or 1.0)), name)
+        x = least_squares = xp.zeros_like(problem.b)
+        least_normal_residual, info, taken = math.inf, limit, 0
+        for now, residual in _steps(system, problem, is_preconditioned=M is not None):
+            if not math.isfinite(residual):
+                break
+            if now.normal_residual < least_normal_residual:
+                least_squares, least_normal_residual = x, now.normal_residual
+            x, taken = now.x, taken + 1
+            if show:
+                figures = residual * problem.scale, now.matrix_norm * system.A_scale, now.condition
+                print(f"{taken:6}", *(f"{figure:10.3e}" for figure in figures))
+            if callback is not None:
+                callback(problem.solution(x))
+            if residual <= problem.tolerance or now.condition * system.eps >= 1:
+                info = 0
+                break
+        # If there is no solution, the iterates pass a least-squares one and then blow up.
+        if least_normal_residual < system.eps**0.25:
+            last, earlier = (
+                norm(combine(problem.b, 1.0, system.matvec(each), -1.0))
+                for each in (x, least_squares)
+            )
+            x = x if last < max(_MIN_PROGRESS * earlier, problem.tolerance) else least_squares
+        return Run(x, taken, info)
 
-    def residual_of(x: Array) -> tuple[Array, float]:
-        r = combine(system.b, 1.0, times(x), -1.0)
-        return r, _length(row_dots(r, system.precondition(r)).item())
-
-    x = system.start
-    residual, first = residual_of(x)
-    if not first or not math.isfinite(first):
-        return system.answer(x), 0 if norm(residual) == 0 else limit
-    if check:
-        _check_hermitian(times, residual, "A", system.eps)
-        _check_hermitian(system.precondition, residual, "M", system.eps)
     if show:
         print(f"{'step':>6} {'norm(r)':>10} {'norm(A)':>10} {'cond(A)':>10}")
-    process = read_ahead(itertools.islice(_lanczos(times, system.precondition, residual), limit))
-    for step, (now, (square,)) in enumerate(
-        read_ahead(_iterates(process, x, first, system.eps)), 1
-    ):
-        if not math.isfinite(x_norm := math.sqrt(square.real)):
-            break
-        earlier, x, size = x, now.x, now.matrix_norm
-        if show:
-            print(f"{step:6} {now.residual * system.unit:10.3e} {size:10.3e} {now.condition:10.3e}")
-        if callback is not None:
-            callback(system.answer(x))
-        if now.normal_residual <= rtol * size:
-            # That speaks of the earlier iterate. If the matrix is singular, this one is noise.
-            before, after = residual_of(earlier)[1], residual_of(x)[1]
-            info = 0 if before <= 2 * first else limit
-            return system.answer(x if after < before / 2 else earlier), info
-        backward = size * x_norm if M is None else 0.0
-        # SciPy's estimate of norm(A) counts the length of b, and mixes the norms of M. We stop
-        # where it does, unless that alone would pass a long residual.
-        scipys = rtol * math.hypot(size, first * system.unit) * x_norm
-        allowed = max(rtol * backward, min(scipys, math.sqrt(rtol) * first))
-        if system.eps * backward >= first:
-            break
-        if now.residual <= allowed:
-            # The estimate is worthless if the matrix is not Hermitian after all.
-            bound = 2 * allowed + system.eps ** (1 / 3) * first
-            return system.answer(x), 0 if residual_of(x)[1] <= bound else limit
-        if now.condition >= 0.1 / system.eps:
-            break
-    return system.answer(x), limit
+    return system.solve(run, rtol, 0.0, limit)
 
 
-def _length(square: complex) -> float:
+def _steps(
+    system: System, problem: Correction, is_preconditioned: bool
+) -> Iterator[tuple[_Iterate, float]]:
+    """Yield each iterate, with the recurrence's estimate of its residual's 2-norm."""
+    lanczos = _lanczos(system.matvec, system.precondition, problem.b)
+    process = read_ahead(itertools.islice(lanczos, problem.max_steps))
+    if not (first := _m_norm(row_dots(problem.b, system.precondition(problem.b)).item())):
+        return
+    iterates = _iterates(process, problem.b, first, system.eps, is_preconditioned)
+    if is_preconditioned:
+        yield from ((now, math.sqrt(square.real)) for now, (square,) in read_ahead(iterates))
+    else:
+        yield from ((now, now.residual) for now, _ in iterates)
+
+
+def _m_norm(square: complex) -> float:
     if square.real < 0:
         raise ValueError("indefinite preconditioner: M must be positive definite")
     return math.sqrt(square.real)
 
 
-def _check_hermitian(times: Product, x: Array, name: str, eps: float) -> None:
-    image = times(x)
-    direct, turned = row_dots(image, image).item(), row_dots(x, times(image)).item()
-    if abs(direct - turned) > abs(direct) * eps ** (1 / 3):
-        raise ValueError(f"non-symmetric matrix: {name} must equal its conjugate transpose")
-
-
 def _lanczos(
-    times: Product, precondition: Product, residual: Array
-) -> Iterator[tuple[Array, list[Array]]]:
-    """Yield each Lanczos vector, with its diagonal entry and the square of the entry below."""
-    improved, before = precondition(residual), None
-    square, is_plain = row_dots(residual, improved), improved is residual
+    matvec: Product, precondition: Product, residual: Array
+) -> Iterator[tuple[tuple[Array, Array], list[Array]]]:
+    """Yield each Lanczos vector and what is left of its product, with alpha and beta squared."""
+    preconditioned, before = precondition(residual), None
+    square, is_plain = row_dots(residual, preconditioned), preconditioned is residual
     while True:
-        vector, beta = normalize(improved, square)
+        vector, beta = normalize(preconditioned, square)
         dual = vector if is_plain else normalize(residual, square)[0]
-        image = times(vector) if before is None else combine(times(vector), 1.0, before, -beta)
+        image = matvec(vector) if before is None else combine(matvec(vector), 1.0, before, -beta)
         alpha, before = row_dots(vector, image), dual
         if is_plain:
-            improved, square = combine_and_square(image, 1.0, dual, -alpha)
+            residual, square = combine_and_square(image, 1.0, dual, -alpha)
+            preconditioned = residual
         else:
-            improved = precondition(residual := combine(image, 1.0, dual, -alpha))
-            square = row_dots(residual, improved)
-        yield vector, [alpha, square]
+            preconditioned = precondition(residual := combine(image, 1.0, dual, -alpha))
+            square = row_dots(residual, preconditioned)
+        yield (vector, residual), [alpha, square]
 
 
 def _iterates(
-    process: Iterator[tuple[Array, list[complex]]], x: Array, residual: float, eps: float
+    process: Iterator[tuple[tuple[Array, Array], list[complex]]],
+    residual: Array,
+    phi: float,
+    eps: float,
+    updates_residual: bool,
 ) -> Iterator[tuple[_Iterate, list[Array]]]:
-    """Yield each iterate, with the square of its length. It ends when the process does."""
+    """Yield each iterate, and if asked its residual's squared 2-norm. `phi` is its norm in M."""
     cosine, sine, carried, far = -1.0, 0.0, 0.0, 0.0
-    size, beta, largest, least = 0.0, 0.0, 0.0, math.inf
-    direction = older = x  # Their first weights are zero.
-    for vector, (diagonal, square) in process:
-        alpha, above, beta = diagonal.real, beta, _length(square)
-        size = math.hypot(size, alpha, above, beta)
+    size = beta = 0.0
+    x = direction = older = xp.zeros_like(residual)
+    # The Gram matrix of the last two directions. They are columns of the inverse of the triangular
+    # factor, so their norms bound the condition number from below.
+    newest = cross = oldest = 0.0
+    for (vector, remainder), (diagonal, square) in process:
+        alpha, above, beta = diagonal.real, beta, _m_norm(square)
+        size = max(size, math.hypot(alpha, above, beta))
         near, pending = cosine * carried + sine * alpha, sine * carried - cosine * alpha
         farther, far, carried = far, sine * beta, -cosine * beta
-        normal_residual = math.hypot(pending, carried)
-        cosine, sine, pivot = rotation(pending, beta)
-        if pivot <= 10 * eps * size:  # The matrix is singular, and x is the best that there is.
-            yield _Iterate(x, residual, 0.0, size, math.inf), [row_dots(x, x)]
+        normal_residual = ratio(math.hypot(pending, carried), size)
+        cosine, sine, pivot = givens(pending, beta)
+        if pivot <= eps * size:  # The matrix is singular, and x is the best that there is.
+            squares = [row_dots(residual, residual)] if updates_residual else []
+            yield _Iterate(x, phi, 0.0, size, math.inf), squares
             return
-        earlier = older, -farther / pivot, direction, -near / pivot
-        direction, older = combine_three(vector, 1 / pivot, *earlier), direction
-        x, x_square = combine_and_square(x, 1.0, direction, cosine * residual)
-        residual *= sine
-        largest, least = max(largest, pivot), min(least, pivot)
-        yield _Iterate(x, residual, normal_residual, size, ratio(largest, least)), [x_square]
+        p, q = -near / pivot, -farther / pivot
+        direction, older = combine_three(vector, 1 / pivot, older, q, direction, p), direction
+        x, squares = combine(x, 1.0, direction, cosine * phi), []
+        if updates_residual:
+            residual, total = combine_and_square(
+                residual, sine**2, remainder, -phi * cosine / pivot
+            )
+            squares = [total]
+        phi *= sine
+        inherited = abs(p * p * newest + 2 * p * q * cross + q * q * oldest)
+        newest, cross, oldest = inherited + 1 / pivot / pivot, p * newest + q * cross, newest
+        yield _Iterate(x, phi, normal_residual, size, size * math.sqrt(newest)), squares

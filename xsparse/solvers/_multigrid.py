@@ -13,10 +13,12 @@ from array_api import Array
 from array_api.extend import DeviceLike, DType, HostArray, check_choice, recorded, resolve_device
 
 from ..ops.vectors import combine
+from ..random import default_rng
+from ._gmres import gmres
 from ._jacobi import scaling
 from ._operators import Operator, Product, matrix_product, working_dtype
 from ._scalars import scaled
-from ._smoothers import sweeps_of
+from ._smoothers import Sweep, sweeps_of
 
 if TYPE_CHECKING:
     from pyamg import MultilevelSolver
@@ -26,7 +28,9 @@ _Builder: TypeAlias = Callable[[DType], Product]
 _Steps: TypeAlias = list[tuple[_Builder, float]]
 
 _COARSER_CYCLES = {"V": ["V"], "W": ["W", "W"], "F": ["F", "V"]}
-_LARGEST_COARSE = 4096  # Its inverse is kept dense.
+_MAX_COARSE_SIZE = 4096  # Its inverse is kept dense.
+_MAX_ASYMMETRY = 1e-6  # It allows for a matrix that was assembled in float32.
+_TRIAL_CYCLES = 5  # Of GMRES, with 20 steps each.
 
 
 class _Level(NamedTuple):
@@ -44,7 +48,8 @@ def from_pyamg(
     """Make the preconditioner that applies one cycle of PyAMG's hierarchy, on a device.
 
     Jacobi, Richardson and Chebyshev smoothers give what PyAMG's own cycle does. Gauss-Seidel, its
-    default, and SOR are serial, so a Chebyshev polynomial of the Jacobi iteration stands in.
+    default, and SOR are serial, so a polynomial of the Jacobi iteration stands in. For a matrix
+    that is not Hermitian, a trial solve checks that the cycle still converges.
 
     Parameters
     ----------
@@ -65,7 +70,7 @@ def from_pyamg(
     TypeError
         If `hierarchy` is something else.
     ValueError
-        If it has another smoother, or its coarsest level has over 4,096 unknowns.
+        If it has another smoother, the trial fails, or its coarsest level has over 4,096 unknowns.
 
     Notes
     -----
@@ -87,7 +92,7 @@ def from_pyamg(
     target, finest = resolve_device(device), hierarchy.levels[0].A
     dtype = working_dtype(target, finest.dtype)
 
-    def sent(part: HostArray | csr_array | None) -> _Builder:
+    def on_device(part: HostArray | csr_array | None) -> _Builder:
         if part is None:
             return lambda _: lambda x: x
         part = part if isinstance(part, np.ndarray) else part.tocsr()
@@ -96,26 +101,53 @@ def from_pyamg(
             functools.partial(scaling if array.ndim == 1 else matrix_product, array)
         )
 
-    def steps(smoother: Callable[..., object], matrix: csr_array) -> _Steps:
-        sweeps = [(sent(each.scaling), each.weights) for each in sweeps_of(smoother, matrix)]
-        return [(scale, weight) for scale, weights in sweeps for weight in weights]
+    def steps(sweeps: list[Sweep]) -> _Steps:
+        scaled_by = [(on_device(each.scaling), each.weights) for each in sweeps]
+        return [(scale, weight) for scale, weights in scaled_by for weight in weights]
 
-    levels = []
+    levels, is_hermitian, has_stand_in = [], _is_hermitian(finest.tocsr()), False
     for level in hierarchy.levels[:-1]:
         matrix = level.A.tocsr()
-        smoothing = steps(level.presmoother, matrix), steps(level.postsmoother, matrix)
-        levels.append(_Level(sent(matrix), sent(level.R), sent(level.P), *smoothing))
-    coarsest = sent(_coarsest_inverse(hierarchy))
+        before = sweeps_of(level.presmoother, matrix, is_hermitian)
+        after = sweeps_of(level.postsmoother, matrix, is_hermitian)
+        has_stand_in |= any(each.is_stand_in for each in before + after)
+        transfers = on_device(level.R), on_device(level.P)
+        levels.append(_Level(on_device(matrix), *transfers, steps(before), steps(after)))
+    coarsest = on_device(_coarsest_inverse(hierarchy))
     apply = functools.partial(_cycle, levels, coarsest, cycle, None)
-    return Operator(finest.shape, dtype, target, lambda _: apply)
+    result = Operator(finest.shape, dtype, target, lambda _: apply)
+    if has_stand_in and not is_hermitian:
+        _check_convergence(Operator(finest.shape, dtype, target, levels[0].matrix), result)
+    return result
+
+
+def _is_hermitian(matrix: csr_array) -> bool:
+    """Tell whether it is, but for rows that hold only a diagonal entry, as a boundary's do."""
+    is_coupled = (matrix != 0).sum(axis=1).ravel() > 1
+    x, y = np.random.default_rng(0).standard_normal((2, matrix.shape[0])) * np.asarray(is_coupled)
+    images = matrix @ x, matrix @ y
+    size = np.abs(images).max() * np.sqrt(matrix.shape[0])
+    return bool(abs(np.vdot(y, images[0]) - np.vdot(images[1], x)) <= _MAX_ASYMMETRY * size)
+
+
+def _check_convergence(A: Operator, cycle: Operator) -> None:
+    """Refuse a cycle with which GMRES does not solve a random system that has a solution."""
+    b = A @ default_rng(0, device=A.device).standard_normal(A.shape[0])
+    rtol = float(np.finfo(A.dtype).eps) ** 0.5
+    if gmres(A, xp.astype(b, A.dtype), M=cycle, rtol=rtol, maxiter=_TRIAL_CYCLES)[1]:
+        raise ValueError(
+            "Gauss-Seidel and SOR are serial, and with the smoother that stands in for them GMRES "
+            "does not converge on this matrix, which is not symmetric. Use pyamg.air_solver, or "
+            "build the hierarchy with presmoother and postsmoother 'jacobi': both run as they are"
+        )
 
 
 def _coarsest_inverse(hierarchy: MultilevelSolver) -> HostArray:
     matrix = hierarchy.levels[-1].A
-    if (size := matrix.shape[0]) > _LARGEST_COARSE:
+    if (size := matrix.shape[0]) > _MAX_COARSE_SIZE:
         raise ValueError(
             f"the coarsest level has {size:,} unknowns, too many for a dense inverse; build the "
-            f"hierarchy with more levels, down to at most {_LARGEST_COARSE:,}"
+            f"hierarchy with more levels, down to at most {_MAX_COARSE_SIZE:,}"
         )
     units = np.eye(size, dtype=matrix.dtype)
     return np.stack([hierarchy.coarse_solver(matrix, unit) for unit in units], axis=1)
@@ -126,10 +158,10 @@ def _cycle(levels: list[_Level], coarsest: _Builder, kind: str, x: Array | None,
     if not levels:
         return coarsest(b.dtype)(b)
     level, *coarser = levels
-    times = level.matrix(b.dtype)
+    matvec = level.matrix(b.dtype)
 
     def residual(x: Array | None) -> Array:
-        return b if x is None else combine(b, 1.0, times(x), -1.0)
+        return b if x is None else combine(b, 1.0, matvec(x), -1.0)
 
     def plus(x: Array | None, change: Array, weight: float) -> Array:
         return scaled(change, weight) if x is None else combine(x, 1.0, change, weight)

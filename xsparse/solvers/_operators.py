@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import math
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import TypeAlias
 
 import numpy as np
@@ -17,15 +19,19 @@ from array_api.extend import ArrayLike, DType, recorded, reshaped
 from ..ops.bands import bands_times_vector, to_bands
 from ..ops.products import rows_times_dense
 from ..sparse import SparseArray, to_csr, to_dense
+from ._scalars import scaled
 
 Product: TypeAlias = Callable[[Array], Array]
 MatrixLike: TypeAlias = object  # An array of any library, or anything with a shape and a product.
 
-_MOST_DIAGONALS = 128  # A longer running sum would lose digits in float32.
+_MAX_DIAGONALS = 128  # A longer running sum would lose digits in float32.
 
 
 class Operator:
-    """A linear map on a device. `build` gives its product with vectors of a dtype."""
+    """A linear map on a device. `build` gives its product with vectors of a dtype.
+
+    `matrix` is the array behind it, if there is one and its absent entries are zero.
+    """
 
     def __init__(
         self,
@@ -34,8 +40,9 @@ class Operator:
         device: Device,
         build: Callable[[DType], Product],
         build_adjoint: Callable[[DType], Product] | None = None,
+        matrix: Array | None = None,
     ) -> None:
-        self.shape, self.dtype, self.device = shape, dtype, device
+        self.shape, self.dtype, self.device, self.matrix = shape, dtype, device, matrix
         self._product, self._adjoint = functools.cache(build), build_adjoint
 
     @recorded
@@ -45,8 +52,8 @@ class Operator:
         if x.ndim not in (1, 2) or x.shape[0] != self.shape[1] or 0 in x.shape[1:]:
             raise ValueError(f"an operator of shape {self.shape} cannot take shape {x.shape}")
         x = xp.astype(x, working_dtype(self.device, self.dtype, x.dtype), copy=False)
-        times = self._product(x.dtype)
-        return times(x) if x.ndim == 1 else xp.stack([times(each) for each in x.mT], axis=1)
+        matvec = self._product(x.dtype)
+        return matvec(x) if x.ndim == 1 else xp.stack([matvec(each) for each in x.mT], axis=1)
 
     __matmul__ = matvec
 
@@ -64,6 +71,17 @@ def adjoint_product(operator: Operator, dtype: DType) -> Product:
     if operator._adjoint is None:
         raise TypeError("this solver needs the adjoint of A as well: give A a method rmatvec")
     return operator._adjoint(dtype)
+
+
+def divided(matvec: Product, scale: float) -> Product:
+    """Return the product with the operator over `scale`, a power of two.
+
+    Half of it is applied on each side, so that the operator's own numbers stay in range.
+    """
+    if scale == 1:
+        return matvec
+    before = 2.0 ** (math.frexp(scale)[1] // 2)
+    return lambda x: scaled(matvec(scaled(x, 1 / before)), before / scale)
 
 
 def device_of(*operands: object) -> Device:
@@ -134,20 +152,35 @@ def as_operator(
         return matrix_product(xp.conj(matrix.mT) if matrix.dtype.kind == "c" else matrix.mT, dtype)
 
     build = functools.partial(matrix_product, matrix)
-    return Operator(shape, matrix.dtype, device, build, build_adjoint)
+    is_filled = isinstance(matrix, SparseArray) and matrix.fill_value != 0
+    return Operator(
+        shape, matrix.dtype, device, build, build_adjoint, None if is_filled else matrix
+    )
+
+
+def as_inverse(value: MatrixLike, name: str, size: int, device: Device, hint: DType) -> Operator:
+    """Take what solves a system of order `size`: a matrix, a factorisation or a function."""
+    if callable(solve := getattr(value, "solve", None)) and hasattr(value, "shape"):
+        value = SimpleNamespace(
+            shape=value.shape, dtype=getattr(value, "dtype", None), matvec=solve
+        )
+    elif callable(value) and not hasattr(value, "shape"):
+        value = SimpleNamespace(shape=(size, size), matvec=value)
+    operator = as_operator(value, name, device, hint)
+    square_size(operator, name, size)
+    return operator
 
 
 def matrix_product(matrix: Array, dtype: DType) -> Product:
-    """Convert a matrix once, to what multiplies vectors of `dtype` fastest."""
+    """Convert a matrix once, to the format with the fastest SpMV for vectors of `dtype`."""
     matrix = xp.astype(matrix, dtype, copy=False)
     if not isinstance(matrix, SparseArray) or matrix.fill_value != 0:
         return matrix.__matmul__
-    # `@` would wait for the device each time, to learn whether absent entries meet a NaN.
     csr, (height, width) = to_csr(matrix), matrix.shape
     rows, values = Segments(csr.indptr, csr.indices), csr.values
     # A stencil goes by diagonals, if the backend has loops for that and most of each is stored.
-    most = min(3 * values.size // max(2 * height, 1), _MOST_DIAGONALS)
-    if most and (found := to_bands.overridden(rows, values, width, most)) and found[0].size:
+    limit = min(3 * values.size // max(2 * height, 1), _MAX_DIAGONALS)
+    if limit and (found := to_bands.overridden(rows, values, width, limit)) and found[0].size:
         return functools.partial(bands_times_vector, found[1], found[0])
     return lambda x: reshaped(rows_times_dense(rows, values, reshaped(x, width, 1)), height)
 

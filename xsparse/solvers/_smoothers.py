@@ -1,7 +1,8 @@
 """PyAMG's smoothers, each as a few steps ``x += weight * scaling @ (b - A @ x)``.
 
-Jacobi's and the polynomial ones are that exactly. A Gauss-Seidel sweep is serial, so Chebyshev's
-polynomial of the Jacobi iteration stands in for it (Adams and others, 2003).
+Jacobi's and the polynomial ones are that exactly. A Gauss-Seidel sweep is serial, so another stands
+in: for a Hermitian matrix, Chebyshev's polynomial of the Jacobi iteration (Adams and others, 2003).
+That polynomial is large off the real axis, so any other matrix gets damped Jacobi steps.
 """
 
 from __future__ import annotations
@@ -21,8 +22,10 @@ if TYPE_CHECKING:
 
 _SERIAL = ("gauss_seidel", "block_gauss_seidel", "sor")
 _DEGREES = {"forward": 2, "backward": 2, "symmetric": 3}
-_DAMPED_SHARE = 1 / 8  # The polynomial is small from this share of the largest eigenvalue up.
-_POWER_STEPS, _MARGIN = 15, 1.1
+_LOWER_BOUND = 1 / 8  # The polynomial is small from this fraction of the largest eigenvalue up.
+_POWER_STEPS = 15
+_RADIUS_MARGIN = 1.1  # The power method approaches the spectral radius from below.
+_MAX_JACOBI_WEIGHT = 0.8
 
 
 class Sweep(NamedTuple):
@@ -30,9 +33,12 @@ class Sweep(NamedTuple):
 
     scaling: HostArray | csr_array | None
     weights: list[float]
+    is_stand_in: bool = False
 
 
-def sweeps_of(smoother: Callable[..., object], matrix: csr_array) -> list[Sweep]:
+def sweeps_of(
+    smoother: Callable[..., object], matrix: csr_array, is_hermitian: bool
+) -> list[Sweep]:
     """Read what one of PyAMG's smoothers does to a level with this matrix."""
     if isinstance(smoother, functools.partial):
         name, settings = smoother.func.__name__, smoother.keywords
@@ -60,8 +66,12 @@ def sweeps_of(smoother: Callable[..., object], matrix: csr_array) -> list[Sweep]
             sweeps.append(Sweep(scaling * is_own, weights))
         return sweeps * repeats
     if name in _SERIAL:
-        weights = _chebyshev_weights(_spectral_radius(matrix, scaling), _DEGREES[settings["sweep"]])
-        return [Sweep(scaling, weights * repeats)]
+        radius, degree = _spectral_radius(matrix, scaling), _DEGREES[settings["sweep"]]
+        if is_hermitian:
+            weights = _chebyshev_weights(radius, degree)
+        else:
+            weights = [min(4 / 3 / radius, _MAX_JACOBI_WEIGHT)] * (degree + 1)
+        return [Sweep(scaling, weights * repeats, is_stand_in=True)]
     raise ValueError(
         f"the smoother {name} cannot run on a device; build the hierarchy with presmoother and "
         "postsmoother 'jacobi', 'chebyshev' or 'gauss_seidel'"
@@ -84,10 +94,10 @@ def _spectral_radius(matrix: csr_array, scaling: HostArray | csr_array) -> float
         image = matrix @ (x / radius)
         x = scaling * image if scaling.ndim == 1 else scaling @ image
         radius = math.sqrt(np.sum(np.abs(x) ** 2)) or 1.0
-    return _MARGIN * radius
+    return _RADIUS_MARGIN * radius
 
 
 def _chebyshev_weights(radius: float, degree: int) -> list[float]:
     nodes = np.polynomial.chebyshev.chebpts1(degree)
-    roots = radius * (1 + _DAMPED_SHARE + (1 - _DAMPED_SHARE) * nodes) / 2
+    roots = radius * (1 + _LOWER_BOUND + (1 - _LOWER_BOUND) * nodes) / 2
     return [1 / float(each) for each in roots]

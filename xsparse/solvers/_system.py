@@ -1,4 +1,4 @@
-"""A square linear system: its arguments, checked, and the verdict on a solution."""
+"""A square linear system for a Krylov method: its arguments, its scaling and its restarts."""
 
 from __future__ import annotations
 
@@ -17,24 +17,53 @@ from ..ops.vectors import combine
 from ._operators import (
     MatrixLike,
     Product,
+    as_inverse,
     as_operator,
     as_vector,
     dense_on,
     device_of,
+    divided,
     product,
     square_size,
     working_dtype,
 )
-from ._scalars import norm, scaled, unit_of
+from ._scalars import balancing_scale, coefficient, norm, power_of_two, scaled
+from ._verification import TrueResidual, refine
 
 Callback: TypeAlias = Callable[[Array], object]
 
+# After a near miss the next run aims this much lower, to leave room for the rounding of x.
+_RESTART_MARGIN = 4
+
+
+class Correction(NamedTuple):
+    """One run's problem: ``system.matvec(x) == b`` from zero, where `b` has a norm near one."""
+
+    b: Array
+    tolerance: float  # On the residual's norm.
+    max_steps: int
+    scale: float  # A residual times this is in the user's units.
+    solution: Callable[[Array], Array]  # The user's x for an iterate.
+
+
+class Run(NamedTuple):
+    """How a run ended. `info` is the solver's signal of failure, or zero if another may follow."""
+
+    x: Array
+    steps: int
+    info: int
+
 
 class System:
-    """``A x = b`` with `b` and `x` divided by `unit`, so that their squares stay in range."""
+    """``(A - shift * I) @ x == b``, with `A` and `M` scaled so that squares stay in range."""
 
     def __init__(
-        self, A: MatrixLike, b: ArrayLike, x0: ArrayLike | str | None, M: MatrixLike | None
+        self,
+        A: MatrixLike,
+        b: ArrayLike,
+        x0: ArrayLike | str | None,
+        M: MatrixLike | None,
+        shift: float = 0.0,
     ) -> None:
         device = device_of(A, b, x0, M)
         b = dense_on(device, b)
@@ -42,9 +71,7 @@ class System:
         self.size = square_size(matrix, "A")
         b = as_vector(b, "b", self.size, device)
         dtype = working_dtype(device, matrix.dtype, b.dtype)
-        inverse = None if M is None else as_operator(M, "M", device, dtype)
-        if inverse is not None:
-            square_size(inverse, "M", self.size)
+        inverse = None if M is None else as_inverse(M, "M", self.size, device, dtype)
         if isinstance(x0, str) and x0 != "Mb":
             raise ValueError(f"x0 must be a vector, None or 'Mb', got {x0!r}")
         guess = (
@@ -54,70 +81,63 @@ class System:
             dtype = working_dtype(device, dtype, xp.complex64)
 
         self.eps = float(np.finfo(dtype).eps)
-        self.times = product(matrix, dtype)
-        self.precondition: Product = (lambda x: x) if inverse is None else product(inverse, dtype)
-        b = xp.astype(b, dtype, copy=False)
-        self.unit = unit_of(b)
-        self.b = scaled(b, 1 / self.unit)
-        self.b_norm = norm(self.b)
-        if x0 is None or not self.b_norm:
-            self.start, self.first_residual = xp.zeros_like(b), self.b
-            return
-        if guess is None:
-            self.start = self.precondition(self.b)
-        else:
-            self.start = scaled(xp.astype(guess, dtype, copy=False), 1 / self.unit)
-        self.first_residual = self.residual(self.start)
+        self._true = TrueResidual(matrix, b := xp.astype(b, dtype, copy=False), shift)
+        self.b_norm = self._true.b_norm * self._true.scale
+        unshifted = product(matrix, dtype)
+        matvec = (lambda x: combine(unshifted(x), 1.0, x, -shift)) if shift else unshifted
+        precondition: Product = (lambda x: x) if inverse is None else product(inverse, dtype)
+        self.A_scale = self.M_scale = 1.0
+        self._start = self._zero = xp.zeros_like(b)
+        if 0 < self.b_norm < math.inf:
+            probe = xp.astype(self._true.b, dtype, copy=False)
+            self.A_scale = balancing_scale(norm(matvec(probe)), dtype)
+            if inverse is not None:
+                self.M_scale = balancing_scale(norm(precondition(probe)), dtype)
+            if x0 is not None:
+                self._start = xp.astype(precondition(b) if guess is None else guess, dtype)
+        self.matvec = divided(matvec, self.A_scale)
+        self.precondition = divided(precondition, self.M_scale)
 
-    def residual(self, x: Array) -> Array:
-        """Return ``b - A x``."""
-        return combine(self.b, 1.0, self.times(x), -1.0)
+    def solve(
+        self, run: Callable[[Correction], Run], rtol: float, atol: float, maxiter: int
+    ) -> tuple[Array, int]:
+        """Restart `run` from the true residual until that meets the tolerance. Return x and info.
 
-    def answer(self, x: Array) -> Array:
-        """Return an iterate in the user's scale."""
-        return scaled(x, self.unit)
+        Each run solves for a correction, so its steps are not lost in the rounding of `x`.
+        """
+        true, dtype = self._true, self._zero.dtype
+        goal = max(tolerance(rtol, "rtol") * true.b_norm, tolerance(atol, "atol") / true.scale)
+        last = Run(self._start, 0, 0)
 
-    def goal(self, rtol: float, atol: float) -> float:
-        """Return the length of residual that is short enough."""
-        rtol, atol = tolerance(rtol, "rtol"), tolerance(atol, "atol")
-        return max(rtol * self.b_norm, atol / self.unit)
+        def measure(x: Array) -> tuple[float, tuple[float, Array]]:
+            is_known = x is self._zero and goal < true.b_norm
+            length, residual = (true.b_norm, true.b) if is_known else true(x)
+            return length, (length, residual)
 
-    def is_solved(self, x: Array, residual: Array, goal: float, steps: int) -> bool:
-        """Tell whether a true residual meets the goal, or misses it only by the rounding of `x`."""
-        length = norm(residual)
-        if not math.isfinite(length) or length <= goal:
-            return math.isfinite(length)
-        # A vast x, from a singular matrix, would excuse any residual.
-        if not steps or length > self.eps**0.2 * self.b_norm:
-            return False
-        matrix_norm = norm(self.times(scaled(residual, 1 / length)))
-        return length <= goal + 4 * math.sqrt(steps) * self.eps * matrix_norm * norm(x)
+        def improve(x: Array, measured: tuple[float, Array]) -> Array | None:
+            nonlocal last
+            if last.info or last.steps >= maxiter:
+                return None
+            length, residual = measured
+            scale = power_of_two(length, residual.dtype)
+            b = xp.astype(scaled(residual, 1 / scale), dtype, copy=False)
+            target = max(goal / _RESTART_MARGIN if last.steps else goal, self.eps * length)
+            x_scale = coefficient(scale * (true.scale / self.A_scale), dtype)
 
+            def solution(correction: Array) -> Array:
+                return combine(x, 1.0, correction, x_scale)
 
-class Run(NamedTuple):
-    """How a recurrence ended. The signal is zero if its own residual met the goal."""
+            steps_left = maxiter - last.steps
+            ended = run(Correction(b, target / scale, steps_left, scale * true.scale, solution))
+            last = Run(solution(ended.x), last.steps + ended.steps, ended.info)
+            return last.x
 
-    x: Array
-    steps: int
-    signal: int
-
-
-def solve_checked(
-    system: System, goal: float, maxiter: int, recur: Callable[[Array, Array, int], Run]
-) -> tuple[Array, int]:
-    """Do ``recur(x, residual, steps_left)`` until the true residual bears out its success.
-
-    A recurrence's residual can drift far from the true one. It then starts again from that.
-    """
-    x, residual, steps = system.start, system.first_residual, 0
-    while not system.is_solved(x, residual, goal, steps):
-        if steps == maxiter:
-            return system.answer(x), maxiter
-        x, taken, signal = recur(x, residual, maxiter - steps)
-        if signal:
-            return system.answer(x), signal
-        residual, steps = system.residual(x), steps + taken
-    return system.answer(x), 0
+        # Rounding can leave a run with a good x and a long residual, which the next one mends.
+        x, error, _ = refine(self._start, measure, improve, goal, patience=2)
+        if error <= goal:
+            return x, 0
+        # As in SciPy, a run that was cut short gives its last iterate, to go on from.
+        return (last.x, last.info) if last.info else (x, maxiter)
 
 
 def tolerance(value: float, name: str) -> float:
