@@ -16,4 +16,5 @@ from ._returning import receipt
 from ._router import all_dense, check_same_device, common_device, delegate, handles
 from ._selection import infer_device, integers, select_leading
 from ._shapes import Shape, as_integer, as_integers, as_shape, check_choice, check_fits
+from ._transfer import copied
 from ._typing import ArrayLike, HostArray

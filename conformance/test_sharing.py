@@ -173,6 +173,14 @@ def test_every_layer(name, device):
         assert_independent(lambda: [x for x in drawn()[1] if isinstance(x, xs.Array)], call)
 
 
+@pytest.mark.extra
+@pytest.mark.parametrize("name", differentiable.CASES)
+def test_every_gradient(name, device):
+    function, arguments, options = differentiable.CASES[name](differentiable.Inputs())
+    result, pullback = xs.nn.vjp(function, *arguments, **options)
+    assert_independent(lambda: [result.copy()], pullback)
+
+
 @pytest.mark.parametrize("columns", [[0, 1, 2], [2, 0, 0]])
 @pytest.mark.parametrize(
     "construct",

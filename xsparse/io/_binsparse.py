@@ -74,7 +74,7 @@ def from_array(x: Array) -> tuple[dict[str, object], dict[str, Values]]:
     """Return the descriptor and the arrays: a predefined format if one fits, else a custom one."""
     if x.dtype == np.float16 or (isinstance(x, CooArray) and x.sparse_dim == 0):
         raise ValueError("Binsparse has neither float16 nor COO without sparse axes; write .npz")
-    arrays = {"values": xp.to_numpy(x.values if isinstance(x, SparseArray) else x).ravel()}
+    arrays = {"values": xp.to_numpy(x._values if isinstance(x, SparseArray) else x).ravel()}
     levels: _Levels = (("dense", x.ndim),)
     if isinstance(x, CooArray):
         levels = (("sparse", x.sparse_dim), ("dense", x.ndim - x.sparse_dim))
@@ -173,7 +173,7 @@ def _rearranged(x: CooArray, order: list[int], structure: object) -> CooArray:
     """Put the stored axes in the array's order, and add the entries that a structure implies."""
     axes = np.argsort(order)
     shape = tuple(x.shape[axis] for axis in axes)
-    indices, values = xp.to_numpy(x.indices)[axes], xp.to_numpy(x.values)
+    indices, values = xp.to_numpy(x.indices)[axes], xp.to_numpy(x._values)
     if structure is not None:
         symmetry = str(structure).removesuffix("_lower").removesuffix("_upper").replace("_", "-")
         if symmetry not in SYMMETRIES or shape != (shape[0], shape[0]):

@@ -48,7 +48,7 @@ def plain_entries(x: Array, name: str) -> tuple[Indices, Values]:
             f"every axis sparse with xs.to_coo(x, {x.ndim})"
         )
     entries = to_coo(x)
-    return xp.to_numpy(entries.indices) + 1, xp.to_numpy(entries.values)
+    return xp.to_numpy(entries.indices) + 1, xp.to_numpy(entries._values)
 
 
 def inside(shape: tuple[int, ...], line: int, least: int = 1) -> RowCheck:

@@ -81,7 +81,7 @@ def write(stream: BinaryIO, x: Array) -> None:
     members: dict[str, ArrayLike] = {"xsparse_version": np.int64(VERSION)}
     layout = f"xsparse-{x.format}"
     if isinstance(x, SparseArray):
-        members |= {"data": xp.to_numpy(x.values), "fill_value": x.fill_value}
+        members |= {"data": xp.to_numpy(x._values), "fill_value": x.fill_value}
         is_matrix = x.ndim == 2 and (not isinstance(x, CooArray) or x.sparse_dim == 2)
         if is_matrix and x.fill_value == 0 and x.dtype != np.float16:
             layout, members["_is_array"] = x.format, True

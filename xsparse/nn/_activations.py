@@ -71,7 +71,7 @@ def leaky_relu(x: CooArray, negative_slope: float = 0.01) -> CooArray:
     >>> xs.to_numpy(xs.nn.leaky_relu(x, 0.5).values).T
     array([[-1.,  3.]])
     """
-    rows, slope = widened(check_input(x).values), not_negative("negative_slope", negative_slope)
+    rows, slope = widened(check_input(x)._values), not_negative("negative_slope", negative_slope)
     return on_sites(x._pattern, activate(rows, rows, slope), x.dtype)
 
 
@@ -80,4 +80,4 @@ def _activation_gradient(
     upstream: Array, result: CooArray, x: CooArray, negative_slope: float = 0
 ) -> list[Array]:
     rows = widened(stored_like(upstream, result))
-    return [gradient_for(x, activate(rows, widened(x.values), float(negative_slope)))]
+    return [gradient_for(x, activate(rows, widened(x._values), float(negative_slope)))]

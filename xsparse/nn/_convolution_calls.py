@@ -37,13 +37,13 @@ class Call(NamedTuple):
         """Return the result."""
         x, weight, bias, slope, mapping = self
         dtype = xp.result_type(*(part.dtype for part in (x, weight, bias) if part is not None))
-        rows = convolve(as_float(x.values, dtype), self._by_tap(), False, bias, slope, mapping)
+        rows = convolve(as_float(x._values, dtype), self._by_tap(), False, bias, slope, mapping)
         return on_sites(mapping.outputs.pattern, rows, dtype)
 
     def backward(self, upstream: Array, result: CooArray) -> list[Array | None]:
         """Return the gradients of the input, the weight and the bias."""
         x, weight, bias, slope, mapping = self
-        operands = stored_like(upstream, result), x.values, self._by_tap(), False, result.values
+        operands = stored_like(upstream, result), x._values, self._by_tap(), False, result._values
         wanted = True, True, bias is not None
         for_x, by_tap, for_bias = convolution_gradients(*operands, slope, mapping, wanted)
         assert by_tap is not None

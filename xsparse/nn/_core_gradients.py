@@ -22,13 +22,13 @@ from ._vjp import gradient_for, gradient_of, stored_like
 
 def _traced(upstream: Array, x: Array, select: Callable[[Array], Array]) -> Array:
     """Select the stored values' numbers, to see where each went, and sum what comes back."""
-    stored = x.values if isinstance(x, SparseArray) else x
+    stored = x._values if isinstance(x, SparseArray) else x
     numbers = reshaped(count_up(stored.size, x) + 1, *stored.shape)
     if isinstance(x, SparseArray):
         numbers = assemble(x._pattern, numbers, numbers.dtype.type(0))
     chosen = select(numbers)
     rows = widened(stored_like(upstream, chosen))
-    places = reshaped(chosen.values if isinstance(chosen, SparseArray) else chosen, rows.size)
+    places = reshaped(chosen._values if isinstance(chosen, SparseArray) else chosen, rows.size)
     sums = scatter_reduce(reshaped(rows, rows.size, 1), places, stored.size + 1, "sum")
     return gradient_for(x, reshaped(sums[1:, :], *stored.shape))
 

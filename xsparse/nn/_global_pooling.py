@@ -117,11 +117,11 @@ def unpool_segments(upstream: Array, rows: Array, offsets: Array, how: Pooling) 
 
 
 def _pool_items(x: CooArray, how: str) -> Array:
-    return as_float(pool_items(widened(x.values), how, Sites(x._pattern)), x.dtype)
+    return as_float(pool_items(widened(x._values), how, Sites(x._pattern)), x.dtype)
 
 
 def _global_gradient(how: str, upstream: Array, result: Array, x: CooArray) -> list[Array]:
-    passed, rows = widened(to_dense(upstream)), widened(x.values)
+    passed, rows = widened(to_dense(upstream)), widened(x._values)
     return [gradient_for(x, item_gradient(passed, rows, how, Sites(x._pattern)))]
 
 

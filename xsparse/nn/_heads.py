@@ -55,7 +55,7 @@ def birds_eye_view(x: CooArray) -> Array:
     """
     items, depth, height, width, channels = check_sites(x, 3).shape
     cells = items * height * width
-    columns = scatter(x.values, _column_keys(x), cells * depth, x.fill_value)
+    columns = scatter(x._values, _column_keys(x), cells * depth, x.fill_value)
     turned = xp.permute_dims(reshaped(columns, cells, depth, channels), (0, 2, 1))
     return reshaped(turned, items, height, width, channels * depth)
 
@@ -106,7 +106,7 @@ def devoxelize(x: CooArray, sites: Array) -> Array:
                 f"site {site} is out of range for x, which has {x.nnz}; x must be on the sites "
                 "that voxelize made"
             )
-    return take_rows(x.values, sites, x.fill_value)
+    return take_rows(x._values, sites, x.fill_value)
 
 
 def _column_keys(x: CooArray) -> Array:

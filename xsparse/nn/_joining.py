@@ -109,7 +109,7 @@ def _aligned(grids: Sequence[CooArray]) -> tuple[CooPattern, list[Array]]:
             "resolution first"
         )
     if all(same_sites(patterns[0], sites) for sites in patterns):
-        return patterns[0], [x.values for x in grids]
+        return patterns[0], [x._values for x in grids]
     keys = functools.reduce(unite, (sites.keys() for sites in patterns))
     whole = (sites for sites in patterns if sites.nnz == keys.size)
     union = next(whole, CooPattern(keys, patterns[0].grid))

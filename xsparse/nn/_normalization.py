@@ -48,7 +48,7 @@ def batch_statistics(x: CooArray) -> tuple[Array, Array]:
     >>> [xs.to_numpy(part) for part in xs.nn.batch_statistics(x)]
     [array([3.]), array([4.])]
     """
-    return moments(widened(check_input(x).values))
+    return moments(widened(check_input(x)._values))
 
 
 @recorded
@@ -102,7 +102,7 @@ def batch_norm(
     >>> xs.to_numpy(xs.nn.batch_norm(x, eps=0).values).T
     array([[-1.,  1.]])
     """
-    rows = widened(check_input(x).values)
+    rows = widened(check_input(x)._values)
     norm = Norm.of(rows, weight, bias, mean, variance, eps)
     return _floats.on_sites(
         x._pattern, norm.apply(rows, _floats.slope_of(activation, negative_slope)), x.dtype
@@ -237,9 +237,9 @@ def _channels(name: str, obj: object, like: Array, default: int) -> Array:
 
 @gradient_of(batch_norm)
 def _gradient(upstream: Array, result: CooArray, x: CooArray, **given: Any) -> list[Array | None]:
-    rows, passed = widened(x.values), widened(stored_like(upstream, result))
+    rows, passed = widened(x._values), widened(stored_like(upstream, result))
     slope = _floats.slope_of(given.pop("activation"), given.pop("negative_slope"))
     if slope != LINEAR:
-        passed = activate(passed, widened(result.values), slope)
+        passed = activate(passed, widened(result._values), slope)
     arguments = x, *(per_channel(name, given[name], x) for name in ("weight", "bias"))
     return gradients_for(arguments, Norm.of(rows, **given).gradients(passed, rows))

@@ -180,13 +180,13 @@ def _windows(
 
 def _pool_grid(x: CooArray, how: str, *window: Any) -> CooArray:
     mapping = _windows(x, *window)
-    return on_sites(mapping.outputs.pattern, pool(widened(x.values), how, mapping), x.dtype)
+    return on_sites(mapping.outputs.pattern, pool(widened(x._values), how, mapping), x.dtype)
 
 
 def _gradient(
     how: str, upstream: Array, result: CooArray, x: CooArray, **window: PerAxis
 ) -> list[Array]:
-    passed, rows = widened(stored_like(upstream, result)), widened(x.values)
+    passed, rows = widened(stored_like(upstream, result)), widened(x._values)
     return [gradient_for(x, pool_gradient(passed, rows, how, _windows(x, **window)))]
 
 

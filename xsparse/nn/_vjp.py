@@ -124,7 +124,7 @@ def stored_like(source: Array, like: Array) -> Array:
     """Return what `source`, which broadcasts to the shape of `like`, holds at its stored values."""
     if not isinstance(like, SparseArray):
         return xp.broadcast_to(to_dense(source), like.shape)
-    return xp.broadcast_to(blocks_at(source, like._pattern, like.ndim), like.values.shape)
+    return xp.broadcast_to(blocks_at(source, like._pattern, like.ndim), like._values.shape)
 
 
 def gradient_for(x: Array, values: Array) -> Array:

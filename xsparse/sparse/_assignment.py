@@ -76,7 +76,8 @@ def _overwrite(x: SparseArray, result: Array, y: object) -> None:
 def _replace_element(x: SparseArray, key: Key, value: Array | complex) -> bool:
     """Do ``x[i, j] = number`` if that leaves the pattern as it is, and tell whether it did."""
     at, grid = [item for item in key if type(item) is int], x._pattern.grid
-    if not len(key) - 1 == len(at) == len(grid) == x.ndim or getattr(value, "ndim", 0):
+    is_element = len(key) - 1 == len(at) == len(grid) == x.ndim  # The key also holds an Ellipsis.
+    if not is_element or (isinstance(value, Array) and value.ndim):
         return False
     number = value.item() if isinstance(value, Array) else value
     if same_fill(x.dtype.type(number), x._fill):

@@ -30,7 +30,7 @@ def with_rank(x: SparseArray, ndim: int) -> SparseArray:
     return view_of(x, CooPattern(x._pattern.keys(), grid), x._values)
 
 
-def spread_keys(keys: Array, small: tuple[int, ...], grid: tuple[int, ...]) -> Array:
+def broadcast_keys(keys: Array, small: tuple[int, ...], grid: tuple[int, ...]) -> Array:
     """Return the increasing keys in `grid` that increasing `keys` in `small` broadcast to."""
     if small == grid or keys.size == 0:
         return keys
@@ -43,7 +43,7 @@ def spread_keys(keys: Array, small: tuple[int, ...], grid: tuple[int, ...]) -> A
     return in_order(reshaped(spread, spread.size), grid)
 
 
-def meeting_keys(left: Pattern, right: Pattern, grid: tuple[int, ...]) -> Array:
+def broadcast_intersection(left: Pattern, right: Pattern, grid: tuple[int, ...]) -> Array:
     """Return the increasing keys in `grid` that both patterns broadcast to."""
     shared = tuple(map(min, left.grid, right.grid))
     weights = broadcast_weights(shared)

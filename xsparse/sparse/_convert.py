@@ -27,8 +27,7 @@ from ._arrays import (
     transpose_later,
     view_of,
 )
-from ._construct import check_csr_shape
-from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
+from ._pattern import CooPattern, CsrPattern, Pattern, check_csr_shape, check_grid
 
 
 @handles("to_dense")

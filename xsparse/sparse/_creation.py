@@ -13,9 +13,8 @@ from array_api import Device, extend
 from array_api.extend import DeviceLike, DType, DTypeLike, HostArray, handles, recorded
 
 from ._arrays import SparseArray, assemble, cast_fill
-from ._construct import check_csr_shape
 from ._layout import sparse_axes
-from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
+from ._pattern import CooPattern, CsrPattern, Pattern, check_csr_shape, check_grid
 
 
 @recorded

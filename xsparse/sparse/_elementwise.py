@@ -21,7 +21,7 @@ from ._creation import without_entries
 from ._layout import same_fill
 from ._lookup import blocks_at
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
-from ._support import Function, Operand, is_dense, rebased, support
+from ._support import Function, Operand, is_dense, support, with_cheaper_fill
 
 _MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
 # They make no new zeros, so there is nothing to drop but what was stored on purpose.
@@ -49,7 +49,10 @@ def _elementwise(function: Function, *operands: Operand) -> Array:
         device = arrays[0].device
         fill = cast_fill(fill, narrowed(fill.dtype, device.has_float64))
         return without_entries(kind, shape, sparse_dim, fill, device)
-    if len(sparse) > 1 and (others := rebased(function, operands, shape, fill)) is not None:
+    if (
+        len(sparse) > 1
+        and (others := with_cheaper_fill(function, operands, shape, fill)) is not None
+    ):
         operands, fill = others, _fill(function, others)
     if len(operands) == len(sparse) == 2 and sparse[0].shape == sparse[1].shape:
         left, right = sparse[0], convert(sparse[1], kind, sparse_dim)

@@ -9,7 +9,8 @@ from array_api import Array
 
 from ._arrays import SparseArray
 
-_MANY, _TIMES = 2**14, 10
+MIN_ADDED_ELEMENTS = 2**14
+MIN_GROWTH_FACTOR = 10
 KEEP_ZERO = "To count absent entries as zero instead, pass xs.sparse_mask(x, x)"
 
 
@@ -37,7 +38,7 @@ def storage(*arrays: Array) -> int:
 
 def is_growth(added: int, given: int) -> bool:
     """Tell whether adding so many elements to the operands' is worth a warning."""
-    return added > max(_MANY, _TIMES * given)
+    return added > max(MIN_ADDED_ELEMENTS, MIN_GROWTH_FACTOR * given)
 
 
 def check_growth(added: int, given: int, cause: str, advice: str) -> None:

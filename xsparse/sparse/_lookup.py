@@ -15,7 +15,7 @@ from ._broadcast import broadcast_weights, with_rank
 from ._convert import convert
 from ._pattern import CooPattern, CsrPattern, Pattern
 
-_TABLE_USES = 2
+_MIN_LOOKUPS_PER_CELL = 2  # From so many, a table of the entries is quicker than searching.
 
 
 @recorded
@@ -87,7 +87,7 @@ def blocks_at(x: Array, pattern: Pattern, ndim: int) -> Array:
         x = convert(with_rank(x, ndim), CooPattern, len(grid))
     own = (1,) * (ndim - x.ndim) + x._pattern.grid
     keys = pattern.keys() if own == grid else pattern.weighted(broadcast_weights(own))
-    if math.prod(own) <= keys.size // _TABLE_USES:  # A table of entries is quicker than searching.
+    if math.prod(own) <= keys.size // _MIN_LOOKUPS_PER_CELL:
         entries = count_up(x.nnz, x)[:, None]
         table = scatter(entries, x._pattern.keys(), math.prod(own), entries.dtype.type(-1))
         return take_rows(take_rows(x._values, table[:, 0], x._fill), keys)

@@ -15,7 +15,7 @@ from ..ops.keys import regrid, row_major
 from ..ops.ordering import sort_keys
 from ..ops.segments import count_up
 from ._arrays import SparseArray, assemble, lazy_copy, returns_copy, transpose_later, view_of
-from ._broadcast import spread_keys, with_rank
+from ._broadcast import broadcast_keys, with_rank
 from ._creation import without_entries
 from ._layout import coordinate, is_balanced, kind_like, rebuilt, reordered, sparse_axes, widened
 from ._lookup import blocks_at
@@ -84,7 +84,7 @@ def _broadcast_to(x: SparseArray, *, shape: tuple[int, ...]) -> SparseArray:
     grid = check_grid(shape)[: len(small.grid)]
     if 0 in shape:
         return without_entries(kind_like(x, grid), shape, len(grid), x._fill, x.device)
-    pattern = kind_like(x, grid).from_keys(spread_keys(small.keys(), small.grid, grid), grid)
+    pattern = kind_like(x, grid).from_keys(broadcast_keys(small.keys(), small.grid, grid), grid)
     values = blocks_at(x, pattern, len(shape))
     if values.shape[1:] != shape[len(grid) :]:
         values = xp.broadcast_to(values, (pattern.nnz, *shape[len(grid) :])).copy()

@@ -252,6 +252,15 @@ def check_grid(grid: tuple[int, ...]) -> tuple[int, ...]:
     return grid
 
 
+def check_csr_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return `shape`, or raise if CSR cannot hold it."""
+    if len(shape) not in (2, 3):
+        raise ValueError(
+            f"CSR needs shape (rows, columns) or (batch, rows, columns), got {shape}; use COO"
+        )
+    return shape
+
+
 def column_dtype(columns: int) -> DType:
     """Return the narrowest index type for CSR columns. It depends on the shape alone."""
     return np.dtype(np.int32 if columns < 2**31 else np.int64)

@@ -14,7 +14,7 @@ from typing import TypeAlias
 import array_api as xp
 from array_api import Array
 from array_api.backend import Segments
-from array_api.extend import Shape, reshaped
+from array_api.extend import Shape, copied, reshaped
 
 from ..ops.gathering import as_rows, repeat_rows, scatter, take_rows
 from ..ops.keys import join_keys, regrid, row_major
@@ -32,11 +32,12 @@ from ._pattern import CooPattern, CsrPattern, check_grid, column_dtype
 Choice: TypeAlias = range | Array
 """Coordinates in range: an array is 1-D int64, in any order and perhaps with repeats."""
 
-_FEW_ROWS = 64
-_TABLE_SHARE = 64  # The most cells of a table for each entry or choice.
-_FEW_SEARCHES = 2**11  # They cost less than the steps that count, copy and filter entries.
-_SEARCH_COST = 4  # In entries read.
-_ROW_SHARE = 16
+# COO is given row pointers if it has more rows than this, and one in so many is read.
+_MIN_ROWS_FOR_POINTERS = 64
+_MAX_ROWS_PER_READ = 16
+_MAX_TABLE_CELLS = 64  # Of a lookup table, for each entry or choice.
+_CHEAP_SEARCHES = 2**11  # They cost less than the steps that count, copy and filter entries.
+_ENTRIES_PER_SEARCH = 4  # A search costs as much as reading so many.
 
 
 def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
@@ -48,10 +49,10 @@ def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
     shape = check_grid(tuple(map(_length, choices)))
     if 0 in shape or not x.nnz:
         return rebuilt(x, count_up(0, x), shape, xp.asarray(x._values[:0, ...], copy=True))
-    if x.format == "coo" and _pays_for_rows(x, shape) and (rows := as_csr(x)) is not None:
+    if x.format == "coo" and _pays_for_pointers(x, shape) and (rows := as_csr(x)) is not None:
         cut = pick(rows, grid, choices)
         return view_of(cut, CooPattern(cut._pattern.keys(), shape), cut._values)
-    prefixes, depth = _descend(x, grid, choices)
+    prefixes, depth = _search_prefixes(x, grid, choices)
     if depth == len(grid) and isinstance(prefixes, Array):
         places = x._pattern.find(prefixes)
         keys = positions(places >= 0)
@@ -59,7 +60,7 @@ def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
 
     rest, choices = grid[depth:] or (1,), choices[depth:] or [range(1)]
     bounds = _window(choices[0], rest[0])
-    result = under = _under(x, prefixes, rest, bounds)
+    result = under = _entries_under(x, prefixes, rest, bounds)
     for axis, choice in enumerate([_shifted(choices[0], bounds.start), *choices[1:]], 1):
         if not _is_whole(choice, result.shape[axis]):
             result = _filtered(result, axis, choice)
@@ -73,7 +74,7 @@ def pick(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> SparseArray:
         return assemble(pattern, values, x._fill)
     # A small view would keep the whole buffer alive, and have a write to `x` copy all of it.
     if 2 * values.size < x._values.size:
-        return assemble(pattern, values.copy(), x._fill)
+        return assemble(pattern, copied(values), x._fill)
     return view_of(x, pattern, values)
 
 
@@ -91,14 +92,17 @@ def placed(keys: Array, old: Shape, grid: Shape, axis: int, slots: Array) -> Arr
     return regrid(keys, old, others) + xp.astype(slots, xp.int64, copy=False) * weights[axis]
 
 
-def _pays_for_rows(x: SparseArray, shape: Shape) -> bool:
+def _pays_for_pointers(x: SparseArray, shape: Shape) -> bool:
     """Tell whether COO has row pointers, or has so many rows read that making them costs little."""
     if x.ndim != 2 or not shape:
         return False
-    return CsrPattern in x._pattern.derived or shape[0] * _ROW_SHARE >= x.shape[0] > _FEW_ROWS
+    return (
+        CsrPattern in x._pattern.derived
+        or shape[0] * _MAX_ROWS_PER_READ >= x.shape[0] > _MIN_ROWS_FOR_POINTERS
+    )
 
 
-def _descend(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> tuple[Choice, int]:
+def _search_prefixes(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> tuple[Choice, int]:
     """List the chosen positions along some leading axes. Return their keys there, and how many."""
     prefixes: Choice = range(1)
     by_rows = _has_rows(x, grid)
@@ -108,11 +112,13 @@ def _descend(x: SparseArray, grid: Shape, choices: Sequence[Choice]) -> tuple[Ch
         if _is_run(choice) and rest_is_whole and not is_row:
             return prefixes, depth
         searches = count * _length(choice)
-        is_cheap = is_row or searches <= max(count, _FEW_SEARCHES)
+        is_cheap = is_row or searches <= max(count, _CHEAP_SEARCHES)
         is_cheap = is_cheap or (count == 1 and type(choice) is Array)
         is_cheap = is_cheap or (x.format == "csr" and not by_rows and affordable(searches, x))
         bounds = _window(choice, extent)
-        if not is_cheap and searches * _SEARCH_COST > _count(x, prefixes, grid[depth:], bounds):
+        if not is_cheap and searches * _ENTRIES_PER_SEARCH > _count(
+            x, prefixes, grid[depth:], bounds
+        ):
             return prefixes, depth
         prefixes = _combined(prefixes, extent, choice, x)
     return prefixes, len(grid)
@@ -129,7 +135,9 @@ def _combined(prefixes: Choice, extent: int, choice: Choice, like: Array) -> Cho
     return reshaped(keys, keys.size)
 
 
-def _places(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> tuple[Array, Array]:
+def _entry_ranges(
+    x: SparseArray, prefixes: Choice, rest: Shape, bounds: range
+) -> tuple[Array, Array]:
     """Find the entries under each prefix that are within `bounds` along the next axis."""
     size, span = math.prod(rest), math.prod(rest[1:])
     if _has_rows(x, (1, *rest)) and len(rest) == 1 and len(bounds) == size:
@@ -140,10 +148,10 @@ def _places(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> tup
 
 
 def _count(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> int:
-    """Count the entries of `_places`."""
+    """Count the entries of `_entry_ranges`."""
     if (interval := _interval(prefixes, rest, bounds)) is not None:
         return len(range(*x._pattern.between(*interval)))
-    starts, stops = _places(x, prefixes, rest, bounds)
+    starts, stops = _entry_ranges(x, prefixes, rest, bounds)
     return int(xp.sum(stops - starts))
 
 
@@ -156,8 +164,8 @@ def _interval(prefixes: Choice, rest: Shape, bounds: range) -> tuple[int, int] |
     return first, first + len(prefixes) * len(bounds) * span
 
 
-def _under(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> SparseArray:
-    """Return the entries of `_places`, in a grid with an axis for the prefixes before `rest`."""
+def _entries_under(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> SparseArray:
+    """Return the entries of `_entry_ranges`, with an axis for the prefixes before `rest`."""
     grid = (_length(prefixes), len(bounds), *rest[1:])
     by_rows, interval = (
         _has_rows(x, (1, *rest)) and len(rest) == 1,
@@ -167,7 +175,7 @@ def _under(x: SparseArray, prefixes: Choice, rest: Shape, bounds: range) -> Spar
         x = convert(x, CooPattern, len(x._pattern.grid))
     offsets, keys = x._pattern.segments()
     if interval is None:
-        (offsets, keys), values = take_runs(x, *_places(x, prefixes, rest, bounds))
+        (offsets, keys), values = take_runs(x, *_entry_ranges(x, prefixes, rest, bounds))
     else:
         first, last = x._pattern.between(*interval)
         keys, values = keys[first:last], x._values[first:last, ...]
@@ -212,7 +220,9 @@ def _matches(along: Array, choice: Choice, extent: int) -> tuple[Array | None, A
 
     Return a mask of the `i`, then their places among the marked, and the `j`. None stands for all.
     """
-    most = along.size if isinstance(choice, range) else _TABLE_SHARE * (along.size + choice.size)
+    most = (
+        along.size if isinstance(choice, range) else _MAX_TABLE_CELLS * (along.size + choice.size)
+    )
     is_tabled = extent <= most
     if isinstance(choice, range) and (abs(choice.step) == 1 or not is_tabled):
         bounds = _bounds(choice, extent)

@@ -11,9 +11,8 @@ import os
 import threading
 import weakref
 
-import array_api as xp
 from array_api import Array
-from array_api.extend import reshaped
+from array_api.extend import copied, reshaped
 
 # Makes one step of counting a buffer's readers and exposing it. A signal handler may re-enter.
 _lock = threading.RLock()
@@ -77,6 +76,6 @@ class Storage:
         return weakref.getweakrefcount(self._base) > 1
 
     def _take_own_buffer(self) -> None:
-        values = xp.asarray(self.values, copy=True)
+        values = copied(self.values)
         self.values = self._base = values
         self._claim, self.is_exposed = _Claim(values), False

@@ -10,7 +10,7 @@ from array_api import Array
 from array_api.extend import Shape, handles
 
 from ._arrays import CooArray, SparseArray, assemble, cast_fill
-from ._broadcast import meeting_keys, with_rank
+from ._broadcast import broadcast_intersection, with_rank
 from ._convert import convert, prune
 from ._layout import kind_like, sparse_axes
 from ._lookup import blocks_at
@@ -64,6 +64,6 @@ def _where_both_store(x: SparseArray, other: SparseArray, shape: Shape) -> Spars
     """Broadcast `x` to `shape`, but only to the places that the entries of `other` reach too."""
     ndim = len(shape)
     left, right = (convert(with_rank(each, ndim), CooPattern, ndim) for each in (x, other))
-    keys = meeting_keys(left._pattern, right._pattern, shape)
+    keys = broadcast_intersection(left._pattern, right._pattern, shape)
     pattern = kind_like(x, shape).from_keys(keys, shape)
     return assemble(pattern, blocks_at(left, pattern, ndim), x._fill)

@@ -17,7 +17,7 @@ from array_api.extend import Scalar, Shape
 from ..ops.comparison import places_unlike
 from ..ops.gathering import take_rows
 from ._arrays import SparseArray, cast_fill
-from ._broadcast import meeting_keys, spread_keys, with_rank
+from ._broadcast import broadcast_intersection, broadcast_keys, with_rank
 from ._convert import convert, sparsify
 from ._growth import check_growth, is_growth, storage
 from ._layout import refilled, same_fill, sparse_axes
@@ -29,7 +29,10 @@ Operand: TypeAlias = Array | Scalar | None
 
 _ADVICE = {
     "divide": "To leave those entries absent, divide by xs.where(d == 0, 1, d) in place of d",
-    "multiply": "To leave those entries absent, multiply by xs.where(xs.isfinite(d), d, 0)",
+    "multiply": (
+        "To leave those entries absent, multiply by xs.where(xs.isfinite(d), d, 0), or for a dense "
+        "d write x.multiply(d)"
+    ),
 }
 _STORED_ONLY = (
     "To work at the stored entries of x alone, replace the other operand d by "
@@ -37,7 +40,7 @@ _STORED_ONLY = (
 )
 
 
-class _Lines(NamedTuple):
+class _BroadcastKeys(NamedTuple):
     """Keys in a smaller grid, each of which stands for all the positions that it broadcasts to."""
 
     keys: Array
@@ -52,7 +55,7 @@ def is_dense(x: object) -> TypeGuard[Array]:
     return isinstance(x, Array) and not isinstance(x, SparseArray) and x.ndim > 0
 
 
-def rebased(
+def with_cheaper_fill(
     function: Function, operands: Sequence[Operand], shape: Shape, fill: np.generic
 ) -> tuple[Operand, ...] | None:
     """Give a broadcast operand another fill value, if most of its entries would spread otherwise.
@@ -66,10 +69,10 @@ def rebased(
             break
         given = storage(*(x for x in operands if isinstance(x, Array)))
         spread = x._values.size * (math.prod(shape) // x.size)
-        # Other libraries take only a fill value of zero, so that is given up only if it is dear.
+        # Other libraries take only a fill value of zero, so that is given up only to avoid growth.
         if fill == 0 and not is_growth(spread, given):
             continue
-        alone = xp.reshape(_alone(function, operands, at), -1)
+        alone = xp.reshape(_against_fills(function, operands, at), -1)
         if 2 * places_unlike(alone, cast_fill(fill, alone.dtype)).size <= x.size:
             continue
         outcomes, counts = xp.unique_counts(alone)
@@ -103,26 +106,30 @@ def support(
     small = {at: x for at, x in aligned.items() if x._pattern.grid != grid}
 
     if has_dense:
-        parts = [spread_keys(x._pattern.keys(), x._pattern.grid, grid) for x in small.values()]
-        forced = _exceptions(function, operands, len(shape), sparse_dim, fill)
+        parts = [broadcast_keys(x._pattern.keys(), x._pattern.grid, grid) for x in small.values()]
+        forced = _forced_by_dense(function, operands, len(shape), sparse_dim, fill)
     else:
-        # Spread only the entries that matter alone, so that a broadcast product stays small.
+        # Broadcast only the entries that change an absent one, so that a product stays small.
         beside = [aligned.get(at, x) for at, x in enumerate(operands)]
-        forced = [_mattering(x, _alone(function, beside, at), fill) for at, x in small.items()]
+        forced = [
+            _keys_unlike(x, _against_fills(function, beside, at), fill) for at, x in small.items()
+        ]
         parts = []
-    if forced := [lines for lines in forced if lines.keys.size]:
+    if forced := [each for each in forced if each.keys.size]:
         arrays = (unbroadcast(x, x.ndim) if is_dense(x) else x for x in operands)
         cause = f"{function.__name__} of an absent entry and a broadcast value is not {fill}"
         check_growth(
-            sum(lines.elements(shape) for lines in forced),
+            sum(each.elements(shape) for each in forced),
             storage(*(x for x in arrays if isinstance(x, Array))),
             cause,
             _ADVICE.get(function.__name__, _STORED_ONLY),
         )
     if not has_dense:
         pairs = itertools.combinations(small.values(), 2)
-        parts = [meeting_keys(left._pattern, right._pattern, grid) for left, right in pairs]
-    parts += [spread_keys(*lines, grid) for lines in forced]
+        parts = [
+            broadcast_intersection(left._pattern, right._pattern, grid) for left, right in pairs
+        ]
+    parts += [broadcast_keys(*each, grid) for each in forced]
     if whole and not parts and type(whole[0]) is kind and all(x is whole[0] for x in whole):
         return whole[0]
     parts += [pattern.keys() for pattern in whole]
@@ -135,7 +142,7 @@ def _with_axes(x: SparseArray, ndim: int, sparse_dim: int) -> SparseArray:
     return x if sparse_axes(x) == sparse_dim else convert(x, CooPattern, sparse_dim)
 
 
-def _alone(function: Function, operands: Sequence[Operand], at: int) -> Array:
+def _against_fills(function: Function, operands: Sequence[Operand], at: int) -> Array:
     """Apply `function` to one operand's values, where the others store nothing."""
     x = operands[at]
     assert isinstance(x, SparseArray)
@@ -143,14 +150,14 @@ def _alone(function: Function, operands: Sequence[Operand], at: int) -> Array:
     return function(*given[:at], x._values, *given[at + 1 :])
 
 
-def _mattering(x: SparseArray, alone: Array, fill: np.generic) -> _Lines:
+def _keys_unlike(x: SparseArray, alone: Array, fill: np.generic) -> _BroadcastKeys:
     places = places_unlike(alone, cast_fill(fill, alone.dtype))
-    return _Lines(take_rows(x._pattern.keys(), places), x._pattern.grid)
+    return _BroadcastKeys(take_rows(x._pattern.keys(), places), x._pattern.grid)
 
 
-def _exceptions(
+def _forced_by_dense(
     function: Function, operands: Sequence[Operand], ndim: int, sparse_dim: int, fill: np.generic
-) -> list[_Lines]:
+) -> list[_BroadcastKeys]:
     """Find where a dense operand changes an absent entry, as NaN does in a product."""
     if function.__name__ not in _ADVICE:
         return []
@@ -158,7 +165,7 @@ def _exceptions(
     given = (_fill_array(x) if isinstance(x, SparseArray) else unbroadcast(x, ndim) for x in arrays)
     background = function(*given)
     found = sparsify(background, CooPattern, sparse_dim, cast_fill(fill, background.dtype))._pattern
-    return [_Lines(found.keys(), found.grid)]
+    return [_BroadcastKeys(found.keys(), found.grid)]
 
 
 def _fill_array(x: SparseArray) -> Array:

@@ -1,7 +1,7 @@
 """What the other packages of xsparse use of this one. It may change in any release."""
 
-from ._arrays import assemble, borrowing, cast_fill, lazy_copy, view_of
-from ._construct import checked_coo, checked_csr
+from ._arrays import assemble, cast_fill, lazy_copy, view_of
+from ._canonical import checked_coo, checked_csr
 from ._layout import reordered, same_fill
 from ._lookup import blocks_at
 from ._pattern import CooPattern, check_grid, unite

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import torch
 from torch import Tensor
@@ -354,7 +354,8 @@ class SparseConvTensor:
         values = (
             xp.asarray(rows, copy=True) if copy and sites.order is None else sites.collect(rows)
         )
-        return on_sites(sites.pattern, values, values.dtype)
+        x = on_sites(sites.pattern, values, values.dtype)
+        return x if copy else cast("CooArray", x.with_values(values))  # PyTorch may write to them.
 
     def __add__(self, other: SparseConvTensor | Tensor) -> SparseConvTensor:
         """Add a tensor on the same sites in the same order, or a dense one to the features."""
