@@ -165,8 +165,8 @@ def _repeat(draw, size):
 def _joined(draw, size):
     yield call([draw.wide(size), draw.wide(size)])
     yield call([draw.wide(*_oblong(size)), draw.wide(*_oblong(size))], axis=1)
-    if size <= SIZES[1]:  # Many small pieces, which a device may join in another way.
-        yield call([draw.wide(3, size // 60) for _ in range(24)], axis=1)
+    # Many small pieces, which a device may join in another way.
+    yield call([draw.wide(3, min(size // 60, 1301)) for _ in range(24)], axis=1)
 
 
 @_large("flip tril triu matrix_transpose zeros_like ones_like")

@@ -32,9 +32,11 @@ def test_conversions_share_memory_only_on_request(copy):
     options = {} if copy else {"copy": False}
     x = sp.SparseConvTensor.from_coo(grid, **options)
     back = x.to_coo(**options)
+    copies = grid.copy(), back.copy()
     x.features[0, 0] = 7
     for each in (grid, back):
         assert xs.to_numpy(each.values).tolist() == [[1 if copy else 7, 2]]
+    assert [each.values.tolist() for each in copies] == [[[1, 2]]] * 2
 
 
 def test_the_device_setting_runs_kernels_on_xpu_for_cpu_tensors(xpu, monkeypatch):
