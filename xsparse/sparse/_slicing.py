@@ -32,7 +32,10 @@ def _getitem(x: Array, key: Key) -> Array:
         dense = (as_indices(item) if isinstance(item, SparseArray) else (item,) for item in key)
         return x[tuple(itertools.chain(*dense))]
     if len(advanced) < 2 and (choices := _one_each(x, items)) is not None:
-        return pick(x, x.shape, choices)
+        result = pick(x, x.shape, choices)
+        if advanced and isinstance(items[at := advanced[0]], int):
+            return xp.reshape(result, result.shape[:at] + result.shape[at + 1 :])
+        return result
     return _subscript(x, key)
 
 
@@ -44,13 +47,15 @@ def _unstack(x: SparseArray, axis: int) -> tuple[Array, ...]:
 
 
 def _one_each(x: SparseArray, items: Key) -> list[Choice] | None:
-    """Return a choice for each axis, if the key leaves every axis in its place."""
+    """Return a choice for each axis, if the key neither adds nor moves one."""
     if not 0 < len(items) == x.ndim == sparse_axes(x):
         return None
     choices: list[Choice] = []
     for item, extent in zip(items, x.shape, strict=True):
         if isinstance(item, slice):
             choices.append(range(extent)[item])
+        elif isinstance(item, int):
+            choices.append(range(item, item + 1))
         elif type(item) is Array and item.ndim == 1:
             choices.append(positions(item) if item.dtype == xp.bool else item)
         else:
