@@ -132,6 +132,18 @@ def test_a_compiled_model_gives_eagers_result_on_other_scans(is_whole):
         torch.testing.assert_close(step(compiled, *scanned), step(eager, *scanned))
 
 
+def test_a_compiled_sum_compares_other_tensors_of_indices():
+    def added(features, *indices):
+        first, second = (sp.SparseConvTensor(features, each, [6] * 3, 2) for each in indices)
+        return (first + second).features
+
+    features, indices = (each.detach() for each in scan(10, 0))
+    compiled = torch.compile(added, backend="eager")
+    assert torch.equal(compiled(features, indices, indices.long()), 2 * features)
+    with pytest.raises(ValueError, match="same sites"):
+        compiled(features, indices, indices.flip(0).long())
+
+
 @pytest.mark.parametrize("is_training", [False, True])
 def test_a_traced_model_is_right_on_other_scans(device, is_training):
     eager, file = Network().train(is_training), io.BytesIO()

@@ -30,7 +30,7 @@ from ..ops.scans import extrema, is_increasing, run_offsets
 from ..ops.segments import lengths
 from ..sparse.internal import CooPattern, check_grid
 from ._bridge import as_array, as_tensor, kernel_device
-from ._dispatch import is_traced
+from ._dispatch import is_traced, untraced
 from ._private import is_intercepted
 
 _ByStorage: TypeAlias = "WeakKeyDictionary[torch.UntypedStorage, IndexedSites]"
@@ -130,6 +130,7 @@ def find(indices: Tensor, grid: Sequence[int], device: str) -> IndexedSites:
     return sites
 
 
+@untraced
 def same(ours: Tensor, given: object) -> bool:
     """Tell whether `given` is a tensor, on any device, with the dtype and values of our indices."""
     if not isinstance(given, Tensor) or (given.dtype, given.shape) != (ours.dtype, ours.shape):
