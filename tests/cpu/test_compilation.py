@@ -40,7 +40,7 @@ def test_size_chooses_the_engine_unless_one_is_forced(monkeypatch, size, mode, e
 
 
 def test_a_read_only_install_uses_the_users_cache_and_notices_damage_and_edits(tmp_path):
-    shutil.copytree(ROOT / "xsparse", tmp_path / "xsparse", ignore=lambda *_: ["spirv", "xpu"])
+    shutil.copytree(ROOT / "xsparse", tmp_path / "xsparse", False, lambda *_: ["xpu"], shutil.copy)
     package = tmp_path / "xsparse" / "backends" / "cpu"
     shutil.rmtree(package / "_jit" / "__pycache__", ignore_errors=True)
     (package / "_jit" / "__pycache__").touch()  # Unlike permissions, this stops root as well.

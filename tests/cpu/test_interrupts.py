@@ -105,11 +105,11 @@ def test_dropping_a_result_runs_no_python_code_in_which_a_ctrl_c_would_be_lost()
 
 def test_python_may_exit_while_a_daemon_thread_is_in_a_loop():
     code = """
-import threading, time
+import threading
 threading.Thread(target=loops.LongCall(), daemon=True).start()
 class Slow:
-    def __del__(self, sleep=time.sleep):
-        sleep(0.3)
+    def __del__(self, wait=threading.Event().wait):
+        wait(0.3)
 slow = Slow()
 print("done")
 """
