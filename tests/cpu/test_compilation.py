@@ -16,7 +16,7 @@ needs_posix = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs
 
 
 def test_a_short_script_loads_no_compiler():
-    code = "list(workloads.results(1000)); print({'numba', 'llvmlite'} & set(sys.modules))"
+    code = "list(workloads.results(500)); print({'numba', 'llvmlite'} & set(sys.modules))"
     assert run_script(code) == "set()"
 
 

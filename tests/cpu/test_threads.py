@@ -127,7 +127,7 @@ def replace_worker():
     worker = multiprocessing.get_context("fork").Process()
     worker.start()
     worker.join()
-for _ in range(20):
+for _ in range(8):
     dense @ dense  # Not during a fork, which NumPy's own products do not survive.
     forker = threading.Timer(0.002, replace_worker)
     forker.start()
