@@ -10,7 +10,7 @@ from ..standard.comparison import InaccurateError
 from .subjects import DeviceSubject, NamespaceSubject
 from .trial import SkipError
 
-_MOST_CHARACTERS = 600
+_MAX_CHARACTERS = 600
 
 
 def serve(options, requests, send):
@@ -93,4 +93,4 @@ def _explained(error, plain=AssertionError):
     if isinstance(error, AssertionError) and not str(error):  # Without pytest, it says nothing.
         text = f"this does not hold: {traceback.extract_tb(error.__traceback__)[-1].line} {text}"
     text = text if isinstance(error, plain) else f"{type(error).__name__}: {text}"
-    return text.strip()[:_MOST_CHARACTERS]
+    return text.strip()[:_MAX_CHARACTERS]

@@ -21,10 +21,10 @@ from ..standard.namespace import Namespace
 from ..standard.requirements import is_standard
 from ..standard.table import Sparse
 from ..standard.trials import sampled
-from . import headline, modules
+from . import modules, timings
 from .trial import Trial, of_case, skipped
 
-_BUILT = ("bool", "int32", "int64", "float32", "float64")
+_KERNEL_DTYPES = ("bool", "int32", "int64", "float32", "float64")
 
 
 class DeviceSubject:
@@ -50,7 +50,7 @@ class DeviceSubject:
             return False
 
     def timings(self):
-        return headline.trials(self.device)
+        return timings.trials(self.device)
 
     def trials(self, full):
         yield from self._operations(full)
@@ -105,7 +105,7 @@ class DeviceSubject:
 
     def _is_cheap(self, case, dtype):
         """Keep the main dtype, and for the device's own kernels one dtype of each build."""
-        is_built = case.name in self._backend.kernel_functions and dtype in _BUILT
+        is_built = case.name in self._backend.kernel_functions and dtype in _KERNEL_DTYPES
         return is_built or dtype == _main_dtype(case)
 
 
@@ -172,7 +172,7 @@ class NamespaceSubject:
             for dtype in filter(case.requires, DTYPES):
                 if dtype == "float16":
                     continue
-                reason = self._excuse(case, dtype)
+                reason = self._skip_reason(case, dtype)
                 other = space.elsewhere if full or dtype == _main_dtype(case) else None
                 runs = partial(foreign.attempts, case, dtype, space, other)
                 yield of_case(case, dtype, attempts=skipped(reason) if reason else runs)
@@ -181,7 +181,7 @@ class NamespaceSubject:
                     runs = partial(foreign.large_attempts, case, dtype, space, sizes)
                     yield of_case(case, dtype, "large", attempts=runs)
 
-    def _excuse(self, case, dtype):
+    def _skip_reason(self, case, dtype):
         space, extension = self.space, case.name.rpartition(".")[0]
         if not is_standard(case.name, space.version):
             return f"not in the standard of {space.version}"

@@ -11,7 +11,7 @@ import pytest
 import xsparse as xs
 import xsparse.dask as xd
 from xsparse.cli import main
-from xsparse.dask._workers import deal
+from xsparse.dask._workers import choose_masks
 from xsparse.nn._scene import street_scene
 
 from . import outgrow
@@ -62,14 +62,14 @@ def test_killing_a_worker_leaves_the_answer_unchanged(client, tmp_path):
     assert outgrow.equals_one_process(tmp_path, x)
 
 
-def test_each_host_deals_its_own_xpus():
+def test_each_host_assigns_its_own_xpus():
     offers = {worker: (worker[0], ["2", "3"]) for worker in ("a1", "a2", "b1")}
-    assert deal(offers, share=False) == {"a1": "2", "a2": "3", "b1": "2"}
-    assert deal(offers | {"b2": ("b", ["2"])}, share=False)["b1"] == "3"
+    assert choose_masks(offers, share=False) == {"a1": "2", "a2": "3", "b1": "2"}
+    assert choose_masks(offers | {"b2": ("b", ["2"])}, share=False)["b1"] == "3"
     offers["a3"] = offers["a4"] = offers["a1"]
-    assert sorted(deal(offers, share=True).values()) == ["2", "2", "2", "3", "3"]
+    assert sorted(choose_masks(offers, share=True).values()) == ["2", "2", "2", "3", "3"]
     with pytest.raises(ValueError, match="host a has more workers than XPUs"):
-        deal(offers, share=False)
+        choose_masks(offers, share=False)
 
 
 def test_workers_restart_with_their_masks(client, xpu, monkeypatch):

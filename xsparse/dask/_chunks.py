@@ -43,7 +43,7 @@ def broadcast(*arrays: da.Array) -> Sequence[da.Array]:
         return tuple(da.broadcast_arrays(*arrays))
 
 
-def in_runs(x: da.Array) -> da.Array:
+def in_row_major_chunks(x: da.Array) -> da.Array:
     """Rechunk `x` so that the chunks, in order, hold its elements in row-major order.
 
     They stay about as large: trailing axes become whole for as long as they fit, the next axis is

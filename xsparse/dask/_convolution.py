@@ -21,7 +21,7 @@ from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box, Position
 from ._halos import Target, plan
-from ._tiled import TiledArray, layered
+from ._tiled import TiledArray, with_layer
 from ._tiling import tiled
 
 Lazy: TypeAlias = "TiledArray | da.Array"
@@ -156,7 +156,7 @@ def _tile_by_tile(
     boxes = {at: target.box for at, target in targets.items()}
     for at, box in boxes.items():
         tasks.append(Task((name, *at), _convolve, apply, List(*inputs[at]), shared.ref(), box))
-    return TiledArray(layered(name, [shared, *tasks], [x]), name, empty, tile, boxes)
+    return TiledArray(with_layer(name, [shared, *tasks], [x]), name, empty, tile, boxes)
 
 
 def _exchange(

@@ -24,7 +24,7 @@ from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box
 from ._index import INDEX, PARTS, Index, read_index, write_index
-from ._tiled import TiledArray, layered
+from ._tiled import TiledArray, with_layer
 from ._tiling import T, run_now
 
 _EMPTY = "empty.npz"
@@ -116,7 +116,7 @@ def read(
     for at in np.ndindex(*map(len, index.chunks)):
         shape = tuple(sizes[place] for sizes, place in zip(index.chunks, at, strict=True))
         tasks.append(Task((name, *at), _read_chunk, _file(parts, at), shape, empty))
-    return da.Array(layered(name, tasks), name, index.chunks, meta=empty)
+    return da.Array(with_layer(name, tasks), name, index.chunks, meta=empty)
 
 
 def _file(parts: Path, position: tuple[int, ...]) -> Path:
@@ -138,7 +138,7 @@ def _write_tiles(parts: Path, x: TiledArray) -> Index:
 def _write_tile(path: Path, piece: CooArray, tile: tuple[int, ...]) -> list[Box]:
     if piece.nnz:
         io.write(path, _pieces.merge([piece]))
-    return list(_pieces.survey(piece, tile).values())
+    return list(_pieces.bounding_boxes(piece, tile).values())
 
 
 def _write_chunks(parts: Path, x: da.Array) -> Index:
@@ -161,7 +161,7 @@ def _open_tiles(name: str, parts: Path, index: Index, empty: Array) -> TiledArra
         raise ValueError(f"{_EMPTY} must be a COO array without sites, got {empty!r:.120}")
     boxes = index.tiles(empty._pattern.grid)
     tasks = [Task((name, *at), _read_tile, _file(parts, at), b, empty) for at, b in boxes.items()]
-    return TiledArray(layered(name, tasks), name, empty, index.tile, boxes)
+    return TiledArray(with_layer(name, tasks), name, empty, index.tile, boxes)
 
 
 def _read_tile(path: Path, box: Box, empty: CooArray) -> CooArray:

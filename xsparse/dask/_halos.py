@@ -30,7 +30,7 @@ def plan(
     """Plan a layer whose input tiles have `boxes`, and whose output has `grid` and `tile`."""
     # The batch axis is convolved with a kernel of one.
     kernels = [(1, 1, 0, 1), *zip(*window, strict=True)]
-    reach = functools.cache(_reach)
+    reach = functools.cache(_outputs_reached)
     reached: dict[Position, dict[Position, Box]] = defaultdict(dict)
     for source, box in boxes.items():
         axes = (reach(*along).items() for along in zip(box, kernels, grid, tile, strict=True))
@@ -42,13 +42,15 @@ def plan(
     targets = {}
     for target, sources in reached.items():
         box = boxes[target] if submanifold else hull(sources.values())
-        seen = tuple(map(_field, box, kernels))
+        seen = tuple(map(_receptive_field, box, kernels))
         reads = {source: overlap(boxes[source], seen) for source in sources}
         targets[target] = Target(box, {at: part for at, part in reads.items() if all(part)})
     return targets
 
 
-def _reach(inputs: range, kernel: tuple[int, ...], extent: int, edge: int) -> dict[int, range]:
+def _outputs_reached(
+    inputs: range, kernel: tuple[int, ...], extent: int, edge: int
+) -> dict[int, range]:
     """Along one axis, return the outputs that see `inputs`, by tile.
 
     It goes tap by tap, since a dilated kernel can step over whole tiles.
@@ -64,7 +66,7 @@ def _reach(inputs: range, kernel: tuple[int, ...], extent: int, edge: int) -> di
     return found
 
 
-def _field(outputs: range, kernel: tuple[int, ...]) -> range:
+def _receptive_field(outputs: range, kernel: tuple[int, ...]) -> range:
     """Along one axis, return the inputs that `outputs` see."""
     size, stride, padding, dilation = kernel
     last = outputs[-1] * stride - padding + dilation * (size - 1)

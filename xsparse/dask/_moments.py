@@ -96,10 +96,11 @@ def _of_chunk(x: Array, axis: Along, keepdims: bool, computing_meta: bool = Fals
 
 
 def _combine(parts: object, axis: Along, keepdims: bool, computing_meta: bool = False) -> object:
-    return parts if computing_meta else functools.reduce(_pooled, flatten([parts]))
+    return parts if computing_meta else functools.reduce(_merged, flatten([parts]))
 
 
-def _pooled(first: _Moments, second: _Moments) -> _Moments:
+def _merged(first: _Moments, second: _Moments) -> _Moments:
+    """Apply the pairwise update of Chan, Golub and LeVeque (1979)."""
     if not first.elements or not second.elements:
         return first if first.elements else second
     elements = first.elements + second.elements
@@ -114,6 +115,6 @@ def _finish(
 ) -> object:
     if computing_meta:
         return parts
-    elements, _, variance = functools.reduce(_pooled, flatten([parts]))
+    elements, _, variance = functools.reduce(_merged, flatten([parts]))
     scale = elements / (elements - correction) if elements > correction else math.inf
     return variance * scale if keepdims else xp.squeeze(variance * scale, axis)

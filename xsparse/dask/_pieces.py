@@ -59,7 +59,7 @@ def split(x: CooArray, tile: tuple[int, ...]) -> dict[Position, CooArray]:
     return dict(zip(positions, pieces, strict=False))
 
 
-def survey(x: CooArray, tile: tuple[int, ...]) -> dict[Position, Box]:
+def bounding_boxes(x: CooArray, tile: tuple[int, ...]) -> dict[Position, Box]:
     """Return the least box round the sites of each tile that holds any."""
     positions, groups = _by_tile(x, tile)
     if not positions:

@@ -17,8 +17,8 @@ import array_api as xp
 from array_api import Array
 
 from .. import sparse
-from ._chunks import Operand, as_lazy, broadcast, check_known, in_runs, rechunked
-from ._tiled import TiledArray, layered, map_tiles
+from ._chunks import Operand, as_lazy, broadcast, check_known, in_row_major_chunks, rechunked
+from ._tiled import TiledArray, map_tiles, with_layer
 
 
 def masked_select(x: Operand, mask: Operand) -> da.Array:
@@ -43,7 +43,7 @@ def masked_select(x: Operand, mask: Operand) -> da.Array:
     array([2, 3, 4])
     """
     x, mask = as_lazy(x, mask)
-    meta = xp.masked_select(_nothing(x), _nothing(mask))
+    meta = xp.masked_select(_empty_like_chunk(x), _empty_like_chunk(mask))
     if x.chunks != mask.chunks:
         check_known(x, "x")
         check_known(mask, "mask")
@@ -53,8 +53,8 @@ def masked_select(x: Operand, mask: Operand) -> da.Array:
         operands = [x, mask]
     else:
         check_known(x, "x")
-        operands = [in_runs(x), in_runs(mask)]
-    return _chained(_masked_select, operands, [math.nan] * operands[0].npartitions, meta)
+        operands = [in_row_major_chunks(x), in_row_major_chunks(mask)]
+    return _map_to_1d(_masked_select, operands, [math.nan] * operands[0].npartitions, meta)
 
 
 def repeat_interleave(x: Operand, repeats: Operand, axis: int | None = None) -> da.Array:
@@ -85,17 +85,23 @@ def repeat_interleave(x: Operand, repeats: Operand, axis: int | None = None) -> 
     check_known(x, "x")
     check_known(counts, "repeats")
     if axis is None:
-        x, axis = in_runs(x), 0
+        x, axis = in_row_major_chunks(x), 0
         lengths = list(map(math.prod, itertools.product(*x.chunks)))
-        x = _chained(np.ravel, [x], lengths, _nothing(x))
+        x = _map_to_1d(np.ravel, [x], lengths, _empty_like_chunk(x))
     axis = normalize_axis_index(axis, x.ndim)
     sizes = x.chunks[axis]
     if counts.ndim > 1 or counts.size not in (1, x.shape[axis]):
         raise ValueError(
             f"repeats has shape {counts.shape}; expected (1,) or the axis's ({x.shape[axis]},)"
         )
-    xp.repeat_interleave(_nothing(x), _nothing(counts))  # Checks the dtype and the device.
-    grown = (math.nan,) * len(sizes) if isinstance(repeats, da.Array) else _grown(sizes, repeats)
+    xp.repeat_interleave(
+        _empty_like_chunk(x), _empty_like_chunk(counts)
+    )  # Checks the dtype and the device.
+    grown = (
+        (math.nan,) * len(sizes)
+        if isinstance(repeats, da.Array)
+        else _repeated_lengths(sizes, repeats)
+    )
     axes = tuple(range(x.ndim))
     along = (counts.reshape(()), ()) if counts.size == 1 else (rechunked(counts, (sizes,)), (axis,))
     form = {"adjust_chunks": {axis: grown}, "align_arrays": False, "meta": x._meta}
@@ -146,22 +152,22 @@ def _masked_select(x: Array, mask: Array) -> Array:
     return xp.masked_select(x, mask)
 
 
-def _nothing(x: da.Array) -> Array:
+def _empty_like_chunk(x: da.Array) -> Array:
     """Return an empty 1-D array like the chunks of `x`."""
     return xp.reshape(x._meta, -1)[:0]
 
 
-def _chained(
+def _map_to_1d(
     function: Callable[..., object], operands: list[da.Array], lengths: Sequence[float], meta: Array
 ) -> da.Array:
     """Join what `function` makes of each chunk, in row-major order, into a 1-D array."""
     name = f"{function.__name__.lstrip('_')}-{tokenize(operands)}"
     keys = zip(*(flatten(x.__dask_keys__()) for x in operands), strict=True)
     tasks = [Task((name, at), function, *map(TaskRef, group)) for at, group in enumerate(keys)]
-    return da.Array(layered(name, tasks, operands), name, (tuple(lengths),), meta=meta)
+    return da.Array(with_layer(name, tasks, operands), name, (tuple(lengths),), meta=meta)
 
 
-def _grown(sizes: tuple[int, ...], repeats: Operand) -> tuple[int, ...]:
+def _repeated_lengths(sizes: tuple[int, ...], repeats: Operand) -> tuple[int, ...]:
     """Check counts that are at hand, and return how long they make each chunk."""
     counts = xp.reshape(xp.asarray(repeats, device="cpu"), -1)
     # Repeating slices of no width checks and totals the counts at no cost in memory.

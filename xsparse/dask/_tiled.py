@@ -25,7 +25,7 @@ from ._boxes import Box, Position, hull, tile_box, tile_counts
 
 _Form = tuple[CooArray, tuple[int, ...], Mapping[Position, Box]]
 # Dask spends about a millisecond and a kilobyte on each chunk, even an empty one.
-_MOST_CHUNKS = 10**6
+_MAX_CHUNKS = 10**6
 _ONE_TILE = (
     "map sees one tile at a time; use xd.conv3d or xd.subm_conv3d, or give batch_norm a mean and "
     "a variance"
@@ -99,7 +99,7 @@ class TiledArray:
         pieces = zip(keys, map(self._piece, self._boxes or [()]), strict=True)
         tasks = [Task(key, getattr, piece, "values") for key, piece in pieces]
         chunks = ((math.nan,) * len(keys), *((extent,) for extent in block))
-        return da.Array(layered(name, tasks, [self]), name, chunks, meta=self._empty.values)
+        return da.Array(with_layer(name, tasks, [self]), name, chunks, meta=self._empty.values)
 
     def map(self, function: Callable[..., Array], *others: TiledArray) -> TiledArray:
         """Apply a function of whole arrays tile by tile. It must act on each site by itself.
@@ -157,17 +157,17 @@ class TiledArray:
         """
         name, grid = f"chunks-{self._name}", self._empty._pattern.grid
         counts = [max(count, 1) for count in tile_counts(self._tile, grid)]
-        if math.prod(counts) > _MOST_CHUNKS:
+        if math.prod(counts) > _MAX_CHUNKS:
             raise ValueError(
                 f"{self} would make {math.prod(counts):,} chunks, over the limit of "
-                f"{_MOST_CHUNKS:,}; cut it into larger tiles with xd.tiled first"
+                f"{_MAX_CHUNKS:,}; cut it into larger tiles with xd.tiled first"
             )
         block, tasks = self.shape[len(grid) :], []
         for at in itertools.product(*map(range, counts)):
             key, box = (name, *at, *(0,) * len(block)), tile_box(at, self._tile, grid)
             tasks.append(Task(key, _pieces.to_chunk, self._piece(at), box))
         chunks = da.core.normalize_chunks(self._tile + block, self.shape)
-        return da.Array(layered(name, tasks, [self]), name, chunks, meta=self._empty)
+        return da.Array(with_layer(name, tasks, [self]), name, chunks, meta=self._empty)
 
     def compute(self, **options: object) -> CooArray:
         """Run the tasks and return the whole array.
@@ -246,7 +246,9 @@ class TiledArray:
     __dask_scheduler__ = staticmethod(dask.threaded.get)
 
 
-def layered(name: str, tasks: Iterable[GraphNode], inputs: Sequence[object] = ()) -> HighLevelGraph:
+def with_layer(
+    name: str, tasks: Iterable[GraphNode], inputs: Sequence[object] = ()
+) -> HighLevelGraph:
     """Return the graphs of `inputs` with a layer of tasks on top."""
     return HighLevelGraph.from_collections(name, {task.key: task for task in tasks}, inputs)
 
@@ -279,7 +281,7 @@ def map_tiles(
         Task((name, *at), _mapped, function, empty, box, *(x._piece(at) for x in operands))
         for at, box in boxes.items()
     ]
-    return TiledArray(layered(name, tasks, operands), name, empty, first._tile, boxes)
+    return TiledArray(with_layer(name, tasks, operands), name, empty, first._tile, boxes)
 
 
 def _mapped(function: Callable[..., Array], empty: CooArray, box: Box, *pieces: CooArray) -> Array:

@@ -21,7 +21,7 @@ from ..sparse import CooArray, SparseArray, to_coo
 from . import _pieces
 from ._boxes import Box, Position, check_tile, hull, tile_box, tile_counts
 from ._chunks import check_known, rechunked
-from ._tiled import TiledArray, layered
+from ._tiled import TiledArray, with_layer
 
 T = TypeVar("T")
 
@@ -71,8 +71,8 @@ def tiled(x: Array | da.Array | TiledArray, tile: int | Sequence[int] | None = N
     edges = check_tile(tile, x._pattern.grid)
     name = f"tiled-{tokenize(x, edges)}"
     tasks = [DataNode((name, *at), piece) for at, piece in _pieces.split(x, edges).items()]
-    boxes = _pieces.survey(x, edges)
-    return TiledArray(layered(name, tasks), name, _pieces.emptied(x), edges, boxes)
+    boxes = _pieces.bounding_boxes(x, edges)
+    return TiledArray(with_layer(name, tasks), name, _pieces.emptied(x), edges, boxes)
 
 
 def from_tiles(
@@ -127,7 +127,7 @@ def from_tiles(
         boxes[at] = tile_box(at, edges, grid)
     name = f"load-{tokenize(load, empty, edges, sorted(boxes))}"
     tasks = [Task((name, *at), _loaded, load, at, empty, box) for at, box in boxes.items()]
-    return TiledArray(layered(name, tasks), name, empty, edges, boxes)
+    return TiledArray(with_layer(name, tasks), name, empty, edges, boxes)
 
 
 def run_now(
@@ -136,7 +136,7 @@ def run_now(
     """Compute `function` of each call's arguments, which may refer to the collection `x`."""
     tasks = [Task((name, *at), function, *arguments) for at, arguments in calls.items()]
     gather = Task(name, list, List(*(task.ref() for task in tasks)))
-    graph = layered(name, [*tasks, gather], [x])
+    graph = with_layer(name, [*tasks, gather], [x])
     return cast("list[T]", dask.compute(Delayed(name, graph))[0])
 
 
@@ -165,18 +165,20 @@ def _from_chunks(x: da.Array, tile: int | Sequence[int] | None) -> TiledArray:
     name = f"place-{tokenize(x)}"
     chunks = zip(dask.core.flatten(x.__dask_keys__()), itertools.product(*starts), strict=True)
     tasks = [Task((name, *at), _pieces.from_chunk, TaskRef(key), at, empty) for key, at in chunks]
-    placed = Delayed(name, layered(name, tasks, [x]))
+    placed = Delayed(name, with_layer(name, tasks, [x]))
     return _regrouped(placed, [task.key for task in tasks], empty, edges)
 
 
 def _regrouped(x: object, keys: list[Key], empty: CooArray, tile: tuple[int, ...]) -> TiledArray:
     """Find which tiles the pieces under `keys` have sites in, and send each its share."""
     token = tokenize(x, tile)
-    name, looking = f"tiled-{token}", f"survey-{token}"
-    surveys = run_now(looking, _pieces.survey, {key[1:]: (TaskRef(key), tile) for key in keys}, x)
+    name, scan_name = f"tiled-{token}", f"boxes-{token}"
+    found_boxes = run_now(
+        scan_name, _pieces.bounding_boxes, {key[1:]: (TaskRef(key), tile) for key in keys}, x
+    )
     tasks = []
     shares: dict[Position, list[tuple[TaskRef, Box]]] = defaultdict(list)
-    for key, found in zip(keys, surveys, strict=True):
+    for key, found in zip(keys, found_boxes, strict=True):
         refs = dict.fromkeys(found, TaskRef(key))
         if len(found) > 1:
             parts = Task((f"split-{token}", *key[1:]), _pieces.split, TaskRef(key), tile)
@@ -190,4 +192,4 @@ def _regrouped(x: object, keys: list[Key], empty: CooArray, tile: tuple[int, ...
     for at, given in shares.items():
         tasks.append(Task((name, *at), _pieces.merge, List(*(ref for ref, _ in given))))
     boxes = {at: hull(box for _, box in given) for at, given in shares.items()}
-    return TiledArray(layered(name, tasks, [x]), name, empty, tile, boxes)
+    return TiledArray(with_layer(name, tasks, [x]), name, empty, tile, boxes)

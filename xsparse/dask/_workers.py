@@ -16,7 +16,7 @@ _MASK = "ZE_AFFINITY_MASK"
 
 
 def assign_xpus(client: Client, *, share: bool = False) -> dict[str, str]:
-    """Deal each machine's XPUs to its workers, and restart them so that each sees only its own.
+    """Assign each machine's XPUs to its workers, and restart them so each sees only its own.
 
     Call it before any work, as the restart drops what workers hold. A worker that dies comes back
     with the same XPU; workers that join later need another call.
@@ -44,16 +44,16 @@ def assign_xpus(client: Client, *, share: bool = False) -> dict[str, str]:
         raise ValueError(
             f"worker {bare[0]} has no nanny to restart it; start it with {_MASK} set instead"
         )
-    # A nanny still sees every XPU after its worker is masked, so a second call deals afresh.
-    offers = client.run(_offer, workers=list(workers), nanny=True)
-    masks = deal({at: (workers[at]["host"], offers[at]) for at in workers}, share)
+    # A nanny still sees every XPU after its worker is masked, so a second call starts afresh.
+    offers = client.run(_visible_xpus, workers=list(workers), nanny=True)
+    masks = choose_masks({at: (workers[at]["host"], offers[at]) for at in workers}, share)
     for address, mask in masks.items():
         client.run(_set_mask, mask, workers=[address], nanny=True)
     client.restart_workers(list(workers))
     return {workers[address]["nanny"]: mask for address, mask in masks.items()}
 
 
-def deal(offers: Mapping[str, tuple[str, list[str]]], share: bool) -> dict[str, str]:
+def choose_masks(offers: Mapping[str, tuple[str, list[str]]], share: bool) -> dict[str, str]:
     """Choose for each worker, given its host and the XPUs it may use, the least used of them."""
     users: dict[tuple[str, str], int] = defaultdict(int)
     masks = {}
@@ -69,7 +69,7 @@ def deal(offers: Mapping[str, tuple[str, list[str]]], share: bool) -> dict[str, 
     return masks
 
 
-def _offer() -> list[str]:
+def _visible_xpus() -> list[str]:
     count = len(devices_of_kind("xpu"))
     # A batch system may have masked the machine already, and a new mask replaces that one.
     allowed = os.environ.get(_MASK)

@@ -56,7 +56,7 @@ def check(
         missing: dict[str, str] = {}
         if not names and not namespace:
             with Run(Target(), timeout) as survey:
-                names, missing = survey.greeting["devices"], survey.greeting["missing"]
+                names, missing = survey.handshake["devices"], survey.handshake["missing"]
         targets = [Target(name, namespace, full) for name in names or [None]]
         results = _check(targets, only or (), timeout, is_shown=not json)
         if json and not namespace and not only:
@@ -97,7 +97,7 @@ def _time(devices: Sequence[str], timeout: float) -> list[Result]:
     for device in devices:
         try:
             with Run(Target(device), timeout) as run, ExitStack() as bar:
-                total = len(run.greeting["timings"])
+                total = len(run.handshake["timings"])
                 results.append(run.time(_show_progress(bar, f"timing {device}", total)))
         except CannotRunError as error:  # The check may have left the device unusable.
             print(f"xsparse: {device} was not timed:", *str(error).split(), file=sys.stderr)

@@ -14,7 +14,7 @@ from ._privacy import scrubbed
 from ._results import Finding, Result
 
 _PACKAGES = "numpy numba llvmlite array-api-compat dpctl dpnp intel-sycl-rt intel-opencl-rt"
-_MOST_NOTES, _MOST_CHARACTERS = 5, 240  # On screen.
+_MAX_NOTES, _MAX_CHARACTERS = 5, 240  # On screen.
 
 
 def as_json(results: Sequence[Result], missing: dict[str, str], full: bool) -> dict[str, object]:
@@ -88,13 +88,13 @@ def print_result(result: Result) -> None:
     failing = _one_each(result.failures)
     for finding in failing:
         print(f"  FAILED {finding.function}: {finding.call}")
-        print(f"    {textwrap.shorten(scrubbed(finding.message), _MOST_CHARACTERS)}")
+        print(f"    {textwrap.shorten(scrubbed(finding.message), _MAX_CHARACTERS)}")
     notes = _one_each([each for each in result.inaccuracies if each not in result.failures])
     if notes:
         print("  Accuracy, on which the standard sets no bound:")
-        for finding in notes[:_MOST_NOTES]:
+        for finding in notes[:_MAX_NOTES]:
             print(f"    {finding.call}: {finding.message.partition(';')[0]}")
-        if rest := notes[_MOST_NOTES:]:
+        if rest := notes[_MAX_NOTES:]:
             print(f"    and {', '.join(finding.function for finding in rest)}")
     for reason, count in result.skipped.items():
         print(f"  {count:,} skipped: {reason}")

@@ -12,7 +12,7 @@ from typing import Self
 from ._results import Result
 from ._worker import CannotRunError, Message, Target, Worker, WorkerLostError
 
-_MOST_WORKERS = 4  # Each holds a compiler, and on a GPU its own share of the memory.
+_MAX_WORKERS = 4  # Each holds a compiler, and on a GPU its own share of the memory.
 # The kit meets hundreds of dpnp's kernels once each, and the SYCL CPU device compiles them eight
 # times faster unoptimised. Our own SPIR-V does not read this setting, and a GPU is not given it.
 _UNOPTIMISED = {"SYCL_PROGRAM_APPEND_COMPILE_OPTIONS": "-cl-opt-disable"}
@@ -31,12 +31,12 @@ class Run:
 
     def __enter__(self) -> Self:
         try:
-            worker, self.greeting = self._start()
+            worker, self.handshake = self._start()
         except BaseException:
             self.close()
             raise
         self._idle.append(worker)
-        self._functions = {t["id"]: t["functions"] for t in self.greeting.get("trials", ())}
+        self._functions = {t["id"]: t["functions"] for t in self.handshake.get("trials", ())}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -59,33 +59,33 @@ class Run:
                 if name not in self._functions
             )
 
-        return [trial for trial in self.greeting["trials"] if not only or is_chosen(trial)]
+        return [trial for trial in self.handshake["trials"] if not only or is_chosen(trial)]
 
     def check(self, trials: Iterable[Message], advance: Callable[[], None]) -> Result:
         """Run `trials`, and call `advance` after each."""
-        greeting, start = self.greeting, time.perf_counter()
-        result = Result(self._target, greeting["facts"], greeting["kernel_modules"])
+        handshake, start = self.handshake, time.perf_counter()
+        result = Result(self._target, handshake["facts"], handshake["kernel_modules"])
         if result.modules and not result.facts["is_gpu"]:
             self._settings = _UNOPTIMISED
             self._idle.pop().close()
         groups: dict[str, list[str]] = {}
         for trial in trials:
             groups.setdefault(trial["group"], []).append(trial["id"])
-        pool = ThreadPoolExecutor(min(_cores(), _MOST_WORKERS))
+        pool = ThreadPoolExecutor(min(_cores(), _MAX_WORKERS))
         try:
             list(pool.map(lambda group: self._run_group(group, result, advance), groups.values()))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        order = {trial["id"]: place for place, trial in enumerate(greeting["trials"])}
+        order = {trial["id"]: place for place, trial in enumerate(handshake["trials"])}
         for findings in (result.failures, result.inaccuracies):
             findings.sort(key=lambda finding: order[finding.case])
         result.seconds = time.perf_counter() - start
         return result
 
     def time(self, advance: Callable[[], None]) -> Result:
-        """Time the headline operations, in one worker."""
-        result = Result(self._target, self.greeting["facts"], {})
-        self._run_group(self.greeting["timings"], result, advance)
+        """Time a few everyday operations, in one worker."""
+        result = Result(self._target, self.handshake["facts"], {})
+        self._run_group(self.handshake["timings"], result, advance)
         return result
 
     def _start(self) -> tuple[Worker, Message]:
@@ -93,7 +93,7 @@ class Run:
             if self._is_closed:
                 raise CannotRunError("the check was stopped")
             self._started.append(worker := Worker(self._target, self._timeout, self._settings))
-        return worker, worker.greeting()
+        return worker, worker.handshake()
 
     def _run_group(self, group: list[str], result: Result, advance: Callable[[], None]) -> None:
         hung = set()

@@ -47,7 +47,7 @@ class Target:
 
 
 class Worker:
-    """Starts the process. `greeting` must be read before any trial is sent."""
+    """Starts the process. `handshake` must be read before any trial is sent."""
 
     def __init__(self, target: Target, timeout: float, settings: Mapping[str, str]) -> None:
         self._timeout = timeout
@@ -66,7 +66,7 @@ class Worker:
         )
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def greeting(self) -> Message:
+    def handshake(self) -> Message:
         """Wait for the worker to describe its target."""
         try:
             message = self.receive(max(self._timeout, _MIN_START_SECONDS))
