@@ -47,7 +47,7 @@ def test_unknown_lengths_become_known(tmp_path):
 
 
 def test_empty_tiles_are_left_out(x, tmp_path):
-    xd.write(tmp_path, xd.tiled(x, 4).map(lambda tile: tile * 0))
+    xd.write(tmp_path, xd.tiled(x, 4).map(lambda tile: tile - tile))
     assert (xd.read(tmp_path).tiles, xd.read(tmp_path).shape) == ([], x.shape)
     assert [path.name for path in parts(tmp_path).iterdir()] == ["empty.npz"]
 

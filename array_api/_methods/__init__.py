@@ -1,0 +1,63 @@
+"""The methods of `Array` that have NumPy's names. Each stands for a function of the namespace."""
+
+from ._arithmetic import clip, conj, dot, round
+from ._conversion import astype, copy, to_numpy, toarray, tolist
+from ._manipulation import flatten, ravel, repeat, reshape, squeeze, swapaxes, transpose
+from ._reductions import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    cumprod,
+    cumsum,
+    max,
+    mean,
+    min,
+    prod,
+    std,
+    sum,
+    trace,
+    var,
+)
+from ._selection import argsort, diagonal, fill, nonzero, sort, take
+
+__all__ = [
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "argsort",
+    "astype",
+    "clip",
+    "conj",
+    "copy",
+    "count_nonzero",
+    "cumprod",
+    "cumsum",
+    "diagonal",
+    "dot",
+    "fill",
+    "flatten",
+    "max",
+    "mean",
+    "min",
+    "nonzero",
+    "prod",
+    "ravel",
+    "repeat",
+    "reshape",
+    "round",
+    "sort",
+    "squeeze",
+    "std",
+    "sum",
+    "swapaxes",
+    "take",
+    "to_numpy",
+    "toarray",
+    "tolist",
+    "trace",
+    "transpose",
+    "var",
+]
