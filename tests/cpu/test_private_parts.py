@@ -32,6 +32,13 @@ def test_the_option_nrt_turns_numbas_runtime_off():
         numba.njit(**_compiler._OPTIONS)(_allocate)(3)
 
 
+def test_the_setting_that_disables_numba_can_be_lifted_for_one_compilation(monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
+    module, declared = _compiler._compile(_fill, types.CPointer(types.int32), types.int64)
+    assert not module.get_function(declared.name).is_declaration
+    assert numba.njit(_fill) is _fill
+
+
 def test_a_compiled_function_has_numbas_calling_convention_and_needs_nothing_else():
     """This reads `overloads`, `library`, `fndesc` and `target_context.call_conv`."""
     module, declared = _compiler._compile(_fill, types.CPointer(types.int64), types.int64)

@@ -48,6 +48,15 @@ def test_public_calls_take_it_and_keep_their_errors(launches):
         x ** (x - 1)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("size", [10_001, 2**14, 2**20 + 77])
+def test_a_long_dot_product_is_summed_in_blocks(dtype, size):
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, size))
+    x, y = (xs.asarray(each.astype(dtype), device="cpu") for each in (a, b))
+    for found, expected in (x @ y, a @ b), (xs.vecdot(x, xs.flip(y)), a @ b[::-1]):
+        np.testing.assert_array_equal(xs.to_numpy(found), np.array(expected, dtype), strict=True)
+
+
 def test_a_dense_program_loads_no_compiler():
     code = "x = xs.ones(2**20); xs.concat([x + x, x]); print('llvmlite.binding' in sys.modules)"
     assert run_script(code) == "False"

@@ -13,6 +13,7 @@ from .._memory import Buffer, empty
 
 _DIGIT_BITS = 11
 _BATCH = 128
+_PAGE_WORDS = 512
 _MAX_SORT_STEP = 2**21  # Each chunk has its own counts, so there are few, unless they grow long.
 
 
@@ -39,7 +40,7 @@ def sort_into(split: Split, keys: Buffer, bound: int, words: Buffer) -> tuple[Bu
     place_bits = length.bit_length() if key_bits + length.bit_length() < 64 else 0
     spare = empty((length,), np.int64)
     places, spare_places = (empty((0 if place_bits else length,), np.int64) for _ in range(2))
-    _pack(length, split.step(8), keys, place_bits, words, places)
+    _pack(length, split.step(8), keys, place_bits, words, places, spare, spare_places)
 
     passes = chunk_count(key_bits, _DIGIT_BITS)
     bits = chunk_count(key_bits, passes)
@@ -67,8 +68,21 @@ def search_sorted(split: Split, keys: Buffer, queries: Buffer) -> Buffer:
 
 @Loop
 def _pack(
-    chunk: int, start: int, stop: int, keys: Pointer, bits: int, words: Pointer, places: Pointer
+    chunk: int,
+    start: int,
+    stop: int,
+    keys: Pointer,
+    bits: int,
+    words: Pointer,
+    places: Pointer,
+    spare: Pointer,
+    spare_places: Pointer,
 ) -> None:
+    # Touch fresh pages here, or the first chunk that distributes would fault them all in.
+    for i in range(start, stop, _PAGE_WORDS):
+        spare[i] = 0
+        if not bits:
+            spare_places[i] = 0
     if bits:
         for i in range(start, stop):
             words[i] = keys[i] << bits | i

@@ -23,6 +23,7 @@ from .._jit import Loop, Pointer, Split, chunk_count, helper, intrinsic, ir
 from .._jit.emit import Builder, Items, Value, fold_lanes, fold_run, splat
 from .._memory import Buffer, empty
 from .._rows import SUMMED, first_run, signed, wide_sum
+from .._streaming import in_slices
 
 SUM, PROD, MIN, MAX = range(4)
 FOLDS = {"sum": SUM, "prod": PROD, "min": MIN, "max": MAX}
@@ -180,8 +181,14 @@ def _tally(
     each_round = _ROUND_CHUNKS * split.step(width)
     for done in range(0, size + step, each_round):
         _fold_rows(len(index), step, *arguments, done, done + each_round, fold=FOLDS[reduction])
+    out, cells = empty((size * width,), rows.dtype), tables.reshape(len(tables), size * width)
+
+    def fold_tables(part: slice) -> None:
+        out[part] = _UFUNCS[reduction].reduce(cells[:, part], initial=initial[0])
+
     with np.errstate(all="ignore"):
-        return np.asarray(getattr(tables, reduction)(axis=0, initial=initial[0]), rows.dtype)
+        in_slices(fold_tables, out.size)
+    return out.reshape(size, width)
 
 
 @helper
