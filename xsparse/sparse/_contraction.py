@@ -98,14 +98,16 @@ def _take(step: _Step, terms: Sequence[Term], kept: str, is_dense: bool) -> Term
     if not _can_read(leader, others[0]):
         return as_matmul(leader, others[0], kept, times_sparse)
     if is_dense and len(others) == 1 and _is_spmm(leader, others[0]):
-        return as_matmul(terms[min(step)], terms[max(step)], kept, matrix_product)
+        # A matrix keeps its side, which spares it a transpose. A vector is best as a row.
+        left, right = sorted(step) if len(leader.labels) > 1 else step
+        return as_matmul(terms[left], terms[right], kept, matrix_product)
     return sum_at_entries(leader, others, kept)
 
 
 def _is_spmm(sparse: Term, other: Term) -> bool:
     """Tell whether two terms are a sparse matrix and a dense one, once their axes are merged."""
     is_looked_up = other.array.format != "dense" and set(other.labels) <= set(sparse.labels)
-    return len(sparse_labels(sparse)) == len(sparse.labels) > 1 and not is_looked_up
+    return sparse_labels(sparse) == sparse.labels and not is_looked_up
 
 
 def _can_read(leader: Term, other: Term) -> bool:

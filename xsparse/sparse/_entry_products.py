@@ -25,13 +25,13 @@ from ..ops.ordering import sort_keys
 from ..ops.products import long_sddmm, spmm
 from ..ops.reductions import reduce_segments
 from ..ops.scans import run_offsets
-from ..ops.segments import count_up
+from ..ops.segments import count_up, lengths
 from ..ops.selection import positions
 from ._arrays import SparseArray, assemble
 from ._convert import to_dense
 from ._layout import kind_like, sparse_axes
 from ._matrix_product import has_absent_zeros
-from ._pattern import CooPattern, Pattern
+from ._pattern import CooPattern, CsrPattern, Pattern
 
 _ENTRY = "\u2460"  # The label of the axis of entries, which neither a user nor opt_einsum picks.
 _SLAB = 2**19  # Elements.
@@ -101,6 +101,11 @@ def sum_at_entries(leader: Term, others: Sequence[Term], kept: str) -> Term:
     elif own == axes:
         pattern = pattern if type(pattern) is kind else kind.from_keys(pattern.keys(), grid)
         values = _joined([product.evaluated(part) for part in product.slabs(pattern.nnz)])
+    elif isinstance(pattern, CsrPattern) and own == axes[:-1] and _is_spmm(product):
+        offsets = pattern.segments().offsets
+        rows = positions(lengths(offsets) > 0)
+        values = take_rows(_run_sums(product, offsets, slice(None)), rows)
+        pattern = kind.from_keys(rows, grid)
     else:
         keys = _keys(pattern, axes, own)
         if not axes.startswith(own):
@@ -199,25 +204,39 @@ def _with_sddmm(factors: list[_Factor], kept: str) -> list[_Factor]:
     return factors
 
 
+def _split_weights(product: _Product) -> tuple[list[_Factor], _Product]:
+    """Part the factors that are one number per entry from the others. One at least is left."""
+    weights = [factor for factor in product.factors if not factor.labels]
+    others = [factor for factor in product.factors if factor.labels] or [weights.pop()]
+    return weights, product._replace(factors=others)
+
+
+def _is_spmm(product: _Product) -> bool:
+    """Tell whether the product is of weights and the rows of one table, which need no gathering."""
+    weights, (others, whole, block, _) = _split_weights(product)
+    return bool(weights) and not whole and [factor.labels for factor in others] == [block]
+
+
+def _run_sums(product: _Product, offsets: Array, part: slice) -> Array:
+    """Sum the product over runs of the entries in `part`, which has them all if it `_is_spmm`."""
+    scalars, rest = _split_weights(product)
+    if not scalars:
+        return reduce_segments(rest.evaluated(part), offsets, "sum")
+    terms = (
+        rest.factors[0] if _is_spmm(product) else _Factor(rest.evaluated(part), None, rest.block)
+    )
+    weights = functools.reduce(operator.mul, (factor.gathered(part) for factor in scalars))
+    sums = spmm(Segments(offsets, terms.row_numbers()), weights, as_rows(terms.table))
+    return reshaped(sums, offsets.size - 1, *product.shape)
+
+
 def _sums(product: _Product, keys: Array) -> tuple[Array, Array]:
     """Return the distinct ones among sorted `keys`, and the sum of the product over each."""
-    scalars = [factor for factor in product.factors if not factor.labels]
-    blocks = [factor for factor in product.factors if factor.labels] or [scalars.pop()]
-    product = product._replace(factors=blocks)
-    is_spmm = (
-        scalars and len(blocks) == 1 and not product.whole and blocks[0].labels == product.block
-    )
     found, sums = [], []
-    for part in [slice(None)] if is_spmm else product.slabs(keys.size):
+    for part in [slice(None)] if _is_spmm(product) else product.slabs(keys.size):
         offsets = run_offsets(keys[part])
         found.append(take_rows(keys[part], offsets[:-1]))
-        terms = blocks[0] if is_spmm else _Factor(product.evaluated(part), None, product.block)
-        if scalars:
-            weights = functools.reduce(operator.mul, (each.gathered(part) for each in scalars))
-            flat = spmm(Segments(offsets, terms.row_numbers()), weights, as_rows(terms.table))
-            sums.append(reshaped(flat, offsets.size - 1, *product.shape))
-        else:
-            sums.append(reduce_segments(terms.table, offsets, "sum"))
+        sums.append(_run_sums(product, offsets, part))
     if len(sums) == 1:
         return found[0], sums[0]
     offsets = run_offsets(keys := xp.concat(found))  # A key may be in several slabs.
