@@ -139,11 +139,6 @@ def sddmm(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Arr
     return out
 
 
-def rows_times_dense(rows: Segments[Array], values: Array, dense: Array) -> Array:
-    """Do `spmm`, for the solvers."""
-    return spmm(rows, values, dense)
-
-
 def long_sddmm(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Array:
     """Do `sddmm` for rows of any length, by halves."""
     if left.shape[1] <= _MAX_DOT_LENGTH:

@@ -17,7 +17,7 @@ from array_api.backend import Segments
 from array_api.extend import ArrayLike, DType, recorded, reshaped
 
 from ..ops.bands import bands_times_vector, to_bands
-from ..ops.products import rows_times_dense
+from ..ops.products import spmm
 from ..sparse import SparseArray, to_csr, to_dense
 from ._scalars import scaled
 
@@ -182,7 +182,7 @@ def matrix_product(matrix: Array, dtype: DType) -> Product:
     limit = min(3 * values.size // max(2 * height, 1), _MAX_DIAGONALS)
     if limit and (found := to_bands.overridden(rows, values, width, limit)) and found[0].size:
         return functools.partial(bands_times_vector, found[1], found[0])
-    return lambda x: reshaped(rows_times_dense(rows, values, reshaped(x, width, 1)), height)
+    return functools.partial(spmm, rows, values)
 
 
 def _of_object(
