@@ -1,4 +1,7 @@
-"""Arrays with labelled axes, and how the contraction of two becomes one matrix product."""
+"""Arrays with labelled axes, and how the contraction of two becomes one matrix product.
+
+Like `extend`, this is for xsparse alone, and may change with it in any release.
+"""
 
 from __future__ import annotations
 
