@@ -53,12 +53,12 @@ def test_an_address_without_a_scheduler_gets_one_line(scan, capsys):
     assert f"no cluster to use at '{address}'" in line
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")  # Dask 2025.1's.
 def test_killing_a_worker_leaves_the_answer_unchanged(client, tmp_path):
     x = outgrow.ground(6, 32)
     report = outgrow.write_and_kill(client, outgrow.network(xd, x), tmp_path, 200)
     assert report["victim_is_gone"]
     assert report["killed_at_part"] < len(x.tiles)
-    client.close()  # Some versions of Dask warn of computing here while there is a client.
     assert outgrow.equals_one_process(tmp_path, x)
 
 
