@@ -238,6 +238,8 @@ def _from_python(
     if host.dtype.kind not in "biufc":
         _check_numbers(host, floats_allowed=dtype is not None and as_dtype(dtype).kind in "fc")
     if dtype is None:
+        if host.dtype.kind == "f" and isinstance(first, int):
+            _check_integers_fit(obj, host)
         wanted = narrowed(as_dtype(host.dtype), target.has_float64)
     else:
         wanted = as_dtype(dtype, target)
@@ -245,8 +247,6 @@ def _from_python(
         _type_functions.check_cast(host.dtype, wanted)
         with np.errstate(all="ignore"):
             host = np.array(obj, dtype=wanted)  # Not a cast, so that NumPy checks the range.
-    elif wanted.kind == "f" and dtype is None and isinstance(first, int):
-        _check_integers_fit(obj, host)
     return wrap(target._backend.from_host(host.view(wanted)), target)
 
 
