@@ -145,3 +145,10 @@ def test_subnormal_factors_keep_their_digits(device):
     x = np.float32([3e-39, 7e-44, 1e30, 1e30, 1e22])
     expected = np.float32(math.prod(Fraction(float(each)) for each in x))
     assert_equal(xs.prod(xs.asarray(x)), expected, rtol=1e-6)
+
+
+def test_a_determinant_whose_pivots_leave_the_range_and_return(device):
+    pivots = np.float32([[1e30, -1e30, 1e-30, 1e-30], [1e-30, 1e-30, 3e30, 1e30], [1e30] * 3 + [0]])
+    matrices = xs.asarray(pivots[:, None] * np.eye(4, dtype=np.float32))
+    assert_equal(xs.linalg.det(matrices), np.float32([-1, 3, 0]), rtol=1e-4)
+    assert_equal(xs.linalg.det(matrices[0, ...]), np.float32(-1), rtol=1e-4)

@@ -19,6 +19,9 @@ from ._streaming import LARGE, copy, mapped
 
 _FEW_ITEMS = 2**7
 _MANY_QUERIES = 2**16
+_BOOL = np.dtype(np.bool)
+_COMPARING = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
+_COMPARING |= {"bitwise_xor", "logical_xor"}
 
 # NumPy keeps its error state in a context variable. Running in a copy of this context silences
 # arithmetic warnings at a tenth of the cost of `np.errstate`.
@@ -71,6 +74,11 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
         note_step("numpy", name)
         return np.asarray(_quiet().run(_sums.matmul, x1, x2))
 
+    def call_comparing(x1: Any, x2: Any) -> Any:
+        if getattr(x1, "dtype", None) == _BOOL or getattr(x2, "dtype", None) == _BOOL:
+            x1, x2 = _comparable(x1), _comparable(x2)
+        return call_two(x1, x2)
+
     def call_reduce(x: Any, axis: Any, keepdims: bool, dtype: Any = None) -> Any:
         note_step("numpy", name)
         return np.asarray(_quiet().run(native, x, axis, dtype, None, keepdims))
@@ -83,6 +91,8 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
         note_step("numpy", name)
         return x.reshape(shape) if copy is None else x.reshape(shape, copy=copy)
 
+    if name in _COMPARING:
+        return call_comparing
     if name == "reshape":
         return call_reshape
     if name == "matmul":
@@ -143,8 +153,11 @@ def _arange(start: Any, stop: Any, step: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _comparable(x: Any) -> Any:
-    """NumPy sorts booleans by their bytes, and other libraries' true bytes need not be 1."""
-    return x.view(np.uint8) != 0 if x.dtype.kind == "b" else x
+    """Make each true byte 1, as other libraries' need not be.
+
+    NumPy compares the bytes themselves in a sort, and beside an operand that is broadcast.
+    """
+    return np.asarray(x.view(np.uint8) != 0) if getattr(x, "dtype", None) == _BOOL else x
 
 
 def _sort(x: Any, axis: int, descending: bool, stable: bool) -> Any:

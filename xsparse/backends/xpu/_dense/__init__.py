@@ -19,6 +19,7 @@ from array_api.backend import note_step
 from .._runtime.buffers import Buffer
 from .._runtime.launch import Launcher
 from .._runtime.stream import Stream
+from .._runtime.words import copied
 from . import _elementwise, _linalg, _own, _reductions, _slabs, _transcendental
 from ._slabs import check_size
 
@@ -60,6 +61,7 @@ def _from_dpnp(launcher: Callable[[], Launcher], name: str) -> Callable[..., Any
     stream = launcher().stream
     native = _slabs.of_any_size(name, _REPLACEMENTS.get(name) or operator.attrgetter(name)(dpnp))
     creates, is_view = name in _CREATION, name in ("broadcast_to", "permute_dims")
+    needs_compact = _linalg.is_onemkl(name)
     if name in _transcendental.NAMES:
         native = functools.partial(_pooled_if_possible, stream, name, native)
 
@@ -69,7 +71,7 @@ def _from_dpnp(launcher: Callable[[], Launcher], name: str) -> Callable[..., Any
         if creates:
             kwargs["sycl_queue"] = queue
         if name not in _SHARING:
-            args = tuple(_for_dpnp(launcher(), each) for each in args)
+            args = tuple(_for_dpnp(launcher(), each, needs_compact) for each in args)
         note_step("dpnp", name)
         if not is_view:
             stream.announce_launches()
@@ -78,10 +80,17 @@ def _from_dpnp(launcher: Callable[[], Launcher], name: str) -> Callable[..., Any
     return call
 
 
-def _for_dpnp(run: Launcher, operand: Any) -> Any:
-    """dpnp reads booleans as C++ does, to which any byte but 0 and 1 is undefined."""
-    is_boolean = isinstance(operand, dpnp.ndarray) and operand.dtype.kind == "b"
-    return _own.zeros_and_ones(run, operand) if is_boolean else operand
+def _for_dpnp(run: Launcher, operand: Any, needs_compact: bool = False) -> Any:
+    """Copy an operand that dpnp would misread.
+
+    It reads booleans as C++ does, to which any byte but 0 and 1 is undefined. And it hands oneMKL
+    strides that repeat or overlap, for which a transform gives NaN.
+    """
+    if not isinstance(operand, dpnp.ndarray):
+        return operand
+    if operand.dtype.kind == "b":
+        return _own.zeros_and_ones(run, operand)
+    return copied(run, operand) if needs_compact and not operand.flags.forc else operand
 
 
 def _pooled_if_possible(

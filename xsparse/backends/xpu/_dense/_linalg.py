@@ -14,6 +14,14 @@ from array_api.backend import note_step, note_transfer
 
 from .._runtime.buffers import wrap
 
+_PRODUCTS = ("matmul", "tensordot", "vecdot")
+
+
+def is_onemkl(name: str) -> bool:
+    """Tell whether dpnp may pass a function's operands on to oneMKL."""
+    is_extension = name.startswith(("fft.", "linalg.")) and name != "linalg.diagonal"
+    return is_extension or name in _PRODUCTS
+
 
 def _product(name: str, x1: dpnp.ndarray, x2: dpnp.ndarray, **options: Any) -> dpnp.ndarray:
     """Multiply in the operands' dtype. oneMKL saturates integers and lacks most of float16."""
@@ -25,8 +33,6 @@ def _product(name: str, x1: dpnp.ndarray, x2: dpnp.ndarray, **options: Any) -> d
     if name == "vecdot" and x1.dtype.kind == "c" and x1.ndim + x2.ndim > 2:
         # dpnp's puts the sums of several long complex vectors in the wrong places.
         return dpnp.matmul(dpnp.conj(x1)[..., None, :], x2[..., None])[..., 0, 0]
-    if x1.ndim == 2 and not x1.flags.forc:
-        x1 = x1.copy(order="C")  # dpnp's short cut for ``x @ x.T`` takes no other strides.
     return getattr(dpnp, name)(x1, x2, **options)
 
 
@@ -42,6 +48,16 @@ def _solve(x1: dpnp.ndarray, x2: dpnp.ndarray) -> dpnp.ndarray:
     if x1.ndim > 2 and not dpnp.all(dpnp.linalg.slogdet(x1).sign):
         raise np.linalg.LinAlgError("Singular matrix")
     return _with_numpy_error("solve", x1, x2)
+
+
+def _det(x: dpnp.ndarray) -> dpnp.ndarray:
+    """Go through logarithms, as NumPy does, where the product of the pivots left the range."""
+    product = dpnp.linalg.det(x)
+    in_range = dpnp.isfinite(product) & (dpnp.abs(product) >= np.finfo(x.dtype).tiny)
+    if dpnp.all(in_range):
+        return product
+    sign, logarithm = dpnp.linalg.slogdet(x)
+    return dpnp.where(in_range, product, sign * dpnp.exp(logarithm))
 
 
 def _on_host(name: str, x: dpnp.ndarray) -> Any:
@@ -63,10 +79,11 @@ def _to_real(name: str, x: dpnp.ndarray, **options: Any) -> dpnp.ndarray:
 _MAY_FAIL = ("cholesky", "eigh", "inv", "svd", "svdvals")
 
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
-    **{name: functools.partial(_product, name) for name in ("matmul", "tensordot", "vecdot")},
+    **{name: functools.partial(_product, name) for name in _PRODUCTS},
     **{f"linalg.{name}": functools.partial(_with_numpy_error, name) for name in _MAY_FAIL},
     **{f"linalg.{name}": functools.partial(_on_host, name) for name in ("eig", "eigvals")},
     **{f"fft.{name}": functools.partial(_to_real, name) for name in ("hfft", "irfft", "irfftn")},
+    "linalg.det": _det,
     "linalg.diagonal": lambda x, offset: dpnp.linalg.diagonal(x, offset=offset).copy(),
     # dpnp takes any matrix that is not row-major for column-major, and hands it to LAPACK as it is.
     "linalg.eigvalsh": lambda x: _with_numpy_error("eigvalsh", x.copy(order="C")),
