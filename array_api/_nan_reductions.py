@@ -463,6 +463,9 @@ def nanvar(
     if correction and ddof:
         raise ValueError(f"give correction or ddof, not both; got {correction} and {ddof}")
     x, correction = _floating(x, dtype), float(correction or ddof)
+    if x.format != "dense":  # Its distances from a dense mean would be dense.
+        axes = _statistics.reduced_axes(x, axis)
+        return _statistics.reduce("nanvar", x, axes, keepdims, correction=correction)
     wide = _statistics.widened(x)
     distance = _elementwise.abs(wide - nanmean(wide, axis=axis, keepdims=True))
     squares = _elementwise.where(wide == wide, distance * distance, 0)

@@ -127,6 +127,21 @@ def test_counts_and_places_in_a_vast_shape_are_exact(device, shape, fill):
         assert float(function(real)) == pytest.approx(float(expected), rel=1e-5, abs=0)
 
 
+@pytest.mark.parametrize("function", [xs.var, xs.nanvar])
+def test_the_variance_of_a_vast_square_is_that_of_its_entries(device, function):
+    for fill in np.float32([0, 1000.1]):
+        x = xs.coo([[1, 1], [3, 4]], fill + np.float32([1, -2]), (SIDE, SIDE), fill_value=fill)
+        assert float(function(x)) == pytest.approx(5 / SIDE**2, rel=1e-5, abs=0)
+        by_row = function(x, axis=1)
+        assert (by_row.nnz, float(by_row[1])) == (1, pytest.approx(5 / SIDE, rel=1e-5, abs=0))
+
+
+@pytest.mark.parametrize("function", [xs.var, xs.std, xs.nanvar])
+def test_a_sparse_variance_with_nothing_to_divide_by_is_nan(device, function):
+    x = sparse_from(np.float32([[1, 2], [0, 0], [0, 3]]), 2)
+    assert_equal(function(x, axis=1, correction=2), np.full(3, np.nan, np.float32))
+
+
 def tied(rng, shape):
     yield np.ones(shape, np.float32)
     yield rng.integers(0, 3, shape).astype(np.int16)

@@ -196,25 +196,39 @@ def _std(x: SparseArray, axes: Axes, correction: float) -> Array:
     return xp.astype(xp.sqrt(_wide_var(x, axes, correction)), np.finfo(x.dtype).dtype, copy=False)
 
 
-def _wide_var(x: SparseArray, axes: Axes, correction: float) -> Array:
+@_keeping_dims("nanvar")
+def _nanvar(x: SparseArray, axes: Axes, correction: float) -> Array:
+    variance = _wide_var(x, axes, correction, skip_nan=True)
+    return xp.astype(variance, np.finfo(x.dtype).dtype, copy=False)
+
+
+def _wide_var(x: SparseArray, axes: Axes, correction: float, skip_nan: bool = False) -> Array:
     """Two passes, since the difference of two large moments would cancel."""
     x = widened(x, max(axes, default=-1) + 1)
     span, groups = math.prod(x.shape[axis] for axis in axes), group_entries(x, axes)
     values = xp.astype(x._values, _wide(x.dtype), copy=False)
-    fill = cast_fill(x._fill, values.dtype)
-    absent = xp.astype(_column(span - groups.counts(), values.ndim), np.finfo(values.dtype).dtype)
+    fill, real = cast_fill(x._fill, values.dtype), np.finfo(values.dtype).dtype
+    if fill != 0 and np.isfinite(fill) and span > 2 * x.nnz:
+        # Measure from the fill value, or the mean's rounding would count for every absent entry.
+        values, fill = values - fill, values.dtype.type(0)
+    absent = xp.astype(_column(span - groups.counts(), values.ndim), real)
+    count = xp.full((), span, dtype=real, device=x.device)
+    if skip_nan:
+        absent = absent * int(fill == fill)
+        count = absent + xp.astype(groups.fold(xp.astype(values == values, xp.int64), "sum"), real)
 
     def summed(stored: Array, each_absent: Array | Scalar) -> Array:
+        stored = xp.where(values == values, stored, 0) if skip_nan else stored
         return groups.fold(stored, "sum") + xp.where(absent > 0, absent * each_absent, 0)
 
-    mean = summed(values, fill) / float(span)
+    mean = summed(values, fill) / count
     deviations, gap = values - groups.spread(mean), fill - mean
     # The deviations would sum to zero but for the rounding of the mean, which this takes back out.
-    drift = _squared(summed(deviations, gap)) / float(max(span, 1))
+    drift = _squared(summed(deviations, gap) / count) * count
     total = xp.maximum(summed(_squared(deviations), _squared(gap)) - drift, 0)
-    divisor = max(span - correction, 0.0)
-    empty = 0 if np.isfinite(x._fill) and divisor else math.nan
-    return _result(x, groups, total / divisor, lambda: empty)
+    variance = total / xp.where(count > correction, count - correction, math.nan)
+    empty = 0 if np.isfinite(x._fill) and span > correction else math.nan
+    return _result(x, groups, variance, lambda: empty)
 
 
 def _squared(x: Array) -> Array:
