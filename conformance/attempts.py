@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from .checks import noted
+
 
 class Attempt(NamedTuple):
     """One call of a function, or one run of an operation's case.
@@ -27,10 +29,7 @@ class Attempt(NamedTuple):
 def run_all(attempts, note=lambda outcome: None):
     """Run `attempts` until one fails, and name that one in its error."""
     for attempt in attempts:
-        try:
+        with noted(f"in {attempt.call}"):
             outcome = attempt.run()
-        except Exception as error:
-            error.add_note(f"in {attempt.call}")
-            raise
         if outcome:
             note(outcome)

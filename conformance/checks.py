@@ -22,6 +22,16 @@ def raises(kind, match=""):
         raise AssertionError(f"no {kind.__name__} was raised")
 
 
+@contextlib.contextmanager
+def noted(text):
+    """Add `text` to any error that the block raises."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(text)
+        raise
+
+
 def assert_like(found, expected):
     """Two NumPy arrays have the same dtype and shape."""
     assert (found.shape, found.dtype) == (expected.shape, expected.dtype), (
@@ -82,10 +92,15 @@ def assert_canonical(x):
     assert np.all(np.diff(keys) > 0)
 
 
-def assert_pruned(x):
-    """No stored entry equals the fill value."""
-    values, fill = xs.to_numpy(x.values), x.fill_value
+def is_fill(values, fill):
+    """Mark the values that a sparse array would not store. NaN equals NaN, part by part."""
     same = True
     for part in (np.real, np.imag):
         same &= np.isnan(part(values)) if np.isnan(part(fill)) else part(values) == part(fill)
-    assert not np.all(same, axis=tuple(range(1, values.ndim))).any()
+    return same
+
+
+def assert_pruned(x):
+    """No stored entry equals the fill value."""
+    same = is_fill(xs.to_numpy(x.values), x.fill_value)
+    assert not np.all(same, axis=tuple(range(1, same.ndim))).any()

@@ -1,13 +1,12 @@
-"""What the cases of operations share: inputs, and the comparison with the composed form."""
+"""The inputs that the cases of operations share."""
 
 import itertools
 
 import numpy as np
 
 import xsparse as xs
-from array_api.backend import Pairs, Segments
+from array_api.backend import Pairs
 
-from ..checks import assert_equal
 from ..inputs import random_keys, small_values, supported
 
 # Values are small whole numbers, so every sum is exact in any order and maxima often tie.
@@ -18,30 +17,6 @@ def put(array):
     """Place an array one row into its allocation, as a slice would be."""
     padded = np.concat([np.zeros((1, *array.shape[1:]), array.dtype), array])
     return xs.asarray(padded)[1:, ...]
-
-
-def _place(value, device):
-    if isinstance(value, Segments | Pairs):
-        return type(value)(*(_place(part, device) for part in value))
-    return xs.asarray(value, device=device) if isinstance(value, np.ndarray) else value
-
-
-def _assert_same(actual, expected):
-    if isinstance(expected, xs.Array):
-        assert_equal(actual, xs.to_numpy(expected))
-    elif isinstance(expected, tuple):
-        for parts in zip(actual, expected, strict=True):
-            _assert_same(*parts)
-    else:
-        assert actual == expected
-
-
-def check(function, device, *args):
-    """Compare with the composed form, run on the host in NumPy."""
-    with xs.default_device("cpu") as host, host._backend.forcing("numpy"):
-        expected = function.declaration(*(_place(arg, host) for arg in args))
-    _assert_same(function(*(_place(arg, device) for arg in args)), expected)
-    return expected
 
 
 def summed(device):

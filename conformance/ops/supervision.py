@@ -11,7 +11,8 @@ from ..progress import announce
 def supervised(names, context, run):
     """Wrap `run`: each call of its own to the operations `names` must leave its inputs alone.
 
-    Those calls are announced too, since a case may call several operations, many times.
+    Each is made twice, and must give the same bits. They are announced too, since a case may call
+    several operations, many times.
     """
     original, is_inside = Operation.__call__, False
 
@@ -23,10 +24,11 @@ def supervised(names, context, run):
         announce(f"{text} in {context}", operation.name)
         before, is_inside = _contents(arguments), True
         try:
-            result = original(operation, *arguments, **named)
+            result, again = (original(operation, *arguments, **named) for _ in range(2))
         finally:
             is_inside = False
         assert _contents(arguments) == before, f"an input was changed by {text}"
+        assert _contents(again) == _contents(result), f"{text} gave other bits the second time"
         return result
 
     def wrapped():
@@ -39,7 +41,7 @@ def supervised(names, context, run):
 def _contents(value):
     if isinstance(value, tuple):
         return [_contents(item) for item in value]
-    return xs.to_numpy(value).tobytes() if isinstance(value, xs.Array) else None
+    return xs.to_numpy(value).tobytes() if isinstance(value, xs.Array) else repr(value)
 
 
 def _brief(value):

@@ -28,6 +28,8 @@ def compare_parts(case, call, found, wanted, signed_zeros):
 def _compare_arrays(case, call, found, wanted, signed_zeros):
     if found.tobytes() == wanted.tobytes():
         return
+    if wanted.dtype.kind == "b":  # NumPy's own comparison may go by the bytes.
+        found, wanted = (np.asarray(x.view(np.uint8) != 0) for x in (found, wanted))
     if wanted.dtype.kind not in "fc":
         assert not (wrong := found != wanted).any(), _listed(case, call, found, wanted, wrong)
         return

@@ -1,17 +1,23 @@
-"""Tries a case on dense arrays of an xsparse device, contiguous and not."""
+"""Tries a case on dense arrays of an xsparse device: contiguous, strided, and from outside."""
 
 import functools
+
+import numpy as np
 
 import xsparse as xs
 
 from ..attempts import Attempt
 from ..inputs import STRIDES, view
+from ..outside import ODD_BYTES, OUTSIDE, from_outside
 from .large import large_calls
+from .operands import Intact
 from .source import described, script
 from .trials import absent, lacks, sampled
 from .verdict import takes_device, verify
 
 _REPRESENTATIVE = ["bool", "int64", "uint8", "float32", "float64", "complex64"]
+_REPEATED = "with a stride of zero"
+_LAYOUTS = [*STRIDES, *OUTSIDE, _REPEATED]
 
 
 def is_usual(case, dtype):
@@ -21,14 +27,19 @@ def is_usual(case, dtype):
 
 
 def attempts(case, dtype, device):
-    """Yield each of the case's calls with some strides, and the first with all."""
+    """Yield each of the case's calls with its operands laid out in some ways, the first in all."""
     if lacks(device, dtype):
         yield absent(case, dtype, device)
         return
     for place, call in enumerate(case.calls(dtype, device.has_float64)):
-        ways = STRIDES if call.arrays() else ["default device", "named device"]
-        ways = ways if call.arrays() or takes_device(case) else ways[:1]
-        for way in sampled(ways, place, f"{case.name} {dtype}", first=len(ways)):
+        seed = f"{case.name} {dtype}"
+        if call.arrays():
+            ways = sampled(_LAYOUTS, place, seed, first=len(_LAYOUTS))
+            ways += [ODD_BYTES] * any(array.dtype == bool for array in call.arrays())
+        else:
+            ways = ["default device", "named device"][: 1 + takes_device(case)]
+            ways = sampled(ways, place, seed, first=len(ways))
+        for way in ways:
             yield _attempt(case, call, way, device, case.requires(dtype))
 
 
@@ -39,11 +50,36 @@ def large_attempts(case, dtype, device, sizes):
             yield _attempt(exact, call, strides, device, is_required=True)
 
 
+def _repeated(case, call):
+    """Have each operand that is only read, and whose values are free, repeat its first row."""
+    arrays = call.arrays()
+    for place, array in enumerate(arrays):
+        if place >= case.mutates and array.size > 1 and not isinstance(array, Intact):
+            arrays[place] = np.broadcast_to(array[:1], array.shape)
+    return call.holding(arrays)
+
+
+def _placed(array, way, writable):
+    if way == _REPEATED:
+        repeats = array.size > 1 and not array.strides[0] and not writable
+        return (
+            xs.broadcast_to(xs.asarray(np.array(array[:1])), array.shape)
+            if repeats
+            else view(array, "contiguous")
+        )
+    return view(array, way) if way in STRIDES else xs.asarray(from_outside(array, way, writable))
+
+
 def _attempt(case, call, way, device, is_required):
+    call = _repeated(case, call) if way == _REPEATED else call
+
     def run():
         try:
             with xs.default_device(device):
-                operands = [view(array, way) for array in call.arrays()]
+                operands = [
+                    _placed(array, way, case.mutates and not place)
+                    for place, array in enumerate(call.arrays())
+                ]
             results, used_host = verify(
                 case, call, operands, device, name_device=way == "named device"
             )
@@ -55,4 +91,6 @@ def _attempt(case, call, way, device, is_required):
         return None if call.error else "host" if used_host else "yes"
 
     lines = functools.partial(script, case, call, way, "xsparse", str(device))
-    return Attempt(case.name, f"{described(case, call)}, {way}", run, call.size, lines)
+    attempt = Attempt(case.name, f"{described(case, call)}, {way}", run, call.size)
+    is_plain = way in STRIDES or not call.arrays()  # A script makes no other layout.
+    return attempt._replace(script=lines) if is_plain else attempt

@@ -8,7 +8,7 @@ import operator
 import numpy as np
 
 from ..attempts import Attempt
-from ..checks import raises
+from ..checks import noted, raises
 from ..inputs import STRIDES
 from .comparison import compare_parts, parts_of
 from .large import large_calls
@@ -51,10 +51,17 @@ def _attempt(case, call, strides, space):
 
 
 def _verify(case, call, strides, space):
+    """Make the call twice, since a library may take a short cut the second time."""
     expected = None if call.error else _expected(case, call, space)
     dtypes = [getattr(part, "dtype", part) for part in parts_of(expected)]
     if any(isinstance(each, np.dtype) and each.name not in space.dtypes for each in dtypes):
         return  # The result would need a dtype that it lacks.
+    _call_once(case, call, strides, space, expected)
+    with noted("at the second call"):
+        _call_once(case, call, strides, space, expected)
+
+
+def _call_once(case, call, strides, space, expected):
     function = case.method or operator.attrgetter(case.name)(space.xp)
     operands = [space.view(array, strides) for array in call.arrays()]
     placed = call.holding(operands)

@@ -39,6 +39,8 @@ def is_standard(name, version):
 def required(case, call, space):
     """Return as much of `call` as the namespace `space` owes, or None."""
     name = case.stands_for or case.name
+    if call.extension:
+        return None
     if call.error:
         owed = _required_error(call, case, space)
         return owed and _what_the_namespace_has(owed, case, space)

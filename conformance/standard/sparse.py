@@ -11,6 +11,7 @@ import xsparse as xs
 
 from ..attempts import Attempt
 from ..inputs import DTYPES, sparse_from
+from ..outside import with_odd_bytes
 from .cases import CASES
 from .operands import Dense, Intact
 from .source import described
@@ -113,7 +114,7 @@ def _stored(rng, call, storage):
         format, fill = storage[:2] if array is free[0] else storage[2:]
         if format == "dense" or not any(array is each for each in free):
             arrays.append(array)
-            operands.append(xs.asarray(np.array(array)))
+            operands.append(xs.asarray(with_odd_bytes(array)))
             continue
         fill = array.dtype.type(0 if fill != fill and array.dtype.kind != "f" else fill)
         kept = np.ones(array.shape, bool)
@@ -124,7 +125,7 @@ def _stored(rng, call, storage):
         with np.errstate(invalid="ignore"):  # With AVX-512, a float16 sort gives signalling NaNs.
             values = np.where(kept, array, fill) + array.dtype.type(0)
         arrays.append(values)
-        operands.append(sparse_from(values.copy(), layout_of(array, format, fill), fill))
+        operands.append(sparse_from(with_odd_bytes(values), layout_of(array, format, fill), fill))
     return dataclasses.replace(call.holding(arrays), operands=tuple(operands)), operands
 
 

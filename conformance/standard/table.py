@@ -26,7 +26,8 @@ class Sparse(enum.Enum):
 class Call:
     """Arguments in which each NumPy array stands for an array on the device.
 
-    With `accuracy`, the call measures rounding, of which the standard asks nothing. `operands` are
+    With `accuracy`, the call measures rounding, of which the standard asks nothing. Nor
+    does it of a call that is an `extension`. `operands` are
     the arrays as they are stored, if any is sparse.
     """
 
@@ -35,7 +36,11 @@ class Call:
     error: type | None = None
     sparse: Sparse | None = None
     accuracy: bool = False
+    extension: bool = False
     operands: tuple = ()
+
+    def as_extension(self):
+        return dataclasses.replace(self, extension=True)
 
     def for_accuracy(self):
         return dataclasses.replace(self, accuracy=True)

@@ -1,5 +1,6 @@
-"""Makes one call on a device and holds everything about it against the reference."""
+"""Makes a call on a device, twice, and holds everything about it against the reference."""
 
+import functools
 import inspect
 import operator
 
@@ -7,7 +8,7 @@ import numpy as np
 
 import xsparse as xs
 
-from ..checks import assert_canonical, assert_like, densify, raises
+from ..checks import assert_canonical, assert_like, densify, noted, raises
 from .comparison import compare_parts, parts_of
 from .reference import expected_result
 
@@ -21,10 +22,25 @@ _SINGLE = {np.dtype("float64"): np.dtype("float32"), np.dtype("complex128"): np.
 
 
 def verify(case, call, operands, device, *, name_device=False):
-    """Make `call` with `operands` in the places of its arrays.
+    """Make `call` with `operands` in the places of its arrays: the long way, and then again.
 
     Return the arrays in the result, and whether data crossed to or from the host.
     """
+    again = [xs.asarray(operands[0], copy=True), *operands[1:]] if case.mutates else operands
+    expected = functools.cache(lambda: expected_result(case, call))
+    device._shortcuts.clear()
+    results, used_host = _call_once(case, call, operands, device, name_device, expected)
+    with noted("at the second call"):
+        repeated, _ = _call_once(case, call, again, device, name_device, expected)
+        if case.ulps and not case.mutates:  # A copy has other strides, and may round otherwise.
+            first, second = (
+                [_on_host(x, device).tobytes() for x in r] for r in (results, repeated)
+            )
+            assert first == second, "the result has other bits"
+    return results, used_host
+
+
+def _call_once(case, call, operands, device, name_device, expected):
     function = case.method or operator.attrgetter(case.name)(xs)
     placed = call.holding(operands)
     options = placed.options | ({"device": device} if name_device else {})
@@ -42,7 +58,8 @@ def verify(case, call, operands, device, *, name_device=False):
     for operand, original in list(zip(operands, call.arrays(), strict=True))[in_place:]:
         after = _on_host(operand, device)
         same = after.tobytes() == original.tobytes() or (
-            operand.format != "dense" and np.array_equal(after, original, equal_nan=True)
+            (operand.format != "dense" or operand.dtype == bool)
+            and np.array_equal(after, original, equal_nan=True)
         )
         assert same, "an input was changed"
     if call.error:
@@ -53,7 +70,7 @@ def verify(case, call, operands, device, *, name_device=False):
     used_host = moved > SCALAR_BYTES + _BYTES_PER_STEP * steps
     assert case.may_use_host or not used_host, f"{moved} bytes crossed to or from the host"
     dense = all(operand.format == "dense" for operand in operands)
-    _compare(case, call, result, device, case.signed_zeros and dense)
+    _compare(case, call, result, expected(), device, case.signed_zeros and dense)
     return [part for part in parts_of(result) if isinstance(part, xs.Array)], used_host
 
 
@@ -71,8 +88,7 @@ def _on_host(x, device):
     return densify(x)
 
 
-def _compare(case, call, result, device, signed_zeros):
-    expected = expected_result(case, call)
+def _compare(case, call, result, expected, device, signed_zeros):
     assert isinstance(result, tuple) == isinstance(expected, tuple), f"got {type(result).__name__}"
     fields = getattr(expected, "_fields", None)
     assert getattr(result, "_fields", None) == fields, f"the result should have the fields {fields}"

@@ -1,5 +1,7 @@
 """Faults to plant, each in one function. A fault takes the sound function, and NumPy's arrays."""
 
+import itertools
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -165,6 +167,77 @@ def is_a_little_off(f, x):
     return np.where(np.isfinite(result := f(x)), result * (1 + 2**-15), result)
 
 
+def differs_at_the_second_call(f, x1, x2, seen=[]):  # noqa: B006
+    """Take a short cut when the operands are those of the call before."""
+    given = [np.asarray(x).tobytes() for x in (x1, x2)]
+    is_repeat, seen[:] = given == seen, [] if given == seen else given
+    return _changed(f(x1, x2), is_repeat)
+
+
+def rounds_otherwise_the_second_time(f, x, turns=itertools.cycle([False, True])):  # noqa: B008
+    result = f(x)
+    is_ordinary = np.isfinite(result) & (result != 0)
+    moved = np.where(is_ordinary, result * (1 + np.finfo(result.dtype).eps), result)
+    return moved if next(turns) else result
+
+
+def grows_an_extent_of_zero(f, x1, x2):
+    """Take the larger of two extents, where the right operand's is zero."""
+    if np.ndim(x1) == np.ndim(x2) == 3 and (len(x1), len(x2)) == (1, 0):
+        x2 = np.zeros((1, *x2.shape[1:]), x2.dtype)
+    return f(x1, x2)
+
+
+def grows_a_left_extent_of_zero(f, x1, x2):
+    return grows_an_extent_of_zero(lambda x2, x1: f(x1, x2), x2, x1)
+
+
+def adds_the_bytes_of_booleans(f, x, **options):
+    return f(x.view(np.uint8) if x.dtype == bool else x, **options)
+
+
+def flips_one_bit(f, x):
+    return (x.view(np.uint8) ^ 1).view(bool) if x.dtype == bool else f(x)
+
+
+def reads_one_bit_of_a_condition(f, condition, *choices):
+    return f(condition.view(np.uint8) & 1 == 1, *choices)
+
+
+def rounds_the_address_down(f, x):
+    if x.ndim and x.flags.c_contiguous and not x.flags.aligned:
+        x = np.roll(x.view(np.uint8), 1).view(x.dtype)
+    return f(x)
+
+
+def counts_strides_in_items(f, x):
+    return f(as_strided(x, strides=[step - step % x.itemsize for step in x.strides]))
+
+
+def borrows_its_input_for_a_while(f, x):
+    x[...] = x.copy()
+    return f(x)
+
+
+def takes_a_repeated_row_once(f, x, **options):
+    is_repeated = x.ndim and len(x) > 1 and not x.strides[0]
+    return f(np.concat([x[:1], np.zeros_like(x[1:])]) if is_repeated else x, **options)
+
+
+def multiplies_in_two_lanes(f, x, axis, **options):
+    if len(axis) != 1 or x.dtype.kind != "f":
+        return f(x, axis=axis, **options)
+    lanes = (x.take(range(lane, x.shape[axis[0]], 2), axis[0]) for lane in (0, 1))
+    return np.multiply(*(f(lane, axis=axis, **options) for lane in lanes))
+
+
+def multiplies_blocks_apart(f, x, axis, **options):
+    if x.shape[axis] < 99 or options["include_initial"] or x.dtype.kind != "f":
+        return f(x, axis=axis, **options)
+    first, rest = (f(part, axis=axis, **options) for part in np.split(x, [64], axis))
+    return np.concat([first, first.take([-1], axis) * rest], axis)
+
+
 # In the standard's functions, by name.
 DENSE = [
     ("exp", ignores_strides),
@@ -205,6 +278,22 @@ DENSE = [
     ("argmax", takes_the_last_tie),
     ("tanh", fails_when_empty),
     ("var", ignores_an_option),
+    ("logical_and", differs_at_the_second_call),
+    ("copysign", grows_an_extent_of_zero),
+    ("hypot", grows_a_left_extent_of_zero),
+]
+# A device is held to these, of which the standard says nothing.
+EXTENSIONS = [
+    ("cosh", rounds_otherwise_the_second_time),
+    ("sum", adds_the_bytes_of_booleans),
+    ("logical_not", flips_one_bit),
+    ("where", reads_one_bit_of_a_condition),
+    ("trunc", rounds_the_address_down),
+    ("isnan", counts_strides_in_items),
+    ("signbit", borrows_its_input_for_a_while),
+    ("count_nonzero", takes_a_repeated_row_once),
+    ("prod", multiplies_in_two_lanes),
+    ("cumulative_prod", multiplies_blocks_apart),
 ]
 # A device is held to these, and a namespace is only told of them.
 INACCURATE = [("sum", runs_a_plain_sum), ("atan", is_a_little_off)]
@@ -271,6 +360,7 @@ PRIMITIVE = [
     ("sort_keys", sorts_its_input),
     ("search_sorted", searches_from_the_right),
     ("search_sorted", gives_narrow_places),
+    ("search_sorted", differs_at_the_second_call),
     ("extrema", skips_the_last_index),
     ("gather", is_wrong_beyond_16_bits),
     ("gather", clears_its_index),

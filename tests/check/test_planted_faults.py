@@ -84,6 +84,7 @@ def toy_with(name, fault):
         return toy_backend._on_buffers(faulty)
 
     backend, host = toy_backend.ToyBackend(), toy_backend._HOST
+    backend.from_host = toy_backend.Buffer  # It shares memory as it lies, like a host device.
     if name in dict(faults.PRIMITIVE):
         faulty = planted(getattr(host.primitives, name))
 
@@ -122,12 +123,14 @@ def test_in_a_namespaces_objects(name, replace, monkeypatch):
     assert "failure" in findings(wrapped(monkeypatch, name, replace), name)
 
 
-@each(faults.DENSE + faults.INACCURATE + faults.PRIMITIVE)
+@each(faults.DENSE + faults.EXTENSIONS + faults.INACCURATE + faults.PRIMITIVE)
 def test_in_the_toy_backend(name, fault):
     assert any(findings(toy_with(name, fault), name))
 
 
-@pytest.mark.parametrize("name", sorted(dict(faults.DENSE + faults.MISROUNDED + faults.INACCURATE)))
+@pytest.mark.parametrize(
+    "name", sorted(dict(faults.DENSE + faults.EXTENSIONS + faults.MISROUNDED + faults.INACCURATE))
+)
 def test_the_wrapping_is_not_what_fails(name, monkeypatch, pytestconfig):
     if name not in ("max", "subtract", "where") and not pytestconfig.getoption("exhaustive"):
         pytest.skip("needs --exhaustive: every function is wrapped alike")

@@ -7,8 +7,9 @@ import numpy as np
 import xsparse as xs
 from xsparse.ops.comparison import all_differ, rows_differ
 
+from ...checks import assert_equal, is_fill
 from ...inputs import DTYPES, small_values, supported
-from ..operands import check
+from ...outside import with_odd_bytes
 from ..table import case, varying
 
 
@@ -25,7 +26,9 @@ def every_dtype_and_fill(device, rng):
             rows = small_values(rng, (1025, width), dtype, 0.5 / max(width, 1), fill)
             if kind in "fc":
                 rows[:3] = np.array([-0.0, -np.nan, -np.inf])[:, None]
-            check(rows_differ, device, rows, np.dtype(dtype).type(fill))
+            fill = np.dtype(dtype).type(fill)
+            found = rows_differ(xs.asarray(with_odd_bytes(rows)), fill)
+            assert_equal(found, ~is_fill(rows, fill).all(axis=1))
 
 
 @case(all_differ)
@@ -35,7 +38,7 @@ def one_row_of_fill_anywhere(device, rng, width):
         for fill in map(np.dtype(dtype).type, [0, *[np.nan] * (np.dtype(dtype).kind in "fc")]):
             rows = np.ones((1025, width), dtype)
             rows[:, 1:] = fill
-            assert all_differ(xs.asarray(rows), fill)
+            assert all_differ(xs.asarray(with_odd_bytes(rows)), fill)
             assert all_differ(xs.asarray(rows[:0]), fill)
             for place in (0, 300, 1024):
                 equal = rows.copy()

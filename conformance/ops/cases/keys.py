@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-import xsparse as xs
 from array_api.backend import Segments
 from xsparse.ops.keys import join_keys, ravel, regrid, row_major, split_keys, unravel
 
+from ...checks import assert_equal
 from ...inputs import EDGE_SIZES, FEW_SIZES, random_keys
-from ..operands import check
+from ..operands import put
 from ..table import case, varying
 
 
@@ -33,11 +33,23 @@ def key_arithmetic(device, rng, shape):
         keys = rng.integers(0, bound, size)
         keys[:1] = bound - 1
         for each in (keys, np.sort(keys)):
-            check(unravel, device, each, shape)
-            check(regrid, device, each, shape, weights)
-        where = np.array(np.unravel_index(keys, shape) if shape else [], np.int64)
+            where = np.array(np.unravel_index(each, shape) if shape else [], np.int64)
+            where = where.reshape(len(shape), size)
+            weighted = np.array(weights, np.int64) @ where
+            assert_equal(unravel(put(each), shape), where)
+            assert_equal(regrid(put(each), shape, weights), weighted)
         for dtype in ("int32", "int64")[max(shape, default=0) >= 2**31 :]:
-            check(ravel, device, where.reshape(len(shape), size).astype(dtype), weights)
+            assert_equal(ravel(put(where.astype(dtype)), weights), weighted)
+
+
+def check_split(keys, runs, width, dtype):
+    """Return the expected offsets and columns."""
+    row, column = np.divmod(keys, max(width, 1))
+    offsets = np.cumulative_sum(np.bincount(row, minlength=runs), include_initial=True)
+    found = split_keys(put(keys), runs, width, dtype)
+    assert_equal(found.offsets, offsets)
+    assert_equal(found.keys, column.astype(dtype))
+    return offsets, column.astype(dtype)
 
 
 @case(split_keys, join_keys)
@@ -46,9 +58,8 @@ def keys_to_rows_and_back(device, rng, runs, width):
     dtype = np.dtype(np.int32 if width < 2**31 else np.int64)
     for size in EDGE_SIZES if runs * width else [0]:
         keys = random_keys(rng, size, max(runs * width, 1))
-        check(split_keys, device, keys, runs, width, dtype)
-        offsets = np.searchsorted(keys, np.arange(runs + 1) * width)
-        check(join_keys, device, Segments(offsets, (keys % max(width, 1)).astype(dtype)), width)
+        rows = Segments(*map(put, check_split(keys, runs, width, dtype)))
+        assert_equal(join_keys(rows, width), keys)
 
 
 @case(split_keys)
@@ -57,5 +68,4 @@ def keys_to_rows_and_back(device, rng, runs, width):
 def keys_to_rows_of_mixed_lengths(device, rng, width, lengths):
     counts = rng.choice(lengths, 400)
     keys = np.concat([run * width + np.arange(n) + width - n for run, n in enumerate(counts)])
-    rows = check(split_keys, device, keys, 400, width, np.min_scalar_type(-max(width, 2**30)))
-    np.testing.assert_array_equal(np.diff(xs.to_numpy(rows.offsets)), counts)
+    check_split(keys, 400, width, np.min_scalar_type(-max(width, 2**30)))

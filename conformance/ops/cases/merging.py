@@ -8,9 +8,9 @@ import numpy as np
 from array_api.backend import Segments
 from xsparse.ops.merging import Ordering, merge, merge_compared, merge_values
 
-from ...checks import assert_equal
+from ...checks import assert_equal, is_fill
 from ...inputs import EDGE_SIZES, INTEGERS, random_keys, small_values, supported
-from ..operands import check, put
+from ..operands import put
 from ..table import case, varying
 
 
@@ -58,17 +58,23 @@ def arithmetic_with_fill_values(device, rng, operation, runs, key_dtype):
         cases += [(dtype, (0, 1), 700) for dtype in INTEGERS]
     for dtype, fills, size in cases:
         width, sides, values = 2 * size // runs + 1, [], []
-        for count in (size // 3, size - size // 3):
+        fills = np.array(fills, dtype)
+        dense = np.repeat(fills[:, None], runs * width, axis=1)
+        for count, side in zip((size // 3, size - size // 3), dense, strict=True):
             keys = random_keys(rng, count, runs * width)
             offsets = np.searchsorted(keys, np.arange(runs + 1) * width)
-            sides.append(Segments(offsets, (keys % width).astype(key_dtype)))
-            values.append(small_values(rng, count, dtype))
+            sides.append(Segments(put(offsets), put((keys % width).astype(key_dtype))))
+            side[keys] = small_values(rng, count, dtype)
             if size % 4 == 0 and count and dtype not in INTEGERS:
-                values[-1][rng.integers(0, count, 2)] = np.nan, np.inf
-        fills = np.array(fills, dtype)
+                side[rng.choice(keys, 2)] = np.nan, np.inf
+            values.append(put(side[keys]))
         with np.errstate(all="ignore"):
-            fills = (*fills, getattr(np, operation)(*fills))
-        check(merge_values, device, *sides, *values, operation, fills)
+            fill, expected = (getattr(np, operation)(*pair) for pair in (fills, dense))
+        union, found = merge_values(*sides, *values, operation, (*fills, fill))
+        kept = ~is_fill(expected, fill)
+        for pair in zip(union, _compressed(kept.reshape(runs, width), key_dtype), strict=True):
+            assert_equal(*pair)
+        assert_equal(found, expected[kept])
 
 
 @case(merge_compared)
@@ -93,6 +99,6 @@ def comparisons_with_fill_values(device, rng, operation):
         assert_equal(found, expected[expected != fills[2]])
 
 
-def _compressed(mask):
+def _compressed(mask, key_dtype="int32"):
     offsets = np.cumulative_sum(mask.sum(axis=1), include_initial=True)
-    return offsets, mask.nonzero()[1].astype(np.int32)
+    return offsets, mask.nonzero()[1].astype(key_dtype)

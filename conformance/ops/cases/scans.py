@@ -6,7 +6,7 @@ from xsparse.ops.scans import extrema, is_increasing, prefix_sum, run_offsets
 
 from ...checks import assert_equal
 from ...inputs import EDGE_SIZES, random_keys, random_values
-from ..operands import check, put
+from ..operands import put
 from ..table import case, varying
 
 
@@ -28,11 +28,11 @@ def extrema_and_prefix_sum(device, rng, dtype):
 def order_and_runs(device, rng):
     for size in EDGE_SIZES:
         keys = random_keys(rng, size, 2**62)
-        check(is_increasing, device, keys)
-        if size:
-            check(run_offsets, device, keys)
-            check(run_offsets, device, np.sort(rng.choice(keys, size)))
+        assert is_increasing(put(keys))
+        for each in (keys, np.sort(rng.choice(keys, size))) if size else ():
+            starts = np.unique(each, return_index=True)[1]
+            assert_equal(run_offsets(put(each)), np.append(starts, size))
         for spot in {1, size // 2, size - 1} if size > 3 else ():
             broken = keys.copy()
             broken[spot] = broken[spot - 1]
-            check(is_increasing, device, broken)
+            assert not is_increasing(put(broken))

@@ -7,6 +7,8 @@ from ..table import ALL, BITS, FLOATING, INTEGER, NUMERIC, REAL, Sparse, call, c
 
 # OpenCL, which is the least exact of the devices' maths libraries, allows pow 16 ulps.
 ROUNDED, TRANSCENDENTAL = 4, 16
+# An extent of zero meets one of one, on each side, while the other operand has to grow.
+_EMPTY_BROADCASTS = [((1, 2, 71), (0, 1, 71)), ((0, 1, 71), (1, 2, 71)), ((4, 1), (1, 0))]
 
 
 def elementwise(names, kinds, **traits):
@@ -65,6 +67,8 @@ def pairs(draw, left, right, edges=None):
     yield call(draw.scalar(), right(draw)(4, 6))
     yield call(left(draw)(4, 6), right(draw)())
     yield call(left(draw)(0, 6), right(draw)(6))
+    for first, second in _EMPTY_BROADCASTS:
+        yield call(left(draw)(*first), right(draw)(*second))
     yield call(left(draw)(4, 6), right(draw.partner())(4, 6))
     yield call(left(draw)(4, 6), right(draw)(4, 5)).raising(ValueError)
 
@@ -96,9 +100,16 @@ def _nextafter(draw):
 
 @elementwise("equal not_equal", ALL)
 @elementwise("less less_equal greater greater_equal", REAL)
-@elementwise("logical_and logical_or logical_xor", "b")
 def comparison(draw):
     yield from pairs(draw, _small, _small)
+
+
+@elementwise("logical_and logical_or logical_xor", "b")
+def _logic(draw):
+    yield from comparison(draw)
+    for number in (2, 256, 0.5, np.nan):  # All true, though none is 1 when cast to a byte.
+        yield call(draw.small(4, 6), number).as_extension()
+        yield call(number, draw.small(4, 6)).as_extension()
 
 
 @elementwise("multiply", NUMERIC, ulps=ROUNDED)
@@ -153,6 +164,8 @@ def _where(draw):
     yield call(draw.mask(4, 6), draw.scalar(), draw.wide(4, 6))
     yield call(draw.mask(4, 6), draw.wide(4, 6), draw.partner().wide(4, 6))
     yield call(draw.mask(0, 6), draw.wide(6), draw.wide())
+    for first, second in _EMPTY_BROADCASTS:
+        yield call(draw.mask(*first), draw.wide(*first), draw.wide(*second))
 
 
 @elementwise("clip", REAL, signed_zeros=False)
@@ -161,4 +174,5 @@ def _clip(draw):
     yield call(draw.spoiled(4, 6), max=1)
     yield call(draw.spoiled(4, 6), min=draw.spoiled(4, 6))
     yield call(draw.wide(4, 6), min=draw.among([0, 1], 6), max=draw.among([2, 3], 4, 1))
+    yield call(draw.wide(0, 1, 6), min=draw.wide(1, 1, 6))
     yield call(draw.wide(4, 6))

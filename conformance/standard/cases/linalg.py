@@ -30,6 +30,8 @@ def _matmul(draw):
         ((5,), (5,)),
         ((4, 0), (0, 3)),
         ((0, 5), (5, 3)),
+        ((1, 4, 5), (0, 5, 2)),
+        ((0, 4, 5), (1, 5, 2)),
     ]:
         yield call(draw.small(*left), draw.small(*right))
     yield call(_spoiled(draw, 9, 4), _spoiled(draw, 4, 9))
@@ -55,6 +57,7 @@ def _vecdot(draw):
     yield call(draw.small(3, 4, 5), draw.small(4, 1), axis=-2)
     yield call(_spoiled(draw, 9, 4), _spoiled(draw, 4))
     yield call(draw.small(5), draw.small(5))
+    yield call(draw.small(1, 2, 5), draw.small(0, 1, 5))
     yield call(draw.small(4, 5), draw.small(4, 4)).raising(ValueError)
 
 

@@ -29,6 +29,8 @@ def _broadcast_to(draw):
     yield call(draw.wide(4, 1, 3), (4, 5, 3))
     yield call(draw.wide(4, 1), (2, 3, 4, 6))
     yield call(draw.wide(1, 3), (0, 3))
+    yield call(draw.wide(1, 1, 3), (0, 2, 3))
+    yield call(draw.wide(0, 1), (2, 0, 3))
     yield call(draw.wide(), (2,))
     yield call(draw.wide(4, 2), (4, 3)).raising(ValueError)
 

@@ -33,6 +33,8 @@ def over_axes(draw, axes=_AXES):
     yield call(draw.small(0, 3), axis=1)
     yield call(draw.small())
     yield call(draw.small(4, 6), axis=2).raising(IndexError)
+    if draw.dtype == "float32":  # So that the self-test, which keeps to that, has booleans too.
+        yield call(draw.mask(4, 70), axis=1).as_extension()
 
 
 @cases("all any count_nonzero", ALL, sparse=Sparse.WORKS)
@@ -54,6 +56,17 @@ def _sum(draw):
     yield call(draw.small(4, 6), dtype=np.dtype("complex64"))
 
 
+def _out_of_range(draw):
+    """Lines whose running products stay in range, though those of a part of a line do not."""
+    if draw.kind in "fc":
+        large = 2.0 ** (np.finfo(draw.dtype).maxexp // 2)
+        lines = [[0] + [large] * 299, [large, 1 / large] * 150]
+        lines += [[math.inf] + [1 / large] * 299] * (draw.kind == "f")
+        factors = np.array(lines, draw.dtype)
+        yield call(intact(factors), axis=1).as_extension()
+        yield call(intact(factors.T), axis=0).as_extension()
+
+
 @cases("prod", NUMERIC, sparse=Sparse.WORKS, **SUMMED)
 @cases("nanprod", NUMERIC, **SUMMED)
 def _prod(draw):
@@ -63,6 +76,7 @@ def _prod(draw):
     yield call(_spoiled(draw, 12, 4), axis=1)
     yield call(draw.small(0, 3), axis=0)
     yield call(draw.wide(4, 6), axis=0, dtype=draw.dtype)
+    yield from _out_of_range(draw)
 
 
 @cases("max min", REAL, sparse=Sparse.WORKS, signed_zeros=False)
@@ -113,7 +127,13 @@ def _quantile(draw):
     yield from _median(draw, 0.25)
 
 
-@cases("cumulative_sum cumulative_prod", NUMERIC, **SUMMED)
+@cases("cumulative_prod", NUMERIC, **SUMMED)
+def _running_product(draw):
+    yield from _running(draw)
+    yield from _out_of_range(draw)
+
+
+@cases("cumulative_sum", NUMERIC, **SUMMED)
 def _running(draw):
     yield from _running_without_initial(draw)
     yield call(draw.small(4, 5), axis=1, include_initial=True)
