@@ -21,6 +21,12 @@ FORMATS = ["dense", "coo", "csr"]
 SOURCES = ["from_array", "from_delayed", "map_blocks"]
 
 
+@pytest.fixture
+def step(pytestconfig):
+    """Each case costs a process, so by default a test takes a few."""
+    return 1 if pytestconfig.getoption("exhaustive") else 4
+
+
 def run(*lines):
     script = "\n".join(["import pickle", "from tests.dask_arrays.routes import *", *lines])
     script += "\nassert not has_imported('xsparse.dask')"
@@ -45,7 +51,7 @@ def test_importing_changes_nothing_in_dask_and_its_arrays_may_be_met_in_any_call
     )
 
 
-def test_importing_first_neither_imports_dask_nor_waits_for_it():
+def test_importing_first_does_not_import_dask(step):
     run(
         "before = sys.meta_path[:], sys.path_hooks[:], dict(os.environ)",
         "import xsparse",
@@ -54,15 +60,15 @@ def test_importing_first_neither_imports_dask_nor_waits_for_it():
         "assert x.base is None and np.add(x, x).nnz == x.nnz",
         "assert not has_imported('dask')",
         "import dask.array, xarray",
-        "each_first(mixed, MIXED_CASES)",
+        f"each_first(mixed, MIXED_CASES[::{step}])",
     )
 
 
 @pytest.mark.parametrize("imports", ORDERS)
-def test_the_first_meeting_may_be_on_threads(imports):
+def test_the_first_meeting_may_be_on_threads(imports, step):
     run(
         f"import {imports}, xarray",
-        f"each_first(mean, {[(source, format) for source in SOURCES for format in FORMATS]})",
+        f"each_first(mean, {[(source, format) for source in SOURCES for format in FORMATS][::step]})",
         "each_first(labelled, [('dense',), ('coo',)])",
         "tall_mean()",
     )
