@@ -66,9 +66,10 @@ def test_importing_first_does_not_import_dask(step):
 
 @pytest.mark.parametrize("imports", ORDERS)
 def test_the_first_meeting_may_be_on_threads(imports, step):
+    cases = [(source, format) for source in SOURCES for format in FORMATS]
     run(
         f"import {imports}, xarray",
-        f"each_first(mean, {[(source, format) for source in SOURCES for format in FORMATS][::step]})",
+        f"each_first(mean, {cases[::step]})",
         "each_first(labelled, [('dense',), ('coo',)])",
         "tall_mean()",
     )
