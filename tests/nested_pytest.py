@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 
-def run_pytest(*arguments, **environment):
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--maxfail=10"]
+def run_pytest(*arguments, launcher=(), **environment):
+    command = [sys.executable, *launcher, "-m", "pytest", "-q", "--tb=short", "--maxfail=10"]
     return subprocess.run(
         [*command, "-p", "no:cacheprovider", *map(str, arguments)],
         cwd=Path(__file__).parents[1],

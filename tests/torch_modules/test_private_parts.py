@@ -23,6 +23,28 @@ def test_the_dispatch_stack_and_the_transforms_show():
     assert seen == [False, True, True]
 
 
+def test_function_modes_show_and_see_how_a_module_is_moved():
+    """``torch._C._get_function_stack_at``, ``_len_torch_function_stack`` and ``_nn._parse_to``."""
+    seen = []
+
+    class Recorder(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            seen.append((func, args))
+            return func(*args, **kwargs or {})
+
+    with Recorder() as mode:
+        assert private.function_modes() == [mode]
+        torch.nn.ReLU().to("cpu")
+    assert (private.function_modes(), seen) == ([], [(private.parse_to, ("cpu",))])
+
+
+def test_autocast_takes_float32():
+    """``autocast.fast_dtype``."""
+    private.set_autocast_dtype(context := torch.autocast("cpu"), torch.float32)
+    with context:
+        assert (torch.ones(1, 1).half() @ torch.ones(1, 1)).dtype == torch.float32
+
+
 def test_forward_mode_shows():
     """``torch.autograd.forward_ad._current_level``."""
     with torch.autograd.forward_ad.dual_level():

@@ -41,7 +41,7 @@ from ._pooling import (
 )
 from ._sequential import ConcatTable, SparseSequential
 from ._tensor import SparseConvTensor
-from .stand_ins import install_as_spconv
+from .stand_ins import install, install_as_spconv
 
 __all__ = [
     "AddTable",
@@ -73,5 +73,6 @@ __all__ = [
     "SubMConv3d",
     "ToDense",
     "convert_state_dict",
+    "install",
     "install_as_spconv",
 ]

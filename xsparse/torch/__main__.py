@@ -1,4 +1,4 @@
-"""``python -m xsparse.torch SCRIPT [ARGS]``: run a program with xsparse under spconv's name."""
+"""``python -m xsparse.torch SCRIPT [ARGS]``: run a program that was written for CUDA."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ import runpy
 import sys
 from pathlib import Path
 
-from .stand_ins import install_as_spconv
+from .stand_ins import install
 
 
 def main() -> None:
     """Run the script or module as Python would have."""
     parser = argparse.ArgumentParser(
-        prog="python -m xsparse.torch", description="Run a program whose spconv is xsparse."
+        prog="python -m xsparse.torch", description="Run a program that was written for CUDA."
     )
     parser.add_argument("-m", action="store_true", dest="is_module", help="SCRIPT names a module")
     parser.add_argument("script", metavar="SCRIPT", help="the program")
@@ -24,7 +24,7 @@ def main() -> None:
     options = parser.parse_args(given[:own])
     sys.argv[:] = options.script, *given[own:]
     if options.is_module:
-        install_as_spconv()
+        install()
         if importlib.util.find_spec(options.script.partition(".")[0]) is None:
             parser.exit(2, f"{parser.prog}: there is no module named {options.script!r}\n")
         runpy.run_module(options.script, run_name="__main__", alter_sys=True)
@@ -33,7 +33,7 @@ def main() -> None:
         parser.exit(2, f"{parser.prog}: there is no script {options.script!r}\n")
     if not sys.flags.safe_path:
         sys.path[0] = str(Path(options.script).resolve().parent)
-    install_as_spconv()
+    install()
     runpy.run_path(options.script, run_name="__main__")
 
 

@@ -14,8 +14,9 @@ from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode, has_torch_function
 
-from ._private import has_compiler, is_forward_mode, is_intercepted
+from ._private import function_modes, has_compiler, is_forward_mode, is_intercepted
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 Arguments: TypeAlias = tuple[Any, ...]  # An operator's, in the order of its schema.
@@ -39,6 +40,10 @@ class Context(Protocol):
     settings: Arguments
 
 
+class TransparentMode(TorchFunctionMode):
+    """A mode that would do nothing to our operators, so they need not go through the dispatcher."""
+
+
 def is_eager() -> bool:
     """Tell whether tensors hold values that Python may look at: nothing is recording a graph."""
     return not (torch.compiler.is_compiling() or is_traced())
@@ -49,8 +54,13 @@ def are_plain(tensors: list[Tensor]) -> bool:
     return (
         is_eager()
         and _PLAIN.issuperset(map(type, tensors))
-        and not (torch.overrides.has_torch_function(tensors) or is_intercepted())
+        and not (has_torch_function(tensors) and _has_opaque_mode())
+        and not is_intercepted()
     )
+
+
+def _has_opaque_mode() -> bool:
+    return not all(isinstance(mode, TransparentMode) for mode in function_modes())
 
 
 def untraced(function: _Function) -> _Function:

@@ -14,6 +14,19 @@ from torch.nn import Module
 
 _HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 
+# How ``Module.to`` reads its arguments, and all that a ``TorchFunctionMode`` sees of that.
+parse_to = torch._C._nn._parse_to
+
+
+def function_modes() -> list[object]:
+    """Return the active instances of ``TorchFunctionMode``."""
+    return list(map(torch._C._get_function_stack_at, range(torch._C._len_torch_function_stack())))
+
+
+def set_autocast_dtype(context: torch.autocast, dtype: torch.dtype) -> None:
+    """Give a context a dtype that its constructor would refuse."""
+    context.fast_dtype = dtype
+
 
 def is_intercepted() -> bool:
     """Tell whether a dispatch mode or a transform of ``torch.func`` is active."""

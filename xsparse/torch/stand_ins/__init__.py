@@ -1,10 +1,10 @@
 """Other packages' names for `xsparse.torch`: a module or package for each, with no algorithm.
 
-Each has a table of its modules and their names. A file in ``path/`` publishes that table when the
-package is imported, once its folder is on the path.
+Each has a table, ``MODULES``, of its modules and their names. ``_catalogue.py`` lists the tables,
+and after `install` an import finds them there. ``cuda/`` gives the name "cuda" another device.
 """
 
-from ._install import install_as_spconv
+from ._install import install, install_as_spconv
 from ._publishing import publish
 
-__all__ = ["install_as_spconv", "publish"]
+__all__ = ["install", "install_as_spconv", "publish"]

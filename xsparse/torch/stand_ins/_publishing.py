@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 Modules: TypeAlias = Mapping[str, Mapping[str, object]]
 
@@ -19,3 +19,28 @@ def publish(tree: Modules) -> None:
         parent, _, name = path.rpartition(".")
         if parent:  # As in spconv, ``__version__`` is both a module and its parent's string.
             vars(sys.modules[parent]).setdefault(name, module)
+
+
+def absent(owner: str, names: str) -> dict[str, type]:
+    """Make functions or classes that can be imported and subclassed, and raise when called."""
+    return {name: _refusal(owner, name) for name in names.split()}
+
+
+def all_else_absent(owner: str) -> dict[str, object]:
+    """Make a module's ``__getattr__``, so that any other name is `absent`."""
+
+    def look_up(name: str) -> type:
+        if name.startswith("_"):  # Tools that walk all modules ask for these.
+            raise AttributeError(f"module {owner!r} has no attribute {name!r}")
+        return _refusal(owner, name)
+
+    return {"__getattr__": look_up}
+
+
+def refuse(what: str) -> NoReturn:
+    """Raise for a function, or a use of one, that the original has and its stand-in lacks."""
+    raise NotImplementedError(f"xsparse does not supply {what}")
+
+
+def _refusal(owner: str, name: str) -> type:
+    return type(name, (), {"__new__": lambda *_, **__: refuse(f"{owner}.{name}")})

@@ -1,0 +1,23 @@
+"""Every name that `install` stands in for, and the module here whose ``MODULES`` has it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Package(NamedTuple):
+    """A package that is imported by a top-level name."""
+
+    source: str
+    real_serves: tuple[str, ...]  # The devices on which an installed one is left alone.
+
+
+_ANY_DEVICE = "cpu", "cuda", "xpu"
+
+PACKAGES = {
+    "cumm": Package("cumm", _ANY_DEVICE),
+    "spconv": Package("spconv.names", ()),
+}
+
+# Compiled modules, by the end of their names: a repository builds them inside its own package.
+COMPILED: dict[str, str] = {}

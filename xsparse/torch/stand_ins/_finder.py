@@ -1,0 +1,101 @@
+"""The import hook that gives a stand-in where the real module is missing or cannot serve."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
+from types import ModuleType
+
+from ._catalogue import COMPILED, PACKAGES
+from ._publishing import Modules, all_else_absent, publish
+from .cuda import skip_builds
+
+
+class StandInFinder(MetaPathFinder):
+    """It goes first on ``sys.meta_path``, and asks the other finders before it decides."""
+
+    def __init__(self, device_type: str) -> None:
+        self._device_type = device_type
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name in PACKAGES:
+            return self._find_package(name)
+        if self._device_type == "cuda":
+            return None
+        if name == "torch.utils.cpp_extension":  # Importing it to patch it would load setuptools.
+            real = self._find_real(name, path)
+            if real and real.origin:
+                real.loader = _BuilderLoader(name, real.origin)
+            return real
+        key = _compiled_key(name)
+        if key is None:
+            return None
+        real = self._find_real(name, path)
+        if real and real.origin and not isinstance(real.loader, ExtensionFileLoader):
+            return None  # The program's own Python, under the same name.
+        return _spec(name, _CompiledLoader(key), real)
+
+    def _find_package(self, name: str) -> ModuleSpec | None:
+        real = self._find_real(name, None)
+        if real and real.origin and self._device_type in PACKAGES[name].real_serves:
+            return None
+        return _spec(name, _PackageLoader(), real)
+
+    def _find_real(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        found = (each.find_spec(name, path) for each in sys.meta_path if each is not self)
+        return next(filter(None, found), None)
+
+
+class _PackageLoader(Loader):
+    def exec_module(self, module: ModuleType) -> None:
+        root = module.__name__
+        tree = _table(PACKAGES[root].source)
+        publish({name: tree[name] for name in tree if name.partition(".")[0] == root})
+        sys.modules[root].__path__ = module.__path__
+
+
+class _CompiledLoader(Loader):
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module).update(_compiled_names(self._key))
+
+
+class _BuilderLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        skip_builds(module, compiled_module)
+
+
+def compiled_module(name: str) -> ModuleType:
+    """Make the stand-in for an extension that a program would have compiled as it ran."""
+    module, key = ModuleType(name), _compiled_key(name)
+    vars(module).update(_compiled_names(key) if key else all_else_absent(name))
+    return module
+
+
+def _spec(name: str, loader: Loader, real: ModuleSpec | None) -> ModuleSpec:
+    """Describe a stand-in. A mere folder of the same name keeps its submodules."""
+    spec = ModuleSpec(name, loader, is_package=True)
+    if real and not real.origin:
+        spec.submodule_search_locations = list(real.submodule_search_locations or ())
+    return spec
+
+
+def _compiled_key(name: str) -> str | None:
+    return next((key for key in COMPILED if f".{name}".endswith(f".{key}")), None)
+
+
+def _compiled_names(key: str) -> Mapping[str, object]:
+    return {**all_else_absent(key), **_table(COMPILED[key]).get(key, {})}
+
+
+def _table(source: str) -> Modules:
+    table: Modules = importlib.import_module(f".{source}", __package__).MODULES
+    return table
