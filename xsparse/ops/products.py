@@ -120,32 +120,33 @@ def sddmm(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Arr
     Parameters
     ----------
     left, right
-        Two matrices with as many columns, perhaps none, of one dtype: int64, uint64, float32,
-        float64 or complex. Integers wrap.
+        ``(rows, width)`` or ``(rows, heads, width)``, alike but for their rows, and of one dtype:
+        int64, uint64, float32, float64 or complex. Any extent may be zero. Integers wrap.
     left_rows, right_rows
         ``(n,)`` int64 row numbers, in range and not negative, in any order. `n` may be zero.
 
     Returns
     -------
     Array
-        ``(n,)`` of that dtype: ``sum(left[left_rows[i]] * right[right_rows[i]])``.
+        ``(n,)`` or ``(n, heads)`` of that dtype: ``left[left_rows] * right[right_rows]``, summed
+        over the last axis.
     """
-    out = xp.empty(left_rows.size, dtype=left.dtype, device=left.device)
-    step = max(_SLAB // max(left.shape[1], 1), 1)
-    for start in range(0, out.size, step):
+    out = xp.empty((left_rows.size, *left.shape[1:-1]), dtype=left.dtype, device=left.device)
+    step = max(_SLAB // max(math.prod(left.shape[1:]), 1), 1)
+    for start in range(0, left_rows.size, step):
         part = slice(start, start + step)
         terms = take_rows(left, left_rows[part]) * take_rows(right, right_rows[part])
-        out[part] = xp.sum(terms, axis=1)
+        out[part, ...] = xp.sum(terms, axis=-1)
     return out
 
 
 def long_sddmm(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Array:
     """Do `sddmm` for rows of any length, by halves."""
-    if left.shape[1] <= _MAX_DOT_LENGTH:
+    if left.shape[-1] <= _MAX_DOT_LENGTH:
         return sddmm(left, right, left_rows, right_rows)
-    half = left.shape[1] // 2
-    first = long_sddmm(left[:, :half], right[:, :half], left_rows, right_rows)
-    return first + long_sddmm(left[:, half:], right[:, half:], left_rows, right_rows)
+    half = left.shape[-1] // 2
+    first = long_sddmm(left[..., :half], right[..., :half], left_rows, right_rows)
+    return first + long_sddmm(left[..., half:], right[..., half:], left_rows, right_rows)
 
 
 def is_scatter_quick(rows: object, values: object, dense: _Shaped, width: int) -> bool:

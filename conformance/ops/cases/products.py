@@ -56,8 +56,8 @@ def only_stored_entries_meet_what_is_not_finite(device, rng, columns):
 @case(sddmm)
 @varying("width", over=[0, *WIDTHS, 2500])
 def dots_of_any_width(device, rng, width):
-    for dtype in summed(device):
-        left, right = whole(rng, (2, 20, width), dtype)
+    for dtype, heads in itertools.product(summed(device), [(), (3,)]):
+        left, right = whole(rng, (2, 20, *heads, width), dtype)
         i, j = rng.integers(0, 20, (2, 301))
         dots = sddmm(*map(xs.asarray, (left, right, i, j)))
-        assert_equal(dots, np.sum(left[i] * right[j], axis=1))
+        assert_equal(dots, np.sum(left[i] * right[j], axis=-1))

@@ -108,14 +108,17 @@ def _in_pieces(
 
 
 @implements(
-    products.sddmm, dtypes=SUMMED, work=lambda left, _, rows, __: rows.size * (left.shape[1] + 3)
+    products.sddmm,
+    dtypes=SUMMED,
+    work=lambda left, _, rows, __: rows.size * (math.prod(left.shape[1:]) + 3),
 )
 def sddmm(
     split: Split, left: Buffer, right: Buffer, left_rows: Buffer, right_rows: Buffer
 ) -> Buffer:
-    out, width = empty((left_rows.size,), left.dtype), left.shape[1]
-    tables = signed(left), signed(right), width, left_rows, right_rows
-    _dots(len(out), split.step(16 + width * left.itemsize), *tables, signed(out))
+    out = empty((left_rows.size, *left.shape[1:-1]), left.dtype)
+    heads, width = math.prod(left.shape[1:-1]), left.shape[-1]
+    tables = signed(left), signed(right), heads, width, left_rows, right_rows
+    _dots(len(out), split.step(16 + heads * width * left.itemsize), *tables, signed(out))
     return out
 
 
@@ -341,23 +344,26 @@ def _dots(
     stop: int,
     left: Pointer,
     right: Pointer,
+    heads: int,
     width: int,
     left_rows: Pointer,
     right_rows: Pointer,
     out: Pointer,
 ) -> None:
-    whole = width - width % _DOT_LANES
+    whole, size = width - width % _DOT_LANES, heads * width
     for pair in range(start, stop):
-        later = right_rows[min(pair + _AHEAD, stop - 1)] * width
-        for line in range(address(right, later), address(right, later + min(width, 128)), LINE):
+        later = right_rows[min(pair + _AHEAD, stop - 1)] * size
+        for line in range(address(right, later), address(right, later + min(size, 128)), LINE):
             prefetch(line)
-        i, j = left_rows[pair] * width, right_rows[pair] * width
-        out[pair] = 0
-        for first in range(0, whole, _DOT_LANES * _PIECE):
-            vectors = min((whole - first) // _DOT_LANES, _PIECE)
-            _add_dot(left, i + first, right, j + first, vectors, out, pair)
-        for column in range(whole, width):
-            out[pair] += left[i + column] * right[j + column]
+        i, j = left_rows[pair] * size, right_rows[pair] * size
+        for place in range(pair * heads, pair * heads + heads):
+            out[place] = 0
+            for first in range(0, whole, _DOT_LANES * _PIECE):
+                vectors = min((whole - first) // _DOT_LANES, _PIECE)
+                _add_dot(left, i + first, right, j + first, vectors, out, place)
+            for column in range(whole, width):
+                out[place] += left[i + column] * right[j + column]
+            i, j = i + width, j + width
 
 
 @Loop

@@ -1,14 +1,22 @@
-"""SDDMM: dot products of chosen rows of two matrices. Tiles divide the pairs."""
+"""SDDMM: dot products of chosen rows of two matrices. Tiles divide the pairs' heads."""
 
 from __future__ import annotations
 
-from ._arithmetic import small_quotient, steps
-from ._declare import FLOATS, Int64s, NdItem, Plan, Values, kernel
+from ._arithmetic import divide, small_quotient, steps
+from ._declare import FLOATS, Array, Divisor, Int64s, NdItem, Plan, Values, inline, kernel
 from ._pointers import from_bits, retype
 from ._team import barrier, join
 from ._vectors import VECTOR_BYTES, load_vector, multiply_add, splat, store_vector, vector_length
 
 _PIECE = 256  # Terms that are added up apart, which keeps a long float32 sum accurate.
+
+
+@inline
+def _start(rows: Array, heads: Divisor, width: int, place: int) -> int:
+    """Find the first of the items that one side gives to a place of the result."""
+    pair, head = divide(place, heads)
+    start: int = (rows[pair] * heads.value + head) * width
+    return start
 
 
 @kernel(Values=FLOATS, scratch=(VECTOR_BYTES // 8, 0))
@@ -17,18 +25,20 @@ def sddmm_chunks(
     plan: Plan,
     left: Values,
     right: Values,
+    heads: Divisor,
     width: int,
     left_rows: Int64s,
     right_rows: Int64s,
     columns: int,
     out: Values,
 ) -> None:
-    """Take a pair at a time, a vector of its columns at a time."""
+    """Take a product at a time, a vector of its columns at a time."""
     team = join(item, plan)
     parts, length, zero = retype(team.scratch, out), vector_length(out), from_bits(out, 0)
     whole = width & -length
-    for pair in steps(team.start, team.stop, 1):
-        x, y, total = left + left_rows[pair] * width, right + right_rows[pair] * width, zero
+    for place in steps(team.start, team.stop, 1):
+        x = left + _start(left_rows, heads, width, place)
+        y, total = right + _start(right_rows, heads, width, place), zero
         for first in steps(0, whole, _PIECE * length):
             sums = splat(zero)
             for column in steps(first, min(first + _PIECE * length, whole), length):
@@ -38,7 +48,7 @@ def sddmm_chunks(
                 total += (parts[part] + parts[part + 1]) + (parts[part + 2] + parts[part + 3])
         for column in steps(whole, width, 1):
             total = multiply_add(x[column], y[column], total)
-        out[pair] = total
+        out[place] = total
 
 
 @kernel(Values=FLOATS, scratch=(0, 1))
@@ -47,20 +57,22 @@ def sddmm_groups(
     plan: Plan,
     left: Values,
     right: Values,
+    heads: Divisor,
     width: int,
     left_rows: Int64s,
     right_rows: Int64s,
     columns: int,
     out: Values,
 ) -> None:
-    """Give a pair to `columns` adjacent lanes, a power of two, and add their sums by halving."""
+    """Give a product to `columns` adjacent lanes, a power of two, and add their sums by halving."""
     team = join(item, plan)
     parts, own = retype(team.scratch, out) + team.lane, team.lane & (columns - 1)
     slot, slots = small_quotient(team.lane, columns), small_quotient(team.lanes, columns)
     for base in steps(team.start, team.stop, slots):
-        pair, total = base + slot, from_bits(out, 0)
-        if pair < team.stop:
-            x, y = left + left_rows[pair] * width, right + right_rows[pair] * width
+        place, total = base + slot, from_bits(out, 0)
+        if place < team.stop:
+            x = left + _start(left_rows, heads, width, place)
+            y = right + _start(right_rows, heads, width, place)
             for first in steps(own, width, _PIECE * columns):
                 piece = from_bits(out, 0)
                 for column in steps(first, min(first + _PIECE * columns, width), columns):
@@ -72,6 +84,6 @@ def sddmm_groups(
             if own < half:
                 parts[0] += parts[half]
             half >>= 1
-        if own == 0 and pair < team.stop:
-            out[pair] = parts[0]
+        if own == 0 and place < team.stop:
+            out[place] = parts[0]
         barrier(team)

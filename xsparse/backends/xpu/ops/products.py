@@ -55,10 +55,10 @@ def spmm_scatter(
 def sddmm(
     run: Launcher, left: Buffer, right: Buffer, left_rows: Buffer, right_rows: Buffer
 ) -> Buffer:
-    width = left.shape[1]
-    out, cost = run.empty(left_rows.shape, left.dtype), power_of_two(width)
+    heads, width = math.prod(left.shape[1:-1]), left.shape[-1]
+    out, cost = run.empty((left_rows.size, *left.shape[1:-1]), left.dtype), power_of_two(width)
     # With about four terms each, the lanes of a pair spend more on reading than on halving.
     columns = min(max(cost // 4, min(cost, 16)), run.plan.lanes)
-    given = left, right, width, left_rows, right_rows, columns, out
+    given = left, right, heads, width, left_rows, right_rows, columns, out
     run(("sddmm", build_of(left)), run.tile(out.size, cost=cost), *given)
     return out

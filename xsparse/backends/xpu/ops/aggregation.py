@@ -1,0 +1,58 @@
+"""The launch that aggregates over a graph."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from array_api.backend import Segments, implements
+from xsparse.ops import aggregation
+
+from .._runtime.buffers import Buffer
+from .._runtime.launch import Launcher, build_of
+
+_SUM, _MAX, _MIN = 0, 1, -1
+_CHUNKS_PACK = 8  # The columns of a whole slot on the "chunks" plan.
+
+
+def _has_short_rows(runs: Segments[Buffer], rows: Buffer, *_: object) -> bool:
+    return bool(rows.shape[1] * rows.shape[2] < 2**31)
+
+
+@implements(aggregation.aggregate_sum, when=_has_short_rows)
+def aggregate_sum(
+    run: Launcher, runs: Segments[Buffer], rows: Buffer, weights: Buffer | None, order: Buffer
+) -> Buffer:
+    return _aggregate(run, runs, rows, weights, order, _SUM, None)
+
+
+@implements(aggregation.aggregate_extreme, when=_has_short_rows)
+def aggregate_extreme(
+    run: Launcher,
+    runs: Segments[Buffer],
+    rows: Buffer,
+    weights: Buffer | None,
+    order: Buffer,
+    is_max: bool,
+) -> tuple[Buffer, Buffer]:
+    winners = run.empty((runs.offsets.size - 1, *rows.shape[1:]), np.int32)
+    return _aggregate(run, runs, rows, weights, order, _MAX if is_max else _MIN, winners), winners
+
+
+def _aggregate(
+    run: Launcher,
+    runs: Segments[Buffer],
+    rows: Buffer,
+    weights: Buffer | None,
+    order: Buffer,
+    fold: int,
+    winners: Buffer | None,
+) -> Buffer:
+    count, (_, heads, width) = runs.offsets.size - 1, rows.shape
+    out = run.empty((count, heads, width), rows.dtype)
+    if weights is None:
+        heads, width = 1, heads * width
+    slots = sum(divmod(width, _CHUNKS_PACK if run.plan.lanes == 1 else 1))
+    given = *runs, order, rows, heads, slots, width, weights, weights is not None, fold
+    tiling = run.tile(count * heads * slots, cost=32)
+    run(("aggregate", build_of(rows)), tiling, *given, out, winners)
+    return out
