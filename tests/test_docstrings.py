@@ -85,7 +85,7 @@ def faults(values):
 
 @pytest.mark.parametrize("name", MODULES)
 def test_public_names_are_described(name, request):
-    if name == "xsparse.torch":
+    if name.startswith("xsparse.torch"):
         request.getfixturevalue("torch")
     assert faults(documented(importlib.import_module(name))) == {}
 

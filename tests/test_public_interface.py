@@ -22,6 +22,7 @@ MODULES += [
     "xsparse.solvers",
     "xsparse.sparse",
     "xsparse.torch",
+    "xsparse.torch.graph",
 ]
 
 

@@ -17,6 +17,7 @@ from ._geometry import (
     transposed,
 )
 from ._global_pooling import item_gradient, pool_items
+from ._graph import EDGES, SOURCES, TARGETS, Graph
 from ._mixing import site_by_site
 from ._normalization import Norm
 from ._pooling import pool, pool_gradient

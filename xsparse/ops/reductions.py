@@ -17,7 +17,7 @@ from ._scaled import Scaled
 from .gathering import repeat_rows, take_rows
 from .ordering import sorted_runs
 from .scans import extrema
-from .segments import lengths, ranges
+from .segments import in_pieces, lengths, ranges
 
 Reduction = Literal["sum", "prod", "min", "max"]
 
@@ -80,18 +80,10 @@ def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
     if reduction == "prod" and wide.kind in "fc":
         flat = multiply_segments(flat, offsets, None, None)
     else:
-        flat = _fold_in_pieces(flat, offsets, reduction, wide.type(identity(reduction, rows.dtype)))
+        initial = wide.type(identity(reduction, rows.dtype))
+        for pieces in in_pieces(offsets, rows.shape[0], _PIECE):
+            flat = segment_reduce(flat, pieces, reduction, initial)
     return reshaped(xp.astype(flat, rows.dtype, copy=False), offsets.size - 1, *rows.shape[1:])
-
-
-def _fold_in_pieces(
-    rows: Array, offsets: Array, reduction: Reduction, initial: np.generic
-) -> Array:
-    while rows.shape[0] > _PIECE and extrema(lengths(offsets))[1] > _PIECE:
-        starts, offsets = ranges(offsets[:-1], (lengths(offsets) + (_PIECE - 1)) // _PIECE, _PIECE)
-        end = xp.full(1, rows.shape[0], dtype=xp.int64, device=rows.device)
-        rows = segment_reduce(rows, xp.concat([starts, end]), reduction, initial)
-    return segment_reduce(rows, offsets, reduction, initial)
 
 
 @operation

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import array_api as xp
 from array_api import Array, Device
 from array_api.backend import operation
 
 from .gathering import repeat_rows
-from .scans import prefix_sum
+from .scans import extrema, prefix_sum
 
 
 @operation
@@ -87,6 +89,18 @@ def ranges(starts: Array, counts: Array, step: int = 1) -> tuple[Array, Array]:
     offsets = prefix_sum(counts)
     bases = repeat_rows(starts - offsets[:-1] * step, counts)
     return bases + count_up(bases.size, bases) * step, offsets
+
+
+def in_pieces(offsets: Array, rows: int, longest: int) -> Iterator[Array]:
+    """Yield the offsets of each level of a tree that folds segments `longest` rows at a time.
+
+    The first level cuts up the `rows`, and each later one the results of the level before.
+    """
+    while rows > longest and extrema(counts := lengths(offsets))[1] > longest:
+        starts, offsets = ranges(offsets[:-1], (counts + (longest - 1)) // longest, longest)
+        yield xp.concat([starts, xp.full(1, rows, dtype=xp.int64, device=offsets.device)])
+        rows = starts.size
+    yield offsets
 
 
 def count_up(size: int, like: Array) -> Array:

@@ -12,6 +12,7 @@ from array_api import Array, Device
 from array_api.extend import DeviceLike, resolve_device, wrap
 
 from ..nn.internal import as_float, widened
+from ._dispatch import untraced
 
 
 def check_home(tensor: Tensor) -> None:
@@ -23,6 +24,17 @@ def check_home(tensor: Tensor) -> None:
 def kernel_device(device: DeviceLike | None, tensor: Tensor) -> Device:
     """Return the device asked for, or else that of a tensor on a GPU, or else the default."""
     return resolve_device(device) if device or tensor.is_cpu else as_array(tensor).device
+
+
+def device_name(device: DeviceLike | None, tensor: Tensor) -> str:
+    """Name that device. A compiled graph leaves the default open, for its operators to look up."""
+    is_open = torch.compiler.is_compiling() and isinstance(device, str | None)
+    return str(device or "") if is_open else _resolved_name(device, tensor)
+
+
+@untraced
+def _resolved_name(device: DeviceLike | None, tensor: Tensor) -> str:
+    return str(kernel_device(device, tensor))
 
 
 def as_array(tensor: Tensor, device: Device | None = None) -> Array:

@@ -16,7 +16,7 @@ from array_api.extend import DeviceLike
 from ..nn.internal import check_input, on_sites
 from ..sparse import CooArray
 from . import _operators
-from ._bridge import as_array, as_tensor, check_home, kernel_device
+from ._bridge import as_array, as_tensor, check_home, device_name
 from ._conventions import Conventions
 from ._dispatch import are_plain, is_eager, untraced
 from ._errors import error_context
@@ -91,9 +91,7 @@ class SparseConvTensor:
                 raise TypeError(f"features must be a tensor of (rows, channels), got {given}")
             self._features, self._indices = features, indices
             self.batch_size, *self.spatial_shape = map(integer, (batch_size, *spatial_shape))
-            # A compiled graph leaves the default open, for its operators to look up when they run.
-            is_open = torch.compiler.is_compiling() and isinstance(device, str | None)
-            self._device = str(device or "") if is_open else _device_name(device, features)
+            self._device = device_name(device, features)
             self._latest: Snapshot | None = None
             check_form(indices, (self.batch_size, *self.spatial_shape))
             self._check()
@@ -427,8 +425,3 @@ def take_snapshot(
     is_private = are_plain([indices])
     copy = _operators.snapshot(indices, grid, device, allows_duplicates, is_private, earlier)
     return Snapshot(copy, grid, device)
-
-
-@untraced
-def _device_name(device: DeviceLike | None, features: Tensor) -> str:
-    return str(kernel_device(device, features))

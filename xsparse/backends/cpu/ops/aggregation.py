@@ -1,7 +1,7 @@
 """The loop that aggregates over a graph.
 
 A run is folded in registers, a panel of columns at a time. A panel is several whole heads or a part
-of one, and the last overlaps the one before. Its shape is compiled in, so narrow heads fill vectors.
+of one, and the last overlaps the one before. Its shape is compiled in, to fill the vectors.
 """
 
 from __future__ import annotations

@@ -57,7 +57,7 @@ def _store(_: Any, array: Any, place: Any, pack: Any) -> Any:
 
 @inline
 def _locate(cell: int, heads: Divisor, slots: Divisor, width: int, pack: Pack) -> Any:
-    """Return a cell's run, its head, its first column in the row, and whether it is a whole pack."""
+    """Return a cell's run, its head, its first column in the row, and if it is a whole pack."""
     line, slot = divide(cell, slots)
     run, head = divide(line, heads)
     packs = width // length(pack)
