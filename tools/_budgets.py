@@ -119,6 +119,8 @@ BUDGETS = (
     Budget("spmm_f4_groups", "long row, around its terms", _long_rows, 60),
     *_run_sums("spmm_transposed", 35, 310),
     *_run_sums("complex_spmm", 35, 310),
+    Budget("aggregate_f4_groups", "term", _innermost_with(LOAD), 48),
+    Budget("aggregate_f4_groups", "item, around its terms", _with(STORE), 480),
     Budget("list_terms_f4", "term, around the search", _with(STORE), 240),
     Budget("sort_terms_groups", "term merged, around the search", _merged, 45),
     Budget("sort_terms_groups", "probe", _probes, 18),

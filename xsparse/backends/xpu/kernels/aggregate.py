@@ -2,7 +2,8 @@
 
 A work-item folds one slot of one run, in order, so the bits do not depend on the plan. On a GPU a
 slot is a column, and adjacent lanes read adjacent items of each row. On the CPU device it is eight
-columns of one head, or one of those left over. Runs are short, so one launch is enough.
+columns of one head, or one of those left over. Runs are short, so one launch is enough. Places
+in `rows` and `weights` fit in 32 bits.
 """
 
 from __future__ import annotations
@@ -66,8 +67,8 @@ def _locate(cell: int, heads: Divisor, slots: Divisor, width: int, pack: Pack) -
 
 @inline
 def _term(slot: _Slot, entry: int, like: Pack) -> Pack:
-    row = load(like, slot.rows, slot.keys[entry] * slot.row_size)
-    return row * slot.weights[slot.order[entry] * slot.heads] if slot.heads else row
+    row = load(like, slot.rows, narrow(slot.keys[entry] * slot.row_size))
+    return row * slot.weights[narrow(slot.order[entry] * slot.heads)] if slot.heads else row
 
 
 @inline

@@ -14,18 +14,18 @@ _SUM, _MAX, _MIN = 0, 1, -1
 _CHUNKS_PACK = 8  # The columns of a whole slot on the "chunks" plan.
 
 
-def _has_short_rows(runs: Segments[Buffer], rows: Buffer, *_: object) -> bool:
-    return bool(rows.shape[1] * rows.shape[2] < 2**31)
+def _fits_32_bits(runs: Segments[Buffer], rows: Buffer, weights: Buffer | None, *_: object) -> bool:
+    return bool(max(rows.size, 0 if weights is None else weights.size) < 2**31)
 
 
-@implements(aggregation.aggregate_sum, when=_has_short_rows)
+@implements(aggregation.aggregate_sum, when=_fits_32_bits)
 def aggregate_sum(
     run: Launcher, runs: Segments[Buffer], rows: Buffer, weights: Buffer | None, order: Buffer
 ) -> Buffer:
     return _aggregate(run, runs, rows, weights, order, _SUM, None)
 
 
-@implements(aggregation.aggregate_extreme, when=_has_short_rows)
+@implements(aggregation.aggregate_extreme, when=_fits_32_bits)
 def aggregate_extreme(
     run: Launcher,
     runs: Segments[Buffer],
