@@ -50,11 +50,13 @@ def broadcast_intersection(left: Pattern, right: Pattern, grid: tuple[int, ...])
     first, second = (regrid(side.keys(), side.grid, weights) for side in (left, right))
     from_left, from_right = join(first, second, math.prod(shared))
     del first, second
-    full = row_major(grid)
+    # A third operand may make `grid` larger than these two would.
+    joint = tuple(map(max, left.grid, right.grid))
+    full = row_major(joint)
     right_only = tuple(w * (extent == 1) for w, extent in zip(full, left.grid, strict=True))
     keys = take_rows(regrid(left.keys(), left.grid, full), from_left)
     keys += take_rows(regrid(right.keys(), right.grid, right_only), from_right)
-    return in_order(keys, grid)
+    return broadcast_keys(in_order(keys, joint), joint, grid)
 
 
 def join(left: Array, right: Array, bound: int) -> tuple[Array, Array]:

@@ -7,6 +7,8 @@ import numpy as np
 from ..program import Step
 from .table import advanced_key, axes_of, axis_of, index, number, one_of, require, step
 
+_STATISTICS = "mean var std nanmean nanvar nanmax nanmin median nanmedian quantile"
+
 
 def _is_real(x):
     return x.kind != "c"
@@ -28,6 +30,15 @@ def operator(author):
     symbols = "+ - * * == != " + "< >= " * (_is_real(x) and getattr(y, "kind", "") != "c")
     x, y = author.sample([x, y], 2)
     return Step(f"({x}) {one_of(author, symbols + '& | ^')} ({y})")
+
+
+@step(2)
+def both_broadcast(author):
+    """Each operand may have to grow, or meets an axis that is empty."""
+    x = author.pick()
+    shape = [author.choice([0, 1, 3] if n == 1 else [1, n]) for n in (1, *x.shape)]
+    x, y = author.sample([x, author.new(shape[author.random() < 0.5 :])], 2)
+    return Step(f"{x} {one_of(author, '+ * * !=')} {y}")
 
 
 @step(2)
@@ -71,7 +82,14 @@ def transcendental(author):
     return Step(author.choice([*forms, f"xp.sqrt(abs({x})) + abs({y})"]), rounds=True)
 
 
-@step(3)
+@step(2)
+def limits(author):
+    x = author.pick(lambda x: x.kind in "iuf")
+    lower, upper = (author.beside(x.shape, x.dtype) for _ in range(2))
+    return Step(f"xp.clip({x}, {lower}, xp.maximum({lower}, {upper}))")
+
+
+@step(5)
 def choice(author):
     x = author.pick()
     condition, y = (
@@ -113,8 +131,10 @@ def reduction(author):
 @step(3)
 def statistic(author):
     x = author.pick(lambda x: x.size and x.ndim)
-    axis, name = axes_of(author, x), one_of(author, "mean var std nanmean median quantile")
-    if name in ("median", "quantile"):
+    axis, name = axes_of(author, x), one_of(author, _STATISTICS)
+    if name in ("nanmax", "nanmin"):
+        require(_is_real(x))
+    elif name in ("median", "nanmedian", "quantile"):
         require(x.kind in "iuf" and not np.isinf(x.value).any() and axis != ())
         model = f"xp.{name}({x} * 1.0, {'0.25, ' * (name == 'quantile')}axis={axis})"
         return Step(model.replace(" * 1.0", ""), model, rounds=True)
@@ -191,9 +211,8 @@ def rearrangement(author):
     pair = author.choice([f"[{x}, {y}]", f"[{y}, {x}, {x}]"])
     calls = [f"xp.concat({pair}, axis={axis})", f"xp.stack({pair}, axis={axis})"]
     calls += [f"xp.roll({x}, {author.randint(-9, 9)}, axis={author.choice([axis, None])})"]
-    calls += [f"xp.tile({x}, (2,))", f"xp.pad({x}, 1)", f"xp.diff({x}, axis={axis})"][
-        : 3 - (x.kind == "b")
-    ]
+    calls += [f"xp.tile({x}, (2,))", f"xp.diff({x}, axis={axis})"][: 3 - (x.kind == "b")]
+    calls += [f"xp.pad({x}, (1, 2), {one_of(author, 'constant edge wrap reflect')!r})"]
     if x.ndim > 1:
         k = author.randint(-2, 2)
         calls += [f"xp.{one_of(author, 'tril triu')}({x}, k={k})"]
@@ -218,11 +237,53 @@ def product(author):
 
 
 @step(4)
+def contraction(author):
+    """Of arrays that the program has already, with whatever strides they have come to have."""
+    x = author.pick(lambda x: x.ndim and x.is_finite)
+    y = author.pick(lambda y: y.is_finite and set(y.shape) & set(x.shape))
+    pairs = [(i, j) for i, m in enumerate(x.shape) for j, n in enumerate(y.shape) if m == n]
+    i, j = author.choice(pairs)
+    require(x.size * y.size <= author.largest * x.shape[i] ** 2)
+    if author.random() < 0.4:
+        return Step(f"xp.tensordot({x}, {y}, axes=(({i},), ({j},)))", accumulates=True)
+    left = "abcd"[: x.ndim]
+    right = "wxyz"[: y.ndim].replace("wxyz"[j], left[i])
+    letters = sorted({*left, *right})
+    kept = "".join(author.sample(letters, author.randint(0, min(len(letters), 3))))
+    require(x.size * y.size <= 16 * author.largest * x.shape[i])
+    return Step(f"xp.einsum('{left},{right}->{kept}', {x}, {y})", accumulates=True)
+
+
+@step(1)
+def transform(author):
+    x = author.pick(lambda x: _is_dense(x) and x.is_finite and x.dtype.char in "fdFD")
+    axis = axis_of(author, x)
+    require(x.size and x.shape[axis] <= 2**10)
+    return Step(f"xp.fft.fft({x}, axis={axis}, norm='forward')", rounds=True)
+
+
+@step(2)
+def lookup(author):
+    x, form = author.pick(lambda x: x.ndim and x.size), author.randrange(4)
+    if form == 0:
+        require(x.kind in "biu")
+        return Step(f"xp.bincount(xp.reshape(xp.astype({x}, xp.int64) % 7, (-1,)))")
+    if form == 1:
+        return Step(f"xp.linalg.trace({x}, offset={author.randint(-1, 1)})", accumulates=True)
+    require(_is_dense(x))
+    if form == 2:
+        return Step(f"xp.isin({x}, {author.pick(lambda y: _is_dense(y) and y.dtype == x.dtype)})")
+    axis = axis_of(author, x)
+    return Step(f"xp.take_along_axis({x}, {index(author, x.shape[axis], x.shape)}, axis={axis})")
+
+
+@step(4)
 def conversion(author):
     x = author.pick()
     calls = [f"xp.asarray({x}, copy=True)", f"{x}.copy()", f"pickle.loads(pickle.dumps({x}))"]
     calls += [f"xp.to_coo({x}, {author.randint(1, x.ndim)})"] * 2 if x.ndim else []
     calls += [f"xp.to_csr({x})"] * 3 * (x.ndim in (2, 3))
     calls += [f"xp.to_dense({x})"] * 2 * x.is_sparse
+    calls += [f"xp.sparse_mask({x}, {x})"] * bool(x.is_sparse and x.fill == 0)
     calls += [f"{x}.copy().to_device('cpu').to_device({x}.device)"]
     return Step(author.choice(calls), str(x))

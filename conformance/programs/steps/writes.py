@@ -26,6 +26,13 @@ def assignment(author):
 
 
 @step(2)
+def assignment_by_condition(author):
+    x = author.pick(lambda x: x.ndim)
+    y = author.beside(x.shape)
+    return Step(f"{x}[xp.broadcast_to({y} == 1, {x.shape})] = {number(author, x)}", writes=x.name)
+
+
+@step(2)
 def shifted_onto_itself(author):
     x = author.pick(lambda x: x.ndim)
     pairs = [("1:", ":-1"), (":-1", "1:"), ("::-1", ":"), (":", ":1"), ("..., 1:", "..., :-1")]

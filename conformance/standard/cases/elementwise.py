@@ -1,5 +1,7 @@
 """Elementwise functions: ordinary values, special values, broadcasting, scalars and promotion."""
 
+import itertools
+
 import numpy as np
 
 from ..operands import BLOCK, intact
@@ -161,6 +163,8 @@ def _where(draw):
     yield call(draw.mask(*BLOCK), draw.wide(*BLOCK), draw.wide(*BLOCK))
     yield call(draw.mask(4, 1), draw.spoiled(4, 6), draw.spoiled(6))
     yield call(draw.mask(4, 6), draw.wide(4, 6), draw.scalar())
+    for shapes in itertools.permutations([(30,), (1, 30), (4, 30)]):  # Two grow along one axis.
+        yield call(draw.mask(*shapes[0]), draw.wide(*shapes[1]), draw.wide(*shapes[2]))
     yield call(draw.mask(4, 6), draw.scalar(), draw.wide(4, 6))
     yield call(draw.mask(4, 6), draw.wide(4, 6), draw.partner().wide(4, 6))
     yield call(draw.mask(0, 6), draw.wide(6), draw.wide())
@@ -174,5 +178,6 @@ def _clip(draw):
     yield call(draw.spoiled(4, 6), max=1)
     yield call(draw.spoiled(4, 6), min=draw.spoiled(4, 6))
     yield call(draw.wide(4, 6), min=draw.among([0, 1], 6), max=draw.among([2, 3], 4, 1))
+    yield call(draw.wide(30), min=draw.among([0, 1], 4, 30), max=draw.among([2, 3], 30))
     yield call(draw.wide(0, 1, 6), min=draw.wide(1, 1, 6))
     yield call(draw.wide(4, 6))
