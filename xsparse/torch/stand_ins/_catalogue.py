@@ -16,7 +16,9 @@ _ANY_DEVICE = "cpu", "cuda", "xpu"
 
 PACKAGES = {
     "cumm": Package("cumm", _ANY_DEVICE),
+    "flash_attn": Package("flash_attn", ("cuda",)),
     "spconv": Package("spconv.names", ()),
+    "torch_scatter": Package("torch_scatter", ("cpu", "cuda")),
 }
 
 # Compiled modules, by the end of their names: a repository builds them inside its own package.

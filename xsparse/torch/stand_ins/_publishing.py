@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import NoReturn, TypeAlias
@@ -21,18 +21,23 @@ def publish(tree: Modules) -> None:
             vars(sys.modules[parent]).setdefault(name, module)
 
 
+def by_name(*functions: Callable[..., object]) -> dict[str, object]:
+    """List functions or classes under their own names."""
+    return {function.__name__: function for function in functions}
+
+
 def absent(owner: str, names: str) -> dict[str, type]:
     """Make functions or classes that can be imported and subclassed, and raise when called."""
     return {name: _refusal(owner, name) for name in names.split()}
 
 
-def all_else_absent(owner: str) -> dict[str, object]:
+def all_else_absent(owner: str, advice: str = "") -> dict[str, object]:
     """Make a module's ``__getattr__``, so that any other name is `absent`."""
 
     def look_up(name: str) -> type:
         if name.startswith("_"):  # Tools that walk all modules ask for these.
             raise AttributeError(f"module {owner!r} has no attribute {name!r}")
-        return _refusal(owner, name)
+        return _refusal(owner, name, advice)
 
     return {"__getattr__": look_up}
 
@@ -42,5 +47,5 @@ def refuse(what: str) -> NoReturn:
     raise NotImplementedError(f"xsparse does not supply {what}")
 
 
-def _refusal(owner: str, name: str) -> type:
-    return type(name, (), {"__new__": lambda *_, **__: refuse(f"{owner}.{name}")})
+def _refusal(owner: str, name: str, advice: str = "") -> type:
+    return type(name, (), {"__new__": lambda *_, **__: refuse(f"{owner}.{name}{advice}")})
