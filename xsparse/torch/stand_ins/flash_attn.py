@@ -123,15 +123,17 @@ def flash_attn_varlen_func(
 def flash_attn_varlen_kvpacked_func(
     q: Tensor, kv: Tensor, *arguments: object, **named: object
 ) -> Tensor:
-    return flash_attn_varlen_func(q, *kv.unbind(1), *arguments, **named)  # type: ignore[arg-type]
+    k, v = kv.unbind(1)
+    return flash_attn_varlen_func(q, k, v, *arguments, **named)  # type: ignore[arg-type]
 
 
 def flash_attn_varlen_qkvpacked_func(
     qkv: Tensor, cu_seqlens: Tensor, max_seqlen: int, *arguments: object, **named: object
 ) -> Tensor:
     q, k, v = qkv.unbind(1)
-    sequences = cu_seqlens, cu_seqlens, max_seqlen, max_seqlen
-    return flash_attn_varlen_func(q, k, v, *sequences, *arguments, **named)
+    return flash_attn_varlen_func(
+        q, k, v, cu_seqlens, cu_seqlens, max_seqlen, max_seqlen, *arguments, **named
+    )
 
 
 def flash_attn_func(q: Tensor, k: Tensor, v: Tensor, *arguments: object, **named: object) -> Tensor:

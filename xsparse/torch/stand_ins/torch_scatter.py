@@ -47,7 +47,9 @@ class _Groups:
         self._order = dim, *varying, *shared
         self._varying = [src.shape[axis] for axis in varying]
         self.size, self.length, self.columns = int(size), src.shape[dim], math.prod(self._varying)
-        self.index = index.permute(self._order)[(..., *[0] * len(shared))].flatten()
+        for axis in shared:
+            index = index.narrow(axis, 0, 1)
+        self.index = index.permute(self._order).flatten()
         if varying:
             column = torch.arange(self.columns, device=index.device).repeat(self.length)
             self.index = self.index.long() * self.columns + column
