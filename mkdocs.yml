@@ -4,6 +4,7 @@ nav:
   - Using it:
       - Installation and devices: installation.md
       - The standard: standard.md
+      - Fusing: fusing.md
       - Selection: selection.md
       - Sparse arrays: sparse.md
       - From SciPy: from-scipy.md

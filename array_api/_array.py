@@ -335,12 +335,29 @@ class Array:
     __rshift__, __rrshift__, __irshift__ = _operators.arithmetic("bitwise_right_shift")
 
 
+class Placeholder:
+    """Stands for a buffer that is not computed yet, and puts that in its place once it is."""
+
+    __slots__ = ()
+
+    def held_by(self, array: Array) -> Buffer:
+        """Return what `array` is to hold."""
+        raise NotImplementedError
+
+
 def wrap(buffer: Buffer, device: Device) -> Array:
     """Present a backend's buffer as a dense array."""
     array = Array()
+    if isinstance(buffer, Placeholder):
+        buffer = buffer.held_by(array)
     array._data = buffer
     array._device = device
     return array
+
+
+def is_pending(x: Array) -> bool:
+    """Tell whether `xs.fuse` has yet to compute dense `x`."""
+    return isinstance(x._data, Placeholder)
 
 
 def reshaped(x: Array, *shape: int) -> Array:

@@ -55,6 +55,7 @@ class Device:
     __slots__ = (
         "_backend",
         "_functions",
+        "_hardware",
         "_label",
         "_shortcuts",
         "has_float64",
@@ -64,8 +65,9 @@ class Device:
     )
 
     def __init__(self, kind: str, index: int, backend: Backend[Buffer]) -> None:
-        self._backend = backend
-        self._functions = _Functions(backend)
+        # Under `xs.fuse` something else stands in for `_backend` and the two tables.
+        self._backend = self._hardware = backend
+        self._functions: dict[str, DenseFunction] = _Functions(backend)
         self._shortcuts: dict[tuple[object, ...], DenseFunction] = {}
         self._label = f"{kind}:{index}" if index else kind
         self.kind = kind
@@ -92,6 +94,7 @@ class Device:
 DeviceLike: TypeAlias = Device | str
 
 _found: dict[str, tuple[Device, ...]] = {}
+OPENED_DEVICES: list[Device] = []
 _host_kind = ""
 _discovery_lock = threading.RLock()
 _default: ContextVar[Device | None] = ContextVar("xsparse_default_device", default=None)
@@ -137,6 +140,7 @@ def devices_of_kind(kind: str) -> tuple[Device, ...]:
         if kind not in _found:
             backends = _discover(kind)
             _found[kind] = tuple(Device(kind, *numbered) for numbered in enumerate(backends))
+            OPENED_DEVICES.extend(_found[kind])
         return _found[kind]
 
 
@@ -287,6 +291,4 @@ def release_memory(device: DeviceLike | None = None) -> None:
 
 
 def _chosen(device: DeviceLike | None) -> list[Device]:
-    if device is None:
-        return [each for found in list(_found.values()) for each in found]
-    return [resolve_device(device)]
+    return list(OPENED_DEVICES) if device is None else [resolve_device(device)]

@@ -71,6 +71,12 @@ def _in_place(name: str) -> Method:
 
     @recorded_as(name)
     def method(self: Array, other: object, /) -> Any:
+        if (
+            type(self) is namespace.Array
+            and name != "matmul"
+            and namespace._elementwise.update(name, self, other)
+        ):
+            return self
         result = compute(self, other) if is_scaling or self.format == "dense" else NotImplemented
         if not isinstance(result, namespace.Array):  # Declined, or another library's.
             return result

@@ -37,6 +37,15 @@ class Call:
         Bytes moved to or from the host.
     steps
         Every kernel and library function that it ran, in order, as ``"spirv:gather"``.
+    launches
+        How many kernels, loops and library functions it started. A view starts none.
+    waits
+        How many times the host waited for the device, not counting the wait that timing adds.
+    joined
+        Under `xs.fuse` each generated kernel has a record whose `op` is ``"fuse"``. These are the
+        calls that it joined, which have no records of their own.
+    ended_by
+        What had such a kernel run: ``"return"``, ``"limit"``, or the call that could not wait.
     """
 
     op: str
@@ -45,18 +54,28 @@ class Call:
     seconds: float
     host_bytes: int
     steps: tuple[str, ...]
+    launches: int = 0
+    waits: int = 0
+    joined: tuple[str, ...] = ()
+    ended_by: str | None = None
 
 
 @dataclass
 class _Trace:
+    op: str = ""
     steps: list[tuple[str, str]] = field(default_factory=list)
     host_bytes: int = 0
+    launches: int = 0
+    waits: int = 0
+    is_deferred: bool = False
+    start: float = field(default_factory=time.perf_counter)
 
 
 _logs: ContextVar[tuple[list[Call], ...]] = ContextVar("xsparse_profiles", default=())
 _trace: ContextVar[_Trace | None] = ContextVar("xsparse_trace", default=None)
 
 open_profiles = _logs.get
+current_call = _trace.get
 
 
 @contextmanager
@@ -96,7 +115,7 @@ def unrecorded() -> Iterator[None]:
         _trace.reset(token)
 
 
-def note_step(engine: str, name: str) -> None:
+def note_step(engine: str, name: str, launches: int = 1) -> None:
     """Tell `profile` that a kernel or a library's function ran. Outside a profile it does nothing.
 
     Parameters
@@ -105,9 +124,30 @@ def note_step(engine: str, name: str) -> None:
         What ran it, such as ``"spirv"`` or ``"numba"``.
     name
         The kernel's or the function's.
+    launches
+        How many kernels or loops that was: zero for a view, or if `note_launch` counts them.
     """
     if (trace := _trace.get()) is not None:
         trace.steps.append((engine, name))
+        trace.launches += launches
+
+
+def note_launch() -> None:
+    """Tell `profile` that one of a step's kernels or loops was started."""
+    if (trace := _trace.get()) is not None:
+        trace.launches += 1
+
+
+def note_wait() -> None:
+    """Tell `profile` that the host waited for the device."""
+    if (trace := _trace.get()) is not None:
+        trace.waits += 1
+
+
+def note_deferral() -> None:
+    """Tell `profile` that work was put off, and will show in the record of a later kernel."""
+    if (trace := _trace.get()) is not None:
+        trace.is_deferred = True
 
 
 def note_transfer(nbytes: int) -> None:
@@ -161,26 +201,51 @@ def _record(
     if _trace.get() is not None:
         return function(*args, **kwargs)
     source = _device_in((*args, *kwargs.values()))
-    if source is not None:
-        source._backend.synchronize()
-    trace = _Trace()
-    token = _trace.set(trace)
-    start = time.perf_counter()
-    try:
+    with _tracing(op, source) as trace:
         result = function(*args, **kwargs)
+    device = _device_in((result,)) or source
+    if device is not None and (trace.launches or trace.host_bytes or not trace.is_deferred):
+        _log(trace, device)
+    return result
+
+
+def record_kernel(
+    device: Device, joined: tuple[str, ...], reason: str, run: Callable[[], None]
+) -> None:
+    """Run a fused kernel, with a record of its own even if it is in the middle of another call."""
+    outer = _trace.get()
+    with _tracing("fuse", device) as trace:
+        run()
+    call = _log(trace, device, joined, reason if outer is None else outer.op)
+    if outer is not None:
+        outer.start += call.seconds
+
+
+@contextmanager
+def _tracing(op: str, device: Device | None) -> Iterator[_Trace]:
+    if device is not None:
+        with unrecorded():
+            device._hardware.synchronize()
+    token = _trace.set(trace := _Trace(op))
+    try:
+        yield trace
     finally:
         _trace.reset(token)
-    device = _device_in((result,)) or source
-    if device is None:
-        return result
-    device._backend.synchronize()
-    seconds = time.perf_counter() - start
-    implementation = _summarize(trace.steps, device._backend.library)
+
+
+def _log(
+    trace: _Trace, device: Device, joined: tuple[str, ...] = (), ended_by: str | None = None
+) -> Call:
+    with unrecorded():
+        device._hardware.synchronize()
+    seconds = time.perf_counter() - trace.start
+    implementation = _summarize(trace.steps, device._hardware.library)
     steps = tuple(f"{engine}:{name}" for engine, name in trace.steps)
-    call = Call(op, device, implementation, seconds, trace.host_bytes, steps)
+    counts = trace.host_bytes, steps, trace.launches, trace.waits
+    call = Call(trace.op, device, implementation, seconds, *counts, joined, ended_by)
     for log in _logs.get():
         log.append(call)
-    return result
+    return call
 
 
 def _device_in(values: Sequence[object]) -> Device | None:

@@ -90,6 +90,19 @@ def route(name: str, /, *operands: Array, **options: object) -> Array:
     return wrap(device._functions[name](*buffers, **options), device)
 
 
+def is_fusing(device: Device) -> bool:
+    """Tell whether calls on a device may be put off just now, by `xs.fuse`."""
+    return device._backend is not device._hardware
+
+
+def put_off(name: str, /, *operands: Array) -> Array | None:
+    """Offer `xs.fuse` one of the generator's own calls. Return None if it is not taken."""
+    device = operands[0]._device
+    record = getattr(device._backend, "record", None)
+    buffer = record and record(name, [x._data for x in operands])
+    return None if buffer is None else wrap(buffer, device)
+
+
 def route_alike(name: str, x: Array, result_dtype: DType, /, **options: object) -> Array:
     """Do `route` for a result of `x`'s size, which may be vast if `x` is a broadcast view."""
     if x.format == "dense":

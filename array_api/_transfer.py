@@ -44,8 +44,8 @@ def to_numpy(x: Array, /) -> HostArray:
     >>> xs.to_numpy(xs.arange(3))
     array([0, 1, 2])
     """
-    # A view, so that changing the result's shape or flags leaves `x` as it is.
-    return on_host(_operands.as_array(x)).view()
+    x = _operands.as_array(x)
+    return x._device._backend.to_numpy(x._data) if x.format == "dense" else on_host(x).view()
 
 
 def on_host(x: Array) -> HostArray:

@@ -14,12 +14,23 @@ import typer
 import xsparse as xs
 from array_api.extend import resolve_device
 
-from . import convolution, files, machine, matrices, networks, programs, report, selection, solvers
+from . import (
+    array_programs,
+    convolution,
+    files,
+    machine,
+    matrices,
+    networks,
+    programs,
+    report,
+    selection,
+    solvers,
+)
 from .costs import costs
 from .data import Data
 from .measure import Row, measure
 
-_GROUPS = (selection, matrices, solvers, convolution, networks, programs, files)
+_GROUPS = (selection, matrices, solvers, convolution, networks, programs, array_programs, files)
 
 
 def main(

@@ -108,6 +108,7 @@ _GIVE: dict[str, Callable[[PeerObject, xs.Device], object]] = {
     "scipy": lambda value, _: value,
     "onemkl": lambda value, _: value,
     "dpnp": _to_dpnp,
+    "jax": lambda value, _: importlib.import_module("jax").device_put(value),
     "torch": _to_torch,
     "spconv": _to_spconv,
     "paddle": _to_paddle,

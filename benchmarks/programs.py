@@ -1,12 +1,14 @@
-"""Whole programs: one text, run on each library's arrays."""
+"""Whole programs: one text, run on each library's arrays, and on ours under `xs.fuse`."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy.sparse
+
+import xsparse as xs
 
 from .data import Data
 from .workload import Calls, PeerObject, Workload
@@ -16,16 +18,20 @@ _STEPS = 50
 
 def workloads(data: Data) -> Iterator[Workload]:
     """Conjugate gradients on a Poisson problem, and a power iteration on a graph."""
-    for edge, *targets in ((74, 1.2, 1), (24, 0.9, 0.4)):
+    for edge, *targets in ((74, 1.2, 1.2), (24, 0.9, 0.6)):
         name = f"program: conjugate gradients, {edge**3:,} unknowns"
-        calls: Calls = dict.fromkeys(("xsparse", "scipy", "torch"), _conjugate_gradients)
+        calls = _fused_beside(_conjugate_gradients, "scipy", "torch")
         yield Workload(
             name, functools.partial(_poisson, edge), calls, targets[0], xpu_target=targets[1]
         )
-    calls = dict.fromkeys(("xsparse", "scipy"), _power_iteration)
+    calls = _fused_beside(_power_iteration, "scipy")
     yield Workload(
         "program: x = A.T @ (A @ x)", functools.partial(_graph, data), calls, 1.2, xpu_target=0.6
     )
+
+
+def _fused_beside(program: Callable[..., object], *peers: str) -> Calls:
+    return {"xsparse": xs.fuse(program), **dict.fromkeys(peers, program)}
 
 
 def _poisson(edge: int) -> tuple[object, ...]:

@@ -30,21 +30,23 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    # The tests meet thousands of dpnp's kernels once each, on tiny arrays, and the SYCL CPU device
-    # compiles them eight times faster unoptimised. Our own SPIR-V does not read this setting.
-    os.environ.setdefault("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS", "-cl-opt-disable")
+    # The tests meet thousands of generated kernels once each, on tiny arrays, and the SYCL CPU
+    # device compiles them three times faster unoptimised. Built kernels do not read this setting.
+    if not config.getoption("exhaustive"):
+        os.environ.setdefault("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS", "-cl-opt-disable")
     config.addinivalue_line("markers", "every_mode: run on each code path of each device")
     config.addinivalue_line("markers", "extra: run on cpu, and elsewhere only with --exhaustive")
+    config.addinivalue_line("markers", "exhaustive: run only with --exhaustive")
 
 
 def pytest_collection_modifyitems(config, items):
-    """Spare the devices that compile a kernel for each function and dtype."""
+    """Leave breadth out, above all on devices that compile a kernel for each function and dtype."""
     if config.getoption("exhaustive"):
         return
     kept, spared = [], []
     for item in items:
         extra = item.get_closest_marker("extra") and item.callspec.params["device"][0] != "cpu"
-        (spared if extra else kept).append(item)
+        (spared if extra or item.get_closest_marker("exhaustive") else kept).append(item)
     config.hook.pytest_deselected(items=spared)
     items[:] = kept
 
@@ -53,6 +55,13 @@ def varying_on_cpu(name, first, *others):
     """Parametrize a test. Every value but the first is `extra`."""
     extra = [pytest.param(each, marks=pytest.mark.extra) for each in others]
     return pytest.mark.parametrize(name, [first, *extra], ids=str)
+
+
+def sampling(name, values, *usual):
+    """Parametrize a test. It takes all but the `usual` values only with --exhaustive."""
+    rare = pytest.mark.exhaustive
+    marked = [pytest.param(each, marks=() if each in usual else rare) for each in values]
+    return pytest.mark.parametrize(name, marked, ids=str)
 
 
 @functools.cache

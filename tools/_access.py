@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +15,8 @@ import numpy as np
 import xsparse as xs
 from array_api.backend import Pairs
 from xsparse.backends.xpu._runtime.plans import Tiling, groups_plan
+from xsparse.codegen import Kernel, Launch
+from xsparse.codegen.eager import Eager
 from xsparse.ops.convolution import gather_multiply_add
 from xsparse.ops.gradients import weight_gradient
 from xsparse.ops.rulebooks import swapped
@@ -35,7 +37,7 @@ _LEAST_USEFUL = 0.6  # Of a layer whose channels need no padding.
 # The lines of a copy's load of 8-byte words, if they are not aligned.
 _MOST_LINES = {"count_digits_groups": 3, "move_digits_groups": 3, "scan_tiles_groups": 3}
 _LISTED = (
-    *("copy_u", "convolve", "weight_gradient", "find_neighbours", "spmm", "scan_tiles"),
+    *("generated", "convolve", "weight_gradient", "find_neighbours", "spmm", "scan_tiles"),
     *("compact_u4", "count_digits", "move_digits", "merge"),
 )
 
@@ -52,6 +54,7 @@ class Measures(NamedTuple):
 @contextmanager
 def traced() -> Iterator[Counts]:
     """Run the default device on a GPU's plan, and count what each module that is launched does."""
+    from xsparse.backends.xpu._runtime.engine import SpirvEngine
     from xsparse.backends.xpu._runtime.launch import Launcher
     from xsparse.backends.xpu._runtime.modules import Modules
 
@@ -72,8 +75,24 @@ def traced() -> Iterator[Counts]:
             self.stream.wait()
             counts[self.module_name(kernel)].update(trace.counts())
 
+    class TracedEngine(SpirvEngine):
+        def compile(self, kernel: Kernel) -> Launch[Buffer]:
+            launch = super().compile(kernel)
+
+            def counted(
+                groups: int, buffers: Sequence[Buffer], skips: Sequence[int], numbers: Sequence[int]
+            ) -> None:
+                trace.begin(groups)
+                launch(groups, buffers, skips, numbers)
+                stream.wait()
+                counts["generated"].update(trace.counts())
+
+            return counted
+
     stream = backend._stream
-    run = TracedLauncher(stream, TracedModules(stream), groups_plan(stream.device))
+    modules, plan = TracedModules(stream), groups_plan(stream.device)
+    run = TracedLauncher(stream, modules, plan)
+    run.generated = Eager(TracedEngine(stream, modules, plan))
     launchers = mock.patch.dict(backend._launchers, {"groups": run})
     with launchers, backend.forcing("groups"), xs.default_device("xpu"):
         yield counts

@@ -22,6 +22,7 @@ from array_api import *  # noqa: F403
 from . import dense as _dense  # noqa: F401 (it registers with the router)
 from . import io, nn
 from . import sparse as _sparse
+from .fusion import fuse
 from .interop import to_scipy, to_torch
 from .sparse import *  # noqa: F403
 
@@ -29,7 +30,7 @@ __version__ = "0.1.0"
 
 register_host("cpu")
 
-__all__ = ["io", "nn", "to_scipy", "to_torch"]
+__all__ = ["fuse", "io", "nn", "to_scipy", "to_torch"]
 __all__ += _sparse.__all__
 __all__ += _standard.__all__
 

@@ -124,6 +124,30 @@ def ternary(function: _Function, x1: Operand, x2: Operand, x3: Operand) -> Array
     return apply(function, x1, x2, x3)
 
 
+def update(name: str, x: Array, other: object) -> bool:
+    """Have the backend do ``x op= other`` in one step, if it can and nothing needs converting."""
+    buffer, device = x._data, x._device
+    operand: Buffer | float
+    kind: Promotable
+    if type(other) is Array and other._device is device:
+        operand, kind = other._data, other._data.dtype
+        if operand.shape != buffer.shape and broadcast(buffer.shape, operand.shape) != buffer.shape:
+            return False
+    elif type(other) is float or (type(other) is int and _holds(buffer, other)):
+        operand, kind = float(other) if buffer.dtype.kind in "fc" else other, type(other)
+    else:
+        return False
+    if not _keeps_dtype(name, device.has_float64, buffer.dtype, kind):  # type: ignore[arg-type]
+        return False
+    return device._backend.update(name, buffer, operand)
+
+
+@functools.lru_cache(maxsize=None, typed=True)
+def _keeps_dtype(name: str, has_float64: bool, dtype: DType, other: Promotable) -> bool:
+    plan = _plan(name, has_float64, dtype, other)
+    return plan.direct and plan.output == dtype
+
+
 def _holds(buffer: Buffer, number: Number) -> bool:
     least, greatest = _dtypes.INTEGER_RANGE.get(buffer.dtype, _EXACT_IN_FLOAT64)
     return least <= number <= greatest  # type: ignore[no-any-return]

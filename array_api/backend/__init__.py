@@ -1,7 +1,7 @@
 """What a device must provide. A backend imports only this package and `xsparse.ops`."""
 
 from .._device import DeviceUnavailableError
-from .._profile import note_step, note_transfer
+from .._profile import note_launch, note_step, note_transfer, note_wait
 from .._shapes import allocation_error, check_allocation
 from ._contract import Backend
 from ._operation import OPERATIONS, Operation, Override, implements, operation, primitive
@@ -22,8 +22,10 @@ __all__ = [
     "allocation_error",
     "check_allocation",
     "implements",
+    "note_launch",
     "note_step",
     "note_transfer",
+    "note_wait",
     "operation",
     "primitive",
 ]

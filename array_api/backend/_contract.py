@@ -52,6 +52,11 @@ class Backend(ABC, Generic[BufferT]):
     default_mode: str | None = None
     """The path that it takes when none is forced, or None if it chooses call by call."""
 
+    @property
+    def engine(self) -> object:
+        """What runs generated kernels, in xsparse's own backends. With none, `xs.fuse` is idle."""
+        return None
+
     @classmethod
     @abstractmethod
     def discover(cls) -> Sequence[Self]:
@@ -119,6 +124,21 @@ class Backend(ABC, Generic[BufferT]):
         numpy.ndarray
             It shares the memory of `buffer` if the device is the host, and is otherwise a copy.
         """
+
+    def to_numpy(self, buffer: BufferT) -> HostArray:
+        """Do `to_host` for a user, who may keep the result and write to it.
+
+        Parameters
+        ----------
+        buffer
+            Of any strides.
+
+        Returns
+        -------
+        numpy.ndarray
+            A view, so that changing its shape or flags leaves the buffer as it is.
+        """
+        return self.to_host(buffer).view()
 
     @abstractmethod
     def adopt(self, obj: object) -> BufferT | None:
@@ -259,6 +279,25 @@ class Backend(ABC, Generic[BufferT]):
             value = self.empty(source.shape, source.dtype)
             value[...] = source  # type: ignore[index]
         buffer[key] = value  # type: ignore[index]
+
+    def update(self, name: str, buffer: BufferT, other: BufferT | complex) -> bool:
+        """Do an in-place operator, such as ``buffer += other``, without a temporary array.
+
+        Parameters
+        ----------
+        name
+            The function's, as for `function`.
+        buffer
+            The first operand, and the result's dtype and shape.
+        other
+            The second. It may overlap `buffer`.
+
+        Returns
+        -------
+        bool
+            False, as by default, to have the result computed and then assigned.
+        """
+        return False
 
     def check_result(self, name: str, size: int) -> None:
         """Raise if a function cannot give a large result that would fit in memory.

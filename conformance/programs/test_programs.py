@@ -18,7 +18,7 @@ from .running import check, unwrapped
 from .steps import STEPS
 
 # What a program is called through. Each gets every program.
-WRAPPERS = [unwrapped]
+WRAPPERS = [unwrapped, xs.fuse]
 _POWERS, _FORCED_POWERS = range(21), range(1, 14, 2)
 
 

@@ -45,7 +45,7 @@ def test_windows_line_endings_are_not_an_edit(copies):
 
 def test_a_damaged_or_missing_module_is_found(copies):
     assert differences(copies[0], _manifest.SPIRV) == []
-    append(copies[0] / "fill.spv", bytes(4))
+    append(copies[0] / "lengths.spv", bytes(4))
     (copies[0] / "ravel.spv").unlink()
-    assert _manifest.stale_sources(*copies) == ["linear_keys", "scatter"]
-    assert differences(copies[0], _manifest.SPIRV) == ["fill.spv", "ravel.spv"]
+    assert _manifest.stale_sources(*copies) == ["linear_keys", "segments"]
+    assert differences(copies[0], _manifest.SPIRV) == ["lengths.spv", "ravel.spv"]

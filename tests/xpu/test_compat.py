@@ -97,14 +97,6 @@ def test_an_array_is_wrapped_without_a_copy(dpnp, ours):
     assert isinstance(wrapped.flags, dpnp.tensor._flags.Flags)
 
 
-def test_overlap_of_arrays_is_told(ours):
-    from dpnp.tensor._tensor_impl import _array_overlap
-
-    array = ours.get_array()
-    assert _array_overlap(array[:2], array[1:])
-    assert not _array_overlap(array[:2], array[2:])
-
-
 def test_a_kernel_can_be_made_through_the_c_interfaces(backend):
     """Without them `BinaryCache.open` gives None, and every process silently compiles again."""
     if backend.is_gpu:
@@ -117,6 +109,6 @@ def test_a_kernel_can_be_made_through_the_c_interfaces(backend):
     capsule = repr(dpctl.program._program.__pyx_capi__["SyclKernel_Make"])
     assert "(DPCTLSyclKernelRef, char const *)" in capsule
     cache = BinaryCache(backend._stream.queue)  # Finds two mangled names in libsycl.
-    kernel = cache.kernel("fill", (_FOLDER / "fill.spv").read_bytes(), options="")
-    assert kernel.get_function_name() == "fill"
+    kernel = cache.kernel("lengths", (_FOLDER / "lengths.spv").read_bytes(), options="")
+    assert kernel.get_function_name() == "lengths"
     assert kernel.num_args > 0

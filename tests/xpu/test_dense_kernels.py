@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import xsparse as xs
+from conformance.devices import sampling
 
 INTEGERS = ["int8", "uint8", "int32", "uint32", "int64", "uint64"]
 FLOATS = ["float32", "float64"]
@@ -40,7 +41,7 @@ def check(function, *operands, rtol=0, expected=None, zeros=True):
     with xs.profile() as calls:
         result = function(xs, *placed)
     steps = {step for call in calls for step in call.steps if not step.startswith("spirv:")}
-    assert steps <= {"dpnp:permute_dims", "dpnp:broadcast_to"}
+    assert not steps
     found = xs.to_numpy(result)
     expected = np.asarray(function(np, *operands) if expected is None else expected)
     if rtol:
@@ -72,7 +73,7 @@ def sample(shape, dtype, seed=0):
     return np.random.default_rng(seed).integers(-4, 5, shape).astype(dtype)
 
 
-@pytest.mark.parametrize("dtype", ["bool", *REAL])
+@sampling("dtype", ["bool", *REAL], "int8", "float32")
 def test_every_pair_of_edge_values(dtype):
     x, y = (each.ravel() for each in np.meshgrid(edges(dtype), edges(dtype)))
     names = {
@@ -90,7 +91,7 @@ def test_every_pair_of_edge_values(dtype):
         check(named("clip"), x, y, 3, zeros=False)
 
 
-@pytest.mark.parametrize("dtype", ["bool", *REAL])
+@sampling("dtype", ["bool", *REAL], "bool", "float64")
 def test_functions_of_one_operand(dtype):
     x = np.tile(edges(dtype), 3)
     names = {
@@ -101,7 +102,7 @@ def test_functions_of_one_operand(dtype):
         check(named(name), x)
 
 
-@pytest.mark.parametrize("dtype", REAL)
+@sampling("dtype", REAL, "uint64")
 def test_numbers_as_operands(dtype):
     x = np.concat([edges(dtype), np.random.default_rng(0).integers(0, 2**63, 99).astype(dtype)])
     for number in edges(dtype).tolist():
@@ -121,7 +122,7 @@ def test_operands_of_two_dtypes(pair):
         check(named(name), edges(pair[0])[:, None], edges(pair[1]))
 
 
-@pytest.mark.parametrize("dtype", ["int8", "float32", "int64"])
+@sampling("dtype", ["int8", "float32", "int64"], "float32")
 def test_strides_and_broadcasts(dtype):
     x, y = sample((5, 23, 301), dtype), sample((5, 23, 301), dtype, seed=1)
     for lay in LAYOUTS:
@@ -132,7 +133,7 @@ def test_strides_and_broadcasts(dtype):
     check(lambda xp, x, y: x[:, :, :23] + y[:, :, 1:24].mT, x, y)
 
 
-@pytest.mark.parametrize("source", ["bool", "int16", "uint16", *REAL])
+@sampling("source", ["bool", "int16", "uint16", *REAL], "uint8", "float64")
 def test_conversions(source):
     for target in {"bool", "int16", "uint16", *REAL} - {source}:
         x = np.concat([edges(source), sample(30, "int8").astype(source)])
@@ -146,7 +147,7 @@ def test_an_integer_is_rounded_once():
     check(lambda xp, x: xp.astype(x, xp.float32), np.full(9, 2**60 + 2**36 + 1))
 
 
-@pytest.mark.parametrize("dtype", ["bool", "float16", "int32", "float64", "complex128"])
+@sampling("dtype", ["bool", "float16", "int32", "float64", "complex128"], "float16")
 def test_copies(dtype):
     x, y = sample((5, 23, 41), dtype), sample((5, 23, 41), dtype, seed=1)
 
@@ -185,7 +186,7 @@ def test_arange(bounds, dtype):
 REDUCTIONS = ["sum", "max", "min", "any", "all", "count_nonzero", "argmax", "argmin"]
 
 
-@pytest.mark.parametrize("dtype", ["bool", *REAL])
+@sampling("dtype", ["bool", *REAL], "float32")
 @pytest.mark.parametrize(
     "shape", [(1,), (140_001,), (3001, 3), (150, 1030), (9, 4100), (3, 131, 17)]
 )
@@ -197,6 +198,7 @@ def test_reductions(dtype, shape):
     check(named("any"), np.zeros(shape, dtype))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("lay", LAYOUTS)
 def test_reductions_of_views(lay):
     x = sample((5, 23, 301), "float32")
@@ -209,7 +211,7 @@ def test_reductions_of_views(lay):
         check(lambda xp, x, o=options: xp.sum(lay(x), **o), (x + 1j * x[::-1]).astype("complex64"))
 
 
-@pytest.mark.parametrize("dtype", REAL)
+@sampling("dtype", REAL, "uint64", "float32")
 def test_extremes_at_the_edges(dtype):
     rng = np.random.default_rng(0)
     for value in edges(dtype):
@@ -221,7 +223,7 @@ def test_extremes_at_the_edges(dtype):
     check(named("sum"), np.tile(edges(dtype), 99))
 
 
-@pytest.mark.parametrize("dtype", ["int32", "int64", *FLOATS])
+@sampling("dtype", ["int32", "int64", *FLOATS], "int32", "float32")
 def test_products(dtype):
     x, y = sample((7, 20_001), dtype), sample((7, 20_001), dtype, seed=1)
     check(lambda xp, x, y: x[0, :] @ y[1, ::-1], x, y)
@@ -242,7 +244,7 @@ def test_running_totals(dtype, shape):
             check(named("cumulative_prod", **options), np.where(x > 0, 1, -1).astype(dtype))
 
 
-@pytest.mark.parametrize("shape", [(10**7,), (10**7, 2), (2, 10**7)])
+@sampling("shape", [(10**7,), (10**7, 2), (2, 10**7)], (10**7,))
 def test_every_float32_running_sum_is_accurate(shape):
     axis, tenth = shape.index(10**7), np.float32(0.1)
     found = xs.cumulative_sum(xs.full(shape, tenth, dtype=xs.float32), axis=axis)
@@ -279,7 +281,7 @@ def test_sorts_are_stable(dtype, shape):
             check(named("sort", **options), x, expected=np.take_along_axis(x, places, axis))
 
 
-@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@sampling("dtype", ["complex64", "complex128"], "complex128")
 def test_complex_arithmetic(dtype):
     real, imag = np.random.default_rng(0).uniform(-9, 9, (2, 2, 30, 41))
     x, y = (real + 1j * imag).astype(dtype)
@@ -295,7 +297,7 @@ def test_complex_arithmetic(dtype):
     check(lambda xp, x: xp.astype(x, dtype), real.astype("int32"))
 
 
-@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@sampling("dtype", ["complex64", "complex128"], "complex64")
 def test_complex_edge_values(dtype):
     parts = [0, -0.0, 0.5, 2.5, -3, np.inf, -np.inf, np.nan]
     numbers = np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
@@ -338,7 +340,7 @@ def test_integers_are_finite(dtype):
         check(named(name), sample((3, 41), dtype))
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int64"])
+@sampling("dtype", ["uint8", "int64"], "uint8")
 def test_rolls_triangles_and_integer_products(dtype):
     x = np.random.default_rng(0).integers(0, 99, (3, 30, 41)).astype(dtype)
     for k in (-31, -2, 0, 7, 41):

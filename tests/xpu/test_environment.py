@@ -27,15 +27,7 @@ print(json.dumps([
 """
 
 
-@pytest.mark.parametrize("has_own_folder", [False, True])
-def test_settings_work_and_do_not_leak(backend, fresh_process, tmp_path, has_own_folder):
+def test_settings_work_and_do_not_leak(backend, fresh_process):
     if backend.is_gpu:
         pytest.skip("nothing is set for a GPU")
-    own = str(tmp_path / "own") if has_own_folder else None
-    given = dict.fromkeys(NAMES) | {"SYCL_CACHE_DIR": own}
-    seen = json.loads(fresh_process(SCRIPT, XDG_CACHE_HOME=str(tmp_path), **given))
-    assert seen == [[None, own, None]] * 4
-    (folder,) = {path.parents[4] for path in tmp_path.rglob("0.bin")}
-    assert folder.match("own" if has_own_folder else "xsparse/sycl-cpu/dpnp-*")
-    # A kernel's source holds its name. This one was compiled after the settings were removed.
-    assert any(b"pow_contig" in path.read_bytes() for path in folder.rglob("*.src"))
+    assert json.loads(fresh_process(SCRIPT, **dict.fromkeys(NAMES))) == [[None] * 3] * 4

@@ -70,9 +70,9 @@ def test_the_trace_counts_lines_and_multiply_adds():
     with _access.traced() as counts:
         words = xs.asarray(np.zeros((2048, 16), np.int32))
         xs.asarray(words[:, 0], copy=True)
+        copy = counts.pop("generated")
         each = xs.asarray(np.arange(12, dtype=np.int32))
         shares = _access.useful_shares(Pairs(each, each, (0, 12)), 12, 12, 16, 16, counts)
     assert shares == (12 / 16,) * 3  # Pairs are taken eight at a time.
-    copy = counts["copy_u4_groups"]
     assert copy["stores"] == copy["store lines"] == 2048 // 16
     assert copy["load lines"] - copy["loads"] == 15 * copy["stores"]  # Its other loads are uniform.

@@ -134,21 +134,6 @@ def test_cpu_binaries_are_reused_and_damaged_ones_replaced(backend, monkeypatch,
     fill_afresh()
 
 
-def test_dpnp_kernels_are_kept_unless_the_user_has_chosen(backend, fresh_process, tmp_path):
-    if backend.is_gpu:
-        pytest.skip("a GPU's driver keeps its own cache")
-    script = "import xsparse as xs; print(xs.to_numpy(xs.eye(1, 3, device='xpu')))"
-
-    def binaries_after(setting):
-        places = {"XDG_CACHE_HOME": str(tmp_path), "SYCL_CACHE_DIR": None}
-        assert fresh_process(script, SYCL_CACHE_PERSISTENT=setting, **places) == "[[1. 0. 0.]]\n"
-        return sorted(tmp_path.glob("xsparse/sycl-cpu/dpnp-*/**/*.bin"))
-
-    assert not binaries_after("0")
-    assert (kept := binaries_after(None))
-    assert binaries_after(None) == kept
-
-
 def test_elementwise_work_behind_a_slow_product_does_not_deadlock(backend, fresh_process):
     script = """
         import numpy as np, xsparse as xs

@@ -1,15 +1,12 @@
-"""Damage to the SYCL runtime's cache, and the habits of the user's program, only cost time."""
-
-import os
-import shutil
-import time
+"""Damage to the cache of kernels, and the habits of the user's program, only cost time."""
 
 import pytest
 
 SCRIPT = """
 import numpy as np, xsparse as xs
 x = xs.asarray(np.float32([0, 0]), device="xpu")
-assert xs.to_numpy(xs.exp(x)[::-1]).tolist() == [1, 1]  # A kernel of dpnp's, and one of ours.
+assert xs.to_numpy(xs.sort(xs.exp(x))).tolist() == [1, 1]  # A generated kernel, and a built one.
+assert xs.searchsorted(x, x).tolist() == [0, 0]  # One of dpnp's.
 """
 DAMAGE = {
     "zeroed tail": lambda data: data[: len(data) // 2].ljust(len(data), b"\0"),
@@ -33,71 +30,33 @@ def binaries(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*.bin")}
 
 
-@pytest.mark.parametrize("choice", [None, "SYCL_CACHE_DIR", "SYCL_CACHE_PERSISTENT"])
-def test_files_with_zeroed_tails_are_rebuilt_once(run, tmp_path, choice):
-    given = {choice: "1" if "PERSISTENT" in choice else str(tmp_path / "own")} if choice else {}
-    run(**given)
-    first = binaries(tmp_path)
-    assert list(tmp_path.rglob("0.seal"))
-    for path in first:
-        path.write_bytes(DAMAGE["zeroed tail"](path.read_bytes()))
-    run(**given)
-    rebuilt = binaries(tmp_path)
-    assert rebuilt.keys() == first.keys()
-    assert all(any(path.read_bytes()[-99:]) for path in rebuilt)
-    if not choice:
+def test_damaged_files_are_rebuilt_once(run, tmp_path):
+    run()
+    first = {path: path.read_bytes() for path in binaries(tmp_path)}
+    assert len(first) >= 2
+    for damages in (list(DAMAGE.values())[:2], list(DAMAGE.values())[2:4], [DAMAGE["one bit"]] * 2):
+        for path, damage in zip(first, damages, strict=False):
+            path.write_bytes(damage(first[path]))
+        damaged = {path: path.read_bytes() for path in list(first)[:2]}
         run()
-        assert binaries(tmp_path) == rebuilt
+        assert all(path.read_bytes() != content for path, content in damaged.items())
+    rebuilt = binaries(tmp_path)
+    run()
+    assert binaries(tmp_path) == rebuilt
 
 
-def test_what_a_killed_process_leaves_is_kept_only_if_it_is_whole(run, backend, tmp_path):
-    from xsparse.backends.xpu._runtime.runtime_cache import _remove_damaged
-
-    run(SCRIPT + "import os; os._exit(0)")
-    assert not list(tmp_path.rglob("*.seal"))
-    written = next(tmp_path.rglob("0.bin")).parent
-    folder, driver = tmp_path / "copy", backend._stream.device.driver_version.encode()
-    entry = folder / "1/2/3/4"
-
-    def survives(change, is_sealed=False):
-        shutil.rmtree(folder, ignore_errors=True)
-        shutil.copytree(written, entry)
-        if is_sealed:
-            _remove_damaged(folder, driver)
-        change()
-        _remove_damaged(folder, driver)
-        return any((entry / name).exists() for name in ("0.bin", "0.src", "0.lock"))
-
-    def spoil(path, damage):
-        before = path.stat()
-        path.write_bytes(damage(path.read_bytes()))
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-    def date(seconds, *names):
-        for name in names:
-            (entry / name).touch()
-            os.utime(entry / name, (seconds, seconds))
-
-    assert survives(lambda: None)
-    assert survives(lambda: date(1, "0.bin", "0.src"), is_sealed=True)
-    assert not survives(lambda: date(1, "0.bin", "0.src"))  # The machine went down since.
-    assert not survives(lambda: date(time.time() + 9, "0.bin"))
-    assert not survives((entry / "0.src").unlink)
-    assert survives(lambda: date(time.time(), "0.lock"))
-    assert not survives(lambda: date(time.time() - 99, "0.lock"))
-    for name, damage in DAMAGE.items():
-        for part in ("0.bin", "0.src"):
-            assert not survives(lambda p=part, d=damage: spoil(entry / p, d), is_sealed=True)
-        if name != "one bit":
-            assert not survives(lambda d=damage: spoil(entry / "0.bin", d))
+def test_the_runtimes_own_cache_is_not_turned_on(run, tmp_path):
+    """It trusts what it reads back, so a damaged entry would abort every later run."""
+    run(SYCL_CACHE_DIR=str(tmp_path / "runtime"))
+    assert not list((tmp_path / "runtime").rglob("*"))
 
 
 def test_a_full_disk_costs_this_run_and_the_next_only_time(run, tmp_path):
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))"
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
     run(limit + SCRIPT, PYTHONDONTWRITEBYTECODE="1")
-    assert {path.stat().st_size for path in binaries(tmp_path)} == {4000}
+    assert not binaries(tmp_path)
     run()
-    assert min(path.stat().st_size for path in binaries(tmp_path)) > 4000
+    assert binaries(tmp_path)
 
 
 def test_nothing_writable_and_no_standard_streams(run, tmp_path):

@@ -9,9 +9,9 @@ import array_api as xp
 from array_api import Array, extend
 from array_api.extend import KeyItem, Shape, assign, handles, reshaped, with_dtype
 
-from ..ops.gathering import gather, take_rows
 from ..ops.keys import row_major
 from ..ops.ordering import sort_keys
+from ._selection import fused_gather, take_along
 
 
 class _Selection(NamedTuple):
@@ -36,14 +36,14 @@ def _read(x: Array, items: tuple[KeyItem, ...]) -> Array:
         return extend.select_leading(x, mask)
     index, is_alone = items[0], len(items) == 2 and items[1] is Ellipsis
     if is_alone and isinstance(index, Array) and index.dtype.kind == "i" and index.ndim == 1:
-        return take_rows(x, index)
+        return take_along(x, index, 0)
     selection = select(x, items)
     extend.check_fits(selection.shape, x.dtype, x.device)
     if 0 in selection.shape:
         return xp.empty(selection.shape, dtype=x.dtype, device=x.device)
     extents = map(math.prod, (selection.before, selection.grid, selection.after))
     keys = linear_keys(selection)
-    picked = gather(reshaped(selection.view, *extents), reshaped(keys, keys.size))
+    picked = fused_gather(reshaped(selection.view, *extents), reshaped(keys, keys.size))
     return reshaped(picked, *selection.shape)
 
 

@@ -6,7 +6,7 @@ import math
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import handles, reshaped
+from array_api.extend import handles, put_off, reshaped
 
 from ..ops.comparison import rows_differ
 from ..ops.gathering import expand, gather
@@ -33,13 +33,20 @@ def _nonzero(x: Array) -> tuple[Array, ...]:
 
 
 @handles("index_select", dense=True)
-def _index_select(x: Array, index: Array, axis: int) -> Array:
-    return _from_blocks(gather(_to_blocks(x, axis), index), x.shape, axis)
+def take_along(x: Array, index: Array, axis: int) -> Array:
+    """Do ``take`` by an index that is known to be valid."""
+    return _from_blocks(fused_gather(_to_blocks(x, axis), index), x.shape, axis)
 
 
 @handles("repeat_interleave", dense=True)
 def _repeat_interleave(x: Array, counts: Array | int, axis: int) -> Array:
     return _from_blocks(expand(_to_blocks(x, axis), counts), x.shape, axis)
+
+
+def fused_gather(blocks: Array, index: Array) -> Array:
+    """Do `gather`, so that under `xs.fuse` it joins what follows."""
+    later = put_off("gather", blocks, index)
+    return gather(blocks, index) if later is None else later
 
 
 def _to_blocks(x: Array, axis: int) -> Array:

@@ -6,7 +6,7 @@ import functools
 import sys
 from collections.abc import Callable
 from operator import attrgetter
-from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -16,12 +16,21 @@ from array_api import Array
 from array_api.extend import DType, HostArray, Scalar, as_array, check_same_device, read_only
 
 from ..ops.gathering import take_rows
+from ..ops.selection import keep_rows
 from . import _dask_counts, _methods
 from ._pattern import CooPattern, CsrPattern, Pattern, check_grid
 from ._storage import Storage
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result", bound=Array)
+
+
+class Unpruned(NamedTuple):
+    """Values for each position of a pattern, of which only those that are `kept` are entries."""
+
+    pattern: Pattern
+    values: Array
+    kept: Array
 
 
 class SparseArray(Array):
@@ -31,12 +40,13 @@ class SparseArray(Array):
     `to_coo` or `to_csr`.
     """
 
-    __slots__ = ("_fill", "_pattern", "_source", "_storage")
+    __slots__ = ("_fill", "_pattern", "_source", "_storage", "_unpruned")
 
     _pattern: Pattern
     _storage: Storage
     _fill: np.generic
     _source: SparseArray | None  # A matrix of which this is the transpose, not yet worked out.
+    _unpruned: Unpruned | None  # Its entries and others, which have yet to be dropped.
 
     if TYPE_CHECKING:
 
@@ -57,6 +67,8 @@ class SparseArray(Array):
         """Its extent along each axis."""
         if (source := self._source) is not None:
             return source._pattern.grid[::-1]
+        if (unpruned := self._unpruned) is not None:
+            return unpruned.pattern.grid
         return self._pattern.grid + self._values.shape[1:]
 
     @property
@@ -220,6 +232,7 @@ class SparseArray(Array):
         def __getattr__(self, name: str) -> object:
             if name in ("_pattern", "_storage"):
                 _transpose_now(self)
+                _prune_now(self)
             elif advice := _methods.ADVICE.get(name):
                 raise AttributeError(f"a {self.format} array has no attribute {name!r}: {advice}")
             return object.__getattribute__(self, name)
@@ -227,7 +240,7 @@ class SparseArray(Array):
     def _become(self, other: SparseArray) -> None:
         """Take over the entries of an array of the same format, which is not used again."""
         self._pattern, self._storage, self._fill = other._pattern, other._storage, other._fill
-        self._source = None
+        self._source = self._unpruned = None
 
     def __reduce__(self) -> tuple[object, ...]:
         # A buffer that travels out of band is copied on arrival only if it is read-only.
@@ -319,7 +332,7 @@ def _from_storage(pattern: Pattern, storage: Storage, fill: np.generic) -> Spars
     array._pattern = pattern
     array._storage = storage
     array._fill = fill
-    array._source = None
+    array._source = array._unpruned = None
     return array
 
 
@@ -330,7 +343,30 @@ def transpose_later(source: SparseArray) -> SparseArray:
     """
     array: SparseArray = object.__new__(type(source))
     array._device, array._fill, array._source = source._device, source._fill, source
+    array._unpruned = None
     return array
+
+
+def prune_later(unpruned: Unpruned, fill: np.generic) -> SparseArray:
+    """Return an array that drops entries when it is first asked for a part.
+
+    Counting them takes their values, which under `xs.fuse` would end a kernel at every call.
+    """
+    kind = CsrArray if isinstance(unpruned.pattern, CsrPattern) else CooArray
+    array: SparseArray = object.__new__(kind)
+    array._device, array._fill = unpruned.values._device, fill
+    array._source, array._unpruned = None, unpruned
+    return array
+
+
+def _prune_now(array: SparseArray) -> None:
+    if (unpruned := array._unpruned) is not None:
+        pattern, values, kept = unpruned
+        if not xp.all(kept):
+            pattern, values = pattern.keep(kept), keep_rows(values, kept)
+        storage = Storage(values, values, False)
+        if array._unpruned is not None:  # Another thread may have handed out its values by now.
+            array._pattern, array._storage, array._unpruned = pattern, storage, None
 
 
 def _transpose_now(array: SparseArray) -> None:

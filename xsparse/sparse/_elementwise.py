@@ -11,11 +11,12 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import Scalar, handles, narrowed, unrecorded
+from array_api.extend import Scalar, handles, is_fusing, is_pending, narrowed, unrecorded
 
+from ..ops.comparison import rows_differ
 from ..ops.gathering import take_rows
 from ..ops.merging import Arithmetic, Ordering, merge, merge_compared, merge_values
-from ._arrays import SparseArray, assemble, cast_fill
+from ._arrays import SparseArray, Unpruned, assemble, cast_fill, prune_later
 from ._convert import convert, prune, to_dense
 from ._creation import without_entries
 from ._layout import same_fill
@@ -33,9 +34,7 @@ def _elementwise(function: Function, *operands: Operand) -> Array:
     """Each operand is an array, a scalar or None. A 0-d dense array counts as a scalar."""
     name, arrays = function.__name__, [x for x in operands if isinstance(x, Array)]
     if len(arrays) == 1 and isinstance(only := arrays[0], SparseArray):
-        values = function(*[only._values if x is only else x for x in operands])
-        finish = assemble if _keeps_pattern(name, operands) else prune
-        return finish(only._pattern, values, cast_fill(_fill(function, operands), values.dtype))
+        return _of_one(function, only, operands)
     shape = xp.broadcast_shapes(*(x.shape for x in arrays))
     if name not in ("add", "subtract"):  # Those promise a dense result for a dense operand.
         operands = tuple(xp.reshape(x, ()) if is_dense(x) and x.size == 1 else x for x in operands)
@@ -68,6 +67,26 @@ def _elementwise(function: Function, *operands: Operand) -> Array:
         values = xp.asarray(xp.broadcast_to(values, block), copy=True)
     finish = assemble if _keeps_pattern(name, operands) else prune
     return finish(pattern, values, cast_fill(fill, values.dtype))
+
+
+def _of_one(function: Function, x: SparseArray, operands: Sequence[Operand]) -> SparseArray:
+    """Apply a function whose other operands are scalars."""
+    unpruned = x._unpruned if is_fusing(x._device) else None
+    pattern, old, kept = unpruned or (x._pattern, x._values, None)
+    values = function(*[old if each is x else each for each in operands])
+    fill = cast_fill(_fill(function, operands), values.dtype)
+    if not _keeps_pattern(function.__name__, operands):
+        if kept is None and not (is_pending(values) and values.ndim == 1):
+            return prune(pattern, values, fill)
+        differs = rows_differ.declaration(
+            values[:, None], fill
+        )  # The composed form is put off too.
+        kept = differs if kept is None else kept & differs
+    return (
+        assemble(pattern, values, fill)
+        if kept is None
+        else prune_later(Unpruned(pattern, values, kept), fill)
+    )
 
 
 def _keeps_pattern(name: str, operands: Sequence[Operand]) -> bool:

@@ -8,7 +8,7 @@ from typing import cast
 import array_api as xp
 from array_api import Array
 from array_api.backend import Segments
-from array_api.extend import reshaped
+from array_api.extend import is_fusing, put_off, reshaped
 
 from ..ops.gathering import as_rows, repeat_rows, take_rows
 from ..ops.products import spmm, spmm_scatter, spmm_transposed
@@ -16,6 +16,8 @@ from ..ops.segments import count_up, lengths, segment_numbers
 from ._arrays import SparseArray
 from ._layout import affordable, widened
 from ._pattern import CooPattern, CsrPattern, column_dtype
+
+MAX_FUSED_ROW = 32  # Beyond it the operation shares a row between lanes, and between work-groups.
 
 
 def times_dense(x: SparseArray, dense: Array, transposed: bool) -> Array:
@@ -35,7 +37,8 @@ def times_dense(x: SparseArray, dense: Array, transposed: bool) -> Array:
     if len(shape) == 3:
         dense = reshaped(dense, shape[0] * shape[1], shape[2])
     if not transposed:
-        product = spmm(pattern.segments(), values, dense)
+        fused = _fused_spmv(pattern, values, dense) if is_fusing(x._device) else None
+        product = spmm(pattern.segments(), values, dense) if fused is None else fused
     else:
         product = _transpose_times(pattern, values, dense)
     if x._fill != 0:
@@ -43,6 +46,17 @@ def times_dense(x: SparseArray, dense: Array, transposed: bool) -> Array:
     if len(shape) == 3:
         return reshaped(product, shape[0], x.shape[1 + transposed], shape[2])
     return product
+
+
+def _fused_spmv(pattern: CsrPattern, values: Array, vector: Array) -> Array | None:
+    """Let a generated kernel sum each row where it is needed, unless that would be unbalanced."""
+    if len(vector.shape) > 1 or vector.dtype.char not in "fd" or not pattern.nnz:
+        return None
+    offsets, columns = pattern.segments()
+    if "longest row" not in pattern.derived:
+        pattern.derived["longest row"] = int(xp.max(lengths(offsets)))
+    is_balanced = pattern.derived["longest row"] <= MAX_FUSED_ROW
+    return put_off("spmv", offsets, columns, values, vector) if is_balanced else None
 
 
 def _transpose_times(pattern: CsrPattern, values: Array, dense: Array) -> Array:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import platform
 from collections.abc import Callable, Sequence
 from types import EllipsisType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from array_api.extend import DType
 from . import _dense, _memory, _streaming
 from ._jit import MIN_WORK, Split
 from ._memory import Buffer
+
+if TYPE_CHECKING:
+    from ...codegen import Engine
 
 # Forced chunks are tiny, so that small tests cross their edges.
 _SPLIT, _FORCED_SPLIT = Split(budget=2**18), Split(budget=2**10)
@@ -36,7 +40,7 @@ class CpuBackend(Backend[Buffer]):
         work, mode = override.work, self.mode
         if work and (mode == "numpy" or (mode is None and work(*arguments) < MIN_WORK)):
             return None
-        note_step("numba" if work else "numpy", override.name)
+        note_step("numba" if work else "numpy", override.name, launches=not work)
         return _FORCED_SPLIT if mode else _SPLIT
 
     @classmethod
@@ -85,5 +89,17 @@ class CpuBackend(Backend[Buffer]):
     def function(self, name: str) -> Callable[..., Any]:
         return _dense.function(name, self)
 
+    @property
+    def engine(self) -> Engine[Buffer]:
+        """What runs the kernels of `xs.fuse`."""
+        return _engine(self.mode == "numba")
+
     def release_memory(self) -> None:
         _memory.release()
+
+
+@functools.cache
+def _engine(is_forced: bool) -> Engine[Buffer]:
+    from ._engine import LlvmEngine  # A program that fuses nothing does not import the generator.
+
+    return LlvmEngine(is_forced)

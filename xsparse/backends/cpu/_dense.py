@@ -53,7 +53,7 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
         native = functools.partial(_searchsorted, backend)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        note_step("numpy", name)
+        note_step("numpy", name, launches=name not in ("broadcast_to", "permute_dims"))
         result = _quiet().run(native, *args, **kwargs)
         return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
 
@@ -88,7 +88,7 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
         return native(shape, dtype)
 
     def call_reshape(x: Any, shape: Any, copy: bool | None) -> Any:
-        note_step("numpy", name)
+        note_step("numpy", name, launches=0)
         return x.reshape(shape) if copy is None else x.reshape(shape, copy=copy)
 
     if name in _COMPARING:

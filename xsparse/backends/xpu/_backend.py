@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self
 
 from array_api.backend import Backend, Overrides
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from dpctl import SyclDevice
     from numpy.typing import NDArray
 
+    from ...codegen import Engine
     from ._runtime.buffers import Buffer
 
 
@@ -28,16 +30,15 @@ class XpuBackend(Backend["Buffer"]):
     def __init__(self, device: SyclDevice) -> None:
         # These import dpctl, which may be absent and must wait until `find_devices` has run.
         from . import _dense
-        from ._runtime import buffers, launch, modules, runtime_cache, stream, views, words
+        from ._runtime import buffers, launch, modules, stream, words
 
         self.is_gpu = device.is_gpu
         self.name = device.name.strip() + ("" if self.is_gpu else " (SYCL CPU device, not a GPU)")
         self.driver = f"{device.backend.name} {device.driver_version}"
         self.has_float64 = device.has_aspect_fp64 and os.environ.get("XSPARSE_XPU_FLOAT64") != "0"
         self._stream = stream.Stream(device, self.has_float64)
-        runtime_cache.cache_dpnp_kernels(self._stream.queue)
         self._dense, self._contiguous, self._view = _dense, words.contiguous, buffers.view
-        self._geometry, self._pooled = views.geometry, buffers.Pooled
+        self._buffers, self._pooled = buffers, buffers.Pooled
         loaded = modules.Modules(self._stream)
         plans = [(None, with_xmx(natural_plan(device), device)), *FORCED_PLANS.items()]
         self._launchers = {
@@ -99,18 +100,26 @@ class XpuBackend(Backend["Buffer"]):
         return self._view(buffer, shape, buffer.dtype) if buffer.size else buffer.reshape(shape)
 
     def strides(self, buffer: Buffer) -> tuple[int, ...]:
-        return self._geometry(buffer)[1]
+        return self._buffers.kind_of(buffer)[2]
 
     def read_only(self, buffer: Buffer) -> Buffer:
-        view = buffer[...]  # Never `Pooled`.
-        view.flags.writable = False
-        return view
+        return self._buffers.restrided(buffer, self._buffers.layout_of(buffer), may_write=False)
 
     def function(self, name: str) -> Callable[..., Any]:
         return self._dense.function(name, lambda: self._launchers[self.mode])
 
-    def assign(self, buffer: Buffer, key: object, value: object) -> None:
+    def assign(
+        self, buffer: Buffer, key: EllipsisType | tuple[Buffer, ...], value: Buffer | complex
+    ) -> None:
         self._dense.assign(self._launchers[self.mode], buffer, key, value)
+
+    def update(self, name: str, buffer: Buffer, other: Buffer | complex) -> bool:
+        return self._dense.update(self._launchers[self.mode], name, buffer, other)
+
+    @property
+    def engine(self) -> Engine[Buffer]:
+        """What runs the kernels of `xs.fuse`."""
+        return self._launchers[self.mode].generated.engine
 
     def check_result(self, name: str, size: int) -> None:
         self._dense.check_size(name, size)

@@ -13,8 +13,8 @@ from ._results import Result
 from ._worker import CannotRunError, Message, Target, Worker, WorkerLostError
 
 _MAX_WORKERS = 4  # Each holds a compiler, and on a GPU its own share of the memory.
-# The kit meets hundreds of dpnp's kernels once each, and the SYCL CPU device compiles them eight
-# times faster unoptimised. Our own SPIR-V does not read this setting, and a GPU is not given it.
+# The kit meets hundreds of generated kernels once each, and the SYCL CPU device compiles them three
+# times faster unoptimised. Built modules do not read this setting, and a GPU is not given it.
 _UNOPTIMISED = {"SYCL_PROGRAM_APPEND_COMPILE_OPTIONS": "-cl-opt-disable"}
 
 

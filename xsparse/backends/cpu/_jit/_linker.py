@@ -44,6 +44,9 @@ def compile_ir(source: str, passes: int) -> bytes:
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     if passes:
-        builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(passes))
+        options = llvm.create_pipeline_tuning_options(passes)
+        # What comes here has its vectors already, and these only add time and code.
+        options.loop_vectorization = options.loop_interleaving = options.loop_unrolling = False
+        builder = llvm.create_pass_builder(machine, options)
         builder.getModulePassManager().run(module, builder)
     return bytes(machine.emit_object(module))

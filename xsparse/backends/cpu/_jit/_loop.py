@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from array_api.backend import note_launch
 from array_api.extend import DTypeLike
 
 from .._memory import Buffer, empty
@@ -94,6 +95,7 @@ class Loop:
         key = (*kinds, *constants.items())
         if (code := self._linked.get(key)) is None:
             code = self._linked[key] = uninterrupted(lambda: self._link(kinds, constants))
+        note_launch()
         run_chunks(code.addresses[RUN_CHUNK], chunks, fields, threads)
 
     def _link(self, kinds: list[Kind], constants: dict[str, int]) -> MachineCode:

@@ -19,8 +19,10 @@ from dpctl import SyclDevice, SyclQueue
 from dpctl.program import SyclKernel
 
 from ..._sealed_files import read_sealed, user_cache, write_sealed
+from .submit import delete_kernel
 
 _CONTEXT_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1081, 0x1165, 0x1166
+_SYCL_KERNEL_BYTES = 16  # It is one shared pointer.
 _POINTER = c_size_t(ctypes.sizeof(c_void_p))
 
 
@@ -36,6 +38,7 @@ class BinaryCache:
         self._construct = sycl._ZN4sycl3_V16kernelC1EP10_cl_kernelRKNS0_7contextE
         native_context = sycl._ZNK4sycl3_V17context3getEv
         native_context.restype = c_void_p
+        self._new = ctypes.CFUNCTYPE(c_void_p, c_size_t)(("_Znwm", sycl))  # C++'s operator new.
         self._to_dpctl = _dpctl_kernel_maker()
 
         self._owner = queue.sycl_context  # Keeps the address below valid.
@@ -77,9 +80,14 @@ class BinaryCache:
         native = self._opencl.clCreateKernel(program, name.encode(), None)
         if not native:
             return None
-        sycl_kernel = (c_void_p * 8)()  # Room for a sycl::kernel, which is one shared pointer.
+        sycl_kernel = c_void_p(self._new(_SYCL_KERNEL_BYTES))
         self._construct(sycl_kernel, c_void_p(native), self._sycl_context)
-        return self._to_dpctl(sycl_kernel, name.encode())
+        kernel = self._to_dpctl(sycl_kernel, name.encode())
+        # dpctl's copy now holds the code, and frees it with itself.
+        delete_kernel(sycl_kernel)
+        self._opencl.clReleaseKernel(c_void_p(native))
+        self._opencl.clReleaseProgram(program)
+        return kernel
 
     def _build(self, created: int | None, options: str) -> c_void_p | None:
         request = c_void_p(created), 1, byref(self._device), options.encode(), None, None

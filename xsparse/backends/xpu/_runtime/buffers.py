@@ -12,8 +12,10 @@ from dpctl.memory import MemoryUSMDevice, as_usm_memory
 from dpnp.tensor import usm_ndarray
 from dpnp.tensor._flags import Flags
 
-from array_api.extend import DType, DTypeLike
+from array_api.extend import DenseFunction, DType, DTypeLike
 
+from ....codegen.graph import ArrayType
+from ....codegen.strided import BasicKey, View, is_row_major, row_major, subscripted
 from .pool import Lease
 
 
@@ -28,6 +30,8 @@ class Buffer(Protocol):
     dtype: DType
     flags: Flags
     mT: Buffer
+    __dlpack__: DenseFunction
+    __dlpack_device__: DenseFunction
 
     def get_array(self) -> usm_ndarray: ...
     def reshape(self, shape: tuple[int, ...]) -> Buffer: ...
@@ -37,18 +41,19 @@ class Buffer(Protocol):
 wrap: Callable[[usm_ndarray], Buffer] = dpnp.ndarray._create_from_usm_ndarray
 
 
-class Pooled(dpnp.ndarray):  # type: ignore[misc]
-    """A contiguous, writable array in memory from the pool.
+class Leased(dpnp.ndarray):  # type: ignore[misc]
+    """An array in memory from the pool.
 
     Making dpnp's own record of an array, or reading it, costs a good part of a launch. Most arrays
     only pass between our kernels, so that record is made when somebody first asks for it.
     """
 
-    __slots__ = ("address", "dtype", "itemsize", "lease", "shape", "size")
-
-    def __init__(self, lease: Lease, address: int, shape: tuple[int, ...], dtype: DType) -> None:
-        self.lease, self.address, self.shape, self.dtype = lease, address, shape, dtype
-        self.size, self.itemsize = math.prod(shape), dtype.itemsize
+    __slots__ = ("address", "dtype", "itemsize", "kind", "lease", "shape", "size")
+    address: int
+    itemsize: int
+    kind: ArrayType
+    size: int
+    is_writable = True
 
     @property
     def ndim(self) -> int:
@@ -62,31 +67,83 @@ class Pooled(dpnp.ndarray):  # type: ignore[misc]
         if name != "_array_obj":
             raise AttributeError(f"an array has no attribute {name!r}")
         skip = (self.address - self.lease._pointer) // self.itemsize if self.size else 0
-        array = usm_ndarray(
-            self.shape, self.dtype, buffer=self.lease, offset=skip, array_namespace=dpnp
-        )
+        strides = None if type(self) is Pooled or not self.size else self.kind[2] or None
+        array = usm_ndarray(self.shape, self.dtype, strides, self.lease, skip, array_namespace=dpnp)
+        array.flags.writable = self.is_writable
         setattr(self, name, array)
         return array
 
-    def __getitem__(self, key: object) -> Buffer:
-        first, *rest = key if type(key) is tuple and key else (key,)
-        if self.size and self.shape and (not rest or (len(rest) == 1 and rest[0] is ...)):
-            length, inner = self.shape[0], self.shape[1:]
-            if type(first) is int and 0 <= first < length:
-                return view(self, inner, self.dtype, self.size // length * first)
-            if type(first) is slice and (rows := range(length)[first]) and rows.step == 1:
-                return view(self, (len(rows), *inner), self.dtype, self.size // length * rows.start)
-        return wrap(self._array_obj).__getitem__(key)
+    def __getitem__(self, key: BasicKey | tuple[BasicKey, ...]) -> Buffer:
+        return restrided(self, subscripted(View(self.shape, self.kind[2]), key))
+
+
+class Pooled(Leased):
+    """A contiguous, writable one."""
+
+    __slots__ = ()
+
+    def __init__(self, lease: Lease, address: int, shape: tuple[int, ...], dtype: DType) -> None:
+        self.lease, self.address, self.shape, self.dtype = lease, address, shape, dtype
+        self.size, self.itemsize = math.prod(shape), dtype.itemsize
+        self.kind = dtype, shape, row_major(shape)
+
+
+class Strided(Leased):
+    """Any other view of one."""
+
+    __slots__ = ("is_writable",)
+
+    def __init__(self, lease: Lease, address: int, kind: ArrayType, is_writable: bool) -> None:
+        self.lease, self.address, self.kind, self.is_writable = lease, address, kind, is_writable
+        self.dtype, self.shape, _ = kind
+        self.size, self.itemsize = math.prod(kind[1]), kind[0].itemsize
+
+
+def kind_of(buffer: Buffer) -> ArrayType:
+    """Return an array's dtype, extents and strides."""
+    if isinstance(buffer, Leased):
+        return buffer.kind
+    array = buffer.get_array()
+    return array.dtype, array.shape, array.strides
+
+
+def layout_of(buffer: Buffer) -> View:
+    """Return an array's extents and strides."""
+    return View(*kind_of(buffer)[1:])
+
+
+def is_writable(buffer: Buffer) -> bool:
+    """Tell whether an array may be assigned to."""
+    return buffer.is_writable if isinstance(buffer, Leased) else buffer.flags.writable
+
+
+def restrided(buffer: Buffer, view: View, may_write: bool = True) -> Buffer:
+    """View an array's memory. The offset counts from its first element."""
+    (shape, strides, offset), dtype = view, buffer.dtype
+    may_write = may_write and is_writable(buffer)
+    if isinstance(buffer, Leased):
+        address = buffer.address + offset * buffer.itemsize
+        if may_write and is_row_major(shape, strides):
+            return Pooled(buffer.lease, address, shape, dtype)
+        return Strided(buffer.lease, address, (dtype, shape, strides), may_write)
+    array = buffer.get_array()
+    memory, is_empty = array.usm_data, 0 in shape
+    start = 0 if is_empty else (array._pointer - memory._pointer) // dtype.itemsize + offset
+    seen = usm_ndarray(
+        shape, dtype, None if is_empty else strides or None, memory, start, array_namespace=dpnp
+    )
+    seen.flags.writable = may_write
+    return wrap(seen)
 
 
 def is_contiguous(buffer: Buffer) -> bool:
     """Tell whether an array is row-major and without gaps."""
-    return type(buffer) is Pooled or buffer.get_array().flags.c_contiguous
+    return type(buffer) is Pooled or is_row_major(*kind_of(buffer)[1:])
 
 
 def address_of(buffer: Buffer) -> int:
     """Return where an array's first element is in the device's memory."""
-    return buffer.address if type(buffer) is Pooled else int(buffer.get_array()._pointer)
+    return buffer.address if isinstance(buffer, Leased) else int(buffer.get_array()._pointer)
 
 
 def memory_of(buffer: Buffer) -> MemoryUSMDevice:

@@ -11,7 +11,9 @@ from dpctl.memory import MemoryUSMDevice
 from array_api.backend import note_step
 from array_api.extend import DType
 
+from ....codegen.eager import Eager
 from .buffers import Buffer, Pooled, view
+from .engine import SpirvEngine
 from .modules import Modules, manifest
 from .plans import FORCED_PLANS, LaunchPlan, Tiling
 from .pool import Lease
@@ -47,6 +49,7 @@ class Launcher:
         self.tile = plan.tile
         self._modules = modules
         self._ready: dict[str | tuple[str, ...], _Prepared] = {}
+        self.generated = Eager(SpirvEngine(stream, modules, plan))
         self._nothing = MemoryUSMDevice(8, queue=stream.queue)
         self._nowhere = self._nothing._pointer
 
@@ -95,9 +98,9 @@ class Launcher:
                     packed.append(value.itemsize == 8)
 
         note_step("spirv", name)
-        most = self.plan.groups_per_launch
+        most, (size, span, tiles, _) = self.plan.groups_per_launch, tiling
         for first in range(0, groups, most):
-            submit(tiling, first, min(groups - first, most), packed)
+            submit(min(groups - first, most), size, span, tiles, first, *packed)
         stream.last_launch = object()
         if unpooled:
             stream.keep_until(queue.submit_barrier(), unpooled)
@@ -113,9 +116,10 @@ class Launcher:
         module, lanes = self._modules.load(self.module_name(kernel)), self.plan.lanes
         per_group, per_lane = module.scratch
         are_pointers = [each for _, kind in module.arguments for each in _PARTS.get(kind, [True])]
-        submit = Submitter(
-            self.stream.queue, module.kernel, are_pointers, lanes, per_group + per_lane * lanes
-        )
+        # The size, span and tiles of a tiling, and the launch's first work-group, come first.
+        kinds = "qqqqL" + "".join("P" if is_pointer else "q" for is_pointer in are_pointers)
+        scratch = per_group + per_lane * lanes
+        submit = Submitter(self.stream.queue, module.kernel, kinds, lanes, scratch)
         parameters = [_parameter(*argument) for argument in module.arguments]
         self._ready[kernel] = _Prepared(key[0], parameters, submit)
         return self._ready[kernel]

@@ -68,13 +68,17 @@ class Modules:
         entry, device = manifest()[name], self._stream.device
         if entry["float64"] and not self._stream.has_float64:
             raise TypeError(f"{device.name} has no float64, which {name} needs: use float32")
-        options = _EXACT_DIVISION[device.backend.name] if entry["divides_floats"] else ""
         spirv = (_FOLDER / f"{name}.spv").read_bytes()
-        kernel = self._cache.kernel(name, spirv, options) if self._cache else None
-        if kernel is None:
-            kernel = self._compile_with_dpctl(name, spirv, options)
+        kernel = self.build(name, spirv, entry["divides_floats"])
         arguments = tuple(tuple(argument.split(": ")) for argument in entry["arguments"])
         return Module(kernel, arguments, tuple(entry["scratch"]))
+
+    def build(self, name: str, spirv: bytes, divides_floats: bool, options: str = "") -> SyclKernel:
+        """Compile the entry point `name` of any module for the device."""
+        if divides_floats:
+            options = f"{_EXACT_DIVISION[self._stream.device.backend.name]} {options}".strip()
+        kernel = self._cache.kernel(name, spirv, options) if self._cache else None
+        return self._compile_with_dpctl(name, spirv, options) if kernel is None else kernel
 
     @functools.cached_property
     def _cache(self) -> BinaryCache | None:

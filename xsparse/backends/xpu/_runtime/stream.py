@@ -12,7 +12,7 @@ import numpy as np
 from dpctl.memory import USMAllocationError
 from numpy.typing import DTypeLike, NDArray
 
-from array_api.backend import allocation_error, check_allocation, note_transfer
+from array_api.backend import allocation_error, check_allocation, note_transfer, note_wait
 
 from . import _compat
 from .buffers import Buffer, Pooled, memory_of
@@ -107,6 +107,7 @@ class Stream:
 
     def wait(self) -> None:
         """Wait for everything that is queued."""
+        note_wait()
         self.queue.wait()
         self._release_finished()
 

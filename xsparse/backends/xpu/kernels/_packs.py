@@ -16,9 +16,8 @@ from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing import Signature
-from numba.extending import lower_builtin, models, overload, type_callable
+from numba.extending import lower_builtin, models, type_callable
 
-from ._declare import Array
 from ._pointers import MODELS, Pointer, builtin
 
 _F = TypeVar("_F", bound=Callable[..., object])
@@ -160,20 +159,6 @@ lower_builtin(operator.neg, _Pack)(_negate)
 lower_builtin(operator.invert, _Pack)(_emitting(ir.IRBuilder.not_))
 
 
-def by_kind(for_floats: _F, for_integers: _F) -> _F:
-    """Make one function of two, chosen at compile time by the dtype of the first argument."""
-
-    def chosen() -> None:
-        raise NotImplementedError("only a kernel can call this")
-
-    @overload(chosen, target="spirv", strict=False)  # type: ignore[untyped-decorator]
-    def _(*arguments: _Pack) -> _F:
-        function = for_floats if arguments[0].is_float else for_integers
-        return lambda *arguments: function(*arguments)  # type: ignore[return-value]
-
-    return chosen  # type: ignore[return-value]
-
-
 @_giving_pack
 def zero_pack(_: object, scratch: Pointer, like: types.Type) -> _Typed:
     """Make this build's pack of zeros, of the dtype of an array or of a NumPy scalar type."""
@@ -195,24 +180,11 @@ def length(_: object, pack: _Pack) -> _Typed:
     return types.int64(pack), _emitting(lambda *_: ir.IntType(64)(pack.count))
 
 
-@builtin
-def bit_width(_: object, pack: _Pack) -> _Typed:
-    """Give the bits in an item, as a constant."""
-    return types.int64(pack), _emitting(lambda *_: ir.IntType(64)(pack.bits))
-
-
 @_giving_pack
 def places(_: object, like: _Pack) -> _Typed:
     """Number the items of a pack from zero, in int64."""
     pack = like.of(types.int64)
     return pack(like), _emitting(lambda *_: pack.constant(range(pack.count)))
-
-
-@_giving_pack
-def lowest(_: object, like: _Pack) -> _Typed:
-    """Make a pack of the least value of a signed or floating dtype."""
-    value = -float("inf") if like.is_float else -(1 << like.bits - 1)
-    return like(like), _emitting(lambda *_: like.constant([value] * like.count))
 
 
 @_giving_pack
@@ -238,25 +210,6 @@ def signed(_: object, pack: _Pack) -> _Typed:
 
 
 @_giving_pack
-def unsigned(_: object, pack: _Pack) -> _Typed:
-    """See the items' bits as unsigned integers."""
-    result = pack.integers(False)
-    return result(pack), _emitting(lambda builder, value: builder.bitcast(value, result.llvm))
-
-
-@_giving_pack
-def flipped(_: object, pack: _Pack, bits: types.Integer) -> _Typed:
-    """Invert, in each item, the bits that are set in `bits`."""
-    words = pack.integers(True)
-
-    def emit(builder: ir.IRBuilder, value: ir.Value, mask: ir.Value) -> ir.Value:
-        mask = _as_pack(builder, mask, types.int64, words)
-        return builder.bitcast(builder.xor(builder.bitcast(value, words.llvm), mask), pack.llvm)
-
-    return pack(pack, types.int64), _emitting(emit)
-
-
-@_giving_pack
 def select(_: object, mask: _Pack, chosen: _Pack, other: types.Type) -> _Typed:
     """Take `chosen` where `mask` is true, and elsewhere `other`, which may be a number."""
 
@@ -276,28 +229,6 @@ def item_at(_: object, pack: _Pack, place: types.Integer) -> _Typed:
     return pack.dtype(pack, types.int64), _emitting(emit)
 
 
-def _shuffle(order: Callable[[int], Sequence[int]]) -> Callable[[Pack, Pack], Pack]:
-    """Declare a function that makes a pack of the items of two, by their places in both."""
-
-    def typed(_: object, first: _Pack, second: _Pack) -> _Typed:
-        chosen = list(order(first.count))
-
-        def emit(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
-            if first.count == 1:
-                return values[chosen[0]]
-            return builder.shuffle_vector(*values, first.of(types.int32).constant(chosen))
-
-        return first(first, second), _emitting(emit)
-
-    return builtin(typed)
-
-
-evens = _shuffle(lambda count: range(0, 2 * count, 2))
-odds = _shuffle(lambda count: range(1, 2 * count, 2))
-first_pairs = _shuffle(lambda count: [at // 2 + at % 2 * count for at in range(count)])
-last_pairs = _shuffle(lambda count: [at // 2 + at % 2 * count for at in range(count, 2 * count)])
-
-
 def _address(builder: ir.IRBuilder, array: ir.Value, place: ir.Value, pack: _Pack) -> ir.Value:
     item = builder.gep(array, [place], inbounds=True)
     return builder.bitcast(item, pack.llvm.as_pointer(array.type.addrspace))
@@ -312,47 +243,6 @@ def load(_: object, like: _Pack, array: Pointer, place: types.Integer) -> _Typed
         return builder.load(_address(builder, start, index, pack), align=pack.bits // 8)
 
     return pack(like, array, types.int64), _emitting(emit)
-
-
-@builtin
-def store(_: object, array: Pointer, place: types.Integer, given: _Pack) -> _Typed:
-    """Write a pack, converted to the dtype of `array`, from any item of it."""
-    pack = given.of(array.dtype)
-
-    def emit(builder: ir.IRBuilder, start: ir.Value, index: ir.Value, value: ir.Value) -> None:
-        value = _converted(builder, value, given, pack)
-        builder.store(value, _address(builder, start, index, pack), align=pack.bits // 8)
-
-    return types.none(array, types.int64, given), _emitting(emit)
-
-
-def private_array(count: int) -> Callable[[Pack], Array]:
-    """Make ``allocate(like)``: room for `count` items and a pack. Only a kernel's body calls it."""
-
-    def allocate(_: object, like: _Pack) -> _Typed:
-        item, size = _Pack(like.dtype, 1).llvm, count + like.count if like.count > 1 else 1
-
-        def emit(builder: ir.IRBuilder, _: ir.Value) -> ir.Value:
-            with builder.goto_entry_block():
-                room = builder.alloca(ir.ArrayType(item, size))
-            room.align = like.count * like.bits // 8
-            return builder.bitcast(room, item.as_pointer())
-
-        return Pointer(like.dtype, 0)(like), _emitting(emit)
-
-    return builtin(allocate)
-
-
-@builtin
-def shared(_: object, like: _Pack, private: Pointer, local: Pointer) -> _Typed:
-    """Give memory that the lanes share: `private` if there is one lane, or else `local`."""
-    result = private if like.count > 1 else Pointer(private.dtype, local.space)
-
-    def emit(builder: ir.IRBuilder, _: ir.Value, own: ir.Value, common: ir.Value) -> ir.Value:
-        kind = own.type.pointee.as_pointer(result.space)
-        return own if like.count > 1 else builder.bitcast(common, kind)
-
-    return result(like, private, local), _emitting(emit)
 
 
 def _opencl(name: str, arity: int) -> Callable[..., Pack]:

@@ -6,10 +6,10 @@ import itertools
 import math
 from typing import NamedTuple
 
-import dpnp.tensor
 import numpy as np
 
-from .._runtime.buffers import Buffer, view, wrap
+from ....codegen.strided import permuted
+from .._runtime.buffers import Buffer, layout_of, restrided, view
 from .._runtime.launch import Launcher, build_of
 from .._runtime.words import contiguous, full
 
@@ -54,7 +54,7 @@ def multiply_along(run: Launcher, x: Buffer, axes: tuple[int, ...], keepdims: bo
     if not x.size:
         return full(run, out.shape, 1, x.dtype)
     if (order := [*kept[:first], *axes, *kept[first:]]) != sorted(order):
-        x = wrap(dpnp.tensor.permute_dims(x.get_array(), order))
+        x = restrided(x, permuted(layout_of(x), order))
     length, width = x.size // out.size, out.size // math.prod(shape[:first])
     x, lines, result = contiguous(run, x), out.size // width, _floats(out)
     if x.dtype.kind == "f" and length >= _MIN_COLUMN_LENGTH * (fold := -(-_PACK // width)):

@@ -54,7 +54,7 @@ def take(run: Launcher, items: Buffer, index: Buffer) -> Buffer:
 
 def _checked_total(run: Launcher, counts: Buffer, offsets: Buffer) -> int:
     verdict = offsets[-2:]
-    run("fill", run.plan.whole(2), 0, 0, 0, verdict)
+    run.generated.write("assign", (verdict, 0))
     run.running_totals(counts, offsets, checked=True)
     total, invalid = run.stream.download(verdict).tolist()
     if invalid:

@@ -13,8 +13,6 @@ from xsparse.ops import sparse_products
 from .._runtime.buffers import Buffer
 from .._runtime.launch import FLOATS, Launcher, build_of
 from .._runtime.plans import Tiling
-from .._runtime.views import geometry
-from .._runtime.words import copy
 from .gathering import take
 from .keys import split_keys
 from .ordering import radix_sort, search_sorted
@@ -146,5 +144,5 @@ def _joined(run: Launcher, parts: tuple[Buffer, ...]) -> Buffer:
     ends = list(itertools.accumulate(part.size for part in parts))
     out = run.empty((ends[-1],), parts[0].dtype)
     for part, end in zip(parts, ends, strict=True):
-        copy(run, part, out, geometry(part), end - part.size)
+        run.generated.write("assign", (out[end - part.size : end], part))
     return out

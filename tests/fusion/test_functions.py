@@ -1,0 +1,41 @@
+"""Generated kernels compute each elementwise function as NumPy does, special values included."""
+
+import numpy as np
+import pytest
+
+import xsparse as xs
+from benchmarks import accuracy
+
+# OpenCL allows a device's functions this much, and pow 16. Those of cpu are our own.
+MAX_ULPS = {"cpu": 4, "xpu": 6}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", accuracy.FUNCTIONS)
+def test_transcendental_functions_are_accurate(name, dtype, device):
+    if dtype == "float64" and (np.finfo(np.longdouble).nmant <= 52 or not device.has_float64):
+        pytest.skip("this needs float64, and a long double that is wider")
+    limit = 16 if (name, device.kind) == ("pow", "xpu") else MAX_ULPS[device.kind]
+    assert accuracy.worst_error(name, dtype, device, 2**14) <= limit
+
+
+@np.errstate(all="ignore")
+def test_every_float16_converts_exactly_and_every_tie_rounds_to_even(device):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    convert = xs.fuse(xs.astype)
+    np.testing.assert_array_equal(convert(xs.asarray(halves), xs.float32), halves.astype("f4"))
+    for dtype in ("float32", "float64")[: 1 + device.has_float64]:
+        ties = (halves[:-1].astype(dtype) + halves[1:]) / 2
+        near = np.concatenate([ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), [65520.0]])
+        found = convert(xs.asarray(near, dtype=dtype), xs.float16).to_numpy()
+        np.testing.assert_array_equal(found, near.astype(dtype).astype("f2"), strict=True)
+
+
+@pytest.mark.parametrize("exponent", [3, 4, -0.5, 0.5, 1.5, -1.5, -1, 2, 2.5])
+@np.errstate(all="ignore")
+def test_powers_of_a_number_keep_their_special_values(exponent, device):
+    edges = np.float32([0, -0.0, 1e-20, 0.3, 2, -2, 1e20, np.inf, -np.inf, np.nan])
+    x = np.tile(edges, 1000)
+    found = xs.fuse(lambda x: x**exponent)(xs.asarray(x)).to_numpy()
+    wanted = np.pow(x.astype("f8"), np.full(x.size, exponent, "f8")).astype("f4")
+    np.testing.assert_allclose(found, wanted, rtol=4e-7, atol=1e-44)
