@@ -32,8 +32,8 @@ def trials(device):
 
 
 def _attempts(path, name, device):
-    if not all(map(importlib.util.find_spec, ("pytest", "scipy"))):
-        raise SkipError("these need pytest and SciPy: pip install pytest scipy")
+    if not importlib.util.find_spec("pytest"):
+        raise SkipError("these need pytest: pip install pytest")
     yield Attempt(name, f"the tests {name} of {path.name}", partial(_run, path, name, device))
 
 

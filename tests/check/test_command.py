@@ -100,8 +100,8 @@ def test_a_namespace_is_judged_by_what_it_declares(tmp_path):
     assert (report["checked"][0]["passed"], sum(report["checked"][0]["skipped"].values())) == (4, 2)
 
 
-def test_only_the_full_kit_wants_pytest_and_scipy(tmp_path):
-    hide = "import sys; sys.modules.update(pytest=None, scipy=None)"
+def test_only_the_full_kit_wants_pytest(tmp_path):
+    hide = "import sys; sys.modules.update(pytest=None)"
     (tmp_path / "sitecustomize.py").write_text(hide)
     line = f"--device toy --json {only('ops/segments add/int8')}"
     (summary,) = json.loads(check(line, path=[tmp_path]).stdout)["checked"]
@@ -110,7 +110,7 @@ def test_only_the_full_kit_wants_pytest_and_scipy(tmp_path):
     line = f"--device toy --json --full {only('standard/test_objects/test_namespace')}"
     assert json.loads(check(line).stdout)["checked"][0]["passed"] == 1
     (summary,) = json.loads(check(line, path=[tmp_path]).stdout)["checked"]
-    assert "pip install pytest scipy" in next(iter(summary["skipped"]))
+    assert "pip install pytest" in next(iter(summary["skipped"]))
 
 
 @pytest.mark.parametrize(

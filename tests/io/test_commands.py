@@ -123,7 +123,7 @@ def test_only_some_formats_need_the_extra(saved, tmp_path):
     xs.io.write(tmp_path / "x.npy", xs.zeros(1))
     script = """if True:
         import pathlib, sys
-        absent = "scipy h5py laspy lzf pypcd4 trimesh torch sparse rich typer".split()
+        absent = "h5py laspy lzf pypcd4 trimesh torch sparse rich typer".split()
         sys.modules.update(dict.fromkeys(absent))
         import xsparse as xs
         for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):

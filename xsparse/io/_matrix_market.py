@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import math
 import re
 from collections.abc import Callable
@@ -144,7 +143,7 @@ def write(stream: BinaryIO, x: Array) -> None:
 def _bulk_parser(
     banner: _Banner, shape: tuple[int, ...]
 ) -> Callable[[Lines, int], list[Values] | None] | None:
-    if banner.object != "matrix" or not importlib.util.find_spec("scipy"):
+    if banner.object != "matrix":
         return None
     from ._matrix_market_bulk import take_entries
 
