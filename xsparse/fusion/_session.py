@@ -15,6 +15,7 @@ from ._interposer import LOCAL, TAPES_LOCK, Interposer
 from ._outside import OutsideMemory, named_values
 
 _R = TypeVar("_R")
+_T = TypeVar("_T")
 _Runner = Callable[[tuple[object, ...], dict[str, object]], _R]
 
 
@@ -106,6 +107,20 @@ def runner_of(function: Callable[..., _R]) -> _Runner[_R]:
         return results[0]
 
     return run
+
+
+def unfused(function: Callable[[_T], _R], argument: _T) -> _R:
+    """Call a user's function from a fused one of ours, as if nothing were being put off."""
+    if (outside := LOCAL.outside) is None:
+        return function(argument)
+    has_own_records = LOCAL.has_own_records
+    _finish("callback")
+    try:
+        _INTERPOSERS.leave()
+        return function(argument)
+    finally:
+        _INTERPOSERS.enter()
+        LOCAL.outside, LOCAL.has_own_records = outside, has_own_records
 
 
 def _finish(reason: str) -> None:

@@ -11,6 +11,7 @@ from ._direct import SuperLU, factorized, spilu, splu, spsolve, spsolve_triangul
 from ._eigsh import eigsh
 from ._gmres import gmres
 from ._jacobi import jacobi
+from ._linear_operator import LinearOperator, aslinearoperator
 from ._lsmr import lsmr
 from ._minres import minres
 from ._multigrid import from_pyamg
@@ -18,8 +19,10 @@ from ._superlu import SingularMatrixError
 from ._svds import svds
 
 __all__ = [
+    "LinearOperator",
     "SingularMatrixError",
     "SuperLU",
+    "aslinearoperator",
     "bicgstab",
     "cg",
     "eigsh",

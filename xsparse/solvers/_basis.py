@@ -9,7 +9,7 @@ from array_api import Array
 from array_api.extend import HostArray
 
 from ..ops.vectors import add_rows, normalize, row_dots
-from ._operators import Product
+from ._linear_operator import Product
 
 
 class Basis:

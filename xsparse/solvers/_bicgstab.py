@@ -12,9 +12,10 @@ from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
 from ..ops.vectors import combine, combine_and_square, combine_three, quotient, row_dots
+from ._arguments import positive
 from ._operators import MatrixLike
 from ._scalars import read_ahead
-from ._system import Callback, Correction, Run, System, positive
+from ._system import Callback, Correction, Run, System
 
 _RHO_BREAKDOWN, _STEP_BREAKDOWN = -10, -11
 

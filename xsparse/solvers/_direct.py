@@ -22,7 +22,7 @@ from array_api.extend import (
 )
 
 from ..sparse import SparseArray, to_csr
-from ._operators import dense_on, device_of, is_array, working_dtype
+from ._arguments import dense_on, device_of, is_array, working_dtype
 from ._superlu import (
     MAX_CONDITION,
     CheckedSolver,

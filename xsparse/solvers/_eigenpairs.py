@@ -23,14 +23,15 @@ from array_api.extend import HostArray
 
 from ..ops.vectors import combine
 from ..random import Generator
+from ._arguments import positive, tolerance
 from ._arpack_errors import arpack_error
 from ._basis import Basis
 from ._lanczos import RitzPairs, checked_norm, thick_restart_lanczos
+from ._linear_operator import Product
 from ._multiplicity import may_have_missed
-from ._operators import Product, divided
+from ._operators import divided
 from ._probes import random_vector
 from ._scalars import balancing_scale, norm, ratio, scaled
-from ._system import positive, tolerance
 
 WHICH = ("LM", "SM", "LA", "SA", "BE")
 # The key that sorts eigenvalues from least wanted to most. "BE" is "SA" and "LA" together.

@@ -16,6 +16,7 @@ from array_api.extend import ArrayLike, HostArray, check_choice, recorded
 from ..ops.vectors import combine
 from ..random import Generator, default_rng
 from ..random.internal import Seed
+from ._arguments import as_vector, device_of, positive, tolerance, working_dtype
 from ._arpack_errors import no_convergence
 from ._basis import Basis, orthogonality_error
 from ._eigenpairs import (
@@ -26,20 +27,10 @@ from ._eigenpairs import (
     lanczos_options,
     starting_vector,
 )
-from ._operators import (
-    MatrixLike,
-    Operator,
-    Product,
-    as_inverse,
-    as_operator,
-    as_vector,
-    device_of,
-    square_size,
-    working_dtype,
-)
+from ._linear_operator import Product
+from ._operators import MatrixLike, Operator, as_inverse, as_operator, square_size
 from ._pencil import Pencil
 from ._scalars import norm, scaled
-from ._system import positive, tolerance
 from ._verification import refine
 
 

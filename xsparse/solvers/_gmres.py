@@ -12,10 +12,11 @@ from array_api import Array
 from array_api.extend import ArrayLike, HostArray, check_choice, recorded
 
 from ..ops.vectors import combine
+from ._arguments import positive
 from ._basis import Basis
 from ._operators import MatrixLike
 from ._scalars import norm, ratio, read_ahead
-from ._system import Callback, Correction, Run, System, positive
+from ._system import Callback, Correction, Run, System
 
 
 @recorded

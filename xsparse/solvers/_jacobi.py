@@ -9,11 +9,13 @@ from array_api import Array
 from array_api.extend import ArrayLike, DType, as_array, recorded
 
 from ..sparse import to_dense
-from ._operators import Operator, Product, is_array, working_dtype
+from ._arguments import is_array, working_dtype
+from ._linear_operator import LinearOperator, Product
+from ._operators import Operator
 
 
 @recorded
-def jacobi(A: ArrayLike) -> Operator:
+def jacobi(A: ArrayLike) -> LinearOperator:
     """Make the preconditioner that divides by the diagonal of `A`.
 
     Parameters
@@ -23,8 +25,8 @@ def jacobi(A: ArrayLike) -> Operator:
 
     Returns
     -------
-    operator
-        For a solver's `M`. It has ``shape``, ``dtype``, ``device``, ``matvec`` and ``@``.
+    LinearOperator
+        For a solver's `M`.
 
     Raises
     ------
@@ -56,9 +58,17 @@ def jacobi(A: ArrayLike) -> Operator:
         raise ValueError(
             f"jacobi cannot divide by {diagonal[row].item()}, the diagonal in row {row}"
         )
-    return Operator(matrix.shape, dtype, matrix.device, functools.partial(scaling, inverse))
+    return Operator(
+        matrix.shape,
+        dtype,
+        matrix.device,
+        functools.partial(scaling, inverse),
+        lambda wanted: scaling(xp.conj(inverse), wanted),
+    )
 
 
 def scaling(factors: Array, dtype: DType) -> Product:
     """Return the product of a diagonal matrix with vectors of `dtype`."""
-    return xp.astype(factors, dtype, copy=False).__mul__
+    vector = xp.astype(factors, dtype, copy=False)
+    column = vector[:, None]
+    return lambda x: x * (vector if len(x.shape) == 1 else column)

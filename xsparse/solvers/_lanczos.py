@@ -18,7 +18,7 @@ from array_api.extend import HostArray
 
 from ._arpack_errors import arpack_error
 from ._basis import Basis
-from ._operators import Product
+from ._linear_operator import Product
 
 
 class RitzPairs(NamedTuple):

@@ -15,21 +15,10 @@ from array_api.extend import ArrayLike, recorded
 
 from ..ops.vectors import combine
 from ..sparse import to_dense
+from ._arguments import as_vector, dense_on, device_of, positive, tolerance, working_dtype
 from ._lsmr_recurrence import Iterate, golub_kahan, lsmr_iterates
-from ._operators import (
-    MatrixLike,
-    Operator,
-    adjoint_product,
-    as_operator,
-    as_vector,
-    dense_on,
-    device_of,
-    divided,
-    product,
-    working_dtype,
-)
+from ._operators import MatrixLike, Operator, adjoint_product, as_operator, divided, product
 from ._scalars import balancing_scale, norm, power_of_two, ratio, read_ahead, scaled
-from ._system import positive, tolerance
 from ._verification import TrueResidual, refine
 
 _PAST_CONLIM, _PAST_PRECISION, _NOT_CONVERGED = 3, 6, 7

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from array_api import Array
 
 from ..ops.vectors import combine, combine_and_square, normalize, row_dots
-from ._operators import Product
+from ._linear_operator import Product
 from ._scalars import givens, ratio
 
 

@@ -16,10 +16,12 @@ from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
 from ..ops.vectors import combine, combine_and_square, combine_three, normalize, row_dots
-from ._operators import MatrixLike, Product
+from ._arguments import positive
+from ._linear_operator import Product
+from ._operators import MatrixLike
 from ._probes import check_hermitian
 from ._scalars import givens, norm, ratio, read_ahead, scaled
-from ._system import Callback, Correction, Run, System, positive
+from ._system import Callback, Correction, Run, System
 
 _MIN_PROGRESS = 0.9  # A later iterate must shorten a least-squares residual by this factor.
 

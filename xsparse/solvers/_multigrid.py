@@ -12,12 +12,13 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import DeviceLike, DType, HostArray, check_choice, recorded, resolve_device
 
-from ..ops.vectors import combine
+from ..fusion import fuse
 from ..random import default_rng
+from ._arguments import working_dtype
 from ._gmres import gmres
 from ._jacobi import scaling
-from ._operators import Operator, Product, matrix_product, working_dtype
-from ._scalars import scaled
+from ._linear_operator import LinearOperator, Product
+from ._operators import Operator, matrix_product
 from ._smoothers import Sweep, sweeps_of
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class _Level(NamedTuple):
 @recorded
 def from_pyamg(
     hierarchy: MultilevelSolver, *, device: DeviceLike | None = None, cycle: str = "V"
-) -> Operator:
+) -> LinearOperator:
     """Make the preconditioner that applies one cycle of PyAMG's hierarchy, on a device.
 
     Jacobi, Richardson and Chebyshev smoothers give what PyAMG's own cycle does. Gauss-Seidel, its
@@ -62,8 +63,8 @@ def from_pyamg(
 
     Returns
     -------
-    operator
-        For a solver's `M`. It has ``shape``, ``dtype``, ``device``, ``matvec`` and ``@``.
+    LinearOperator
+        For a solver's `M`.
 
     Raises
     ------
@@ -114,7 +115,7 @@ def from_pyamg(
         transfers = on_device(level.R), on_device(level.P)
         levels.append(_Level(on_device(matrix), *transfers, steps(before), steps(after)))
     coarsest = on_device(_coarsest_inverse(hierarchy))
-    apply = functools.partial(_cycle, levels, coarsest, cycle, None)
+    apply = fuse(functools.partial(_cycle, levels, coarsest, cycle, None))
     result = Operator(finest.shape, dtype, target, lambda _: apply)
     if has_stand_in and not is_hermitian:
         _check_convergence(Operator(finest.shape, dtype, target, levels[0].matrix), result)
@@ -132,7 +133,7 @@ def _is_hermitian(matrix: csr_array) -> bool:
 
 def _check_convergence(A: Operator, cycle: Operator) -> None:
     """Refuse a cycle with which GMRES does not solve a random system that has a solution."""
-    b = A @ default_rng(0, device=A.device).standard_normal(A.shape[0])
+    b = A.matvec(default_rng(0, device=A.device).standard_normal(A.shape[0]))
     rtol = float(np.finfo(A.dtype).eps) ** 0.5
     if gmres(A, xp.astype(b, A.dtype), M=cycle, rtol=rtol, maxiter=_TRIAL_CYCLES)[1]:
         raise ValueError(
@@ -161,10 +162,10 @@ def _cycle(levels: list[_Level], coarsest: _Builder, kind: str, x: Array | None,
     matvec = level.matrix(b.dtype)
 
     def residual(x: Array | None) -> Array:
-        return b if x is None else combine(b, 1.0, matvec(x), -1.0)
+        return b if x is None else b - matvec(x)
 
     def plus(x: Array | None, change: Array, weight: float) -> Array:
-        return scaled(change, weight) if x is None else combine(x, 1.0, change, weight)
+        return weight * change if x is None else x + weight * change
 
     for scale, weight in level.before:
         x = plus(x, scale(b.dtype)(residual(x)), weight)

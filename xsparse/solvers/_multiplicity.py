@@ -17,7 +17,7 @@ from array_api import Array
 from array_api.extend import HostArray
 
 from ..ops.vectors import combine, normalize, row_dots
-from ._operators import Product
+from ._linear_operator import Product
 from ._scalars import read_ahead
 
 # A point is cleared when its sum passes n / _MIN_WEIGHT. An eigenvector escapes only if the start's

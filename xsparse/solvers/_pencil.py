@@ -13,8 +13,9 @@ from array_api import Array
 from ..ops.vectors import combine
 from ..random import Generator
 from ._arpack_errors import arpack_error
+from ._linear_operator import Product
 from ._minres import minres
-from ._operators import Operator, Product, divided, product
+from ._operators import Operator, divided, product
 from ._probes import RowNorms, check_hermitian, random_vector, row_norms
 from ._scalars import balancing_scale, norm, ratio
 from ._superlu import MAX_CONDITION, Factorization, SingularMatrixError, host_matrix

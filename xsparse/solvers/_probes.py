@@ -15,7 +15,7 @@ from array_api import Array
 
 from ..ops.vectors import row_dots
 from ..random import Generator
-from ._operators import Product
+from ._linear_operator import Product
 from ._scalars import norm, power_of_two, scaled
 
 _SAMPLED_ROWS = 127

@@ -14,6 +14,7 @@ from array_api.extend import ArrayLike, HostArray, check_choice, recorded
 from ..ops.vectors import combine
 from ..random import Generator, default_rng
 from ..random.internal import Seed
+from ._arguments import as_vector, device_of, positive, tolerance, working_dtype
 from ._arpack_errors import arpack_error, no_convergence
 from ._basis import Basis, orthogonality_error
 from ._eigenpairs import (
@@ -24,20 +25,9 @@ from ._eigenpairs import (
     starting_vector,
 )
 from ._lsmr import lsmr
-from ._operators import (
-    MatrixLike,
-    Operator,
-    adjoint_product,
-    as_operator,
-    as_vector,
-    device_of,
-    divided,
-    product,
-    working_dtype,
-)
+from ._operators import MatrixLike, Operator, adjoint_product, as_operator, divided, product
 from ._probes import asymmetry, random_vector, row_norms
 from ._scalars import balancing_scale, norm, ratio
-from ._system import positive, tolerance
 from ._verification import refine, rounding_tolerance
 
 

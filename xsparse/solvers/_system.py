@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -11,22 +10,12 @@ import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import ArrayLike, as_integer
+from array_api.extend import ArrayLike
 
 from ..ops.vectors import combine
-from ._operators import (
-    MatrixLike,
-    Product,
-    as_inverse,
-    as_operator,
-    as_vector,
-    dense_on,
-    device_of,
-    divided,
-    product,
-    square_size,
-    working_dtype,
-)
+from ._arguments import as_vector, dense_on, device_of, tolerance, working_dtype
+from ._linear_operator import Product
+from ._operators import MatrixLike, as_inverse, as_operator, divided, product, square_size
 from ._scalars import balancing_scale, coefficient, norm, power_of_two, scaled
 from ._verification import TrueResidual, refine
 
@@ -138,23 +127,3 @@ class System:
             return x, 0
         # As in SciPy, a run that was cut short gives its last iterate, to go on from.
         return (last.x, last.info) if last.info else (x, maxiter)
-
-
-def tolerance(value: float, name: str) -> float:
-    """Take a real number that is not negative."""
-    number = float(value) if isinstance(value, numbers.Real | Array) else math.nan
-    if not number >= 0:
-        raise ValueError(f"{name} must be a real number that is not negative, got {value!r}")
-    return number
-
-
-def positive(value: float | None, name: str, default: int) -> int:
-    """Take a count of at least one, which may be written as a float such as ``1e4``."""
-    if value is None:
-        return max(default, 1)
-    count = (
-        int(value) if isinstance(value, float) and value.is_integer() else as_integer(value, name)
-    )
-    if count < 1:
-        raise ValueError(f"{name} must be at least 1, got {value}")
-    return count

@@ -18,7 +18,8 @@ from array_api import Array
 from array_api.extend import DType
 
 from ..ops.vectors import combine
-from ._operators import Operator, product, working_dtype
+from ._arguments import working_dtype
+from ._operators import Operator, product
 from ._scalars import norm, power_of_two, scaled
 
 _Result = TypeVar("_Result")

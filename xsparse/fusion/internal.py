@@ -1,0 +1,3 @@
+"""What the other packages of xsparse use of this one. It may change in any release."""
+
+from ._session import unfused
