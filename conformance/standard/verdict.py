@@ -28,6 +28,7 @@ def verify(case, call, operands, device, *, name_device=False):
     """
     again = [xs.asarray(operands[0], copy=True), *operands[1:]] if case.mutates else operands
     expected = functools.cache(lambda: expected_result(case, call))
+    xs.synchronize(device)  # Under `xs.fuse` both calls then find their operands in memory.
     device._shortcuts.clear()
     results, used_host = _call_once(case, call, operands, device, name_device, expected)
     with noted("at the second call"):
