@@ -8,6 +8,7 @@ from collections.abc import Callable
 from . import _elementwise, _operands, _searching, _statistics, _type_functions, _utility
 from ._array import Array
 from ._dtypes import DTypeLike, as_dtype, real_dtype
+from ._fused import fused
 from ._profile import recorded
 from ._result_kind import reduced_as
 from ._shapes import Axes
@@ -26,6 +27,7 @@ def _replaced(x: Array, value: float, dtype: DTypeLike | None = None) -> Array:
 
 
 @recorded
+@fused
 def nansum(
     x: Array,
     /,
@@ -186,6 +188,7 @@ def nancumprod(x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None 
 
 
 @recorded
+@fused
 def nanmax(
     x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
 ) -> Array:
@@ -225,6 +228,7 @@ def nanmax(
 
 
 @recorded
+@fused
 def nanmin(
     x: Array, /, *, axis: Axes | None = None, keepdims: bool = False, sparse: bool | None = None
 ) -> Array:
@@ -274,6 +278,7 @@ def _extreme(
 
 
 @recorded
+@fused
 def nanargmax(
     x: Array, /, *, axis: int | None = None, keepdims: bool = False, sparse: bool | None = None
 ) -> Array:
@@ -313,6 +318,7 @@ def nanargmax(
 
 
 @recorded
+@fused
 def nanargmin(
     x: Array, /, *, axis: int | None = None, keepdims: bool = False, sparse: bool | None = None
 ) -> Array:
@@ -358,6 +364,7 @@ def _arg_extreme(extreme: Array, x: Array, axis: int | None, keepdims: bool) -> 
 
 
 @recorded
+@fused
 def nanmean(
     x: Array,
     /,
@@ -406,6 +413,7 @@ def nanmean(
 
 
 @recorded
+@fused
 def nanvar(
     x: Array,
     /,
@@ -476,6 +484,7 @@ def nanvar(
 
 
 @recorded
+@fused
 def nanstd(
     x: Array,
     /,

@@ -7,6 +7,7 @@ import math
 from . import _dtypes, _elementwise, _operands, _type_functions
 from ._array import Array, wrap
 from ._dtypes import DType, DTypeLike
+from ._fused import fused_off_host
 from ._profile import recorded
 from ._result_kind import reduced_as
 from ._router import compose, delegate, route_alike
@@ -222,11 +223,18 @@ def _moment(name: str, x: Array, axis: Axes | None, keepdims: bool, **options: f
         return undefined if name == "mean" else _elementwise.real(undefined)
     if count <= _MAX_RUNNING_TERMS and x.dtype.char != "e":
         return reduce(name, x, axes, keepdims, **options)
-    # Libraries take moments with running sums, where `sum` is accurate at any length.
+    return _long_moment(x, name, axes, count, keepdims, options.get("correction", 0))
+
+
+@fused_off_host
+def _long_moment(
+    x: Array, name: str, axes: tuple[int, ...], count: int, keepdims: bool, correction: float
+) -> Array:
+    """Libraries take moments with running sums, where `sum` is accurate at any length."""
     if name == "mean":
         moment = sum(widened(x), axis=axes, keepdims=keepdims) / float(count)
         return _operands.with_dtype(moment, x.dtype, x._device)
-    moment = _scatter(widened(x), axes, count, keepdims) / (count - options["correction"])
+    moment = _scatter(widened(x), axes, count, keepdims) / (count - correction)
     moment = _elementwise.sqrt(moment) if name == "std" else moment
     return _operands.with_dtype(moment, _dtypes.real_dtype(x.dtype), x._device)
 

@@ -246,3 +246,12 @@ def test_a_chain_on_a_sparse_array_drops_the_entries_that_it_does_without(device
         np.testing.assert_array_equal(found.indices, wanted.indices)
         np.testing.assert_allclose(found.values, wanted.values, rtol=1e-6)
         np.testing.assert_array_equal(found.fill_value, wanted.fill_value)
+
+
+@pytest.mark.parametrize("name", ["nansum", "nanmax", "nanmean", "nanstd", "nanargmin"])
+def test_statistics_that_skip_nan_are_joined_unasked(name, device):
+    x, _ = operands(512, 256)
+    x[x > 1.4] = np.nan
+    found, count = launches(lambda x: getattr(xs, name)(x, axis=1), xs.asarray(x))
+    check(found, getattr(np, name)(x, axis=1))
+    assert count <= (4 if name == "nanargmin" else 2)

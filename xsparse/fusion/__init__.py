@@ -11,12 +11,15 @@ import functools
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+from array_api.extend import handles
+
 __all__ = ["fuse"]
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
+@handles("fuse", dense=True)
 def fuse(function: Callable[_P, _R], /) -> Callable[_P, _R]:
     """Return a function that does what `function` does, in fewer passes over memory.
 
