@@ -130,7 +130,7 @@ class LinearOperator:
         if self._defines("_rmatmat"):
             return self._rmatmat(x[:, None])
         if self._defines("_adjoint"):
-            return self.H.matvec(x)
+            return self.adjoint().matvec(x)
         raise NotImplementedError(f"{type(self).__name__} has no _rmatvec, _rmatmat or _adjoint")
 
     def _rmatmat(self, X: Array, /) -> ArrayLike:
