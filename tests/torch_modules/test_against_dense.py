@@ -224,8 +224,19 @@ def test_a_converted_weight_gives_the_same_layer(rank, options, size):
     layer.load_state_dict({"weight": torch.tensor(converted), "bias": dense.bias})
     y = layer(x)
     torch.testing.assert_close(y.features, dense(x.dense()).movedim(1, -1)[*y.indices.T])
-    back = xs.nn.convert_weight(converted, "spconv2", "torch", **options)
+    back = xs.nn.convert_weight(converted, "spconv2", "torch", **(options or {"stride": 1}))
     assert torch.equal(torch.tensor(xs.to_numpy(back)), weight)
+
+
+def test_a_kernel_of_one_is_never_converted_on_a_silent_guess(caplog):
+    weight = xs.ones((6, 1, 1, 1, 4))
+    with pytest.raises(ValueError, match="stride="):
+        xs.nn.convert_weight(weight, "spconv2")
+    own = xs.nn.convert_weight(weight, "spconv2", stride=2)
+    xs.nn.convert_weight(own, "xsparse", "spconv2", stride=1)
+    assert not caplog.text
+    xs.nn.convert_weight(own, "xsparse", "spconv2")
+    assert "stride=" in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["ordinary", "transposed"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import Literal, TypeAlias
 
 import array_api as xp
@@ -20,6 +21,14 @@ ORDERS: dict[WeightLayout, tuple[str, ...]] = {
     "spconv2": ("out", "k", "in"),
     "torch": ("out", "in", "k"),
 }
+_TWO_ORDERS = (
+    "spconv 2 keeps a kernel of 1 as (in, out) in a layer with no stride, padding or groups, and "
+    "as (out, in) in any other, under the same shape"
+)
+_SAY_WHICH = (
+    "Pass the layer's stride=, padding= or groups= (stride=1 for a plain or submanifold one), or "
+    "use xsparse.torch.convert_state_dict, which knows the layers"
+)
 
 
 @recorded
@@ -28,9 +37,9 @@ def convert_weight(
     source: WeightLayout,
     target: WeightLayout = "xsparse",
     *,
-    stride: PerAxis = 1,
-    padding: PerAxis = 0,
-    groups: int = 1,
+    stride: PerAxis | None = None,
+    padding: PerAxis | None = None,
+    groups: int | None = None,
 ) -> Array:
     """Give a 2-D or 3-D convolution's weight the layout of another library.
 
@@ -42,8 +51,10 @@ def convert_weight(
         ``"xsparse"``, ``"paddle"`` and ``"spconv1"`` are (k, k, k, in, out). ``"spconv2"`` is
         (out, k, k, k, in). ``"torch"``, that of ``torch.nn.Conv3d``, is (out, in, k, k, k).
     stride, padding, groups
-        The layer's. They matter only for a kernel of 1 in ``"spconv2"``: with these defaults, such
-        a weight holds an (in, out) matrix under that shape, and otherwise it is as its shape says.
+        The layer's. They matter only for a kernel of 1 in ``"spconv2"``: with 1, 0 and 1, such a
+        weight holds an (in, out) matrix under that shape, and otherwise it is as its shape says.
+        Reading one needs at least one of them, as in ``stride=1``. Writing one with none gives the
+        weight of a layer with 1, 0 and 1, such as a submanifold one, and logs a warning.
 
     Returns
     -------
@@ -53,7 +64,8 @@ def convert_weight(
     Raises
     ------
     ValueError
-        If `weight` does not have 4 or 5 axes, a layout is unknown, or a setting is out of range.
+        If `weight` does not have 4 or 5 axes, a layout is unknown, a setting is out of range, or a
+        kernel of 1 comes from ``"spconv2"`` with no setting.
 
     Examples
     --------
@@ -66,8 +78,17 @@ def convert_weight(
     rank = weight.ndim - 2
     own = xp.permute_dims(weight, permutation(check_layout(source), "xsparse", rank))
     *size, inputs, outputs = own.shape
-    window = make_window(rank, [max(extent, 1) for extent in size], stride, padding)
-    is_matrix = Geometry(window).is_pointwise and groups == 1
+    steps, margins = 1 if stride is None else stride, 0 if padding is None else padding
+    window = make_window(rank, [max(extent, 1) for extent in size], steps, margins)
+    is_matrix = Geometry(window).is_pointwise and groups in (None, 1)
+    is_unsaid = stride is None and padding is None and groups is None
+    if is_matrix and is_unsaid and min(inputs, outputs) > 1 and source != target:
+        if source == "spconv2":
+            raise ValueError(f"{_TWO_ORDERS}. {_SAY_WHICH}")
+        if target == "spconv2":
+            logging.getLogger("xsparse").warning(
+                "convert_weight: %s. This result is for the first kind. %s", _TWO_ORDERS, _SAY_WHICH
+            )
     if is_matrix and source == "spconv2":
         own = xp.reshape(weight, own.shape)
     if is_matrix and target == "spconv2":
