@@ -10,13 +10,11 @@ import numpy as np
 import array_api as xp
 from array_api import Array
 from array_api.backend import Pairs, Window
-from array_api.extend import HostArray
 
 from ..ops.gathering import take_rows
 from ..ops.keys import ravel, regrid, row_major
 from ..ops.ordering import group_keys, search_sorted
-from ..ops.rulebooks import neighbour_pairs, swapped, window_pairs
-from ..ops.segments import ranges
+from ..ops.rulebooks import pairs_onto, pairs_within, select_taps, swapped, window_pairs
 from ..ops.selection import positions
 from ..sparse.internal import CooPattern, check_grid
 from ._geometry import Geometry, check_nnz, reached_grid
@@ -41,17 +39,11 @@ def pairs_between(inputs: CooPattern, outputs: CooPattern, geometry: Geometry) -
     weights = row_major(tuple(padded))
     shifts = tuple(sum(map(operator.mul, offset, weights[1:])) for offset in offsets)
     keys = regrid(inputs.keys(), inputs.grid, weights)
-    if not is_submanifold:
-        # The outputs follow the inputs in one list of keys, and each tap reaches back to those.
-        check_nnz(inputs.nnz + outputs.nnz)
-        strided = tuple(map(operator.mul, weights, (1, *stride)))
-        keys = xp.concat([keys, regrid(outputs.keys(), outputs.grid, strided) + volume])
-        shifts = tuple(shift - volume for shift in shifts)
-    symmetric = tuple(sorted({0, *shifts, *map(operator.neg, shifts)}))
-    pairs = neighbour_pairs(keys, symmetric)
-    if shifts != symmetric:
-        pairs = _select_taps(pairs, np.searchsorted(symmetric, shifts))
-    return pairs if is_submanifold else pairs._replace(targets=pairs.targets - inputs.nnz)
+    if is_submanifold:
+        return pairs_within(keys, shifts)
+    check_nnz(inputs.nnz + outputs.nnz)
+    strided = tuple(map(operator.mul, weights, (1, *stride)))
+    return pairs_onto(keys, regrid(outputs.keys(), outputs.grid, strided), shifts, volume)
 
 
 def pairs_from(sites: CooPattern, geometry: Geometry) -> tuple[Pairs[Array], CooPattern]:
@@ -124,7 +116,7 @@ def _search_transposed(
     pairs, outputs = _search_windows(keys, grid, window, out_grid)
     if kept is not None:
         pairs = pairs._replace(sources=xp.astype(take_rows(kept, pairs.sources), xp.int32))
-    return _select_taps(pairs, np.arange(math.prod(size))[::-1]), outputs
+    return select_taps(pairs, np.arange(math.prod(size))[::-1]), outputs
 
 
 def _search_windows(
@@ -164,11 +156,3 @@ def _search_by_slices(
     sides = xp.concat(sources), search_sorted(outputs.keys(), xp.concat(targets))
     pairs = Pairs(xp.astype(sides[0], xp.int32), xp.astype(sides[1], xp.int32), tuple(starts))
     return pairs, outputs
-
-
-def _select_taps(pairs: Pairs[Array], taps: HostArray) -> Pairs[Array]:
-    starts, counts = np.array(pairs.starts)[taps], np.diff(pairs.starts)[taps]
-    table = xp.asarray(np.stack([starts, counts]), dtype=xp.int64, device=pairs.sources.device)
-    order, _ = ranges(table[0, :], table[1, :])
-    sources, targets = take_rows(pairs.sources, order), take_rows(pairs.targets, order)
-    return Pairs(sources, targets, (0, *np.cumsum(counts).tolist()))

@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Iterator
 
+import numpy as np
+
+import array_api as xp
 from array_api import Array
-from array_api.backend import Pairs, Window, primitive
+from array_api.backend import Pairs, Window, operation, primitive
+from array_api.extend import HostArray
+
+from .gathering import take_rows
+from .segments import ranges
 
 
 @primitive
@@ -26,6 +34,31 @@ def neighbour_pairs(keys: Array, shifts: tuple[int, ...]) -> Pairs[Array]:
     Pairs
         With ``len(shifts)`` taps, any of which may be empty.
     """
+
+
+@operation
+def pairs_onto(keys: Array, out_keys: Array, shifts: tuple[int, ...], bound: int) -> Pairs[Array]:
+    """Find, for each tap, every ``keys[source] == out_keys[target] + shifts[tap]``.
+
+    Parameters
+    ----------
+    keys, out_keys
+        1-D int64, not negative and strictly increasing. Together there are fewer than 2**31, and
+        either may be empty.
+    shifts
+        One per tap, at least one, in any order.
+    bound
+        Below 2**61. It exceeds every key and every shift, and any sum of the two, in size.
+
+    Returns
+    -------
+    Pairs
+        With ``len(shifts)`` taps, any of which may be empty.
+    """
+    # The outputs follow the inputs in one list of keys, and each tap reaches back to those.
+    joined = xp.concat([keys, out_keys + bound])
+    pairs = pairs_within(joined, tuple(shift - bound for shift in shifts))
+    return pairs._replace(targets=pairs.targets - keys.size)
 
 
 @primitive
@@ -57,6 +90,22 @@ def window_pairs(
     reached
         Array: The output sites' int64 keys in `out_grid`, strictly increasing.
     """
+
+
+def pairs_within(keys: Array, shifts: tuple[int, ...]) -> Pairs[Array]:
+    """Do `neighbour_pairs` for any shifts."""
+    symmetric = tuple(sorted({0, *shifts, *map(operator.neg, shifts)}))
+    pairs = neighbour_pairs(keys, symmetric)
+    return pairs if shifts == symmetric else select_taps(pairs, np.searchsorted(symmetric, shifts))
+
+
+def select_taps(pairs: Pairs[Array], taps: HostArray) -> Pairs[Array]:
+    """Return the pairs of some taps, in that order."""
+    starts, counts = np.array(pairs.starts)[taps], np.diff(pairs.starts)[taps]
+    table = xp.asarray(np.stack([starts, counts]), dtype=xp.int64, device=pairs.sources.device)
+    order, _ = ranges(table[0, :], table[1, :])
+    sources, targets = take_rows(pairs.sources, order), take_rows(pairs.targets, order)
+    return Pairs(sources, targets, (0, *np.cumsum(counts).tolist()))
 
 
 def swapped(pairs: Pairs[Array]) -> Pairs[Array]:

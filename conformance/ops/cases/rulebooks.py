@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from array_api.backend import Window
-from xsparse.ops.rulebooks import neighbour_pairs, window_pairs
+from xsparse.ops.rulebooks import neighbour_pairs, pairs_onto, window_pairs
 
 from ...checks import assert_equal
 from ...inputs import EDGE_SIZES, FEW_SIZES, random_keys
@@ -20,11 +20,22 @@ def neighbours_at_every_boundary(device, rng, half):
     shifts = (*(-shift for shift in reversed(half)), 0, *half)
     for size in EDGE_SIZES:
         keys = random_keys(rng, size, 3 * size + 1)
-        found = [np.intersect1d(keys, keys + shift, True, True)[1:] for shift in shifts]
-        pairs = neighbour_pairs(put(keys), shifts)
-        assert pairs.starts == tuple(itertools.accumulate((len(s) for s, _ in found), initial=0))
-        for actual, parts in zip(pairs[:2], zip(*found, strict=True), strict=True):
-            assert_equal(actual, np.concat(parts).astype(np.int32))
+        _assert_pairs(neighbour_pairs(put(keys), shifts), keys, keys, shifts)
+
+
+@case(pairs_onto)
+@varying("shifts", over=[(0,), (-1, 0, 1, 2), (7, -1, 7, -(2**40), 2**40), tuple(range(-20, 20))])
+def other_sites_of_any_number(device, rng, shifts):
+    for sizes in itertools.product((0, 1, 5, 9001), repeat=2):
+        keys, out_keys = (random_keys(rng, size, 2 * max(sizes) + 1) for size in sizes)
+        _assert_pairs(pairs_onto(put(keys), put(out_keys), shifts, 2**41), keys, out_keys, shifts)
+
+
+def _assert_pairs(pairs, keys, out_keys, shifts):
+    found = [np.intersect1d(keys, out_keys + shift, True, True)[1:] for shift in shifts]
+    assert pairs.starts == tuple(itertools.accumulate((len(s) for s, _ in found), initial=0))
+    for actual, parts in zip(pairs[:2], zip(*found, strict=True), strict=True):
+        assert_equal(actual, np.concat(parts).astype(np.int32))
 
 
 @case(window_pairs)

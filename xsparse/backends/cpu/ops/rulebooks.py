@@ -1,8 +1,9 @@
 """The pairs of sites that a kernel joins.
 
-For a submanifold kernel, only the taps before the centre are searched; the rest mirror them. Shifts
-that follow one another share a search, since their keys are next to each other. How many pairs a
-chunk finds is not known beforehand, so it leaves them in a heap, which a second pass puts in order.
+Between given sites, each tap is a merge of their keys. For a submanifold kernel, only the taps
+before the centre are searched; the rest mirror them. Shifts that follow one another share a search,
+since their keys are next to each other. How many pairs a chunk finds is not known beforehand, so it
+leaves them in a heap, which a second pass puts in order.
 
 For a window, a chunk of input sites is filtered by each tap along z, what is left by each tap along
 y, then along x, so with a stride most pairs are never tried. That runs once to count and once to
@@ -29,23 +30,40 @@ from .scans import running_totals, runs_before
 
 _LANES = 4
 _MAX_CHUNK_SEARCHES = 2**23
-# Per site, before the centre: a surface has four. With more, the search reruns.
-_EXPECTED_PAIRS = 6
+# Per site. Before a kernel's centre a surface has 4 of 13 taps, or 12 of 62. With more, the search
+# reruns. Pages that it does not reach cost nothing.
+_EXPECTED_PAIRS = 16
 # The columns of the table that has a row for each spatial axis. A divisor takes three.
 _SIZE, _PADDING, _DILATION, _OUT_EXTENT, _STRIDE, _EXTENT, _COLUMNS = 0, 1, 2, 3, 4, 7, 10
 
 
 @implements(rulebooks.neighbour_pairs)
 def plain_neighbour_pairs(_: Split, keys: Buffer, shifts: tuple[int, ...]) -> Pairs[Buffer]:
-    sources, targets, own = [], [], np.arange(len(keys))
-    for shift in shifts[: len(shifts) // 2]:  # Negative, so no place is past the end.
-        wanted = keys + shift
+    (sources, targets), own = _matches(keys, keys, shifts[: len(shifts) // 2]), np.arange(len(keys))
+    sources, targets = [*sources, own, *targets[::-1]], [*targets, own, *sources[::-1]]
+    return Pairs(_join_sites(sources), _join_sites(targets), _starts(sources))
+
+
+@implements(rulebooks.pairs_onto)
+def plain_pairs_onto(
+    _: Split, keys: Buffer, out_keys: Buffer, shifts: tuple[int, ...], bound: int
+) -> Pairs[Buffer]:
+    sources, targets = _matches(np.append(keys, bound), out_keys, shifts)
+    return Pairs(_join_sites(sources), _join_sites(targets), _starts(sources))
+
+
+def _matches(
+    keys: Buffer, out_keys: Buffer, shifts: tuple[int, ...]
+) -> tuple[list[Buffer], list[Buffer]]:
+    """Return each tap's sources and targets. No shift may lead past the last of `keys`."""
+    sources, targets = [], []
+    for shift in shifts:
+        wanted = out_keys + shift
         place = keys.searchsorted(wanted)
         (found,) = (keys[place] == wanted).nonzero()
         sources.append(place[found])
         targets.append(found)
-    sources, targets = [*sources, own, *targets[::-1]], [*targets, own, *sources[::-1]]
-    return Pairs(_join_sites(sources), _join_sites(targets), _starts(sources))
+    return sources, targets
 
 
 @implements(rulebooks.window_pairs)
@@ -74,23 +92,41 @@ def plain_window_pairs(
 
 @implements(rulebooks.neighbour_pairs, work=lambda keys, shifts: keys.size * len(shifts))
 def neighbour_pairs(split: Split, keys: Buffer, shifts: tuple[int, ...]) -> Pairs[Buffer]:
-    sites, half = len(keys), len(shifts) // 2
+    return _find_pairs(split, keys, keys, shifts, is_mirrored=True)
+
+
+@implements(
+    rulebooks.pairs_onto, work=lambda keys, onto, shifts, _: (keys.size + onto.size) * len(shifts)
+)
+def pairs_onto(
+    split: Split, keys: Buffer, out_keys: Buffer, shifts: tuple[int, ...], bound: int
+) -> Pairs[Buffer]:
+    return _find_pairs(split, np.append(keys, bound), out_keys, shifts, is_mirrored=False)
+
+
+def _find_pairs(
+    split: Split, keys: Buffer, out_keys: Buffer, shifts: tuple[int, ...], is_mirrored: bool
+) -> Pairs[Buffer]:
+    """Do `_matches` by loops. If the taps are mirrored, only those before the centre count."""
+    sites, searched = len(out_keys), len(shifts) // 2 if is_mirrored else len(shifts)
     step = min(split.step(128), _MAX_CHUNK_SEARCHES // len(shifts) + 1)
     chunks = chunk_count(sites, step)
-    counts, places = empty((len(shifts), chunks), np.int64), empty((half, chunks), np.int64)
-    search = keys, sites, np.array(shifts, np.int64), half, chunks, counts, places
+    counts, places = empty((len(shifts), chunks), np.int64), empty((searched, chunks), np.int64)
+    layout = searched, is_mirrored, chunks
+    search = keys, len(keys), out_keys, np.array(shifts, np.int64), *layout, counts, places
     scratch = [Scratch(step, np.int32)] * 3
-    capacity = min(half, _EXPECTED_PAIRS) * sites
+    capacity = min(searched, _EXPECTED_PAIRS) * sites
     while True:
         heap, used = empty((2 * capacity,), np.int32), np.zeros(1, np.int64)
         _search(sites, step, *search, *scratch, heap, len(heap), used)
         if used[0] <= len(heap):
             break
         capacity = int(used[0]) // 2
-    counts[half + 1 :] = counts[:half][::-1]
+    if is_mirrored:
+        counts[searched + 1 :] = counts[:searched][::-1]
     before = running_totals(counts)
     sources, targets = (empty((int(before[-1]),), np.int32) for _ in range(2))
-    _arrange(sites, step, heap, places, before, half, chunks, sources, targets)
+    _arrange(sites, step, heap, places, before, *layout, sources, targets)
     return Pairs(sources, targets, _tap_starts(before, len(shifts)))
 
 
@@ -154,8 +190,10 @@ def _search(
     stop: int,
     keys: Pointer,
     sites: int,
+    out_keys: Pointer,
     shifts: Pointer,
-    half: int,
+    searched: int,
+    is_mirrored: int,
     chunks: int,
     counts: Pointer,
     places: Pointer,
@@ -166,27 +204,28 @@ def _search(
     capacity: int,
     used: Pointer,
 ) -> None:
-    # Every shift is negative, so a cursor never passes its own site.
-    counts[half * chunks + chunk] = stop - start
-    for tap in range(half):
+    # Every query is below the last key, so no cursor passes it.
+    if is_mirrored:
+        counts[searched * chunks + chunk] = stop - start
+    for tap in range(searched):
         shift = shifts[tap]
-        if shift == -1:
+        if is_mirrored and shift == -1:
             for i in range(start, stop):
                 cursors[i - start] = max(i - 1, 0)
         elif tap == 0 or shift != shifts[tap - 1] + 1:
-            j = lower_bound(keys, 0, start, keys[start] + shift)
+            j = lower_bound(keys, 0, sites, out_keys[start] + shift)
             for i in range(start, stop):
-                query, passed = keys[i] + shift, _LANES
+                query, passed = out_keys[i] + shift, _LANES
                 while passed == _LANES and j + _LANES <= sites:
                     passed = count_bits(_lanes_below(keys, j, query))
                     j += passed
                 if passed == _LANES:
-                    j = lower_bound(keys, j, i, query)
+                    j = lower_bound(keys, j, sites, query)
                 cursors[i - start] = j
         count = 0
         for i in range(start, stop):
             j = cursors[i - start]
-            is_pair = keys[j] == keys[i] + shift
+            is_pair = keys[j] == out_keys[i] + shift
             sources[count], targets[count], cursors[i - start] = j, i, j + is_pair
             count += is_pair
         place = fetch_add(used, 2 * count)
@@ -204,22 +243,24 @@ def _arrange(
     heap: Pointer,
     places: Pointer,
     before: Pointer,
-    half: int,
+    searched: int,
+    is_mirrored: int,
     chunks: int,
     sources: Pointer,
     targets: Pointer,
 ) -> None:
-    centre = before[half * chunks]
-    for i in range(start, stop):
+    centre = before[searched * chunks]
+    for i in range(start, stop if is_mirrored else start):
         sources[centre + i] = targets[centre + i] = i
-    for tap in range(half):
+    for tap in range(searched):
         first, place = before[tap * chunks + chunk], places[tap * chunks + chunk]
         count = before[tap * chunks + chunk + 1] - first
-        mirror = before[(2 * half - tap) * chunks + chunk]
         copy_items(sources, first, heap, place, count)
         copy_items(targets, first, heap, place + count, count)
-        copy_items(targets, mirror, heap, place, count)
-        copy_items(sources, mirror, heap, place + count, count)
+        if is_mirrored:
+            mirror = before[(2 * searched - tap) * chunks + chunk]
+            copy_items(targets, mirror, heap, place, count)
+            copy_items(sources, mirror, heap, place + count, count)
 
 
 @helper
