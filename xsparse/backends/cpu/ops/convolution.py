@@ -21,7 +21,18 @@ from array_api.backend import Pairs, implements
 from xsparse.ops import convolution
 
 from .._instructions import LINE, address
-from .._jit import Loop, Pointer, Scratch, Split, chunk_count, helper, intrinsic, ir, target
+from .._jit import (
+    MIN_WORK,
+    Loop,
+    Pointer,
+    Scratch,
+    Split,
+    chunk_count,
+    helper,
+    intrinsic,
+    ir,
+    target,
+)
 from .._jit.emit import Builder, Items, Value, integer, multiply_add, repeat, splat
 from .._memory import Buffer, empty
 from .._rows import copy_row
@@ -32,6 +43,7 @@ _ROWS = 6  # With a panel of two vectors, this fills sixteen registers.
 _MIN_TILE_SIZE = 512  # Sites that repay the copy of a panel.
 MAX_CHUNK_PRODUCTS = 2**29  # Multiply-adds, which take a core some tens of milliseconds.
 _MAX_CHUNK_STEPS = 2**24
+_MIN_THREADED_PRODUCTS = 2**18  # From here OpenBLAS wakes its threads, which then spin.
 FLOATS = np.float32, np.float64
 
 
@@ -80,8 +92,12 @@ def layer_work(pairs: Pairs[Buffer], weights: int) -> int:
     A network makes many such calls, and NumPy's products would wake a third pool of threads beside
     ours and PyTorch's. So all but the smallest count as large.
     """
-    channels = 2 * math.isqrt(weights // (len(pairs.starts) - 1))
-    return 2 * pairs.sources.size * (channels + 16) + 4 * weights
+    per_tap = weights // (len(pairs.starts) - 1)
+    work = 2 * pairs.sources.size * (2 * math.isqrt(per_tap) + 16) + 4 * weights
+    if work < MIN_WORK:
+        most_pairs = max(stop - start for start, stop in itertools.pairwise(pairs.starts))
+        return MIN_WORK if most_pairs * per_tap >= _MIN_THREADED_PRODUCTS else work
+    return work
 
 
 @implements(
