@@ -63,7 +63,7 @@ def convert_state_dict(
 
 
 def _weight(key: str, weight: Tensor, layer: SparseConvolution, layout: WeightLayout) -> Tensor:
-    extents = dict(zip(axis_names("spconv2", layer.ndim), layer.weight.shape, strict=True))
+    extents = layer._extents()
     is_swapped, own = layer._spreads and layout == "torch", extents
     if is_swapped:  # There the groups divide the output's channels instead of the input's.
         own = extents | {"in": layer.in_channels, "out": layer.out_channels // layer.groups}
@@ -76,7 +76,8 @@ def _weight(key: str, weight: Tensor, layer: SparseConvolution, layout: WeightLa
             + (other and f". It looks like {other}")
         )
     if layout == "spconv2":
-        return weight
+        return layer._from_spconv2(weight)
     if is_swapped:
         weight = torch.unflatten(weight, 0, (layer.groups, -1)).transpose(1, 2).flatten(0, 1)
-    return layer._stored(weight.permute(permutation(layout, "spconv2", layer.ndim)))
+    kernel = weight.permute(permutation(layout, "spconv2", layer.ndim))
+    return layer._from_spconv2(layer._stored(kernel))

@@ -6,13 +6,13 @@ import enum
 import math
 import operator
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from ..nn import internal
-from ..nn.internal import LINEAR, Geometry, PerAxis
+from ..nn.internal import LINEAR, Geometry, PerAxis, WeightLayout
 from . import _operators
 from ._conventions import Activation
 from ._dispatch import is_eager, is_traced
@@ -56,6 +56,7 @@ class SparseConvolution(WindowModule):
     inverse: bool = False
     act_type: enum.Enum = Activation.None_
     output_padding: list[int]
+    _layout: ClassVar[WeightLayout] = "spconv2"
 
     def __init__(
         self,
@@ -100,7 +101,7 @@ class SparseConvolution(WindowModule):
         self.act_type, self.act_alpha, self.act_beta = act_type, act_alpha, act_beta
         is_pointwise = max(checked.size) == 1 and (subm or Geometry(checked).is_pointwise)
         self.conv1x1 = is_pointwise and self.groups == 1
-        self.weight_shape = [self.out_channels, *checked.size, self.in_channels // self.groups]
+        self.weight_shape = list(self._weight_shape())
         weight = torch.empty(self.weight_shape, device=device, dtype=dtype)
         self.weight = torch.nn.Parameter(weight)
         self.bias = torch.nn.Parameter(weight.new_empty(self.out_channels)) if bias else None
@@ -196,14 +197,19 @@ class SparseConvolution(WindowModule):
             sites, key = self._sites(x)
             features, weight, bias = self._operands(x._features)
             gain, bias = (None, bias) if norm is None else _folded(norm, bias)
-            if is_matrix := self.conv1x1 and self._holds_matrix:
-                weight = weight.reshape(1, self.in_channels, self.out_channels)
-            operands = features, weight, bias, gain, not is_matrix, slope
+            weight, outputs_first = self._by_tap(weight, sites)
+            operands = features, weight, bias, gain, outputs_first, slope
             rows = _operators.convolve(*operands, *sites.arguments())
         except (TypeError, ValueError) as error:
             name_source(error, self)
             raise
         return self._output(x, rows, sites, key)
+
+    def _by_tap(self, weight: Tensor, sites: IndiceData) -> tuple[Tensor, bool]:
+        """Return the weight for the operator, and whether its outputs come first."""
+        if self.conv1x1 and self._holds_matrix:
+            return weight.reshape(1, self.in_channels, self.out_channels), False
+        return weight, True
 
     def _sites(self, x: SparseConvTensor) -> tuple[IndiceData, Hashable]:
         """Return the layer's sites, and the key to leave them under, if any."""
@@ -270,16 +276,23 @@ class SparseConvolution(WindowModule):
             )
         return features, weight, self.bias
 
+    def _weight_shape(self) -> tuple[int, ...]:
+        return self.out_channels, *self.kernel_size, self.in_channels // self.groups
+
+    def _extents(self) -> dict[str, int]:
+        """Return the weight's shape by the names of its axes."""
+        names = internal.axis_names(self._layout, self.ndim)
+        return dict(zip(names, self._weight_shape(), strict=True))
+
     def _weight_mismatch(self, weight: Tensor) -> str:
         """Explain a weight of the wrong shape, or return nothing."""
         shape = tuple(weight.shape)
-        expected = self.out_channels, *self.kernel_size, self.in_channels // self.groups
+        expected = self._weight_shape()
         if shape == expected:
             return ""
-        names = internal.axis_names("spconv2", self.ndim)
-        extents = dict(zip(names, expected, strict=True))
+        extents = self._extents()
         other = internal.matching_layouts(shape, self._spreads, **extents)
-        return f"weight has shape {shape}; expected {expected}, as ({', '.join(names)})" + (
+        return f"weight has shape {shape}; expected {expected}, as ({', '.join(extents)})" + (
             other and f". It looks like {other}; see xsparse.torch.convert_state_dict"
         )
 
@@ -290,6 +303,10 @@ class SparseConvolution(WindowModule):
         if not self._holds_matrix:
             return kernel
         return kernel.reshape(self.out_channels, self.in_channels).T.reshape(kernel.shape)
+
+    def _from_spconv2(self, weight: Tensor) -> Tensor:
+        """Turn the weight that spconv 2 has for this layer into its own."""
+        return weight
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_geometry" in state:  # Version 0.1 kept these settings in other forms.

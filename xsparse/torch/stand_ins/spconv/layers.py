@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ... import _convolution, _convolution_layers, _pooling
 from .modules import SparseModule
 
@@ -34,16 +36,20 @@ class SparseGlobalAvgPool(SparseGlobalMaxOrAvgPool):
         super().__init__(True, name)
 
 
-def _define(stem: str, constructor: type, base: type, ranks: int = 4) -> None:
-    """Make a class for each rank. It is a global, because pickle looks for it here."""
+def define(module: dict[str, Any], stem: str, *bases: type, ranks: int = 4) -> None:
+    """Make a class for each rank among a module's globals, where pickle looks for it."""
     for rank in range(1, ranks + 1):
         name = f"{stem}{rank}d"
-        globals()[name] = type(name, (constructor, base), {"ndim": rank, "__module__": __name__})
+        module[name] = type(name, bases, {"ndim": rank, "__module__": module["__name__"]})
 
 
-_define("SparseConv", _convolution_layers.Ordinary, SparseConvolution)
-_define("SparseConvTranspose", _convolution_layers.Transposed, SparseConvolution)
-_define("SparseInverseConv", _convolution_layers.Inverse, SparseConvolution)
-_define("SubMConv", _convolution_layers.Submanifold, SparseConvolution)
-_define("SparseMaxPool", _pooling.RankedPool, SparseMaxPool)
-_define("SparseAvgPool", _pooling.RankedPool, SparseAvgPool, ranks=3)
+CONSTRUCTORS = {
+    "SparseConv": _convolution_layers.Ordinary,
+    "SparseConvTranspose": _convolution_layers.Transposed,
+    "SparseInverseConv": _convolution_layers.Inverse,
+    "SubMConv": _convolution_layers.Submanifold,
+}
+for _stem, _constructor in CONSTRUCTORS.items():
+    define(globals(), _stem, _constructor, SparseConvolution)
+define(globals(), "SparseMaxPool", _pooling.RankedPool, SparseMaxPool)
+define(globals(), "SparseAvgPool", _pooling.RankedPool, SparseAvgPool, ranks=3)

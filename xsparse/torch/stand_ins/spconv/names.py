@@ -16,7 +16,7 @@ from ..._indice_data import IndiceData
 from ..._pointwise import SparseBatchNorm, SparseIdentity, SparseReLU
 from ..._union import sparse_add
 from .._publishing import Modules
-from . import core, functional, layers, modules, voxels
+from . import core, functional, layers, modules, version1, voxels
 
 
 class AlgoHint(enum.Enum):
@@ -68,6 +68,21 @@ _SHARED = {
     **_from(core, "SparseConvTensor"),
     **_from(modules, "SparseModule"),
 }
+_CONVOLUTIONS_1 = _from(
+    version1, "SparseConv{}d SparseConvTranspose{}d SparseInverseConv{}d SubMConv{}d"
+)
+_MODULES_1 = _from(modules, "SparseModule") | _from(version1, "SparseSequential")
+_OPS = {
+    **_ALGORITHMS,
+    **_from(functional, "get_conv_output_size get_deconv_output_size"),
+    **_absent("get_indice_pairs get_indice_pairs_implicit_gemm", _KERNELS),
+    **_absent("indice_conv indice_conv_backward implicit_gemm implicit_gemm_backward", _KERNELS),
+    **_absent("indice_maxpool indice_maxpool_backward fused_indice_conv", _KERNELS),
+}
+_FUNCTIONS = {
+    **_absent("indice_conv indice_inverse_conv indice_subm_conv indice_maxpool", _KERNELS),
+    **_absent("SparseConvFunction SparseInverseConvFunction SubMConvFunction", _KERNELS),
+}
 _QUANTISATION = (
     "backend_cfg core fake_q intrinsic intrinsic.qat intrinsic.quantized qmapping quantized"
 )
@@ -78,7 +93,20 @@ MODULES: Modules = {
         "SPCONV_VERSION_NUMBERS": [2, 3, 8],
         "is_xsparse": True,
         **_ALGORITHMS,
+        # spconv 1 had its layers here, and the seven modules below.
+        **(_CONVOLUTIONS_1 | _MODULES_1 | _TABLES),
+        **_from(version1, "SparseConvTensor"),
+        **_from(layers, "SparseMaxPool{}d"),
+        **_from(modules, "Identity RemoveGrid ToDense"),
+        **_from(core, "scatter_nd"),
     },
+    "spconv.conv": _CONVOLUTIONS_1 | _from(version1, "SparseConvolution"),
+    "spconv.functional": _FUNCTIONS,
+    "spconv.identity": _from(modules, "Identity"),
+    "spconv.modules": _MODULES_1 | _from(modules, "is_sparse_conv is_spconv_module"),
+    "spconv.ops": _OPS,
+    "spconv.pool": _from(layers, "SparseMaxPool SparseMaxPool{}d"),
+    "spconv.tables": _TABLES,
     "spconv.__version__": {"__version__": _VERSION},
     "spconv.algo": _ALGORITHMS,
     "spconv.constants": {  # Programs read and set these. They have no effect.
@@ -101,7 +129,8 @@ MODULES: Modules = {
     "spconv.tools": _absent("CUDAKernelTimer", _DEBUGGING),
     "spconv.utils": {
         "nullcontext": contextlib.nullcontext,
-        **_from(voxels, "Point2VoxelCPU{}d"),
+        **_from(voxels, "Point2VoxelCPU{}d VoxelGenerator VoxelGeneratorV2"),
+        **_absent("points_to_voxel", "use VoxelGeneratorV2"),
         **_absent("rbbox_iou rbbox_iou_loss rbbox_intersection", _BOXES),
         **_absent("non_max_suppression_cpu rotate_non_max_suppression_cpu", _BOXES),
     },
@@ -127,10 +156,9 @@ MODULES: Modules = {
     },
     "spconv.pytorch.functional": {
         **dict.fromkeys(("sparse_add", "sparse_add_hash_based"), sparse_add),
-        **_absent("indice_conv indice_inverse_conv indice_subm_conv implicit_gemm", _KERNELS),
-        **_absent("indice_maxpool indice_maxpool_implicit_gemm", _KERNELS),
-        **_absent("indice_avgpool_implicit_gemm", _KERNELS),
-        **_absent("SparseConvFunction SparseInverseConvFunction SubMConvFunction", _KERNELS),
+        **_FUNCTIONS,
+        **_absent("implicit_gemm", _KERNELS),
+        **_absent("indice_maxpool_implicit_gemm indice_avgpool_implicit_gemm", _KERNELS),
     },
     "spconv.pytorch.hash": _absent("HashTable", "it finds sites by sorting"),
     "spconv.pytorch.identity": _from(modules, "Identity"),
@@ -139,15 +167,7 @@ MODULES: Modules = {
         **_from(modules, "SparseSyncBatchNorm is_sparse_conv is_spconv_module"),
         **_absent("PrintCurrentTime PrintTensorMeta", _DEBUGGING),
     },
-    "spconv.pytorch.ops": {
-        **_ALGORITHMS,
-        **_from(functional, "get_conv_output_size get_deconv_output_size"),
-        **_absent("get_indice_pairs get_indice_pairs_implicit_gemm", _KERNELS),
-        **_absent(
-            "indice_conv indice_conv_backward implicit_gemm implicit_gemm_backward", _KERNELS
-        ),
-        **_absent("indice_maxpool indice_maxpool_backward fused_indice_conv", _KERNELS),
-    },
+    "spconv.pytorch.ops": _OPS,
     "spconv.pytorch.pool": {
         **(_SHARED | _POOLS),
         **_from(layers, "SparseMaxPool SparseAvgPool SparseGlobalMaxOrAvgPool"),

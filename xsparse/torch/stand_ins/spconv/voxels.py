@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from array_api.extend import HostArray
+
+from ... import _voxel_generator
 from ..._dispatch import is_traced, untraced
-from ..._voxel_generator import VoxelGenerator
 from .. import cumm
 from .core import refuse
 
 _Views = tuple[cumm.Tensor, cumm.Tensor, cumm.Tensor]
 
 
-class PointToVoxel(VoxelGenerator):
+class PointToVoxel(_voxel_generator.VoxelGenerator):
     """Group a tensor of points, whose first columns are x, y, z, into voxels indexed z, y, x."""
 
     def __init__(
@@ -50,7 +53,7 @@ class PointToVoxel(VoxelGenerator):
         return tuple(torch.from_numpy(array).to(self.device) for array in arrays)
 
 
-class _Point2Voxel(VoxelGenerator):
+class _Point2Voxel(_voxel_generator.VoxelGenerator):
     _rank: ClassVar[int]
 
     def point_to_voxel(self, points: cumm.Tensor, clear_voxels: bool = True) -> _Views:
@@ -84,6 +87,72 @@ class Point2VoxelCPU3d(_Point2Voxel):
 
 class Point2VoxelCPU4d(_Point2Voxel):
     _rank = 4
+
+
+class _Generator1:
+    """What both of spconv 1's generators do. They take and give NumPy arrays."""
+
+    def __init__(
+        self,
+        voxel_size: Sequence[float],
+        point_cloud_range: Sequence[float],
+        max_num_points: int,
+        max_voxels: int = 20000,
+        full_mean: bool = False,
+        block_filtering: bool = False,
+        *_filter: float,
+        **_filter_by_name: float,
+    ) -> None:
+        if full_mean or block_filtering:
+            refuse("voxel generator with full_mean or block_filtering")
+        self.voxel_size = np.array(voxel_size, np.float32)
+        self.point_cloud_range = np.array(point_cloud_range, np.float32)
+        self.max_num_points_per_voxel, self._max_voxels = max_num_points, max_voxels
+        self.grid_size = np.array(self._generator(len(voxel_size), None).grid_size[::-1])
+
+    def _generator(self, channels: int, most: int | None) -> _voxel_generator.VoxelGenerator:
+        grid = self.voxel_size.tolist(), self.point_cloud_range.tolist()
+        caps = most or self._max_voxels, self.max_num_points_per_voxel
+        return _voxel_generator.VoxelGenerator(*grid, channels, *caps)
+
+    def _voxels(self, points: HostArray, most: int | None, is_padded: bool) -> list[HostArray]:
+        """Return the voxels' points, coordinates and counts, perhaps with zeros up to the cap."""
+        generator = self._generator(points.shape[-1], most)
+        voxels, indices, counts, _ = generator._generate(points, empty_mean=False)
+        spare = (generator.max_num_voxels - len(counts)) * is_padded
+        found = voxels.astype(points.dtype, copy=False), indices, counts
+        return [np.pad(each, [(0, spare)] + [(0, 0)] * (each.ndim - 1)) for each in found]
+
+
+class VoxelGenerator(_Generator1):
+    def generate(self, points: HostArray, max_voxels: int | None = None) -> tuple[HostArray, ...]:
+        return tuple(self._voxels(points, max_voxels, is_padded=False))
+
+    def generate_multi_gpu(
+        self, points: HostArray, max_voxels: int | None = None
+    ) -> tuple[HostArray, ...]:
+        return tuple(self._voxels(points, max_voxels, is_padded=True))
+
+
+class VoxelGeneratorV2(_Generator1):
+    def generate(self, points: HostArray, max_voxels: int | None = None) -> dict[str, object]:
+        return _by_name(*self._voxels(points, max_voxels, is_padded=False))
+
+    def generate_multi_gpu(
+        self, points: HostArray, max_voxels: int | None = None
+    ) -> dict[str, object]:
+        return _by_name(*self._voxels(points, max_voxels, is_padded=True))
+
+
+def _by_name(voxels: HostArray, indices: HostArray, counts: HostArray) -> dict[str, object]:
+    is_point = np.arange(voxels.shape[1]) < counts[:, None]
+    return {
+        "voxels": voxels,
+        "coordinates": indices,
+        "num_points_per_voxel": counts,
+        "voxel_point_mask": is_point[..., None].astype(voxels.dtype),
+        "voxel_num": int(np.count_nonzero(counts)),
+    }
 
 
 def gather_features_by_pc_voxel_id(
