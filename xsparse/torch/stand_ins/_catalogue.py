@@ -10,6 +10,7 @@ class Package(NamedTuple):
 
     source: str
     real_serves: tuple[str, ...]  # The devices on which an installed one is left alone.
+    companions: str = ""  # How the other top-level modules start that importing it brings.
 
 
 _ANY_DEVICE = "cpu", "cuda", "xpu"
@@ -17,6 +18,7 @@ _ANY_DEVICE = "cpu", "cuda", "xpu"
 PACKAGES = {
     "cumm": Package("cumm", _ANY_DEVICE),
     "flash_attn": Package("flash_attn", ("cuda",)),
+    "MinkowskiEngine": Package("minkowski.names", ("cpu", "cuda"), companions="Minkowski"),
     "spconv": Package("spconv.names", ()),
     "torch_scatter": Package("torch_scatter", ("cpu", "cuda")),
 }

@@ -54,8 +54,8 @@ class StandInFinder(MetaPathFinder):
 class _PackageLoader(Loader):
     def exec_module(self, module: ModuleType) -> None:
         root = module.__name__
-        tree = _table(PACKAGES[root].source)
-        publish({name: tree[name] for name in tree if name.partition(".")[0] == root})
+        tree, prefix = _table(PACKAGES[root].source), PACKAGES[root].companions or f"{root}."
+        publish({name: tree[name] for name in tree if f"{name}.".startswith(prefix)})
         sys.modules[root].__path__ = module.__path__
 
 

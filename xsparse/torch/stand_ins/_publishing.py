@@ -26,9 +26,9 @@ def by_name(*functions: Callable[..., object]) -> dict[str, object]:
     return {function.__name__: function for function in functions}
 
 
-def absent(owner: str, names: str) -> dict[str, type]:
+def absent(owner: str, names: str, advice: str = "") -> dict[str, type]:
     """Make functions or classes that can be imported and subclassed, and raise when called."""
-    return {name: _refusal(owner, name) for name in names.split()}
+    return {name: _refusal(owner, name, advice) for name in names.split()}
 
 
 def all_else_absent(owner: str, advice: str = "") -> dict[str, object]:
