@@ -20,6 +20,7 @@ from . import (
     files,
     machine,
     matrices,
+    minkunet,
     networks,
     programs,
     report,
@@ -30,7 +31,17 @@ from .costs import costs
 from .data import Data
 from .measure import Row, measure
 
-_GROUPS = (selection, matrices, solvers, convolution, networks, programs, array_programs, files)
+_GROUPS = (
+    selection,
+    matrices,
+    solvers,
+    convolution,
+    networks,
+    minkunet,
+    programs,
+    array_programs,
+    files,
+)
 
 
 def main(

@@ -24,7 +24,7 @@ def load(library: str, threads: int) -> ModuleType:
     if library == "onemkl":
         _find_onemkl()
     module = importlib.import_module(_MODULES.get(library, library))
-    if library in ("torch", "spconv"):
+    if library in ("torch", "spconv", "MinkowskiEngine"):
         importlib.import_module("torch").set_num_threads(threads)
     elif library == "paddle":
         module.base.core.set_num_threads(threads)
@@ -111,6 +111,7 @@ _GIVE: dict[str, Callable[[PeerObject, xs.Device], object]] = {
     "jax": lambda value, _: importlib.import_module("jax").device_put(value),
     "torch": _to_torch,
     "spconv": _to_spconv,
+    "MinkowskiEngine": _to_torch,
     "paddle": _to_paddle,
     "pydata": _to_pydata,
     "graphblas": lambda value, _: importlib.import_module("graphblas").io.from_scipy_sparse(value),
