@@ -14,9 +14,9 @@ from ._dtypes import DTypeLike
 from ._profile import recorded
 from ._router import delegate
 from ._shapes import Shape
+from ._terms import Term, as_matmul
 from ._typing import ArrayLike
 from .linalg import diagonal
-from .terms import Term, as_matmul
 
 _Path: TypeAlias = Sequence[str | Sequence[int]]
 _Step: TypeAlias = tuple[tuple[int, ...], list[str], str]

@@ -14,8 +14,7 @@ from typing import cast
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import DType
-from array_api.terms import Term, as_matmul
+from array_api.extend import DType, Term, as_matmul
 
 from ..ops.ordering import search_sorted, sort_keys
 from ..ops.reductions import accumulator

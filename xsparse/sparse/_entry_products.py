@@ -16,8 +16,7 @@ from typing import NamedTuple, cast
 import array_api as xp
 from array_api import Array
 from array_api.backend import Segments
-from array_api.extend import reshaped
-from array_api.terms import Term
+from array_api.extend import Term, reshaped
 
 from ..ops.gathering import as_rows, scatter, take_rows
 from ..ops.keys import row_major

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import array_api as xp
 from array_api import Array, extend
-from array_api.extend import as_array, handles, recorded, reshaped
-from array_api.terms import Term, as_matmul
+from array_api.extend import Term, as_array, as_matmul, handles, recorded, reshaped
 
 from ..ops.keys import regrid
 from ..ops.products import long_sddmm

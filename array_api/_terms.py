@@ -1,7 +1,4 @@
-"""Arrays with labelled axes, and how the contraction of two becomes one matrix product.
-
-Like `extend`, this is for xsparse alone, and may change with it in any release.
-"""
+"""Arrays with labelled axes, and how the contraction of two becomes one matrix product."""
 
 from __future__ import annotations
 
