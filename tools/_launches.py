@@ -29,6 +29,7 @@ class Launch(NamedTuple):
     arguments: list[Argument]
     before: list[bytes]
     after: list[bytes]
+    spirv: bytes = b""  # Of a generated module, which takes only `arguments` and the first group.
 
 
 Launches: TypeAlias = dict[str, list[Launch]]  # By module, smallest first.

@@ -17,7 +17,7 @@ from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 from . import _manifest
-from ._launches import LANES, Launch, Span, load, save
+from ._launches import LANES, Argument, Launch, Span, load, save
 from ._repair import disassemble
 from ._software import with_software_scalars, with_software_sub_groups, with_software_xmx
 
@@ -34,6 +34,11 @@ _MOST_GROUPS = 3  # Of a launch with more, the first few are run, and the last.
 _ANY_DEVICE, _READ_WRITE, _COPY, _REGION = 0xFFFFFFFF, 1, 32, 0x1220
 
 
+def spirv_of(launch: Launch) -> bytes:
+    """Return the module that was launched."""
+    return launch.spirv or (_manifest.SPIRV / f"{launch.module}.spv").read_bytes()
+
+
 def translate(module: bytes) -> str:
     """Return a module as LLVM assembly, with only its sub-group calls left to define."""
     with tempfile.NamedTemporaryFile(suffix=".spv") as file:  # It cannot read a pipe.
@@ -45,9 +50,12 @@ def translate(module: bytes) -> str:
 
 def findings(code: str, launches: Sequence[Launch]) -> str:
     """Replay launches of one module on its `translate`d code, and return the first fault if any."""
-    name = launches[0].module
-    assembly = disassemble((_manifest.SPIRV / f"{name}.spv").read_bytes())
+    assembly = disassemble(spirv_of(launches[0]))
+    (name,) = re.findall(r'OpEntryPoint \S+ \S+ "(\w+)"', assembly)
     width = re.search(r"SubgroupSize (\d+)", assembly)
+    # Oclgrind knows a kernel's local arrays by their names, and a generated module has none.
+    for number in re.findall(r"^@(\d+) = .*addrspace\(3\)", code, re.MULTILINE):
+        code = re.sub(rf"@{number}\b", f"@{name}.local{number}", code)
     code = with_software_sub_groups(code, name, LANES, int(width[1]) if width else 0)
     with tempfile.TemporaryDirectory() as folder:
         bitcode, listed = Path(folder, "module.bc"), Path(folder, "launches")
@@ -80,7 +88,6 @@ class _Simulator:
 
     def __init__(self, bitcode: bytes, name: str) -> None:
         self._opencl = ctypes.CDLL(_LIBRARY)
-        self._entry = _manifest.read()["modules"][name]
         platform, device = c_void_p(), c_void_p()
         self._call("GetPlatformIDs", 1, byref(platform), None)
         self._call("GetDeviceIDs", platform, c_uint64(_ANY_DEVICE), 1, byref(device), None)
@@ -108,7 +115,7 @@ class _Simulator:
 
     def _words(self, launch: Launch, memories: list[c_void_p]) -> list[c_int64 | c_void_p]:
         words: list[c_int64 | c_void_p] = []
-        for declared, value in zip(self._entry["arguments"], launch.arguments, strict=True):
+        for declared, value in _declared(launch):
             if isinstance(value, Span):
                 region = (c_size_t * 2)(value.offset, value.nbytes)
                 part = memories[value.memory], c_uint64(_READ_WRITE), _REGION, region
@@ -128,21 +135,23 @@ class _Simulator:
             self._create("Buffer", self._context, flags, c_size_t(len(each)), each)
             for each in launch.before
         ]
-        for place, number in enumerate(launch.tiling[:3]):
-            self._set(place, c_int64(number))
-        per_group, per_lane = self._entry["scratch"]
-        scratch = c_size_t(8 * (per_group + per_lane * LANES))
-        self._call("SetKernelArg", self._kernel, 4, scratch, None)
-        for place, word in enumerate(self._words(launch, memories), start=5):
+        words = self._words(launch, memories)
+        if not launch.spirv:
+            for place, number in enumerate(launch.tiling[:3]):
+                self._set(place, c_int64(number))
+            per_group, per_lane = _manifest.read()["modules"][launch.module]["scratch"]
+            scratch = c_size_t(8 * (per_group + per_lane * LANES))
+            self._call("SetKernelArg", self._kernel, 4, scratch, None)
+        for place, word in enumerate(words, start=0 if launch.spirv else 5):
             self._set(place, word)
         groups = launch.tiling[2] * launch.tiling[3]
         is_whole = groups <= _MOST_GROUPS
         for first, count in [(0, groups)] if is_whole else [(0, _MOST_GROUPS - 1), (groups - 1, 1)]:
-            self._set(3, c_int64(first))
+            self._set(len(words) if launch.spirv else 3, c_int64(first))
             ranges = None, byref(c_size_t(count * LANES)), byref(c_size_t(LANES))
             self._call("EnqueueNDRangeKernel", self._queue, self._kernel, 1, *ranges, 0, None, None)
             self._call("Finish", self._queue)
-        for declared, span in zip(self._entry["arguments"], launch.arguments, strict=True):
+        for declared, span in _declared(launch):
             if is_whole and isinstance(span, Span):
                 found = ctypes.create_string_buffer(span.nbytes)
                 part = memories[span.memory], 1, c_size_t(span.offset), c_size_t(span.nbytes)
@@ -150,6 +159,14 @@ class _Simulator:
                 expected = launch.after[span.memory][span.offset :][: span.nbytes]
                 if found.raw != expected and not _are_close(found.raw, expected, span.dtype):
                     sys.exit(f"{declared} is not what the CPU device gave, for {launch.tiling}")
+
+
+def _declared(launch: Launch) -> list[tuple[str, Argument]]:
+    """Pair each argument with its name and kind."""
+    if launch.spirv:
+        return [(f"argument {place}", value) for place, value in enumerate(launch.arguments)]
+    names = _manifest.read()["modules"][launch.module]["arguments"]
+    return list(zip(names, launch.arguments, strict=True))
 
 
 def _are_close(found: bytes, expected: bytes, dtype: str) -> bool:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ._launches import Launch
-from ._manifest import SPIRV
-from ._oclgrind import findings, translate
+from ._oclgrind import findings, spirv_of, translate
 from ._software import BARRIER_CALL
 
 
@@ -25,4 +24,4 @@ def deletions_caught(launches: Sequence[Launch]) -> list[bool]:
 
 
 def _code(launches: Sequence[Launch]) -> str:
-    return translate((SPIRV / f"{launches[0].module}.spv").read_bytes())
+    return translate(spirv_of(launches[0]))

@@ -10,11 +10,21 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import _access, _capture, _oclgrind, _races, _recording, _tables, gpu_gate
+from . import (
+    _access,
+    _capture,
+    _corpus,
+    _generated,
+    _oclgrind,
+    _races,
+    _recording,
+    _tables,
+    gpu_gate,
+)
 from ._environment import require_programs
 from ._launches import Launches, load
 
-_CHECKS = "code", "access", "races", "barriers", "driver"
+_CHECKS = "code", "access", "races", "barriers", "driver", "generated"
 
 
 def _check_races(launches: Launches) -> Iterator[str]:
@@ -67,7 +77,12 @@ def _faults(arguments: argparse.Namespace, scratch: Path) -> Iterator[str]:
         yield from _access.faults(scans)
         if arguments.write:
             _tables.publish("access", tables)
-    if set(checks) - {"code", "access"}:
+    if "generated" in checks:
+        require_programs(*_oclgrind.PROGRAMS, "spirv-val", "ocloc")
+        prefixes = tuple(arguments.prefix or [""])
+        chosen = [each for each in _corpus.samples() if each.name.startswith(prefixes)]
+        yield from _generated.faults(chosen, every_gpu=bool(arguments.prefix))
+    if set(checks) - {"code", "access", "generated"}:
         path = (arguments.launches or scratch / "launches").resolve()
         yield from _check_launches(path, list(checks), arguments.prefix)
 

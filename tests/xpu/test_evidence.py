@@ -8,7 +8,7 @@ import pytest
 
 import xsparse as xs
 from array_api.backend import Pairs
-from tools import _access, _capture, _oclgrind, _races
+from tools import _access, _capture, _corpus, _generated, _oclgrind, _races
 from tools._launches import Span, save
 from tools._recording import recording
 from xsparse.ops.convolution import convolve
@@ -76,3 +76,24 @@ def test_the_trace_counts_lines_and_multiply_adds():
     assert shares == (12 / 16,) * 3  # Pairs are taken eight at a time.
     assert copy["stores"] == copy["store lines"] == 2048 // 16
     assert copy["load lines"] - copy["loads"] == 15 * copy["stores"]  # Its other loads are uniform.
+
+
+def test_generated_modules_pass_the_same_checks():
+    chosen = [each for each in _corpus.samples() if each.name.startswith("fused softmax")]
+    assert len(chosen) == 1
+    assert list(_generated.faults(chosen, every_gpu=False)) == []
+
+
+def test_the_checks_of_generated_modules_can_fail():
+    def widened(x):
+        return xs.astype(x[::16], xs.float64)
+
+    sample = _corpus.Sample("widened", "float32", widened, ((4096,),), most_lines=2)
+    float64, scattered = _generated.faults([sample], every_gpu=False)
+    assert "declares Float64" in float64
+    assert "touches" in scattered
+    ((launch,),) = _generated.launches_of([sample]).values()
+    cut = [each[:-4] for each in launch.before]
+    ends = [each._replace(nbytes=each.nbytes - 4) for each in launch.arguments[:2]]
+    stray = launch._replace(before=cut, arguments=ends + launch.arguments[2:])
+    assert "Invalid" in _races.replay([stray])
