@@ -9,6 +9,7 @@ from dataclasses import dataclass
 # Patterns for one instruction.
 FLOAT_MAD = r"^mad .*:d?f\b"
 FLOAT_SUM = r"^(mad|add) .*:d?f\b"
+FLOAT_PRODUCT = r"^mul .*:d?f\b"
 DPAS = r"^dpas"
 LOAD = r"^load\w*\.ugm"
 STORE = r"^store\w*\.ugm"

@@ -10,6 +10,7 @@ from ._assembly import (
     BARRIER,
     DPAS,
     FLOAT_MAD,
+    FLOAT_PRODUCT,
     FLOAT_SUM,
     LOAD,
     LOCAL_LOAD,
@@ -100,6 +101,27 @@ def _innermost_with(pattern: str) -> Callable[[Loop], int]:
     return lambda loop: bool(loop.count(pattern)) and not loop.inner
 
 
+def _tile_terms(loop: Loop) -> int:
+    """The squared differences of a pass over one axis of a tile of distances."""
+    return 16 * (loop.count(FLOAT_PRODUCT) == 16)
+
+
+def _around_tile(units: int) -> Callable[[Loop], int]:
+    return lambda loop: units * any(map(_tile_terms, loop.inner))
+
+
+def _slots_moved(loop: Loop) -> int:
+    return bool(loop.count(LOAD) and loop.count(STORE)) and not loop.inner
+
+
+def _clearances(loop: Loop) -> int:
+    return bool(loop.count(LOAD) and loop.count(STORE) and loop.inner)
+
+
+def _with_products(least: int, most: int) -> Callable[[Loop], int]:
+    return lambda loop: least <= loop.count(FLOAT_PRODUCT) <= most and not loop.inner
+
+
 def _per_multiply_add(kernel: str, builds: str, limit: float) -> list[Budget]:
     names = [f"{kernel}_{build}_groups" for build in builds.split()]
     return [Budget(name, "multiply-add", _multiply_adds, limit) for name in names]
@@ -133,4 +155,19 @@ BUDGETS = (
     Budget("count_digits_groups", "key", _with(ATOMIC), 35),
     Budget("move_digits_groups", "key ranked", _with(ATOMIC), 125),
     Budget("merge_i4_groups", "key written", _innermost_with(STORE), 120),
+    Budget("mark_halves_f4_groups", "row of a list", _innermost_with(STORE), 70),
+    Budget("move_halves_groups", "row of a list", _innermost_with(STORE), 85),
+    Budget("select_nearest_f4_groups", "squared difference", _tile_terms, 4.5),
+    Budget("select_nearest_f4_groups", "candidate, around that loop", _around_tile(16), 50),
+    Budget("select_nearest_f4_groups", "slot moved", _slots_moved, 30),
+    Budget("find_within_f4_groups", "squared difference", _tile_terms, 4.5),
+    Budget("find_within_f4_groups", "candidate, around that loop", _around_tile(16), 20),
+    Budget("fill_within_f4_groups", "candidate, around its distance", _around_tile(16), 30),
+    Budget("pick_farthest_f4_groups", "pick, around its buckets", _with(BARRIER), 160),
+    Budget("pick_farthest_f4_groups", "point, around its distance", _clearances, 60),
+    Budget("pick_farthest_f4_groups", "axis of a point or a bucket", _with_products(1, 1), 28),
+    Budget("box_overlaps_f4_groups", "pair that overlaps", _with(STORE), 800),
+    Budget("mark_overlaps_f4_groups", "pair that is far apart", _with_products(3, 3), 42),
+    Budget("mark_overlaps_f4_groups", "pair that overlaps", _with_products(4, 200), 620),
+    Budget("enclosing_boxes_f4", "point and box", _with_products(4, 4), 30),
 )

@@ -34,11 +34,13 @@ __all__ = ["fuse", "io", "nn", "to_scipy", "to_torch"]
 __all__ += _sparse.__all__
 __all__ += _standard.__all__
 
-_ON_FIRST_USE = ("random", "solvers")  # Not in __all__: "random" would hide Python's own.
+# Not in __all__: "random" would hide Python's own.
+_ON_FIRST_USE = ("random", "solvers", "spatial")
 
 if _typing.TYPE_CHECKING:
     from . import random as random
     from . import solvers as solvers
+    from . import spatial as spatial
 else:
 
     def __getattr__(name: str) -> object:

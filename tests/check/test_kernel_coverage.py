@@ -8,7 +8,7 @@ from conformance.check.session import fail_on_faulty_kernels, run_trial
 from conformance.check.subjects import DeviceSubject
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-OF_ONE_NUMBER = ("quotient_",)  # Kernels that never have a second tile.
+OF_ONE_TILE = ("quotient_", "strike_overlaps")  # Kernels that never have a second tile.
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_every_module_crosses_a_tile_boundary(plan, planned, before_launch, pyte
     assert not any(subject.modules().values())
 
     def note(name, tiling):
-        if tiling.groups > 1 or name.startswith(OF_ONE_NUMBER):
+        if tiling.groups > 1 or name.startswith(OF_ONE_TILE):
             missing.discard(name)
 
     before_launch(note)
