@@ -21,8 +21,10 @@ MODULES += [
     "xsparse.random",
     "xsparse.solvers",
     "xsparse.sparse",
+    "xsparse.spatial",
     "xsparse.torch",
     "xsparse.torch.graph",
+    "xsparse.torch.spatial",
 ]
 
 
