@@ -16,9 +16,10 @@ from array_api import Array
 from array_api.backend import Segments
 from array_api.extend import check_fits, reshaped
 
+from ..fusion import fuse
 from ..ops.aggregation import MAX_RUN, aggregate_extreme, aggregate_sum, reduce_in_slabs
 from ..ops.gathering import as_rows, take_rows
-from ..ops.ordering import sorted_runs
+from ..ops.ordering import search_sorted, sorted_runs
 from ..ops.products import long_sddmm
 from ..ops.reductions import count_index, scatter_reduce
 from ..ops.scans import extrema
@@ -26,7 +27,7 @@ from ..ops.segments import count_up, in_pieces, lengths
 
 SOURCES, TARGETS, EDGES = 0, 1, -1
 _MAX_ROWS = 2**31 - 1
-_MIN_SORTED_WIDTH = 8  # Narrower rows are scattered sooner than their index is sorted.
+_MIN_SORTED_WIDTH = 32  # Narrower rows are scattered sooner than their index is sorted.
 
 
 class _Grouping(NamedTuple):
@@ -116,6 +117,7 @@ class Graph:
         """Return a dot product for each edge and head."""
         return long_sddmm(of_sources, of_targets, *self.ends)
 
+    @fuse
     def softmax(self, scores: Array, side: int) -> Array:
         """Normalise the exponentials of the scores of each node's edges."""
         peaks = self.extremes(scores, None, EDGES, side, is_max=True)[0]
@@ -133,7 +135,14 @@ class Graph:
 
     def _grouping(self, side: int) -> _Grouping:
         if side not in self._groupings:
-            order, offsets = sorted_runs(self.ends[side], self.nodes[side])
+            ends, size = self.ends[side], self.nodes[side]
+            if bool(xp.all(ends[1:] >= ends[:-1])):  # As a batch's numbers are.
+                order, offsets = (
+                    count_up(self.edges, ends),
+                    search_sorted(ends, count_up(size + 1, ends)),
+                )
+            else:
+                order, offsets = sorted_runs(ends, size)
             pieces = list(in_pieces(offsets, self.edges, MAX_RUN))
             self._groupings[side] = _Grouping(xp.astype(order, xp.int32), offsets, pieces)
         return self._groupings[side]

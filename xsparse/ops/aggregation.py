@@ -12,9 +12,10 @@ from collections.abc import Iterator
 import array_api as xp
 from array_api import Array
 from array_api.backend import Segments, operation
+from array_api.extend import reshaped
 
-from .gathering import repeat_rows, take_rows
-from .products import slabs
+from .gathering import as_rows, repeat_rows, take_rows
+from .products import slabs, spmm_transposed
 from .reductions import Reduction, reduce_segments
 from .segments import lengths
 
@@ -42,7 +43,10 @@ def aggregate_sum(runs: Segments[Array], rows: Array, weights: Array | None, ord
     Array
         ``(runs, heads, width)`` of that dtype, which is zero for an empty run.
     """
-    return reduce_in_slabs(runs, rows, weights, order, "sum")
+    if weights is None or rows.shape[1] > 1:
+        return reduce_in_slabs(runs, rows, weights, order, "sum")
+    sums = spmm_transposed(runs, reshaped(weights, order.size), order, as_rows(rows))
+    return reshaped(sums, sums.shape[0], *rows.shape[1:])
 
 
 @operation

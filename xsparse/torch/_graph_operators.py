@@ -7,6 +7,7 @@ so it has the same bits on every run, and a gradient of its own.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,6 +18,8 @@ from ..nn.internal import EDGES, SOURCES, TARGETS, Graph
 from ._bridge import as_array, as_tensor
 from ._dispatch import Arguments, Context, Gradients, operator, register_gradients, save, shapes_of
 from ._graphs import EdgeIndex, find_graph
+
+_COMPUTED = torch.int64, torch.float32, torch.float64
 
 
 def _rows(x: Tensor, graph: Graph, side: int) -> Array:
@@ -33,9 +36,6 @@ def _weights(weights: Tensor | None, x: Tensor, graph: Graph) -> Array | None:
     ):
         raise ValueError(f"weights of shape {tuple(weights.shape)} do not fit the edges and heads")
     return None if weights is None else as_array(weights, graph.device)
-
-
-_COMPUTED = torch.int64, torch.float32, torch.float64
 
 
 @operator
@@ -108,7 +108,7 @@ def degrees(side: int, ends: Tensor, nodes: Sequence[int], device: str) -> Tenso
     return as_tensor(find_graph(ends, nodes, device).degrees(side), ends.device)
 
 
-def _aggregated(x: Tensor, *rest: Arguments) -> Tensor:
+def _aggregated(x: Tensor, *rest: Any) -> Tensor:
     end, ends, nodes, _ = rest[-4:]
     return x.new_empty(ends.shape[1] if end == EDGES else nodes[end], *x.shape[1:])
 
@@ -156,7 +156,7 @@ def _save_extremes(ctx: Context, inputs: Arguments, output: tuple[Tensor, Tensor
     _keep(ctx, inputs, 2, inputs[0] if ctx.needs_input_grad[1] else None, inputs[1], output[1])
 
 
-def _extreme_gradients(ctx: Context, upstream: Tensor, _: Tensor) -> Gradients:
+def _extreme_gradients(ctx: Context, upstream: Tensor, _winners: Tensor) -> Gradients:
     """Each item goes back along its winning edge. An empty node's goes to a spare last row."""
     edges, start, _end, x, weights, winners = _kept(ctx)
     count, (_, heads, width) = edges.ends.shape[1], upstream.shape

@@ -14,7 +14,7 @@ from ..table import case, varying
 
 # Heads, their width, and whether they have weights: single columns, panels of several heads with a
 # last one that overlaps, and heads of several panels.
-LAYOUTS = [(1, 1, False), (2, 5, False), (9, 8, True), (2, 67, True)]
+LAYOUTS = [(1, 1, False), (2, 8, False), (1, 5, True), (9, 8, True), (2, 67, True)]
 
 
 def problems(device, rng, heads, width, is_weighted):
@@ -47,10 +47,9 @@ def sums_with_heads(device, rng, heads, width, is_weighted):
 
 
 @case(aggregate_extreme)
-@varying("heads", "width", "is_weighted", "is_max", over=[
-    (*layout, is_max) for layout, is_max in zip(LAYOUTS, [True, False, False, True], strict=True)
-])  # fmt: skip
-def extremes_and_their_winners(device, rng, heads, width, is_weighted, is_max):
+@varying("heads", "width", "is_weighted", over=LAYOUTS)
+def extremes_and_their_winners(device, rng, heads, width, is_weighted):
+    is_max = width != 8
     for given, runs in problems(device, rng, heads, width, is_weighted):
         extremes = np.zeros((len(runs), heads, width), given[1].dtype)
         winners = np.full(extremes.shape, -1, np.int32)

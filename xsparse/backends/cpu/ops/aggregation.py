@@ -6,6 +6,8 @@ of one, and the last overlaps the one before. Its shape is compiled in, to fill 
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from array_api.backend import Segments, implements
@@ -22,7 +24,7 @@ _AHEAD = 12  # Entries.
 
 
 def _work(runs: Segments[Buffer], rows: Buffer, *_: object) -> int:
-    return (runs.keys.size + runs.offsets.size) * (4 * rows.shape[1] * rows.shape[2] + 8)
+    return (len(runs.keys) + len(runs.offsets)) * (4 * math.prod(rows.shape[1:]) + 8)
 
 
 @implements(aggregation.aggregate_sum, work=_work)

@@ -30,7 +30,7 @@ from .._jit.emit import (
     splat,
 )
 from .._memory import Buffer, empty
-from .._rows import SUMMED, first_run, signed, wide_sum
+from .._rows import SUMMED, first_run, fixed_size, signed, wide_sum
 from .reductions import table_step
 
 _COMPLEX = np.complex64, np.complex128
@@ -118,7 +118,8 @@ def sddmm(
     out = empty((left_rows.size, *left.shape[1:-1]), left.dtype)
     heads, width = math.prod(left.shape[1:-1]), left.shape[-1]
     tables = signed(left), signed(right), heads, width, left_rows, right_rows
-    _dots(len(out), split.step(16 + heads * width * left.itemsize), *tables, signed(out))
+    step, fixed = split.step(16 + heads * width * left.itemsize), fixed_size(width) * (heads > 1)
+    _dots(len(out), step, *tables, signed(out), fixed=fixed)
     return out
 
 
@@ -349,7 +350,9 @@ def _dots(
     left_rows: Pointer,
     right_rows: Pointer,
     out: Pointer,
+    fixed: int,
 ) -> None:
+    width = fixed if fixed else width
     whole, size = width - width % _DOT_LANES, heads * width
     for pair in range(start, stop):
         later = right_rows[min(pair + _AHEAD, stop - 1)] * size

@@ -1,9 +1,9 @@
 """Aggregation over a graph, with the output stationary.
 
 A work-item folds one slot of one run, in order, so the bits do not depend on the plan. On a GPU a
-slot is a column, and adjacent lanes read adjacent items of each row. On the CPU device it is eight
-columns of one head, or one of those left over. Runs are short, so one launch is enough. Places
-in `rows` and `weights` fit in 32 bits.
+slot is a column, and adjacent lanes read adjacent items of each row. On the CPU device it is `pack`
+columns of one head, or one of those left over. Runs are short, so one launch is enough. Places in
+`rows` and `weights` fit in 32 bits.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arithmetic import divide, narrow, small_steps, steps
+from ._arithmetic import divide, narrow, small_quotient, small_steps, steps
 from ._declare import (
     BOTH_PLANS,
     FLOATS,
@@ -34,7 +34,7 @@ from ._team import join
 class _Slot(NamedTuple):
     """One slot's view of the arguments. The arrays start at its run, its column and its head."""
 
-    count: int
+    entries: int
     keys: Array
     order: Array
     rows: Array
@@ -57,15 +57,6 @@ def _store(_: Any, array: Any, place: Any, pack: Any) -> Any:
 
 
 @inline
-def _locate(cell: int, heads: Divisor, slots: Divisor, width: int, pack: Pack) -> Any:
-    """Return a cell's run, its head, its first column in the row, and if it is a whole pack."""
-    line, slot = divide(cell, slots)
-    run, head = divide(line, heads)
-    packs = width // length(pack)
-    return run, head, head * width + slot + min(slot, packs) * (length(pack) - 1), slot < packs
-
-
-@inline
 def _term(slot: _Slot, entry: int, like: Pack) -> Pack:
     row = load(like, slot.rows, narrow(slot.keys[entry] * slot.row_size))
     return row * slot.weights[narrow(slot.order[entry] * slot.heads)] if slot.heads else row
@@ -74,16 +65,16 @@ def _term(slot: _Slot, entry: int, like: Pack) -> Pack:
 @inline
 def _sum(slot: _Slot, zero: Pack, out: Array) -> None:
     total = zero
-    for entry in small_steps(0, slot.count, 1):
+    for entry in small_steps(0, slot.entries, 1):
         total = total + _term(slot, entry, zero)
     _store(out, 0, total)
 
 
 @inline
 def _extreme(slot: _Slot, is_max: bool, zero: Pack, out: Array, winners: Array) -> None:
-    best = _term(slot, 0, zero) if slot.count else zero
-    winner = spread(cast(zero, winners), slot.order[0] if slot.count else narrow(-1))
-    for entry in small_steps(1, slot.count, 1):
+    best = _term(slot, 0, zero) if slot.entries else zero
+    winner = spread(cast(zero, winners), slot.order[0] if slot.entries else narrow(-1))
+    for entry in small_steps(1, slot.entries, 1):
         term = _term(slot, entry, zero)
         stays = (best >= term if is_max else best <= term) | (best != best)
         best, winner = select(stays, best, term), select(stays, winner, slot.order[entry])
@@ -112,6 +103,7 @@ def aggregate(
     heads: Divisor,
     slots: Divisor,
     width: int,
+    pack: int,
     weights: Values,
     is_weighted: int,
     fold: int,
@@ -120,14 +112,21 @@ def aggregate(
 ) -> None:
     """Write sums if `fold` is zero, and else maxima or, if it is negative, minima."""
     team = join(item, plan)
-    zero = cast(zero_pack(team.scratch, np.int64), rows)
+    wide = zero_pack(team.scratch, rows)
     size, stride = narrow(heads.value * width), narrow(heads.value if is_weighted else 0)
+    pack = pack if team.solo else 1
+    packs = small_quotient(width, pack)
     for cell in steps(team.start + team.lane, team.stop, team.lanes):
-        run, head, column, is_whole = _locate(cell, heads, slots, width, zero)
+        line, number = divide(cell, slots)
+        run, head = divide(line, heads)
+        column = head * width + number + min(number, packs) * (pack - 1)
         first, place = offsets[run], run * size + column
         count, own = narrow(offsets[run + 1] - first), weights + head
         slot = _Slot(count, keys + first, order + first, rows + column, size, own, stride)
-        if is_whole or not team.solo:
+        if not team.solo or number >= packs:
+            _fold(slot, fold, single(wide), out + place, winners + place)
+        elif pack == length(wide):
+            _fold(slot, fold, wide, out + place, winners + place)
+        else:  # Eight, as a pack of int64 has.
+            zero = cast(zero_pack(team.scratch, np.int64), rows)
             _fold(slot, fold, zero, out + place, winners + place)
-        else:
-            _fold(slot, fold, single(zero), out + place, winners + place)

@@ -9,16 +9,26 @@ from xsparse.ops import aggregation
 
 from .._runtime.buffers import Buffer
 from .._runtime.launch import Launcher, build_of
+from .reductions import sum_rows
 
 _SUM, _MAX, _MIN = 0, 1, -1
-_CHUNKS_PACK = 8  # The columns of a whole slot on the "chunks" plan.
 
 
 def _fits_32_bits(runs: Segments[Buffer], rows: Buffer, weights: Buffer | None, *_: object) -> bool:
     return bool(max(rows.size, 0 if weights is None else weights.size) < 2**31)
 
 
-@implements(aggregation.aggregate_sum, when=_fits_32_bits)
+@implements(aggregation.aggregate_sum, when=lambda _, __, weights, ___: weights is None)
+def unweighted_aggregate_sum(
+    run: Launcher, runs: Segments[Buffer], rows: Buffer, weights: Buffer | None, order: Buffer
+) -> Buffer:
+    return sum_rows(run, runs.offsets, rows, runs.keys)
+
+
+# The composed form gives one head to SpMM.
+@implements(
+    aggregation.aggregate_sum, when=lambda *given: given[1].shape[1] > 1 and _fits_32_bits(*given)
+)
 def aggregate_sum(
     run: Launcher, runs: Segments[Buffer], rows: Buffer, weights: Buffer | None, order: Buffer
 ) -> Buffer:
@@ -51,8 +61,9 @@ def _aggregate(
     out = run.empty((count, heads, width), rows.dtype)
     if weights is None:
         heads, width = 1, heads * width
-    slots = sum(divmod(width, _CHUNKS_PACK if run.plan.lanes == 1 else 1))
-    given = *runs, order, rows, heads, slots, width, weights, weights is not None, fold
+    pack = 1 if run.plan.lanes > 1 else 8 if width % 16 or rows.itemsize == 8 else 16
+    slots = sum(divmod(width, pack))
+    given = *runs, order, rows, heads, slots, width, pack, weights, weights is not None, fold
     tiling = run.tile(count * heads * slots, cost=32)
     run(("aggregate", build_of(rows)), tiling, *given, out, winners)
     return out
