@@ -41,7 +41,7 @@ def launches(name, monkeypatch):
 @pytest.mark.parametrize("plan", ["chunks", "groups"])
 @pytest.mark.parametrize("name", TABLE)
 def test_a_cell_is_what_launches(name, plan, xpu, launches, pytestconfig):
-    cell = TABLE[name][plan]
+    cell = re.sub("some(?!:)", "all", TABLE[name][plan])  # With no list, it is of any dtype.
     claimed = set(re.findall(r"\w+", cell)) - {"some", "composed"}
 
     def found():
