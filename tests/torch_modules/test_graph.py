@@ -11,6 +11,7 @@ from xsparse.ops.aggregation import MAX_RUN
 
 torch = pytest.importorskip("torch")
 graph = pytest.importorskip("xsparse.torch.graph")
+opcheck = pytest.importorskip("tests.torch_modules.opcheck")
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # PyTorch's own.
 assert_close = torch.testing.assert_close
@@ -199,6 +200,12 @@ def step(function, edges, x, weight):
 def problem(nodes, count):
     index = torch.randint(nodes, (2, count))
     return index, floats(nodes, 4, dtype=torch.float32), floats(4, 6, dtype=torch.float32)
+
+
+def test_every_operator_passes_opcheck():
+    index, x, weight = problem(6, 20)
+    modules = xs.torch._graph_operators, xs.torch._graphs
+    opcheck.assert_operators_pass(lambda: attention(graph.Edges(index, 6), x, weight), *modules)
 
 
 def test_autocast(device):

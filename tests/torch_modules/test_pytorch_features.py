@@ -12,6 +12,7 @@ import xsparse as xs
 torch = pytest.importorskip("torch")
 sp = pytest.importorskip("xsparse.torch")
 checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
+opcheck = pytest.importorskip("tests.torch_modules.opcheck")
 
 # PyTorch warns of its own deprecated parts: TorchScript, and what its compiler imports.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -99,27 +100,7 @@ def test_bfloat16_is_summed_in_float32(device):
 
 
 def test_every_operator_passes_opcheck(device):
-    calls = {}
-
-    class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, arguments, options=None):
-            if function.namespace == "xsparse":
-                calls.setdefault(function, arguments)
-            return function(*arguments, **(options or {}))
-
-    with Recorder():
-        step(Network(), *scan(20, 0))
-    names = {function.name().removeprefix("xsparse::") for function in calls}
-    assert names == {name for name in dir(torch.ops.xsparse) if name[0] != "_"} - {"name"}
-    for function, arguments in calls.items():
-        is_forward = not function.name().endswith("backward")
-        leaves = [
-            each.detach().requires_grad_(is_forward and each.is_floating_point())
-            if isinstance(each, torch.Tensor)
-            else each
-            for each in arguments
-        ]
-        torch.library.opcheck(function, leaves)
+    opcheck.assert_operators_pass(lambda: step(Network(), *scan(20, 0)), sp._operators)
 
 
 @pytest.mark.filterwarnings("ignore:The .grad attribute")  # Dynamo's own, at a graph break.
