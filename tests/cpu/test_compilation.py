@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -55,6 +56,28 @@ def test_a_read_only_install_uses_the_users_cache_and_notices_damage_and_edits(t
         source.write("# Edited.\n")
     assert run_script(code, **where) == "True"
     assert scheduler.read_bytes() == stored[scheduler]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_cold_start_has_no_child_process_and_no_signal_handler(tmp_path):
+    code = """
+import pathlib, signal
+def handled():
+    status = pathlib.Path("/proc/self/status").read_text()
+    mask = int(status.partition("SigCgt:")[2].split()[0], 16)
+    return {number for number in signal.valid_signals() if mask >> number - 1 & 1}
+started, starts = [], ("subprocess.Popen", "os.fork", "os.posix_spawn", "os.system")
+sys.addaudithook(lambda event, _: event in starts and started.append(event))
+call, seen = loops.LongCall(), []
+def look(*_):
+    seen.extend(handled() - {signal.SIGINT, signal.SIGPROF})
+    call.hurry()
+signal.signal(signal.SIGPROF, look)
+signal.setitimer(signal.ITIMER_PROF, 0.3)
+call()
+print("numba" in sys.modules, started, seen)
+"""
+    assert run_script(code, NUMBA_CACHE_DIR=tmp_path, XSPARSE_NUM_THREADS=2) == "True [] []"
 
 
 @needs_posix

@@ -1,8 +1,11 @@
 """Each patch of dpctl and dpnp still takes effect, and their private parts that we use exist."""
 
+import re
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor, wait
 from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,6 +30,12 @@ def theirs(dpnp, ours):
     import dpctl
 
     return dpnp.asarray(ours, sycl_queue=dpctl.SyclQueue(ours.sycl_device))
+
+
+@pytest.mark.parametrize("name", ["dpctl", "dpnp"])
+def test_the_version_has_a_ceiling(request, name):
+    project = tomllib.loads((request.config.rootpath / "pyproject.toml").read_text())["project"]
+    assert re.search(rf"{name}>=[\d.]+,<0\.", " ".join(project["optional-dependencies"]["xpu"]))
 
 
 def test_dpnp_takes_our_lock_for_the_order_of_events(backend, dpnp, ours, theirs):
@@ -95,6 +104,37 @@ def test_an_array_is_wrapped_without_a_copy(dpnp, ours):
     wrapped = dpnp.ndarray._create_from_usm_ndarray(ours.get_array())
     assert wrapped.get_array() is ours.get_array()
     assert isinstance(wrapped.flags, dpnp.tensor._flags.Flags)
+
+
+def test_an_array_keeps_its_record_in_the_attribute_that_ours_fills_lazily(dpnp, ours):
+    """`Leased` makes ``_array_obj`` on first use."""
+    array = dpnp.ndarray._create_from_usm_ndarray(ours.get_array())
+    assert dpnp.ndarray.__slots__ == ("_array_obj",)
+    assert array._array_obj is ours.get_array()
+
+
+def test_the_c_interface_for_launches_is_what_dpctls_headers_declare(backend):
+    """ctypes checks none of it."""
+    import dpctl
+
+    from xsparse.backends.xpu._runtime import submit
+
+    folder = Path(dpctl.get_include(), "syclinterface")
+    headers = [folder / f"dpctl_sycl_{name}.h" for name in ("enum_types", "queue_interface")]
+    text = " ".join(" ".join(path.read_text() for path in headers).split())
+
+    def items(pattern):
+        return [each.strip() for each in re.findall(r"[^,;]*\w[^,;]*", re.search(pattern, text)[1])]
+
+    kinds = items(r"{([^{}]*)} DPCTLKernelArgType;")
+    codes = [kinds.index(f"DPCTL_{name}") for name in ("INT64_T", "VOID_PTR", "LOCAL_ACCESSOR")]
+    assert codes == [submit._INT64, submit._POINTER, submit._LOCAL_ACCESSOR]
+    fields = [each.split()[0] for each in items(r"{([^{}]*)} MDLocalAccessor;")]
+    assert fields == ["size_t", "DPCTLKernelArgType", "size_t", "size_t", "size_t"]
+    parameters = [each.split()[-1] for each in items(r"DPCTLQueue_SubmitNDRange\((.*?)\)")]
+    assert " ".join(parameters) == (
+        "KRef QRef **Args *ArgTypes NArgs gRange[3] lRange[3] NDims *DepEvents NDepEvents"
+    )
 
 
 def test_a_kernel_can_be_made_through_the_c_interfaces(backend):
