@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 SCANS = {"KITTI": ("kitti_000000.bin", None), "ScanNet": ("scannet_scene0000_00.bin", 6)}
 _VOXEL_SIZE = 0.05
 _LAYERS = (4, 16, 1), (32, 32, 1), (16, 32, 2), (20, 44, 1)  # Inputs, outputs and stride.
-_LEAST_USEFUL = 0.6  # Of a layer whose channels need no padding.
+_MIN_USEFUL_SHARE = 0.6  # Of a layer whose channels need no padding.
 # The lines of a copy's load of 8-byte words, if they are not aligned.
 _MOST_LINES = {"count_digits_groups": 3, "move_digits_groups": 3, "scan_tiles_groups": 3}
 _LISTED = (
@@ -154,7 +154,7 @@ def faults(scans: dict[str, Measures]) -> Iterator[str]:
     """Say which budgets do not hold."""
     for scan, (counts, useful) in scans.items():
         for (inputs, outputs, _), shares in useful.items():
-            if inputs % 16 == outputs % 16 == 0 and min(shares) < _LEAST_USEFUL:
+            if inputs % 16 == outputs % 16 == 0 and min(shares) < _MIN_USEFUL_SHARE:
                 yield f"{inputs} to {outputs} channels on {scan} are {min(shares):.0%} useful"
         for module, most in _MOST_LINES.items():
             if (lines := counts[module]["load lines"] / counts[module]["loads"]) > most:

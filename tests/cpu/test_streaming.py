@@ -15,7 +15,7 @@ UFUNCS = [np.add, np.divide, np.less, np.maximum, np.power, np.abs, np.exp, np.i
 @pytest.fixture
 def launches(monkeypatch):
     seen, run = [], _streaming.run_tasks
-    monkeypatch.setattr(_streaming, "LARGE", 2**12)
+    monkeypatch.setattr(_streaming, "MIN_PARALLEL_SIZE", 2**12)
     monkeypatch.setattr(_streaming, "_MIN_SLICE", 2**10)
     monkeypatch.setattr(_streaming, "run_tasks", lambda *given: seen.append(run(*given)))
     return seen

@@ -20,7 +20,7 @@ from ..nn.internal import Activation, PerAxis, centred, make_window, output_grid
 from ..sparse import CooArray
 from . import _pieces
 from ._boxes import Box, Position
-from ._halos import Target, plan
+from ._halos import OutputTile, plan
 from ._tiled import TiledArray, with_layer
 from ._tiling import tiled
 
@@ -160,7 +160,7 @@ def _tile_by_tile(
 
 
 def _exchange(
-    x: TiledArray, targets: dict[Position, Target], token: str
+    x: TiledArray, targets: dict[Position, OutputTile], token: str
 ) -> tuple[list[Task], dict[Position, list[TaskRef]]]:
     """Return the tasks that cut out the halos, and each target's pieces.
 

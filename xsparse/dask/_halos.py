@@ -13,7 +13,7 @@ from array_api.backend import Window
 from ._boxes import Box, Position, hull, overlap
 
 
-class Target(NamedTuple):
+class OutputTile(NamedTuple):
     """An output tile: the box that holds its sites, and the box it needs of each input tile."""
 
     box: Box
@@ -26,7 +26,7 @@ def plan(
     grid: tuple[int, ...],
     tile: tuple[int, ...],
     submanifold: bool,
-) -> dict[Position, Target]:
+) -> dict[Position, OutputTile]:
     """Plan a layer whose input tiles have `boxes`, and whose output has `grid` and `tile`."""
     # The batch axis is convolved with a kernel of one.
     kernels = [(1, 1, 0, 1), *zip(*window, strict=True)]
@@ -44,7 +44,7 @@ def plan(
         box = boxes[target] if submanifold else hull(sources.values())
         seen = tuple(map(_receptive_field, box, kernels))
         reads = {source: overlap(boxes[source], seen) for source in sources}
-        targets[target] = Target(box, {at: part for at, part in reads.items() if all(part)})
+        targets[target] = OutputTile(box, {at: part for at, part in reads.items() if all(part)})
     return targets
 
 

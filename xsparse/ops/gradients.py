@@ -12,7 +12,7 @@ from .convolution import convolve
 from .gathering import take_rows
 from .rulebooks import each_tap, swapped
 
-_BLOCK = 512
+_BLOCK_PAIRS = 512
 
 
 @operation
@@ -86,10 +86,14 @@ def weight_gradient(
     taps = []
     for sources, targets in each_tap(pairs):
         # A matrix product for each block of pairs, so that no running sum is long.
-        blocks = -(-sources.size // _BLOCK)
-        padding = xp.full(blocks * _BLOCK - sources.size, -1, dtype=sources.dtype, device=device)
+        blocks = -(-sources.size // _BLOCK_PAIRS)
+        padding = xp.full(
+            blocks * _BLOCK_PAIRS - sources.size, -1, dtype=sources.dtype, device=device
+        )
         left, right = (
-            reshaped(take_rows(rows, xp.concat([index, padding]), zero), blocks, _BLOCK, groups, n)
+            reshaped(
+                take_rows(rows, xp.concat([index, padding]), zero), blocks, _BLOCK_PAIRS, groups, n
+            )
             for rows, index, n in ((features, sources, depth), (upstream, targets, width))
         )
         products = xp.permute_dims(left, (0, 2, 3, 1)) @ xp.permute_dims(right, (0, 2, 1, 3))

@@ -22,7 +22,7 @@ from .segments import in_pieces, lengths, ranges
 Reduction = Literal["sum", "prod", "min", "max"]
 
 # Longer segments are folded in pieces. That keeps the work even, and a float sum accurate.
-_PIECE = 64
+_MAX_PIECE_SIZE = 64
 
 
 @primitive
@@ -81,7 +81,7 @@ def reduce_segments(rows: Array, offsets: Array, reduction: Reduction) -> Array:
         flat = multiply_segments(flat, offsets, None, None)
     else:
         initial = wide.type(identity(reduction, rows.dtype))
-        for pieces in in_pieces(offsets, rows.shape[0], _PIECE):
+        for pieces in in_pieces(offsets, rows.shape[0], _MAX_PIECE_SIZE):
             flat = segment_reduce(flat, pieces, reduction, initial)
     return reshaped(xp.astype(flat, rows.dtype, copy=False), offsets.size - 1, *rows.shape[1:])
 

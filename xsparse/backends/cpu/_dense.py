@@ -15,10 +15,10 @@ from array_api.extend import DType
 
 from . import _factors, _sums
 from ._memory import Buffer, empty
-from ._streaming import LARGE, copy, mapped
+from ._streaming import MIN_PARALLEL_SIZE, copy, mapped
 
-_FEW_ITEMS = 2**7
-_MANY_QUERIES = 2**16
+_MAX_SMALL_SORT = 2**7
+_MIN_BATCHED_QUERIES = 2**16
 _BOOL = np.dtype(np.bool)
 _COMPARING = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 _COMPARING |= {"bitwise_xor", "logical_xor"}
@@ -60,13 +60,16 @@ def function(name: str, backend: Backend[Any]) -> Callable[..., Any]:
     # Packing and unpacking arguments costs as much as a small operation, so the commonest do not.
     def call_one(x: Any) -> Any:
         note_step("numpy", name)
-        if x.size >= LARGE:
+        if x.size >= MIN_PARALLEL_SIZE:
             return quietly(mapped, native, x)
         return np.asarray(_quiet().run(native, x))
 
     def call_two(x1: Any, x2: Any) -> Any:
         note_step("numpy", name)
-        if getattr(x1, "size", 0) >= LARGE or getattr(x2, "size", 0) >= LARGE:
+        if (
+            getattr(x1, "size", 0) >= MIN_PARALLEL_SIZE
+            or getattr(x2, "size", 0) >= MIN_PARALLEL_SIZE
+        ):
             return quietly(mapped, native, x1, x2)
         return np.asarray(_quiet().run(native, x1, x2))
 
@@ -163,7 +166,7 @@ def _comparable(x: Any) -> Any:
 def _sort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
     x = _comparable(x)
     # Only zeros and NaNs can be equal yet told apart, and NumPy's unstable sort is much faster.
-    if stable and x.size > _FEW_ITEMS:
+    if stable and x.size > _MAX_SMALL_SORT:
         stable = x.dtype.kind in "fc" and not (x.all() and not np.isnan(x).any())
     if descending:
         return np.flip(np.sort(np.flip(x, axis), axis, stable=stable), axis).copy()
@@ -180,7 +183,7 @@ def _argsort(x: Any, axis: int, descending: bool, stable: bool) -> Any:
 def _searchsorted(backend: Backend[Any], keys: Any, queries: Any, side: Any) -> Any:
     """Hand many integer queries to the primitive, which overlaps their cache misses."""
     keys, queries = _comparable(keys), _comparable(queries)
-    if queries.size < _MANY_QUERIES or not np.can_cast(keys.dtype, np.int64):
+    if queries.size < _MIN_BATCHED_QUERIES or not np.can_cast(keys.dtype, np.int64):
         return keys.searchsorted(queries, side)
     keys, flat = (np.require(x, np.int64, ["C", "A"]) for x in (keys, queries.ravel()))
     if side == "left":
@@ -197,7 +200,7 @@ def _count_nonzero(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
 
 def _astype(x: Buffer, dtype: DType) -> Buffer:
     drops_part = x.dtype.kind == "c" != dtype.kind
-    if x.size < LARGE or not x.flags.c_contiguous or drops_part:
+    if x.size < MIN_PARALLEL_SIZE or not x.flags.c_contiguous or drops_part:
         return x.astype(dtype)
     copy(out := empty(x.shape, dtype), x)
     return out
@@ -205,7 +208,7 @@ def _astype(x: Buffer, dtype: DType) -> Buffer:
 
 def _concat(arrays: list[Buffer], axis: int) -> Buffer:
     first = arrays[0]
-    if axis or first.size < LARGE:
+    if axis or first.size < MIN_PARALLEL_SIZE:
         return np.concatenate(arrays, axis)
     out, start = empty((sum(map(len, arrays)), *first.shape[1:]), first.dtype), 0
     for x in arrays:

@@ -14,8 +14,8 @@ from array_api.extend import DType
 
 from ._memory import Buffer
 
-_PIECE = 512  # Mantissas whose product is sure to be in range.
-_FEW = 16  # Numbers whose product is likely to be.
+_MAX_MANTISSAS = 512  # A product of so many can neither overflow nor underflow.
+_BLOCK_FACTORS = 16  # A product of so many factors seldom overflows or underflows.
 
 
 def product(x: Buffer, axis: tuple[int, ...], dtype: DType, out: None, keepdims: bool) -> Buffer:
@@ -24,8 +24,8 @@ def product(x: Buffer, axis: tuple[int, ...], dtype: DType, out: None, keepdims:
     if is_exact or _is_monotonic(x):
         return result
     rows = np.moveaxis(x, axis, range(len(axis))).reshape(-1, result.size)
-    whole = len(rows) - len(rows) % _FEW
-    blocks = rows[:whole].reshape(_FEW, -1, result.size)
+    whole = len(rows) - len(rows) % _BLOCK_FACTORS
+    blocks = rows[:whole].reshape(_BLOCK_FACTORS, -1, result.size)
     fewer, is_exact = _watched(np.multiply.reduce, blocks, 0, _wide(dtype))
     rows = np.concat([fewer, rows[whole:]]) if is_exact else rows
     parts = _multiply_pieces(*_frexp(rows), np.array([0, len(rows)]))
@@ -110,10 +110,10 @@ def _multiply_pieces(
     mantissas: Buffer, exponents: Buffer, offsets: Buffer
 ) -> tuple[Buffer, Buffer]:
     """Return the mantissas and exponents of the segments' products."""
-    if np.diff(offsets).max(initial=0) <= _PIECE:
+    if np.diff(offsets).max(initial=0) <= _MAX_MANTISSAS:
         partial, excess = _frexp(_fold(np.multiply, mantissas, offsets))
         return partial, _fold(np.add, exponents, offsets) + excess
-    cuts = np.union1d(offsets, np.arange(0, len(mantissas), _PIECE))
+    cuts = np.union1d(offsets, np.arange(0, len(mantissas), _MAX_MANTISSAS))
     parts = _multiply_pieces(mantissas, exponents, cuts)
     return _multiply_pieces(*parts, cuts.searchsorted(offsets))
 
@@ -122,8 +122,8 @@ def _accumulate(mantissas: Buffer, exponents: Buffer) -> tuple[Buffer, Buffer]:
     """Return the mantissas and exponents of the running products along the first axis."""
     partial, totals = np.empty_like(mantissas), exponents.cumsum(axis=0)
     carried, shift = mantissas.dtype.type(1), np.zeros((), np.int64)
-    for start in range(0, len(mantissas), _PIECE):
-        piece = slice(start, start + _PIECE)
+    for start in range(0, len(mantissas), _MAX_MANTISSAS):
+        piece = slice(start, start + _MAX_MANTISSAS)
         partial[piece] = np.multiply.accumulate(mantissas[piece]) * carried
         totals[piece] += shift
         carried, excess = _frexp(partial[piece][-1:])

@@ -10,15 +10,19 @@ import numpy as np
 from ._jit import chunk_count, run_tasks
 from ._memory import Buffer, empty
 
-LARGE = 2**20  # Elements. Fewer stay in one core's cache, and sharing them out is slower.
-_MIN_SLICE, _MAX_SLICE, _SLICES = 2**18, 2**21, 64
+MIN_PARALLEL_SIZE = 2**20  # Fewer elements stay in one core's cache, and threads only slow them.
+_MIN_SLICE, _MAX_SLICE, _SLICE_COUNT = 2**18, 2**21, 64
 
 
 def mapped(ufunc: np.ufunc, *operands: Buffer | complex) -> Buffer:
     """Call a ufunc of one result."""
     arrays = [x for x in operands if isinstance(x, np.ndarray)]
     widest = max(arrays, key=np.size, default=None)
-    if widest is None or widest.size < LARGE or not all(_is_flat(x, widest) for x in arrays):
+    if (
+        widest is None
+        or widest.size < MIN_PARALLEL_SIZE
+        or not all(_is_flat(x, widest) for x in arrays)
+    ):
         return ufunc(*operands)  # type: ignore[no-any-return]
     flat = [x.reshape(-1) if isinstance(x, np.ndarray) else x for x in operands]
 
@@ -32,7 +36,9 @@ def mapped(ufunc: np.ufunc, *operands: Buffer | complex) -> Buffer:
 
 def copy(target: Buffer, source: Buffer) -> None:
     """Do ``target[...] = source``."""
-    is_flat = target.size >= LARGE and target.flags.c_contiguous and _is_flat(source, target)
+    is_flat = (
+        target.size >= MIN_PARALLEL_SIZE and target.flags.c_contiguous and _is_flat(source, target)
+    )
     if is_flat and source.dtype == target.dtype and not np.may_share_memory(target, source):
         to, items = target.reshape(-1), np.broadcast_to(source.reshape(-1), target.size)
         in_slices(lambda part: np.copyto(to[part], items[part]), to.size)
@@ -48,7 +54,7 @@ def _is_flat(x: Buffer, widest: Buffer) -> bool:
 def in_slices(compute: Callable[[slice], object], size: int, step: int = 0) -> None:
     """Call `compute` on the slices of a range, in parallel. They ignore the thread count."""
     # Each slice takes the GIL, so there are few.
-    step = step or min(max(size // _SLICES // _MIN_SLICE * _MIN_SLICE, _MIN_SLICE), _MAX_SLICE)
+    step = step or min(max(size // _SLICE_COUNT // _MIN_SLICE * _MIN_SLICE, _MIN_SLICE), _MAX_SLICE)
     context = contextvars.copy_context()  # It holds NumPy's error state.
     run_tasks(
         lambda number: context.copy().run(compute, slice(number * step, (number + 1) * step)),

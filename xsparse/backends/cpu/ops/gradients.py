@@ -35,7 +35,7 @@ from .reductions import segment_reduce
 
 _BATCH = 96  # Pairs that are summed in registers. A panel of them stays in the first cache.
 _MAX_BLOCKS = 64  # Beyond one per tap, unless they would be too long. This bounds their memory.
-_LONGEST_RUN = 256  # Numbers that are added one after another, so that float32 stays accurate.
+_MAX_RUNNING_TERMS = 256  # A longer running sum would lose accuracy in float32.
 
 
 @implements(
@@ -94,7 +94,7 @@ def _outer_products(
     """Fill `out`, a view of `memory` as (taps, groups, left channels, adjacent right channels)."""
     (taps, groups, depth, width), dtype, total = out.shape, out.dtype, pairs.starts[-1]
     is_depthwise = depth == width == 1
-    longest = _LONGEST_RUN * (1 if is_depthwise else _BATCH)
+    longest = _MAX_RUNNING_TERMS * (1 if is_depthwise else _BATCH)
     length = min(max(split.step(128), chunk_count(total, _MAX_BLOCKS)), longest)
     by_tap = [
         range(low, max(high, low + 1), length) for low, high in itertools.pairwise(pairs.starts)

@@ -17,9 +17,9 @@ from .keys import divide, divisor_at, divisors, plain_join_keys
 from .ordering import lower_bound, merge_path
 from .selection import WORD, pack_mask
 
-_FEW = 8  # Queries that are quicker one by one than together.
-_WHOLE = 2**14  # Entries that are quicker to give keys than to search by row.
-_AHEAD = 8  # Ranges.
+_MAX_SERIAL_QUERIES = 8  # Queries that are quicker one by one than together.
+_MAX_KEYED_ENTRIES = 2**14  # Entries that are quicker to give keys than to search by row.
+_PREFETCH_DISTANCE = 8  # In ranges.
 
 
 @implements(lookups.search_rows)
@@ -27,9 +27,9 @@ def plain_search_rows(
     split: Split, rows: Segments[Buffer], width: int, queries: Buffer, exact: bool
 ) -> Buffer:
     offsets, columns = rows
-    if queries.size <= _FEW:
+    if queries.size <= _MAX_SERIAL_QUERIES:
         return np.array([_search_row(rows, width, at, exact) for at in queries.tolist()], np.int64)
-    if columns.size + offsets.size <= _WHOLE:
+    if columns.size + offsets.size <= _MAX_KEYED_ENTRIES:
         keys = plain_join_keys(split, rows, width)
         places = keys.searchsorted(queries)
         return np.where(keys.take(places, mode="clip") == queries, places, -1) if exact else places
@@ -58,9 +58,11 @@ def _search_row(rows: Segments[Buffer], width: int, query: int, exact: bool) -> 
 
 def _searching(rows: Segments[Buffer], _: int, queries: Buffer, __: bool) -> int:
     """Whoever has a large matrix has paid for the compiler already."""
-    if rows.keys.size + rows.offsets.size <= _WHOLE:
+    if rows.keys.size + rows.offsets.size <= _MAX_KEYED_ENTRIES:
         return int(32 * queries.size)
-    return int(128 * queries.size + (rows.keys.size // 2 if queries.size > _FEW else 0))
+    return int(
+        128 * queries.size + (rows.keys.size // 2 if queries.size > _MAX_SERIAL_QUERIES else 0)
+    )
 
 
 @implements(lookups.search_rows, work=_searching)
@@ -166,7 +168,7 @@ def _copy_ranges(
     first, start = merge_path(offsets, count, start)
     last, stop = merge_path(offsets, count, stop)
     for run in range(first, min(last + 1, count)):
-        prefetch(address(rows, starts[min(run + _AHEAD, count - 1)] * size))
+        prefetch(address(rows, starts[min(run + _PREFETCH_DISTANCE, count - 1)] * size))
         end, source = min(offsets[run + 1], stop), starts[run] + start - offsets[run]
         copy_row(address(out, start * size), address(rows, source * size), (end - start) * size)
         start = end

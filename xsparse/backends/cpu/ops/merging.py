@@ -28,8 +28,8 @@ from .._rows import signed
 _OPERATIONS = *get_args(merging.Arithmetic), *get_args(merging.Ordering)
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MAXIMUM, _MINIMUM, _LESS, _LESS_EQUAL, _EQUAL = range(9)
 _BLOCK = 8
-_BROKEN = 2**62
-_LAST = -1  # As an unsigned key, greater than any other.
+_CHAIN_BROKEN = 2**62
+_SENTINEL = -1  # As an unsigned key, greater than any other.
 # Numba has no float16, and rounds complex products and quotients unlike NumPy.
 _REAL = [dtype for dtype in ALL if dtype.kind in "iuf" and dtype != np.float16]
 _ORDERED = np.int32, np.int64, np.float32, np.float64
@@ -146,7 +146,7 @@ def _run(
 
 def _close_gaps(totals: Buffer, parked: Buffer, offsets: Buffer, outputs: list[Buffer]) -> int:
     """Move parked chunks to where they belong, and return the length of the output."""
-    chained = int(totals.searchsorted(_BROKEN)) - 1
+    chained = int(totals.searchsorted(_CHAIN_BROKEN)) - 1
     total = int(totals[chained])
     for place, count, first_run, last_run in parked[chained:].tolist():
         offsets[first_run + 1 : last_run + 1] += total
@@ -167,12 +167,12 @@ def _trimmed(buffer: Buffer, length: int) -> Buffer:
 
 @intrinsic
 def _chain_total(builder: Builder, totals: Items, chunk: Value, count: Value) -> Value:
-    """Return the total before this chunk, and pass it on with `count` added. Or both `_BROKEN`."""
+    """Return the total before this chunk, and pass it on with `count` added, or `_CHAIN_BROKEN`."""
     before = spin_wait(builder, totals.at(builder, chunk), integer(0))
-    is_known = builder.icmp_unsigned("<", before, integer(_BROKEN))
-    after = builder.select(is_known, builder.add(before, count), integer(_BROKEN))
+    is_known = builder.icmp_unsigned("<", before, integer(_CHAIN_BROKEN))
+    after = builder.select(is_known, builder.add(before, count), integer(_CHAIN_BROKEN))
     builder.store_atomic(after, totals.at(builder, builder.add(chunk, integer(1))), "release", 8)
-    return builder.select(is_known, before, integer(_BROKEN))
+    return builder.select(is_known, before, integer(_CHAIN_BROKEN))
 
 
 @intrinsic
@@ -351,10 +351,10 @@ def _merge(
                 i, j, k = i + (x <= y), j + (y <= x), k + 1
             # These are mostly a key or two, too few to repay setting up vectors.
             while i < i_end:
-                keys[k], rivals[k], a[k] = left[i], _LAST, i if places else left_values[i]
+                keys[k], rivals[k], a[k] = left[i], _SENTINEL, i if places else left_values[i]
                 i, k = i + 1, opaque(k + 1)
             while j < j_end:
-                keys[k], rivals[k], b[k] = _LAST, right[j], j if places else right_values[j]
+                keys[k], rivals[k], b[k] = _SENTINEL, right[j], j if places else right_values[j]
                 j, k = j + 1, opaque(k + 1)
         i, j = i_end, j_end
         if run < last_run:
@@ -375,7 +375,7 @@ def _merge(
                 offsets[run + 1] = kept
 
     base = _chain_total(totals, chunk, count)
-    if base == _BROKEN:
+    if base == _CHAIN_BROKEN:
         base = i_start + j_start
         if intersect:
             base = i_start if left_offsets[runs] <= right_offsets[runs] else j_start

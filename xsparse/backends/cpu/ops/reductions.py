@@ -29,7 +29,7 @@ SUM, PROD, MIN, MAX = range(4)
 FOLDS = {"sum": SUM, "prod": PROD, "min": MIN, "max": MAX}
 _UFUNCS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
 _LANES = 16
-_LONGEST = 2**11
+_MAX_SEGMENT_SIZE = 2**11
 _BATCH = 16
 _MIN_COLUMNS = 64  # Whole cache lines, where a chunk has only part of each row.
 _ROUND_CHUNKS = 16  # A table is filled in rounds, each as long as so many ordinary chunks.
@@ -119,11 +119,11 @@ def identity(reduction: Reduction, dtype: DType) -> Buffer:
     work=_terms,
 )
 def reduce_segments(split: Split, rows: Buffer, offsets: Buffer, reduction: Reduction) -> Buffer:
-    if len(rows) > _LONGEST and np.diff(offsets).max() > _LONGEST:
-        cuts = np.arange(_LONGEST, len(rows) + 1, _LONGEST)
+    if len(rows) > _MAX_SEGMENT_SIZE and np.diff(offsets).max() > _MAX_SEGMENT_SIZE:
+        cuts = np.arange(_MAX_SEGMENT_SIZE, len(rows) + 1, _MAX_SEGMENT_SIZE)
         pieces = np.insert(offsets, offsets.searchsorted(cuts), cuts)
         partial = reduce_segments(split, rows, pieces, reduction)
-        firsts = np.arange(len(offsets)) + offsets // _LONGEST
+        firsts = np.arange(len(offsets)) + offsets // _MAX_SEGMENT_SIZE
         return reduce_segments(split, partial, firsts, reduction)
     runs = len(offsets) - 1
     out, initial = empty((runs,), rows.dtype), identity(reduction, rows.dtype)

@@ -27,7 +27,7 @@ from .gathering import gather, is_wide
 from .scans import running_totals
 
 WORD = 64
-_FEW = 8  # Up to this many rows of a word are quicker to pick one by one.
+_MAX_SPARSE_BITS = 8  # Up to this many rows of a word are quicker to pick one by one.
 _AHEAD = 24  # Words: a sparse mask jumps too far for the processor's own prefetching.
 
 
@@ -159,7 +159,7 @@ def _keep_rows(
         for _ in range(2):
             prefetch(choose(later, later_rows + lowest_bit(later) * size, to))
             later &= later - 1
-        is_dense = count_bits(word) > _FEW
+        is_dense = count_bits(word) > _MAX_SPARSE_BITS
         if fixed and is_dense:
             for line in range(0, WORD * size, LINE):
                 prefetch(source + line + STREAM_AHEAD)

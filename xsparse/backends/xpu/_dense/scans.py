@@ -16,7 +16,7 @@ from .._runtime.words import contiguous, converted, full
 from ..ops.factors import multiply_along, running_products
 
 # The terms of a running sum. A lane of a work-group takes fewer, about a cache line.
-_RUN, _LANE_RUN = 64, 16
+_SPAN_ON_CPU, _SPAN_ON_GPU = 64, 16
 
 
 def _running(
@@ -56,7 +56,7 @@ def _scan(
     out: Buffer,
 ) -> None:
     lines, length, width = sizes
-    span = _RUN if run.plan.lanes == 1 else _LANE_RUN
+    span = _SPAN_ON_CPU if run.plan.lanes == 1 else _SPAN_ON_GPU
     span = length if length <= 2 * span else span
     parts, totals = -(-length // span), None
     kernel = "running", f"{dtype.kind.replace('u', 'i')}{dtype.itemsize}"

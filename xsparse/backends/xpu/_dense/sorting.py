@@ -22,7 +22,8 @@ from .library import check_size
 
 _INT32, _INT64, _FLOAT32 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.float32)
 # In bits. A digit's table should be small beside the line, and has to fit the kernel's scratch.
-_NARROW, _MIDDLE, _WIDE = 6, 8, 11
+_MAX_DIGIT_BITS = 11
+_DIGIT_BITS = 6, 8, _MAX_DIGIT_BITS  # A line takes the widest that has no more buckets than items.
 
 
 def _sort(
@@ -61,18 +62,18 @@ def _by_moving(run: Launcher, x: Buffer, order: tuple[int, int], has_places: boo
     length, build, plan = x.shape[-1], f"i{x.itemsize}", run.plan
     lines, span = x.size // length, max(4 * plan.min_tile_size, -(-length // plan.max_tiles))
     if length <= span or 8 * lines >= plan.max_tiles:
-        digit = _NARROW if length < 1 << _MIDDLE else _MIDDLE if length < 1 << _WIDE else _WIDE
+        digit = max([bits for bits in _DIGIT_BITS if 1 << bits <= length], default=_DIGIT_BITS[0])
         each = max(plan.min_tile_size // (8 * length), -(-lines // plan.max_tiles))
         tiling = Tiling(lines, each, -(-lines // each))
         spare, new = room((tiling.tiles, length)), room(x.shape)
         run(("sort_lines", build), tiling, *order, has_places, x, length, digit, *spare, *new)
         return new[0] if new[1] is None else new[1]
     tiling = Tiling(length, span, -(-length // span), lines)
-    table = run.empty(((tiling.groups << _WIDE) + 1,), _INT64)
+    table = run.empty(((tiling.groups << _MAX_DIGIT_BITS) + 1,), _INT64)
     old: tuple[Buffer, Buffer | None] = x, None
     new, other = room(x.shape), room(x.shape)
-    for shift in range(0, 8 * x.itemsize, _WIDE):
-        given = ("sort_digit", build), tiling, *order, has_places, *old, shift, _WIDE
+    for shift in range(0, 8 * x.itemsize, _MAX_DIGIT_BITS):
+        given = ("sort_digit", build), tiling, *order, has_places, *old, shift, _MAX_DIGIT_BITS
         run(*given, True, table, *new)
         run.running_totals(view(table, (table.size - 1,), _INT64), table)
         run(*given, False, table, *new)

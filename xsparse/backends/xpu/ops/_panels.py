@@ -15,7 +15,7 @@ from .._runtime.buffers import Buffer
 from .._runtime.launch import Launcher, build_of
 from .._runtime.plans import SUB_GROUP_WIDTH
 
-_NARROW = 8  # Groups with fewer outputs than this would leave most of a sub-group idle.
+_MIN_GROUP_OUTPUTS = 8  # Groups with fewer outputs than this would leave most of a sub-group idle.
 _xmx_verdicts = WeakKeyDictionary[Launcher, dict["Panel", bool]]()
 
 
@@ -29,7 +29,7 @@ class Panel(NamedTuple):
 
 def has_panels(run: Launcher, groups: int, group_outputs: int, *sizes: int) -> bool:
     """Tell whether a layer runs on sub-groups, which index arrays of these `sizes` in 32 bits."""
-    is_wide = groups == 1 or group_outputs >= _NARROW
+    is_wide = groups == 1 or group_outputs >= _MIN_GROUP_OUTPUTS
     return run.plan.name == "groups" and is_wide and max(sizes) < 2**31
 
 

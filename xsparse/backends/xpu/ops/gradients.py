@@ -16,11 +16,11 @@ from .channels import widen_halves
 from .convolution import transposed
 from .reductions import add_up
 
-_PARTIAL_SUMS = 2**22  # Blocks of pairs grow once their sums would be more numbers than this.
-_LONGEST_BLOCK = 2**14  # Its batches are added one after another, so it must not have too many.
-_BATCH = 64
+_MAX_PARTIAL_SUMS = 2**22  # Blocks of pairs grow once their sums would be more numbers than this.
+_MAX_BLOCK_PAIRS = 2**14  # Its batches are added one after another, so it must not have too many.
+_BATCH_PAIRS = 64
 _XMX_COLUMNS = 16
-_LEVELS = 16  # The input channels of a sub-group's tile.
+_TILE_CHANNELS = 16  # The input channels of a sub-group's tile.
 
 
 @implements(gradients.weight_gradient)
@@ -56,17 +56,17 @@ def _sum_blocks(
 ) -> Buffer:
     inputs, outputs = features.shape[1], upstream.shape[1]
     depth, total = inputs // groups, pairs.starts[-1]
-    length = max(4 * run.plan.convolution_tile_size, total * depth * outputs // _PARTIAL_SUMS)
-    length = min(length, _LONGEST_BLOCK)
+    length = max(4 * run.plan.convolution_tile_size, total * depth * outputs // _MAX_PARTIAL_SUMS)
+    length = min(length, _MAX_BLOCK_PAIRS)
     if panel:
-        length -= length % _BATCH
+        length -= length % _BATCH_PAIRS
     by_tap = [range(*bounds, length) for bounds in itertools.pairwise(pairs.starts)]
     edges = [*itertools.chain(*by_tap), total]
     blocks = len(edges) - 1
     sums = run.empty((blocks, depth * outputs), np.promote_types(features.dtype, np.float32))
     sides = features, inputs, upstream, outputs, depth, outputs // groups
     if blocks and panel:
-        slabs, group_panels = -(-depth // _LEVELS), -(-outputs // groups // panel.columns)
+        slabs, group_panels = -(-depth // _TILE_CHANNELS), -(-outputs // groups // panel.columns)
         tasks = run.plan.per_sub_group(blocks * groups * group_panels * slabs, panel.width)
         cuts = slabs, group_panels, groups
         run(panel.kernel, tasks, *sides, *cuts, *pairs[:2], run.stream.table(edges), sums)
