@@ -209,6 +209,17 @@ def _record(
     return result
 
 
+def record_work(device: Device, op: str, run: Callable[[], _R]) -> _R:
+    """Run a call whose arguments are not arrays. It has a record only if it used the device."""
+    if _trace.get() is not None or not open_profiles():
+        return run()
+    with _tracing(op, device) as trace:
+        result = run()
+    if trace.steps or trace.waits:
+        _log(trace, device)
+    return result
+
+
 def record_kernel(
     device: Device, joined: tuple[str, ...], reason: str, run: Callable[[], None]
 ) -> None:

@@ -23,6 +23,7 @@ from ._profile import (
     note_deferral,
     open_profiles,
     record_kernel,
+    record_work,
     recorded,
     recorded_as,
     unrecorded,
@@ -38,6 +39,7 @@ from ._router import (
 )
 from ._selection import infer_device, integers, select_leading
 from ._shapes import Shape, as_integer, as_integers, as_shape, check_choice, check_fits
+from ._shared_queue import Allocator, SharedQueue, Storage
 from ._terms import Term, as_matmul
 from ._transfer import copied, is_host
 from ._typing import ArrayLike, Buffer, DenseFunction, HostArray

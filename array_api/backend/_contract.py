@@ -173,6 +173,36 @@ class Backend(ABC, Generic[BufferT]):
         self.synchronize()  # The consumer's queue knows nothing of ours.
         return buffer.__dlpack__(copy=copy, **options)  # type: ignore[attr-defined]
 
+    def share_queue(self, address: int) -> object:
+        """Offer to run on another library's queue. It is for xsparse's own backends.
+
+        Parameters
+        ----------
+        address
+            That of a ``sycl::queue``.
+
+        Returns
+        -------
+        object
+            What `xsparse.torch` uses, or None if the queue is another device's.
+        """
+        return None
+
+    def shared(self, buffer: BufferT) -> BufferT:
+        """Note that another library holds a buffer's memory too. Only `xs.fuse` needs to know.
+
+        Parameters
+        ----------
+        buffer
+            Of any strides.
+
+        Returns
+        -------
+        Buffer
+            The same array, with all the work that touches it queued.
+        """
+        return buffer
+
     @abstractmethod
     def contiguous(self, buffer: BufferT) -> BufferT:
         """Make a buffer row-major, aligned and without gaps.

@@ -1,5 +1,6 @@
 """The private parts of PyTorch that we rely on. Run these before raising the version's ceiling."""
 
+import contextvars
 import re
 import subprocess
 import sys
@@ -78,6 +79,16 @@ def test_loading_goes_through_a_method_whose_last_argument_gathers_errors():
 
     with pytest.raises(RuntimeError, match="refused"):
         Refusing().load_state_dict({})
+
+
+def test_a_backward_pass_has_its_callers_context():
+    """``torch._C._is_key_in_tls`` and ``_get_obj_in_tls``, and their key "context"."""
+    variable, seen = contextvars.ContextVar("variable"), []
+    variable.set("the caller's")
+    x = torch.ones((), requires_grad=True)
+    x.register_hook(lambda _: seen.append(private.backward_context()[variable]))
+    x.backward()
+    assert (seen, private.backward_context()) == (["the caller's"], None)
 
 
 def test_the_compiler_shows_once_it_is_used():

@@ -146,7 +146,7 @@ def test_a_profile_shows_the_kernels_of_both_passes(sp, device):
     with xs.profile() as calls:
         sp.SubMConv3d(2, 3, 3)(scattered(sp, 3, 4)).features.sum().backward()
     layers = [call for call in calls if call.op.startswith("convol")]
-    assert [call.op for call in layers] == ["convolve", "convolution_gradients"]
+    assert [call.op for call in layers] == ["convolve", "convolve_backward"]
     assert all(call.device == device for call in layers)
     assert all(("spirv:" in call.implementation) == (device.kind == "xpu") for call in layers)
 

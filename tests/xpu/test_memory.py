@@ -15,7 +15,7 @@ MIB = 1 << 20
 def pool(backend):
     from xsparse.backends.xpu._runtime.pool import Pool
 
-    return Pool(backend._stream.queue, idle_limit=8 * MIB)
+    return Pool(backend._stream.queue, backend._stream.wait, idle_limit=8 * MIB)
 
 
 def test_a_block_is_lent_again_only_after_its_last_view_dies(backend):

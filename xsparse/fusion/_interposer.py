@@ -212,7 +212,9 @@ class Interposer:
         return None if buffer is None else self.shared(buffer)
 
     def shared(self, buffer: Buffer) -> Buffer:
-        """Note that another library holds a buffer's memory too."""
+        if type(buffer) is Pending:
+            self.settled((), buffer)
+            buffer = resolved(buffer)
         if LOCAL.outside is not None and buffer.size:
             if any(tape.is_needed_for([], buffer) for tape in self.tapes):
                 self.settled((), buffer)

@@ -1,4 +1,4 @@
-"""Tensors as arrays and back, through DLPack."""
+"""Tensors as arrays and back."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from array_api.extend import DeviceLike, resolve_device, wrap
 
 from ..nn.internal import as_float, widened
 from ._dispatch import untraced
+from ._gpu import current_stream, view_array, view_tensor
 
 
 def check_home(tensor: Tensor) -> None:
@@ -23,7 +24,10 @@ def check_home(tensor: Tensor) -> None:
 
 def kernel_device(device: DeviceLike | None, tensor: Tensor) -> Device:
     """Return the device asked for, or else that of a tensor on a GPU, or else the default."""
-    return resolve_device(device) if device or tensor.is_cpu else as_array(tensor).device
+    if device or tensor.is_cpu:
+        return resolve_device(device)
+    check_home(tensor)
+    return current_stream(tensor.get_device()).device
 
 
 def device_name(device: DeviceLike | None, tensor: Tensor) -> str:
@@ -39,6 +43,9 @@ def _resolved_name(device: DeviceLike | None, tensor: Tensor) -> str:
 
 def as_array(tensor: Tensor, device: Device | None = None) -> Array:
     """View a tensor, or copy it if `device` is another. bfloat16, which we lack, gives its bits."""
+    if tensor.is_xpu:
+        array = view_tensor(tensor.resolve_neg())
+        return array if device is None or device is array._device else array.to_device(device)
     tensor = tensor.detach().resolve_neg()
     tensor = tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor
     if tensor.is_cpu and device is not None and device.kind == "cpu":
@@ -55,6 +62,8 @@ def as_tensor(array: Array, home: torch.device) -> Tensor:
     if host is not None and host.flags.carray:
         return torch.from_numpy(host)
     is_shared = home.type != "cpu" and device.is_gpu
+    if is_shared and home.index is not None and (view := view_array(array, home)) is not None:
+        return view
     tensor = from_dlpack(array if is_shared else array.to_device("cpu"))
     return tensor if is_shared and home.index is None else tensor.to(home)
 

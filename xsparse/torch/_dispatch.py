@@ -16,7 +16,16 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode, has_torch_function
 
-from ._private import function_modes, has_compiler, is_forward_mode, is_intercepted
+from array_api.extend import open_profiles, record_work, resolve_device
+
+from ._gpu import allocating_on, current_stream
+from ._private import (
+    backward_context,
+    function_modes,
+    has_compiler,
+    is_forward_mode,
+    is_intercepted,
+)
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 Arguments: TypeAlias = tuple[Any, ...]  # An operator's, in the order of its schema.
@@ -24,6 +33,7 @@ Gradients: TypeAlias = tuple[Tensor | None, ...]
 
 _PLAIN = {Tensor, torch.nn.Parameter}
 _requires_grad = attrgetter("requires_grad")
+_direct: dict[str, Callable[..., object]] = {}
 _differentiable: dict[str, Callable[..., object]] = {}
 
 # While ``torch.jit.trace`` runs, it warns of every look at a shape.
@@ -78,8 +88,9 @@ def untraced(function: _Function) -> _Function:
 
 def operator(function: _Function) -> _Function:
     """Register a pure function of tensors as ``torch.ops.xsparse.NAME``."""
-    name, direct = function.__name__, untraced(function)
-    registered = torch.library.custom_op(f"xsparse::{name}", function, mutates_args=())
+    name, run = function.__name__, _runner(function)
+    direct, schema = untraced(run), torch.library.infer_schema(function, mutates_args=())
+    registered = torch.library.custom_op(f"xsparse::{name}", run, mutates_args=(), schema=schema)
 
     @functools.wraps(function)
     def call(*arguments: object) -> object:
@@ -91,7 +102,34 @@ def operator(function: _Function) -> _Function:
             return _differentiable.get(name, registered)(*arguments)
         return direct(*arguments)
 
+    _direct[name] = direct
     return cast("_Function", call)
+
+
+def _runner(function: Callable[..., object]) -> Callable[..., object]:
+    """Run an operator where its first tensor is, as one call of any profile."""
+    hints = inspect.get_annotations(function, eval_str=True)
+    first = list(hints.values()).index(Tensor)
+
+    def profiled(arguments: Arguments) -> object:
+        tensor, name = arguments[first], dict(zip(hints, arguments, strict=False)).get("device")
+        if tensor.is_xpu and not name:
+            device = current_stream(tensor.get_device()).device
+        else:
+            device = resolve_device(name or None)
+        return record_work(device, function.__name__, functools.partial(function, *arguments))
+
+    def run(*arguments: Any) -> object:
+        if not arguments[first].is_xpu:
+            return profiled(arguments) if open_profiles() else function(*arguments)
+        with allocating_on(arguments[first].get_device()):
+            if open_profiles():
+                return profiled(arguments)
+            if (caller := backward_context()) and caller.copy().run(open_profiles):
+                return caller.copy().run(profiled, arguments)
+            return function(*arguments)
+
+    return run
 
 
 def shapes_of(name: str) -> Callable[[_Function], _Function]:
@@ -105,7 +143,7 @@ def register_gradients(
     gradients: Callable[..., Gradients],
 ) -> None:
     """Make an `operator` differentiable."""
-    direct = untraced(inspect.unwrap(call))
+    direct = _direct[call.__name__]
 
     def forward(ctx: Context, *arguments: object) -> object:
         setup(ctx, arguments, output := direct(*arguments))

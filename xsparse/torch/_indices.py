@@ -20,7 +20,7 @@ from torch import Tensor
 
 import array_api as xp
 from array_api import Array, Device
-from array_api.extend import reshaped
+from array_api.extend import copied, record_work, reshaped
 
 from ..nn.internal import RANKS, Geometry, Sites, check_nnz, reached_sites
 from ..ops.gathering import take_rows
@@ -31,6 +31,7 @@ from ..ops.segments import lengths
 from ..sparse.internal import CooPattern, check_grid
 from ._bridge import as_array, as_tensor, kernel_device
 from ._dispatch import is_traced, untraced
+from ._gpu import allocating_on
 from ._private import is_intercepted
 
 _ByStorage: TypeAlias = "WeakKeyDictionary[torch.UntypedStorage, IndexedSites]"
@@ -137,10 +138,17 @@ def same(ours: Tensor, given: object) -> bool:
         return False
     if ours.is_cpu and _is_host_memory(given):
         return bool((ours.numpy() == np.from_dlpack(given.resolve_neg())).all())
+    if ours.is_xpu:
+        device = kernel_device(None, ours)
+        sides = as_array(ours), as_array(given, device)
+        return record_work(device, "compare_indices", lambda: bool(xp.all(sides[0] == sides[1])))
     return torch.equal(ours, given.to(ours.device))
 
 
 def _copied(indices: Tensor) -> Tensor:
+    if indices.is_xpu:  # It may have been made on another stream, which only our kernels follow.
+        with allocating_on(indices.get_device()):
+            return as_tensor(copied(as_array(indices)), indices.device)
     if not _is_host_memory(indices):
         return indices.clone(memory_format=torch.contiguous_format)
     source = indices.resolve_neg().contiguous()

@@ -7,6 +7,7 @@ Convolutions also override ``_load_from_state_dict``, which PyTorch documents fo
 from __future__ import annotations
 
 import sys
+from contextvars import Context
 
 import torch
 from torch.autograd import forward_ad
@@ -36,6 +37,11 @@ def is_intercepted() -> bool:
 def is_forward_mode() -> bool:
     """Tell whether tensors may carry tangents."""
     return forward_ad._current_level >= 0
+
+
+def backward_context() -> Context | None:
+    """In a backward pass, which on a GPU has a thread of its own, return the caller's context."""
+    return torch._C._get_obj_in_tls("context") if torch._C._is_key_in_tls("context") else None
 
 
 def has_compiler() -> bool:

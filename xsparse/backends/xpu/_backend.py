@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from ...codegen import Engine
     from ._runtime.buffers import Buffer
+    from ._runtime.sharing import SharedSyclQueue
 
 
 class XpuBackend(Backend["Buffer"]):
@@ -79,6 +80,8 @@ class XpuBackend(Backend["Buffer"]):
         if array.sycl_queue != queue:
             array.sycl_queue.wait()  # Our queue knows nothing of the work that fills it.
             array = array.to_device(queue)
+        else:
+            self._stream.move_to(queue)
         return wrap(array[...])
 
     def to_dlpack(self, buffer: Buffer, copy: bool | None, **options: object) -> object:
@@ -89,6 +92,11 @@ class XpuBackend(Backend["Buffer"]):
             self.assign(buffer, ..., source)
         self.synchronize()
         return export(buffer, **options)
+
+    def share_queue(self, address: int) -> SharedSyclQueue | None:
+        from ._runtime.sharing import share_queue
+
+        return share_queue(self._stream, address)
 
     def contiguous(self, buffer: Buffer) -> Buffer:
         if type(buffer) is self._pooled:

@@ -13,7 +13,7 @@ from array_api.extend import DType
 from ....codegen import strided
 from ....codegen.parsing import PARSERS
 from ....codegen.strided import Shape, View, row_major
-from .._runtime.buffers import Buffer, Leased, address_of, layout_of, restrided, view
+from .._runtime.buffers import Buffer, address_of, layout_of, restrided, view
 from .._runtime.launch import Launcher
 from .._runtime.words import contiguous, converted, copied
 
@@ -53,8 +53,7 @@ def _join_by_table(run: Launcher, arrays: list[Buffer], axis: int, out: Buffer) 
     table = run.stream.table(np.array(addresses + starts, np.uint64).view(np.int64))
     tiling = run.tile(out.nbytes // word)
     run(("concat_pieces", f"u{word}"), tiling, table, len(pieces), starts[-1], out)
-    if foreign := [x for x in pieces if not isinstance(x, Leased)]:
-        run.stream.keep_until(run.stream.queue.submit_barrier(), foreign)
+    run.stream.note_launch(pieces)
 
 
 def _stack(run: Launcher, arrays: list[Buffer], *, axis: int) -> Buffer:

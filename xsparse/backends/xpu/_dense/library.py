@@ -32,7 +32,6 @@ def function(name: str, launcher: Callable[[], Launcher]) -> DenseFunction:
         if name != "from_dlpack":
             arguments = tuple(_checked(run, name, place, x) for place, x in enumerate(arguments))
         note_step("dpnp", name)
-        run.stream.announce_launches()
         return _with_memory(name, run.stream, lambda: native(*arguments, **options))
 
     return call
@@ -65,6 +64,7 @@ def _checked(run: Launcher, name: str, place: int, x: object) -> object:
 
 def _with_memory(name: str, stream: Stream, call: Callable[[], object]) -> object:
     with stream.dpnp_turn:
+        stream.announce_launches()
         try:
             return call()
         except USMAllocationError:

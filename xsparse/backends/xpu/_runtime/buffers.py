@@ -8,11 +8,12 @@ from typing import Protocol
 
 import dpnp
 import numpy as np
+from dpctl import SyclQueue
 from dpctl.memory import MemoryUSMDevice, as_usm_memory
 from dpnp.tensor import usm_ndarray
 from dpnp.tensor._flags import Flags
 
-from array_api.extend import DenseFunction, DType, DTypeLike
+from array_api.extend import DenseFunction, DType, DTypeLike, Storage
 
 from ....codegen.graph import ArrayType
 from ....codegen.strided import BasicKey, View, is_row_major, row_major, subscripted
@@ -41,8 +42,28 @@ class Buffer(Protocol):
 wrap: Callable[[usm_ndarray], Buffer] = dpnp.ndarray._create_from_usm_ndarray
 
 
+class Borrowed:
+    """Another library's memory. It may be reused at once, but only by work on `shared_queue`."""
+
+    __slots__ = ("_own_queue", "_pointer", "shared_queue", "storage")
+
+    def __init__(self, storage: Storage, shared_queue: SyclQueue, own_queue: SyclQueue) -> None:
+        self.storage, self.shared_queue, self._own_queue = storage, shared_queue, own_queue
+        self._pointer = storage.data_ptr()
+
+    @property
+    def memory(self) -> MemoryUSMDevice:
+        """The same memory, as dpnp takes it."""
+        return MemoryUSMDevice(self if self._pointer else 1, queue=self._own_queue)
+
+    @property
+    def __sycl_usm_array_interface__(self) -> dict[str, object]:
+        layout = {"shape": (self.storage.nbytes(),), "strides": None, "typestr": "|u1"}
+        return {"version": 1, "data": (self._pointer, False), "syclobj": self._own_queue, **layout}
+
+
 class Leased(dpnp.ndarray):  # type: ignore[misc]
-    """An array in memory from the pool.
+    """An array in memory from the pool, or `Borrowed`.
 
     Making dpnp's own record of an array, or reading it, costs a good part of a launch. Most arrays
     only pass between our kernels, so that record is made when somebody first asks for it.
@@ -52,6 +73,7 @@ class Leased(dpnp.ndarray):  # type: ignore[misc]
     address: int
     itemsize: int
     kind: ArrayType
+    lease: Lease | Borrowed
     size: int
     is_writable = True
 
@@ -68,7 +90,8 @@ class Leased(dpnp.ndarray):  # type: ignore[misc]
             raise AttributeError(f"an array has no attribute {name!r}")
         skip = (self.address - self.lease._pointer) // self.itemsize if self.size else 0
         strides = None if type(self) is Pooled or not self.size else self.kind[2] or None
-        array = usm_ndarray(self.shape, self.dtype, strides, self.lease, skip, array_namespace=dpnp)
+        memory = self.lease.memory if isinstance(self.lease, Borrowed) else self.lease
+        array = usm_ndarray(self.shape, self.dtype, strides, memory, skip, array_namespace=dpnp)
         array.flags.writable = self.is_writable
         setattr(self, name, array)
         return array
@@ -82,7 +105,9 @@ class Pooled(Leased):
 
     __slots__ = ()
 
-    def __init__(self, lease: Lease, address: int, shape: tuple[int, ...], dtype: DType) -> None:
+    def __init__(
+        self, lease: Lease | Borrowed, address: int, shape: tuple[int, ...], dtype: DType
+    ) -> None:
         self.lease, self.address, self.shape, self.dtype = lease, address, shape, dtype
         self.size, self.itemsize = math.prod(shape), dtype.itemsize
         self.kind = dtype, shape, row_major(shape)
@@ -93,7 +118,9 @@ class Strided(Leased):
 
     __slots__ = ("is_writable",)
 
-    def __init__(self, lease: Lease, address: int, kind: ArrayType, is_writable: bool) -> None:
+    def __init__(
+        self, lease: Lease | Borrowed, address: int, kind: ArrayType, is_writable: bool
+    ) -> None:
         self.lease, self.address, self.kind, self.is_writable = lease, address, kind, is_writable
         self.dtype, self.shape, _ = kind
         self.size, self.itemsize = math.prod(kind[1]), kind[0].itemsize
@@ -148,7 +175,11 @@ def address_of(buffer: Buffer) -> int:
 
 def memory_of(buffer: Buffer) -> MemoryUSMDevice:
     """Return USM memory that starts at a contiguous array's first element."""
-    if type(buffer) is Pooled and buffer.address == buffer.lease._pointer:
+    if (
+        type(buffer) is Pooled
+        and type(buffer.lease) is Lease
+        and buffer.address == buffer.lease._pointer
+    ):
         return buffer.lease
     array = buffer.get_array()
     memory = array.usm_data

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Sequence
 
@@ -9,10 +10,9 @@ from array_api.extend import DType
 
 from ....codegen import Engine, Kernel, Launch, Target
 from ....codegen.strided import Shape, View
-from .buffers import Buffer, Leased, address_of, is_writable, kind_of, restrided
+from .buffers import Buffer, address_of, is_writable, kind_of, restrided
 from .modules import Modules
 from .plans import LaunchPlan
-from .pool import Lease
 from .spirv_emitter import ENTRY_POINT, module_of
 from .stream import Stream
 from .submit import Submitter
@@ -33,25 +33,16 @@ class SpirvEngine(Engine[Buffer]):
         options = os.environ.get("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS", "")
         built = self._modules.build(ENTRY_POINT, module_of(kernel, lanes), True, options)
         kinds = "P" * len(kernel.pointers) + "q" * (kernel.integers + 1)
-        submit = Submitter(stream.queue, built, kinds, lanes)
+        submit = Submitter(stream.route, built, kinds, lanes)
 
         def launch(
             groups: int, buffers: Sequence[Buffer], skips: Sequence[int], integers: Sequence[int]
         ) -> None:
-            queue, pointers, foreign = stream.queue, [], []
-            for buffer, skip in zip(buffers, skips):  # noqa: B905
-                if isinstance(buffer, Leased):
-                    pointers.append(buffer.address + skip)
-                else:
-                    array = buffer.get_array()
-                    pointers.append(array._pointer + skip)
-                    if not isinstance(array.usm_data, Lease):
-                        foreign.append(array)
+            stream.queue  # noqa: B018 (refuses a forked child)
+            pointers = list(map(operator.add, map(address_of, buffers), skips))
             for first in range(0, groups, most):
                 submit(min(groups - first, most), *pointers, *integers, first)
-            stream.last_launch = object()
-            if foreign:
-                stream.keep_until(queue.submit_barrier(), foreign)
+            stream.note_launch(buffers)
 
         return launch
 

@@ -16,7 +16,6 @@ from .buffers import Buffer, Pooled, view
 from .engine import SpirvEngine
 from .modules import Modules, manifest
 from .plans import FORCED_PLANS, LaunchPlan, Tiling
-from .pool import Lease
 from .stream import Stream
 from .submit import Submitter
 
@@ -64,13 +63,13 @@ class Launcher:
         if not groups:
             return
         stream = self.stream
-        queue = stream.queue
+        stream.queue  # noqa: B018 (refuses a forked child)
         name, parameters, submit = self._ready.get(kernel) or self._prepare(kernel)
         if len(arguments) != len(parameters):
             raise TypeError(f"{name} takes {len(parameters)} arguments, not {len(arguments)}")
 
         packed: list[int] = []
-        unpooled: list[object] = []
+        arrays: list[Buffer] = []
         value: Any
         for (label, kind, dtypes, word), value in zip(parameters, arguments):  # noqa: B905
             if kind == "int":
@@ -85,8 +84,6 @@ class Launcher:
                 else:
                     array = value.get_array()
                     address, is_contiguous = array._pointer, array.flags.c_contiguous
-                    if not isinstance(array.usm_data, Lease):
-                        unpooled.append(array)
                 suits = value.dtype in dtypes if dtypes else not (address % word and value.size)
                 if not (suits and is_contiguous):
                     raise TypeError(
@@ -94,6 +91,7 @@ class Launcher:
                         f"{value.shape} and strides {value.get_array().strides}"
                     )
                 packed.append(address)
+                arrays.append(value)
                 if kind == "index":
                     packed.append(value.itemsize == 8)
 
@@ -101,9 +99,7 @@ class Launcher:
         most, (size, span, tiles, _) = self.plan.groups_per_launch, tiling
         for first in range(0, groups, most):
             submit(min(groups - first, most), size, span, tiles, first, *packed)
-        stream.last_launch = object()
-        if unpooled:
-            stream.keep_until(queue.submit_barrier(), unpooled)
+        stream.note_launch(arrays)
 
     def module_name(self, kernel: str | tuple[str, ...]) -> str:
         """Name the module that is this plan's build of a kernel."""
@@ -119,7 +115,7 @@ class Launcher:
         # The size, span and tiles of a tiling, and the launch's first work-group, come first.
         kinds = "qqqqL" + "".join("P" if is_pointer else "q" for is_pointer in are_pointers)
         scratch = per_group + per_lane * lanes
-        submit = Submitter(self.stream.queue, module.kernel, kinds, lanes, scratch)
+        submit = Submitter(self.stream.route, module.kernel, kinds, lanes, scratch)
         parameters = [_parameter(*argument) for argument in module.arguments]
         self._ready[kernel] = _Prepared(key[0], parameters, submit)
         return self._ready[kernel]

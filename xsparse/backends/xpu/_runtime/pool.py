@@ -36,18 +36,19 @@ class Lease(MemoryUSMDevice):  # type: ignore[misc]
 
     __slots__ = ("receipt",)
     receipt: Receipt
+    shared_queue = None
 
 
 class Pool:
-    """Lends blocks for use on one in-order queue.
+    """Lends blocks for use on one stream.
 
     A block may be lent again while kernels that use it are queued, since the borrower's work runs
     after them. Only freeing one must wait for the queue, so what exceeds `idle_limit` is freed by
     the next loan, and not by whichever thread drops an array.
     """
 
-    def __init__(self, queue: SyclQueue, idle_limit: int) -> None:
-        self._queue = queue
+    def __init__(self, queue: SyclQueue, wait: Callable[[], None], idle_limit: int) -> None:
+        self._queue, self._wait = queue, wait
         self._idle_limit = idle_limit
         self._wants_huge_pages = queue.sycl_device.is_cpu and sys.platform == "linux"
         # Signal handlers run at any moment, even while this thread holds the lock.
@@ -112,7 +113,7 @@ class Pool:
         return self._allocate(size, needed) if block is None else block
 
     def _free_all(self) -> None:
-        self._queue.wait()
+        self._wait()
         self._collect_returned()
         self._trim(0)
         self._peak_bytes = self._lent_bytes
@@ -143,7 +144,7 @@ class Pool:
 
     def _trim(self, limit: int) -> None:
         if self._idle_bytes > limit or len(self._idle) > _MAX_IDLE_BLOCKS:
-            self._queue.wait()
+            self._wait()
             while self._idle_bytes > limit or len(self._idle) > _MAX_IDLE_BLOCKS * 3 // 4:
                 self._idle_bytes -= self._idle.pop(0).nbytes
 

@@ -10,6 +10,7 @@ import struct
 import sys
 from ctypes import c_int, c_size_t, c_void_p
 from pathlib import Path
+from threading import RLock
 
 import dpctl
 from dpctl.program import SyclKernel
@@ -19,12 +20,22 @@ _LIBRARY = ctypes.PyDLL(str(Path(dpctl.__file__).with_name(_NAME)))
 _submit = ctypes.PYFUNCTYPE(c_void_p, *[c_void_p] * 10)(("DPCTLQueue_SubmitNDRange", _LIBRARY))
 _delete_event = ctypes.PYFUNCTYPE(None, c_void_p)(("DPCTLEvent_Delete", _LIBRARY))
 delete_kernel = ctypes.PYFUNCTYPE(None, c_void_p)(("DPCTLKernel_Delete", _LIBRARY))
+are_same_queue = ctypes.PYFUNCTYPE(ctypes.c_bool, c_void_p, c_void_p)(
+    ("DPCTLQueue_AreEq", _LIBRARY)
+)
 _INT64, _POINTER, _LOCAL_ACCESSOR = 6, 10, 11  # Of `DPCTLKernelArgType`.
 _CODES = {"q": _INT64, "P": _POINTER, "L": _LOCAL_ACCESSOR}
 
 
 class _LocalAccessor(ctypes.Structure):
     _fields_ = (("axes", c_size_t), ("dtype", c_int), ("extents", c_size_t * 3))
+
+
+class Route:
+    """The queue that launches go to. Whoever submits to it, or changes it, holds the lock."""
+
+    def __init__(self, queue: dpctl.SyclQueue) -> None:
+        self.queue, self.handle, self.lock = queue, c_void_p(queue.addressof_ref()), RLock()
 
 
 class Submitter:
@@ -36,14 +47,14 @@ class Submitter:
 
     def __init__(
         self,
-        queue: dpctl.SyclQueue,
+        route: Route,
         kernel: SyclKernel,
         kinds: str,
         lanes: int,
         scratch_words: int = 0,
     ) -> None:
         self._kernel, self._lanes, self._kinds = kernel, lanes, kinds
-        self._handles = kernel.addressof_ref(), queue.addressof_ref()
+        self._route = route
         self._scratch = _LocalAccessor(1, _INT64, (scratch_words, 1, 1))
         self._codes = (c_int * len(kinds))(*map(_CODES.__getitem__, kinds))
         self._pointers = [at for at, kind in enumerate(kinds) if kind == "P"]
@@ -61,7 +72,8 @@ class Submitter:
         self._pack(words, 0, *arguments, groups * self._lanes)
         for at in self._pointers:
             words[table + at] = words[at]
-        event = _submit(*call)
+        with self._route.lock:
+            event = _submit(*call)
         self._frames.append(frame)
         if not event:
             name = self._kernel.get_function_name()
@@ -78,5 +90,6 @@ class Submitter:
             scratch if kind == "L" else start + 8 * at for at, kind in enumerate(self._kinds)
         ]
         whole, group, table = (start + 8 * (count + each) for each in range(3))
-        call = *self._handles, table, ctypes.addressof(self._codes), count, whole, group, 1, 0, 0
-        return memoryview(memory).cast("B").cast("q"), tuple(map(c_void_p, call))
+        rest = table, ctypes.addressof(self._codes), count, whole, group, 1, 0, 0
+        call = c_void_p(self._kernel.addressof_ref()), self._route.handle, *map(c_void_p, rest)
+        return memoryview(memory).cast("B").cast("q"), call
