@@ -15,6 +15,7 @@ from ._device import (
     resolve_device,
 )
 from ._dtypes import ALL, DType, DTypeLike, Scalar, narrowed
+from ._fused import fused_off_host
 from ._indexing import KeyItem, assign, axes_used, expanded, fitted
 from ._numpy_dispatch import register_wrapper
 from ._operands import as_array, promoted, with_dtype

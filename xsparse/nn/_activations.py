@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from array_api import Array
-from array_api.extend import recorded
+from array_api.extend import fused_off_host, recorded
 
 from ..ops.channels import activate
 from ..sparse import CooArray
 from ._docstrings import documented_like
 from ._floats import check_input, not_negative, on_sites, widened
 from ._vjp import gradient_for, gradient_of, stored_like
+
+gated = fused_off_host(activate)
 
 
 @recorded
@@ -72,7 +74,7 @@ def leaky_relu(x: CooArray, negative_slope: float = 0.01) -> CooArray:
     array([[-1.,  3.]])
     """
     rows, slope = widened(check_input(x)._values), not_negative("negative_slope", negative_slope)
-    return on_sites(x._pattern, activate(rows, rows, slope), x.dtype)
+    return on_sites(x._pattern, gated(rows, rows, slope), x.dtype)
 
 
 @gradient_of(relu, leaky_relu)
@@ -80,4 +82,4 @@ def _activation_gradient(
     upstream: Array, result: CooArray, x: CooArray, negative_slope: float = 0
 ) -> list[Array]:
     rows = widened(stored_like(upstream, result))
-    return [gradient_for(x, activate(rows, widened(x._values), float(negative_slope)))]
+    return [gradient_for(x, gated(rows, widened(x._values), float(negative_slope)))]

@@ -10,14 +10,17 @@ from collections.abc import Sequence
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import recorded
+from array_api.extend import fused_off_host, recorded
 
 from ..ops import convolution
-from ..ops.channels import activate, scale_channels
+from ..ops.channels import scale_channels
 from ..ops.gradients import input_gradient, weight_gradient
+from ._activations import gated
 from ._floats import LINEAR, as_float, widened
 from ._normalization import total_per_channel
 from ._sites import KernelMap
+
+_scaled = fused_off_host(scale_channels)
 
 
 @recorded
@@ -45,9 +48,7 @@ def convolve(
     if gain is None and outputs.spreads_copies:
         return outputs.spread(convolution.convolve(*operands, bias, pairs, outputs.size, slope))
     sums = outputs.spread(convolution.convolve(*operands, None, pairs, outputs.size, LINEAR))
-    zero = xp.zeros(sums.shape[1], dtype=dtype, device=sums.device)
-    factors = [zero, zero + 1 if gain is None else gain, zero if bias is None else bias]
-    return scale_channels(sums, None, xp.stack(factors), slope)
+    return _scaled(sums, None, gain, bias, slope)
 
 
 @recorded
@@ -68,7 +69,7 @@ def convolution_gradients(
         upstream = widened(upstream)
         rows, weights = as_float(rows, upstream.dtype), as_float(weights, upstream.dtype)
     if output is not None and slope != LINEAR:
-        upstream = activate(upstream, as_float(output, upstream.dtype), slope)
+        upstream = gated(upstream, as_float(output, upstream.dtype), slope)
     groups = rows.shape[1] // weights.shape[2 if outputs_first else 1]
     passed, for_rows, for_weights = outputs.collect(upstream), None, None
     if wanted[0]:

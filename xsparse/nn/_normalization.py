@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import as_array, recorded
+from array_api.extend import as_array, fused_off_host, recorded
 
 from ..ops.channels import activate, channel_sums, scale_channels
 from ..sparse import CooArray
@@ -103,10 +103,9 @@ def batch_norm(
     array([[-1.,  1.]])
     """
     rows = widened(check_input(x)._values)
-    norm = Norm.of(rows, weight, bias, mean, variance, eps)
-    return _floats.on_sites(
-        x._pattern, norm.apply(rows, _floats.slope_of(activation, negative_slope)), x.dtype
-    )
+    slope = _floats.slope_of(activation, negative_slope)
+    normalized, _ = normalize(rows, weight, bias, mean, variance, eps, slope)
+    return _floats.on_sites(x._pattern, normalized, x.dtype)
 
 
 @recorded
@@ -194,38 +193,54 @@ class Norm(NamedTuple):
         offset = _channels("bias", bias, weight, default=0) - self.mean
         return weight * self.gain, offset * self.gain + self.shift
 
-    def apply(self, rows: Array, slope: float) -> Array:
-        """Normalise and activate rows."""
-        return scale_channels(rows, None, xp.stack([self.mean, self.gain, self.shift]), slope)
 
-    def gradients(self, upstream: Array, rows: Array) -> tuple[Array, Array, Array]:
-        """Return the gradients of rows, weight and bias, given that before the activation."""
-        zero = xp.zeros_like(self.mean)
-        sums = channel_sums(upstream, rows, xp.stack([zero, self.mean]))
-        for_bias, for_weight = sums[0, :], sums[1, :] * self.reciprocal
-        if self.follows_batch:
-            share = self.gain / -max(rows.shape[0], 1)
-            factors = [self.mean, share * for_weight * self.reciprocal, share * for_bias, self.gain]
-            for_rows = scale_channels(rows, upstream, xp.stack(factors), LINEAR)
-        else:
-            for_rows = scale_channels(upstream, None, xp.stack([zero, self.gain, zero]), LINEAR)
-        return for_rows, for_weight, for_bias
+_norm_of = fused_off_host(Norm.of)
 
 
+@fused_off_host
+def normalize(
+    rows: Array,
+    weight: object,
+    bias: object,
+    mean: object,
+    variance: object,
+    eps: float,
+    slope: float,
+) -> tuple[Array, Norm]:
+    """Normalise and activate rows."""
+    norm = Norm.of(rows, weight, bias, mean, variance, eps)
+    return scale_channels(rows, norm.mean, norm.gain, norm.shift, slope), norm
+
+
+@fused_off_host
+def norm_gradients(
+    upstream: Array, rows: Array, output: Array | None, norm: Norm, slope: float
+) -> tuple[Array, Array, Array]:
+    """Return the gradients of rows, weight and bias. Only an activation needs `output`."""
+    passed = upstream if output is None else activate(upstream, output, slope)
+    for_bias, products = channel_sums(passed, rows, None, norm.mean)
+    for_weight = products * norm.reciprocal
+    if not norm.follows_batch:
+        return scale_channels(passed, None, norm.gain, None, LINEAR), for_weight, for_bias
+    share = norm.gain / -max(rows.shape[0], 1)
+    factors = norm.mean, share * for_weight * norm.reciprocal, share * for_bias
+    return scale_channels(rows, *factors, LINEAR, passed, norm.gain), for_weight, for_bias
+
+
+@fused_off_host
 def total_per_channel(rows: Array) -> Array:
     """Sum rows, in an order that does not depend on the threads."""
-    zeros = xp.zeros((2, rows.shape[1]), dtype=rows.dtype, device=rows.device)
-    return channel_sums(rows, rows, zeros)[0, :]
+    return channel_sums(rows, rows, None, None)[0]
 
 
+@fused_off_host
 def moments(rows: Array) -> tuple[Array, Array]:
     """Return the mean and biased variance of rows, in two passes so that nothing cancels."""
     check_may_mix("taking a batch's statistics")
     count = max(rows.shape[0], 1)
     guess = total_per_channel(rows) / count
-    about = channel_sums(rows, rows, xp.stack([guess, guess])) / count
-    error = about[0, :]
-    return guess + error, xp.maximum(about[1, :] - error * error, 0)
+    error, squares = (each / count for each in channel_sums(rows, rows, guess, guess))
+    return guess + error, xp.maximum(squares - error * error, 0)
 
 
 def _channels(name: str, obj: object, like: Array, default: int) -> Array:
@@ -239,7 +254,7 @@ def _channels(name: str, obj: object, like: Array, default: int) -> Array:
 def _gradient(upstream: Array, result: CooArray, x: CooArray, **given: Any) -> list[Array | None]:
     rows, passed = widened(x._values), widened(stored_like(upstream, result))
     slope = _floats.slope_of(given.pop("activation"), given.pop("negative_slope"))
-    if slope != LINEAR:
-        passed = activate(passed, widened(result._values), slope)
+    output = None if slope == LINEAR else widened(result._values)
     arguments = x, *(per_channel(name, given[name], x) for name in ("weight", "bias"))
-    return gradients_for(arguments, Norm.of(rows, **given).gradients(passed, rows))
+    norm = _norm_of(rows, **given)
+    return gradients_for(arguments, norm_gradients(passed, rows, output, norm, slope))

@@ -19,7 +19,7 @@ from ._geometry import (
 from ._global_pooling import item_gradient, pool_items
 from ._graph import EDGES, SOURCES, TARGETS, Graph
 from ._mixing import site_by_site
-from ._normalization import Norm
+from ._normalization import Norm, norm_gradients, normalize
 from ._pooling import pool, pool_gradient
 from ._rulebook import find_pairs, reached_sites, same_sites
 from ._sites import KernelMap, Sites

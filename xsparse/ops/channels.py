@@ -1,7 +1,8 @@
 """Activation, normalisation and float16 conversion, which treat every site alike.
 
 Rows are ``(sites, channels)``, with at least one channel. Unless said otherwise, a call's arrays
-are all float32 or all float64.
+are all float32 or all float64. `xpu` runs the composed forms of the first three under `xs.fuse`.
+`cpu` has loops for them, since there `xs.fuse` adds about 0.1 ms, as much as many layers take.
 """
 
 from __future__ import annotations
@@ -11,10 +12,8 @@ import numpy as np
 import array_api as xp
 from array_api import Array
 from array_api.backend import operation
-from array_api.extend import reshaped
 
 from .gathering import take_rows
-from .reductions import reduce_segments
 
 
 @operation
@@ -40,8 +39,10 @@ def activate(rows: Array, gate: Array, slope: float) -> Array:
 
 
 @operation
-def channel_sums(left: Array, right: Array, centres: Array) -> Array:
-    """Sum ``a = left - centres[0]`` and ``a * (right - centres[1])`` over the sites.
+def channel_sums(
+    left: Array, right: Array, left_centre: Array | None, right_centre: Array | None
+) -> tuple[Array, Array]:
+    """Sum ``a = left - left_centre`` and ``a * (right - right_centre)`` over the sites.
 
     Parameters
     ----------
@@ -49,45 +50,54 @@ def channel_sums(left: Array, right: Array, centres: Array) -> Array:
         ``(sites, channels)``, float32 or float64, with at least one channel. There may be no sites.
     right
         Of the same shape and dtype. It may be the same array.
-    centres
-        ``(2, channels)`` of that dtype.
+    left_centre, right_centre
+        ``(channels,)`` of that dtype, or None for zero.
 
     Returns
     -------
-    Array
-        The two sums, ``(2, channels)`` of that dtype. Without sites they are zero.
+    sums, products
+        Array: ``(channels,)`` of that dtype. Without sites they are zero.
     """
-    first = left - centres[0, :]
-    terms = xp.stack([first, first * (right - centres[1, :])], axis=1)
-    whole = xp.asarray([0, left.shape[0]], dtype=xp.int64, device=left.device)
-    return reshaped(reduce_segments(terms, whole, "sum"), *centres.shape)
+    first = left if left_centre is None else left - left_centre
+    second = right if right_centre is None else right - right_centre
+    return xp.sum(first, axis=0), xp.sum(first * second, axis=0)
 
 
 @operation
-def scale_channels(rows: Array, other: Array | None, factors: Array, slope: float) -> Array:
-    """Compute ``(rows - factors[0]) * factors[1] + factors[2] + other * factors[3]``, activated.
+def scale_channels(
+    rows: Array,
+    centre: Array | None,
+    gain: Array | None,
+    shift: Array | None,
+    slope: float,
+    other: Array | None = None,
+    other_gain: Array | None = None,
+) -> Array:
+    """Compute ``(rows - centre) * gain + shift + other * other_gain``, activated.
 
     Parameters
     ----------
     rows
         ``(sites, channels)``, float32 or float64, with at least one channel. There may be no sites.
-    other
-        Of the same shape and dtype, or None to leave out the last term.
-    factors
-        ``(4, channels)`` of that dtype, or ``(3, channels)`` without `other`.
+    centre, gain, shift
+        ``(channels,)`` of that dtype, or None to leave that step out.
     slope
         What results of zero or less are multiplied by: finite and not negative. Zero clears them,
         and one changes nothing.
+    other, other_gain
+        Like `rows` and like `gain`, or both None.
 
     Returns
     -------
     Array
-        Of the shape and dtype of `rows`.
+        Of the shape and dtype of `rows`, which it may be if there is nothing to do.
     """
-    result = (rows - factors[0, :]) * factors[1, :] + factors[2, :]
-    if other is not None:
-        result += other * factors[3, :]
-    return activate(result, result, slope)
+    result = rows if centre is None else rows - centre
+    result = result if gain is None else result * gain
+    result = result if shift is None else result + shift
+    if other is not None and other_gain is not None:
+        result = result + other * other_gain
+    return result if slope == 1 else activate(result, result, slope)
 
 
 @operation

@@ -18,7 +18,6 @@ from array_api.extend import reshaped
 
 from ..nn import internal
 from ..nn.internal import LINEAR, KernelMap, Norm, reached_grid
-from ..ops.channels import activate
 from ._bridge import as_array, as_tensor, kernel_device, read_rows, write_rows
 from ._dispatch import Arguments, Context, Gradients, operator, register_gradients, save, shapes_of
 from ._duplicates import in_blocks
@@ -308,9 +307,8 @@ def normalize(
     scale, shift, centre, spread = (
         None if t is None else read_rows(t, rows.device) for t in (weight, bias, mean, variance)
     )
-    norm = Norm.of(rows, scale, shift, centre, spread, eps)
-    statistics = as_tensor(xp.stack(norm[:5]), features.device)
-    return write_rows(norm.apply(rows, slope), features), statistics
+    output, norm = internal.normalize(rows, scale, shift, centre, spread, eps, slope)
+    return write_rows(output, features), as_tensor(xp.stack(norm[:5]), features.device)
 
 
 @shapes_of("normalize")
@@ -330,11 +328,11 @@ def normalize_backward(
 ) -> tuple[Tensor, Tensor]:
     """Return the gradient of the features, and those of weight and bias as two rows."""
     place = kernel_device(device or None, features)
-    passed = read_rows(upstream, place)
-    passed = passed if output is None else activate(passed, read_rows(output, place), slope)
+    passed, rows = read_rows(upstream, place), read_rows(features, place)
+    gate = None if output is None else read_rows(output, place)
     mean, variance, reciprocal, gain, shift = xp.unstack(as_array(statistics, place))
     norm = Norm(mean, variance, reciprocal, gain, shift, follows_batch)
-    for_rows, *for_parameters = norm.gradients(passed, read_rows(features, place))
+    for_rows, *for_parameters = internal.norm_gradients(passed, rows, gate, norm, slope)
     return write_rows(for_rows, features), as_tensor(xp.stack(for_parameters), features.device)
 
 

@@ -27,16 +27,21 @@ def activation_and_normalisation(device, rng, dtype):
         )
         centre, gain, shift, share = factors
         sums = [(left - centre).sum(axis=0), ((left - centre) * (right - gain)).sum(axis=0)]
-        assert_equal(channel_sums(put(left), put(right), put(factors[:2])), np.stack(sums))
+        found = channel_sums(put(left), put(right), put(centre), put(gain))
+        uncentred = channel_sums(put(left), put(right), None, None)
+        sums += [left.sum(axis=0), (left * right).sum(axis=0)]
+        for ours, theirs in zip((*found, *uncentred), sums, strict=True):
+            assert_equal(ours, theirs)
         with np.errstate(invalid="ignore"):
             scaled = (special - centre) * gain + shift
         mixed = (left - centre) * gain + shift + right * share
+        given = [put(each) for each in factors[:3]]
+        assert_equal(scale_channels(put(left), None, None, put(shift), 1.0), left + shift)
         for slope in (0.0, 0.25, 1.0):
             for rows, gate in ((special, left), (left, special)):
                 assert_equal(activate(put(rows), put(gate), slope), activated(rows, slope, gate))
-            found = scale_channels(put(special), None, put(factors[:3]), slope)
-            assert_equal(found, activated(scaled, slope))
-            found = scale_channels(put(left), put(right), put(factors), slope)
+            assert_equal(scale_channels(put(special), *given, slope), activated(scaled, slope))
+            found = scale_channels(put(left), *given, slope, put(right), put(share))
             assert_equal(found, activated(mixed, slope))
 
 

@@ -26,25 +26,6 @@ def plain_activate(_: Split, rows: Buffer, gate: Buffer, slope: float) -> Buffer
         return np.where(gate <= 0, rows * slope if slope else 0, rows)
 
 
-@implements(channels.channel_sums)
-def plain_channel_sums(_: Split, left: Buffer, right: Buffer, centres: Buffer) -> Buffer:
-    with np.errstate(all="ignore"):
-        first = left - centres[0]
-        terms = first, first * (right - centres[1])
-        return np.array([each.sum(axis=0, dtype=np.float64) for each in terms], left.dtype)
-
-
-@implements(channels.scale_channels)
-def plain_scale_channels(
-    split: Split, rows: Buffer, other: Buffer | None, factors: Buffer, slope: float
-) -> Buffer:
-    with np.errstate(all="ignore"):
-        out: Buffer = (rows - factors[0]) * factors[1] + factors[2]
-        if other is not None:
-            out += other * factors[3]
-    return out if slope == 1 else plain_activate(split, out, out, slope)
-
-
 @implements(channels.widen_bfloats)
 def plain_widen_bfloats(_: Split, bits: Buffer) -> Buffer:
     return np.asarray(bits.astype(np.uint32) << 16).view(np.float32)
@@ -58,20 +39,34 @@ def activate(split: Split, rows: Buffer, gate: Buffer, slope: float) -> Buffer:
 
 
 @implements(channels.channel_sums, work=lambda rows, *_: 4 * rows.size)
-def channel_sums(split: Split, left: Buffer, right: Buffer, centres: Buffer) -> Buffer:
-    repeated, period, step = _periodic(split, centres)
+def channel_sums(
+    split: Split,
+    left: Buffer,
+    right: Buffer,
+    left_centre: Buffer | None,
+    right_centre: Buffer | None,
+) -> tuple[Buffer, Buffer]:
+    repeated, period, step = _periodic(split, left, (left_centre, 0), (right_centre, 0))
     sums = empty((chunk_count(left.size, step), 2, period), left.dtype)
     _sum(left.size, step, left, right, repeated, period, sums)
     with np.errstate(all="ignore"):
         totals = sums.sum(axis=0, dtype=np.float64).reshape(2, -1, left.shape[1]).sum(axis=1)
-        return np.asarray(totals, left.dtype)
+        return totals[0].astype(left.dtype), totals[1].astype(left.dtype)
 
 
 @implements(channels.scale_channels, work=lambda rows, *_: 4 * rows.size)
 def scale_channels(
-    split: Split, rows: Buffer, other: Buffer | None, factors: Buffer, slope: float
+    split: Split,
+    rows: Buffer,
+    centre: Buffer | None,
+    gain: Buffer | None,
+    shift: Buffer | None,
+    slope: float,
+    other: Buffer | None = None,
+    other_gain: Buffer | None = None,
 ) -> Buffer:
-    repeated, period, step = _periodic(split, factors)
+    factors = (centre, 0), (gain, 1), (shift, 0), (other_gain, 0)
+    repeated, period, step = _periodic(split, rows, *factors)
     out, second = empty(rows.shape, rows.dtype), rows if other is None else other
     arguments = rows, second, other is not None, repeated, period, boxed(slope, rows), out
     _scale(rows.size, step, *arguments)
@@ -105,10 +100,15 @@ def boxed(number: float, like: Buffer) -> Buffer:
         return np.array([number], like.dtype)
 
 
-def _periodic(split: Split, per_channel: Buffer) -> tuple[Buffer, int, int]:
-    """Return the repeated numbers, their period, and a chunk of whole periods."""
-    repeated = np.tile(per_channel, chunk_count(_PERIOD, per_channel.shape[1]))
-    period = repeated.shape[1]
+def _periodic(
+    split: Split, rows: Buffer, *factors: tuple[Buffer | None, int]
+) -> tuple[Buffer, int, int]:
+    """Repeat each factor, or else its default. Also return the period, and a chunk of periods."""
+    width = rows.shape[1]
+    repeated = np.empty((len(factors), chunk_count(_PERIOD, width), width), rows.dtype)
+    for place, (given, default) in enumerate(factors):
+        repeated[place] = default if given is None else given
+    period = repeated[0].size
     return repeated, period, period * split.step(period * repeated.itemsize)
 
 
