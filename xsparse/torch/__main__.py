@@ -34,7 +34,7 @@ def main() -> None:
     if not sys.flags.safe_path:
         sys.path[0] = str(Path(options.script).resolve().parent)
     install()
-    runpy.run_path(options.script, run_name="__main__")
+    runpy.run_path(str(Path(options.script).absolute()), run_name="__main__")
 
 
 if __name__ == "__main__":

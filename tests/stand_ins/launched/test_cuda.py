@@ -137,6 +137,19 @@ def test_a_checkpoint_from_cuda_loads(where):
     assert torch.load(forged, map_location=where)["weight"].tolist() == [0, 1, 2]
 
 
+def test_numpys_numbers_load_but_other_objects_still_do_not():
+    def reloaded(value):
+        torch.save({"rate": np.float64(0.5), "other": value}, file := io.BytesIO())
+        file.seek(0)
+        return torch.load(file)
+
+    found = reloaded(np.int32(-3))
+    assert [(type(each), each) for each in found.values()] == [(np.float64, 0.5), (np.int32, -3)]
+    for value in (np.str_("text"), np.array([None]), time.sleep):
+        with pytest.raises(pickle.UnpicklingError):
+            reloaded(value)
+
+
 @pytest.mark.parametrize(
     "autocast", [torch.cuda.amp.autocast, lambda: torch.autocast("cuda", torch.bfloat16)]
 )
@@ -152,6 +165,17 @@ def test_mixed_precision_computes_in_float32_and_scales_gradients(autocast):
     torch.testing.assert_close(layer.weight, before - 1)
     with torch.autocast("cpu"):
         assert layer(torch.ones(1, 2)).dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_programs_own_halves_stay_halves_under_autocast(dtype):
+    import flash_attn
+
+    x, cuts = torch.ones(3, 1, 2, dtype=dtype), torch.tensor([0, 1, 3])
+    with torch.autocast("cuda"):
+        attended = flash_attn.flash_attn_varlen_qkvpacked_func(torch.stack([x] * 3, 1), cuts, 2)
+        torch.testing.assert_close(torch.cat([attended, x]), x.repeat(2, 1, 1))
+        assert torch.nn.functional.linear(x, torch.ones(1, 2)).dtype == torch.float32
 
 
 class Doubling(torch.autograd.Function):

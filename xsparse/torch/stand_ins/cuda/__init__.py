@@ -6,7 +6,7 @@ precision, distributed start-up or extension builds, so there public names are w
 
 from __future__ import annotations
 
-from . import _mode, _namespace, _patches
+from . import _checkpoints, _mode, _namespace, _patches
 from ._builds import skip_builds
 from ._target import Target, choose_device_type
 
@@ -17,5 +17,6 @@ def redirect(device_type: str) -> None:
     """Make "cuda" mean this type of device, for the rest of the process's life."""
     target = Target(device_type)
     _namespace.replace(target)
+    _checkpoints.redirect(target)
     _patches.apply(target)
     _mode.enter_everywhere(target)

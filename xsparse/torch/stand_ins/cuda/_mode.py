@@ -31,6 +31,11 @@ _WIDER_ON_CPU: dict[Function, dict[torch.dtype, torch.dtype]] = {
     functional.multi_margin_loss: _HALVES,
     functional.multilabel_margin_loss: _HALVES,
 }
+# The CPU's autocast would turn the halves that these join into its own dtype.
+_AUTOCAST_ONLY_ON_CPU = (
+    *(torch.cat, torch.concat, torch.concatenate, torch.stack, torch.hstack, torch.vstack),
+    *(torch.index_copy, Tensor.index_copy),
+)
 
 
 class CudaMode(TransparentMode):
@@ -50,6 +55,7 @@ class CudaMode(TransparentMode):
         }
         if target.is_cpu:
             self._handlers |= dict.fromkeys(_WIDER_ON_CPU, _widened)
+            self._handlers |= dict.fromkeys(_AUTOCAST_ONLY_ON_CPU, _without_autocast)
             self._handlers[Tensor.cpu] = _moved
             self._handlers[Tensor.pin_memory] = lambda _, args, __: args[0].clone()
             self._handlers[Tensor.record_stream] = lambda *_: None
@@ -134,6 +140,13 @@ def _widened(func: Function, args: Arguments, kwargs: Options) -> object:
     options = {name: value for name, value in kwargs.items() if name != "out"}
     result, out = func(args[0].to(wider), *args[1:], **options), kwargs.get("out")
     return result.to(args[0].dtype) if out is None else out.resize_(result.shape).copy_(result)
+
+
+def _without_autocast(func: Function, args: Arguments, kwargs: Options) -> object:
+    if not torch.is_autocast_enabled("cpu"):
+        return func(*args, **kwargs)
+    with torch.autocast("cpu", enabled=False):
+        return func(*args, **kwargs)
 
 
 def enter_everywhere(target: Target) -> None:

@@ -1,4 +1,4 @@
-"""The rest of PyTorch that takes "cuda" or "nccl" by name: checkpoints, precision and processes."""
+"""The rest of PyTorch that takes "cuda" or "nccl" by name: precision, defaults and processes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import torch
 import torch.distributed as dist
-from torch import Tensor, UntypedStorage
+from torch import Tensor
 from torch.nn import Module, SyncBatchNorm
 from torch.nn.parallel import DistributedDataParallel
 
@@ -19,12 +19,10 @@ from ._namespace import tensor_type
 from ._target import DeviceLike, Target
 
 _Arguments: TypeAlias = dict[str, object]
-_BEFORE_CUDA = 19  # PyTorch tries deserializers in order, and its own for CUDA has 20.
 
 
 def apply(target: Target) -> None:
     """Wrap each of them."""
-    _redirect_checkpoints(target)
     _redirect_autocast(target)
     _redirect_defaults(target)
     if dist.is_available():
@@ -46,15 +44,6 @@ def _edit_arguments(owner: object, name: str, edit: Callable[[_Arguments], None]
         return original(*bound.args, **bound.kwargs)
 
     setattr(owner, name, call)
-
-
-def _redirect_checkpoints(target: Target) -> None:
-    def restore(storage: UntypedStorage, location: str) -> UntypedStorage | None:
-        if target.translate(location) is None:
-            return None
-        return storage if target.is_cpu else storage.to(device=target.default)
-
-    torch.serialization.register_package(_BEFORE_CUDA, lambda storage: None, restore)  # type: ignore[arg-type]
 
 
 def _redirect_autocast(target: Target) -> None:
