@@ -9,7 +9,7 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from types import ModuleType
 
-from ._catalogue import COMPILED, PACKAGES
+from ._catalogue import COMPILED, HAS_CPU_BUILD, NEEDS_NUMBA_CUDA, PACKAGES
 from ._publishing import Modules, all_else_absent, publish
 from .cuda import skip_builds
 
@@ -36,8 +36,12 @@ class StandInFinder(MetaPathFinder):
         if key is None:
             return None
         real = self._find_real(name, path)
-        if real and real.origin and not isinstance(real.loader, ExtensionFileLoader):
-            return None  # The program's own Python, under the same name.
+        if real and real.origin and key not in NEEDS_NUMBA_CUDA:
+            if not isinstance(real.loader, ExtensionFileLoader):
+                return None  # The program's own Python, under the same name.
+            if key in HAS_CPU_BUILD:
+                real.loader = _JoiningLoader(name, real.origin)
+                return real
         return _spec(name, _CompiledLoader(key), real)
 
     def _find_package(self, name: str) -> ModuleSpec | None:
@@ -64,7 +68,13 @@ class _CompiledLoader(Loader):
         self._key = key
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module).update(_compiled_names(self._key))
+        vars(module).update(_compiled_names(self._key, module.__path__))
+
+
+class _JoiningLoader(ExtensionFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        vars(module).update(_compiled_names(self.name))
 
 
 class _BuilderLoader(SourceFileLoader):
@@ -92,8 +102,9 @@ def _compiled_key(name: str) -> str | None:
     return next((key for key in COMPILED if f".{name}".endswith(f".{key}")), None)
 
 
-def _compiled_names(key: str) -> Mapping[str, object]:
-    return {**all_else_absent(key), **_table(COMPILED[key]).get(key, {})}
+def _compiled_names(key: str, folders: Sequence[str] = ()) -> Mapping[str, object]:
+    source = COMPILED[key]
+    return {**all_else_absent(key, folders=folders), **(_table(source)[key] if source else {})}
 
 
 def _table(source: str) -> Modules:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping
-from importlib.machinery import ModuleSpec
+from collections.abc import Callable, Mapping, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import NoReturn, TypeAlias
 
@@ -31,11 +31,12 @@ def absent(owner: str, names: str, advice: str = "") -> dict[str, type]:
     return {name: _refusal(owner, name, advice) for name in names.split()}
 
 
-def all_else_absent(owner: str, advice: str = "") -> dict[str, object]:
-    """Make a module's ``__getattr__``, so that any other name is `absent`."""
+def all_else_absent(owner: str, advice: str = "", folders: Sequence[str] = ()) -> dict[str, object]:
+    """Make a module's ``__getattr__``, so that any other name is `absent`, unless in `folders`."""
 
     def look_up(name: str) -> type:
-        if name.startswith("_"):  # Tools that walk all modules ask for these.
+        # Tools that walk all modules ask for private names, and an import asks before it searches.
+        if name.startswith("_") or PathFinder.find_spec(name, folders):
             raise AttributeError(f"module {owner!r} has no attribute {name!r}")
         return _refusal(owner, name, advice)
 
