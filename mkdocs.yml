@@ -11,7 +11,7 @@ nav:
       - Solvers and random numbers: solvers.md
       - Generic algorithms: algorithms.md
       - Networks: networks.md
-      - From spconv and Paddle: migration.md
+      - From CUDA, spconv and Paddle: migration.md
       - Files: files.md
       - Conversions: conversions.md
       - Other libraries: ecosystem.md
