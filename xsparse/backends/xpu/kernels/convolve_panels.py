@@ -49,8 +49,10 @@ def pack_weights_groups(
     item: NdItem,
     plan: Plan,
     weights: Words,
+    tap_stride: int,
+    level_stride: int,
+    output_stride: int,
     depth: int,
-    outputs: int,
     group_outputs: int,
     run: Divisor,
     columns: Divisor,
@@ -59,7 +61,7 @@ def pack_weights_groups(
     groups: Divisor,
     packed: Words,
 ) -> None:
-    """Fill each place of the packed weights."""
+    """Fill each place of the packed weights, from either layout."""
     team = join(item, plan)
     for place in steps(team.start + team.lane, team.stop, team.lanes):
         rest, level = divide(place, run)
@@ -70,9 +72,8 @@ def pack_weights_groups(
         level, column = level + number * run.value, column + panel * columns.value
         packed[place] = 0
         if level < depth and column < group_outputs:
-            packed[place] = weights[
-                (tap * depth + level) * outputs + group * group_outputs + column
-            ]
+            own = weights + (group * group_outputs + column) * output_stride
+            packed[place] = own[tap * tap_stride + level * level_stride]
 
 
 def _plain_step(share: int) -> Callable[..., None]:

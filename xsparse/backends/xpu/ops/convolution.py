@@ -46,13 +46,14 @@ def convolve(
     sites: int,
     slope: float,
 ) -> Buffer:
-    if outputs_first:
-        weights = transposed(run, weights, axis=1)
-    (taps, depth, outputs), inputs = weights.shape, features.shape[1]
+    (taps, depth, outputs), inputs = _extents(weights, outputs_first), features.shape[1]
     groups = inputs // depth
     if has_panels(run, groups, outputs // groups, features.size, sites * outputs):
         panel = choose_panel(run, "convolve", features, outputs // groups, _XMX_COLUMNS, _is_right)
-        return _convolve_panels(run, panel, features, weights, bias, pairs, sites, slope)
+        layer = features, weights, outputs_first, bias, pairs, sites, slope
+        return _convolve_panels(run, panel, *layer)
+    if outputs_first:
+        weights = transposed(run, weights, axis=1)
     if features.itemsize == 2:
         features, weights = widen_halves(run, features), widen_halves(run, weights)
     out = run.empty((sites, outputs), features.dtype)
@@ -78,8 +79,13 @@ def transposed(run: Launcher, weights: Buffer, axis: int) -> Buffer:
     return contiguous(run, matrix.mT).reshape((*after, *before))
 
 
+def _extents(weights: Buffer, outputs_first: bool) -> tuple[int, ...]:
+    """Return the taps, the inputs of a group and the outputs."""
+    return (*weights.shape[1:], weights.shape[0]) if outputs_first else weights.shape
+
+
 def _is_right(run: Launcher, panel: Panel, trial: Trial) -> bool:
-    layer = trial.features, trial.weights, None, trial.pairs, len(trial.output), 1.0
+    layer = trial.features, trial.weights, False, None, trial.pairs, len(trial.output), 1.0
     return np.array_equal(run.stream.download(_convolve_panels(run, panel, *layer)), trial.output)
 
 
@@ -88,12 +94,13 @@ def _convolve_panels(
     panel: Panel,
     features: Buffer,
     weights: Buffer,
+    outputs_first: bool,
     bias: Buffer | None,
     pairs: Pairs[Buffer],
     sites: int,
     slope: float,
 ) -> Buffer:
-    (taps, depth, outputs), inputs = weights.shape, features.shape[1]
+    (taps, depth, outputs), inputs = _extents(weights, outputs_first), features.shape[1]
     out = run.empty((sites, outputs), np.promote_types(features.dtype, np.float32))
     if not sites:
         return out
@@ -103,16 +110,9 @@ def _convolve_panels(
     runs, group_panels = -(-depth // run_length), -(-group_outputs // panel.columns)
     packed = run.empty((taps, groups, group_panels, runs, panel.columns, run_length), weights.dtype)
     packer, layout = ("pack_weights", f"u{weights.itemsize}"), packed.shape[:0:-1]
-    run(
-        packer,
-        run.tile(packed.size, cost=8),
-        weights,
-        depth,
-        outputs,
-        group_outputs,
-        *layout,
-        packed,
-    )
+    strides = (depth, 1, taps * depth) if outputs_first else (depth * outputs, outputs, 1)
+    given = weights, *strides, depth, group_outputs
+    run(packer, run.tile(packed.size, cost=8), *given, *layout, packed)
 
     tiling, slices = slice_taps(run, pairs, sites, panel_span(pairs.starts, sites))
     panels = groups * group_panels
