@@ -80,7 +80,55 @@ def _arithmetic(function):
     return {f"{function.__name__}-{name}": case for name, case in cases.items()}
 
 
+def _products():
+    def both(left, right):
+        return lambda r: call(xs.matmul, left(r), right(r))
+
+    def dense(*shape):
+        return lambda r: r.dense(*shape)
+
+    def coo(*shape, **options):
+        return lambda r: r.sparse(*shape, density=0.6, **options)
+
+    def csr(*shape):
+        return lambda r: xs.to_csr(coo(*shape)(r))
+
+    def masked(left, right, mask):
+        return lambda r: call(xs.masked_matmul, r.dense(*left), r.dense(*right), mask(r) != 0)
+
+    return {
+        "matmul": both(dense(2, 1, 3, 4), dense(3, 4, 2)),
+        "matmul-spmm": both(csr(3, 4), dense(4, 2)),
+        "matmul-spmv": both(coo(3, 4), dense(4)),
+        "matmul-vector": both(dense(3), csr(2, 3, 4)),
+        "matmul-spgemm": both(csr(3, 4), coo(4, 5)),
+        "matmul-broadcast": both(coo(1, 1, 3, 4), dense(2, 3, 4, 2)),
+        "matmul-hybrid": both(coo(3, 4, dense_axes=1), coo(4)),
+        "masked_matmul": masked((3, 2), (2, 4), csr(3, 4)),
+        "masked_matmul-broadcast": masked((1, 3, 2), (2, 4), coo(2, 3, 4)),
+    }
+
+
+def _scatters(reduce):
+    def of(values):
+        return lambda r: call(xs.scatter_reduce, values(r), [1, -1, 0, 1, 0, 1], 3, reduce=reduce)
+
+    return {
+        f"scatter_reduce-{reduce}": of(lambda r: r.dense(6, 2)),
+        f"scatter_reduce-{reduce}-sparse": of(lambda r: xs.to_csr(r.sparse(6, 5, density=0.7))),
+    }
+
+
 CASES = {
+    **_products(),
+    **_scatters("sum"),
+    **_scatters("mean"),
+    **_scatters("max"),
+    **_scatters("min"),
+    **_scatters("prod"),
+    "softmax": lambda r: call(nn.softmax, xs.to_csr(r.sparse(3, 5, density=0.7))),
+    "softmax-columns": lambda r: call(nn.softmax, r.sparse(5, 3, 2, dense_axes=1), axis=0),
+    "softmax-channels": lambda r: call(nn.softmax, r.grid(3)),
     **_layers(3),
     **_layers(2),
     "conv_offsets": lambda r: call(

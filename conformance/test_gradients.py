@@ -116,6 +116,33 @@ def test_a_huge_grid_is_never_made_dense(device):
         assert_equal(gradient.values, np.float32([[expected]]))
 
 
+def test_products_and_scatters_of_a_huge_matrix_follow_its_entries(device):
+    side = 2**20
+    a = xs.coo([[0, 5, 5], [5, 0, 7]], np.float32([2, 3, 4]), (side, side))
+    y, pullback = nn.vjp(xs.matmul, a, a)  # (0, 0), (0, 7) and (5, 5)
+    for_left, for_right = pullback(y.with_values(np.float32([1, 10, 100])))
+    assert_equal(for_left.values, np.float32([43, 200, 0]))
+    assert_equal(for_right.values, np.float32([300, 2, 20]))
+    y, pullback = nn.vjp(xs.matmul, a, ones(side, 1))
+    for_left, for_right = pullback(y)
+    assert_equal(for_left.values, np.float32([2, 7, 7]))
+    assert_equal(for_right[:8, 0], np.float32([21, 0, 0, 0, 0, 4, 0, 28]))
+    y, pullback = nn.vjp(xs.scatter_reduce, a, xs.arange(side) % 2, 2, reduce="max")
+    assert_equal(pullback(y)[0].values, np.float32([2, 3, 4]))
+
+
+def test_scatters_with_ties_zeros_and_empty_slots(device):
+    x, index = np.float32([5, 5, 0, 3, 0, 0, 2]), [0, 0, 1, 1, 3, 3, 3]
+    for reduce, expected in {
+        "mean": [1 / 2, 1 / 2, 1, 1, 2, 2, 2],
+        "max": [1, 0, 0, 2, 0, 0, 6],
+        "min": [1, 0, 2, 0, 6, 0, 0],
+        "prod": [5, 5, 6, 0, 0, 0, 0],
+    }.items():
+        pullback = nn.vjp(xs.scatter_reduce, x, index, 4, reduce=reduce)[1]
+        assert_equal(pullback(np.float32([1, 2, np.nan, 6]))[0], np.float32(expected))
+
+
 def test_gradients_have_the_dtypes_of_their_arguments(device):
     x = xs.astype(site([2]), xs.float16)
     y, pullback = nn.vjp(nn.subm_conv3d, x, 3 * ones(1, 1, 1, 1, 1), np.float16([1]))

@@ -1,6 +1,6 @@
 """The layers of sparse networks, their gradients, and the voxelisation that feeds them."""
 
-from . import _core_gradients  # noqa: F401 (it registers its rules with `vjp`)
+from . import _core_gradients, _product_gradients, _scatter_gradients  # noqa: F401 (for `vjp`)
 from ._activations import leaky_relu, relu
 from ._convolution import (
     conv2d,
@@ -20,6 +20,7 @@ from ._normalization import batch_norm, batch_statistics, fold_batch_norm
 from ._pooling import avg_pool2d, avg_pool3d, max_pool2d, max_pool3d
 from ._rulebook import Rulebook, build_rulebook
 from ._scene import street_scene
+from ._softmax import softmax
 from ._vjp import vjp
 from ._voxelize import voxelize
 from ._weights import convert_weight
@@ -50,6 +51,7 @@ __all__ = [
     "max_pool3d",
     "relu",
     "residual_add",
+    "softmax",
     "street_scene",
     "subm_conv2d",
     "subm_conv3d",

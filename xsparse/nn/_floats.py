@@ -24,7 +24,7 @@ LINEAR = 1.0
 def check_input(x: Array, rank: int | None = None) -> CooArray:
     """Return `x`, or raise unless it is a batch of sparse grids with channels of floats."""
     x = check_sites(x, rank)
-    _check_float("x", x)
+    check_float("x", x)
     if x.shape[-1] == 0:
         raise ValueError(f"x has shape {x.shape}; a layer needs at least one channel")
     return x
@@ -38,7 +38,7 @@ def parameter(name: str, obj: object, like: Array) -> Array:
     check_same_device(like.device, array.device)
     if array.format != "dense":
         raise TypeError(f"{name} must be dense, got {array.format}; call xs.to_dense on it")
-    _check_float(name, array)
+    check_float(name, array)
     return array
 
 
@@ -90,7 +90,8 @@ def on_sites(sites: CooPattern, values: Array, dtype: DType) -> CooArray:
     return cast("CooArray", assemble(sites, as_float(values, dtype), dtype.type(0)))
 
 
-def _check_float(name: str, array: Array) -> None:
+def check_float(name: str, array: Array) -> None:
+    """Raise unless an array holds real floats."""
     if array.dtype.kind != "f":
         raise TypeError(
             f"{name} must be float16, float32 or float64, got {array.dtype}; use xs.astype"

@@ -40,8 +40,8 @@ def vjp(
     Parameters
     ----------
     function
-        A layer of `xs.nn`, a selection, `sparse_mask`, `to_dense`, `add`, `subtract`, `multiply` or
-        `divide`.
+        A layer of `xs.nn`, a selection, `sparse_mask`, `to_dense`, `add`, `subtract`, `multiply`,
+        `divide`, `matmul`, `masked_matmul` or `scatter_reduce`.
     *arguments, **options
         What to call it with.
 
