@@ -11,6 +11,7 @@ nav:
       - Solvers and random numbers: solvers.md
       - Generic algorithms: algorithms.md
       - Networks: networks.md
+      - Graph layers: graphs.md
       - From CUDA, spconv and Paddle: migration.md
       - Files: files.md
       - Conversions: conversions.md

@@ -60,6 +60,7 @@ _PACKAGES = (
     "xsparse.random",
     "xsparse.io",
     "xsparse.torch",
+    "xsparse.torch.graph",
     "xsparse.dask",
     "array_api.backend",
 )

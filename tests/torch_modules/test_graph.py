@@ -287,6 +287,16 @@ def test_aggregate_makes_no_row_for_each_edge(reduce):
     assert 0 < ours + theirs < count * width * 4 / 4
 
 
+def test_the_example_learns_and_agrees_with_pytorch(device):
+    pytest.importorskip("networkx")
+    from examples import graph_attention
+
+    report = graph_attention.main(steps=30, device=str(device))
+    assert (report["nodes"], report["links"]) == (77, 254)
+    assert report["area under the ROC curve"] > 0.72  # Untrained, it is under 0.67.
+    assert report["difference from PyTorch"] < 1e-4
+
+
 def test_bad_input_is_named(device):
     index, x = torch.tensor([[0, 1, 2], [1, 1, 0]]), torch.ones(3, 2)
     edges = graph.Edges(index, (3, 2))

@@ -7,7 +7,7 @@ except ImportError as _error:
         'xsparse.torch needs PyTorch: add the extra "torch", as in pip install ".[torch]"'
     ) from _error
 
-from . import _pickles  # noqa: F401 (it gives pickle the modules that have moved)
+from . import _pickles, graph  # noqa: F401 (`_pickles` gives pickle the modules that have moved)
 from ._checkpoints import convert_state_dict
 from ._conventions import ConvAlgo
 from ._convolution import SparseConvolution
