@@ -203,6 +203,7 @@ def _from_host(obj: object, dtype: DTypeLike | None, device: Device, copy: bool 
     if shares or wanted != host.dtype:
         with np.errstate(all="ignore"):
             host = host.astype(wanted)
+        return _transfer.taken_over(host, device)
     return wrap(device._backend.from_host(host), device)
 
 
@@ -247,7 +248,7 @@ def _from_python(
         _type_functions.check_cast(host.dtype, wanted)
         with np.errstate(all="ignore"):
             host = np.array(obj, dtype=wanted)  # Not a cast, so that NumPy checks the range.
-    return wrap(target._backend.from_host(host.view(wanted)), target)
+    return _transfer.taken_over(host.view(wanted), target)
 
 
 def _check_numbers(host: HostArray, floats_allowed: bool) -> None:

@@ -62,8 +62,16 @@ def moved(x: Array, device: Device) -> Array:
     if x.format != "dense":
         return delegate("to_device", x, device)
     check_fits(x.shape, x.dtype, device)
+    if not is_host(x._device):
+        return taken_over(on_host(x), device)
     result = wrap(device._backend.from_host(on_host(x)), device)
-    return copied(result) if is_host(device) and is_host(x._device) else result
+    return copied(result) if is_host(device) else result
+
+
+def taken_over(host: HostArray, device: Device) -> Array:
+    """Put a NumPy array on a device. `xs.fuse` may count on it that nobody else holds it."""
+    backend = device._backend
+    return wrap(getattr(backend, "from_new_host", backend.from_host)(host), device)
 
 
 def copied(x: Array) -> Array:

@@ -28,6 +28,8 @@ MAX_BROADCAST_COST = 6  # The same for one that is broadcast, since storing it c
 MIN_EXPANSION = 4  # A term with so many elements for each that it reads is not stored for reuse.
 SHORT_ROW, MAX_PER_ROW_COST = 64, 12  # Dearer work on each short row's result wants vectors.
 MIN_PART_ROWS = 32
+# A kernel holds all its operands and results at once. Unrelated ones only save a launch by that.
+MAX_UNRELATED, MIN_SIZE_TO_SEPARATE = 2, 2**18
 
 
 class Store(NamedTuple):
@@ -50,6 +52,7 @@ class Group:
         self.stores = list(stores)
         self.subterms: dict[Term, None] = {}
         self.labels: dict[int, str] = {}
+        self.unrelated = 0  # How many of its large results had no array in common with the rest.
 
     def terms(self) -> dict[Term, None]:
         """List all that its stores compute, each after its operands."""
@@ -289,11 +292,14 @@ class _Scheduler:
         homes = {self._home.get(each) for read in terms[0].reads() for each in read.sources}
         earliest = max([self.groups.index(home) for home in homes if home], default=0)
         for group in self.groups[earliest:]:
+            if group.unrelated >= MAX_UNRELATED and self._is_unrelated(roots[0], terms[0], group):
+                continue
             if joined := self._joined(group, terms, domain, reduced, parts):
                 break
         else:
             self.groups.append(group := Group(domain))
             joined = terms
+        group.unrelated += self._is_unrelated(roots[0], terms[0], group)
         if reduced:
             group.reduced, group.parts = reduced, parts
         for root, term in zip(roots, joined, strict=True):
@@ -303,6 +309,14 @@ class _Scheduler:
             group.labels |= self._labels[root]
             self._home[root], self._labels[root] = group, {}
             self._term_of[root] = self._load(root, root.view)
+
+    def _is_unrelated(self, root: Node, term: Term, group: Group) -> bool:
+        """Tell whether a root is a large result that reads no large array that a group has."""
+        if root.size < MIN_SIZE_TO_SEPARATE or root not in self._wanted:
+            return False
+        known = {x for each in group.subterms for x in each.fields.sources} | group.members.keys()
+        read = [x for each in term.reads() for x in each.sources]
+        return known.isdisjoint([x for x in read if MIN_EXPANSION * x.size >= root.size])
 
     def _joined(
         self, group: Group, terms: list[Term], domain: Shape, reduced: Shape, parts: int
@@ -344,7 +358,7 @@ class _Scheduler:
         """Go from the last kernel, so that each knows what the later ones read of it."""
         needed, read_later = set(results), set[int]()
         copies: list[Group] = []
-        for group in reversed(self.groups):
+        for place, group in reversed([*enumerate(self.groups)]):
             reads = [each.fields for each in group.subterms if each.fields.sources]
             for write in writes:
                 if (member := group.members.get(write.value)) is None:
@@ -357,7 +371,11 @@ class _Scheduler:
                     group.stores.append(Store(member.term, write.target.base, view))
                 else:
                     needed.add(write.value)
-                    copies.append(last := Group(_squeezed(write.value.view).shape))
+                    last = Group(_squeezed(write.value.view).shape)
+                    if read_later.isdisjoint(write.overlaps):  # The sooner its value is freed.
+                        self.groups.insert(place + 1, last)
+                    else:
+                        copies.append(last)
                     term = self._load(write.value, _squeezed(write.value.view))
                     last.stores.append(Store(term, write.target.base, _squeezed(write.target.view)))
             group.stores += [store for root, store in group.members.items() if root in needed]

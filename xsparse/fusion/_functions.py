@@ -88,6 +88,8 @@ class Functions(dict[str, DenseFunction]):
         interposer, first, sizes = self._interposer, arrays[0], [x.size for x in arrays]
         shape = (*first.shape[:axis], sum(x.shape[axis] for x in arrays), *first.shape[axis + 1 :])
         is_overlaid = len(arrays) <= MAX_OVERLAID and 2 * max(sizes) >= sum(sizes)
+        if not is_overlaid and sum(len(tape.writes) for tape in interposer.tapes) > len(arrays):
+            interposer.make_room(sum(sizes) * first.dtype.itemsize)  # Two in a row may be joined.
         out, start = (
             (interposer if is_overlaid else interposer.backend).empty(shape, first.dtype),
             0,

@@ -25,6 +25,7 @@ from ._tape import Tape
 
 _T = TypeVar("_T")
 _MAX_SIZE = 2**56  # Beyond it no view could address the elements.
+_MIN_BYTES_TO_FREE = 2**16
 
 
 class _Local(threading.local):
@@ -78,6 +79,11 @@ class Interposer:
         for tape in self.tapes:
             if tape is not unless and (tape is own or tape.is_needed_for(read, written)):
                 tape.settle(read, written)
+
+    def make_room(self, nbytes: int) -> None:
+        """Before a large allocation, free what only the tape holds: in a loop it would add up."""
+        if nbytes >= _MIN_BYTES_TO_FREE:
+            self.settled(())
 
     def record(
         self,
@@ -203,8 +209,13 @@ class Interposer:
         real = resolved(buffer) if copy else self.shared(resolved(buffer))
         return self.backend.to_dlpack(real, copy, **options)
 
+    def from_new_host(self, array: HostArray) -> Buffer:
+        """Do `from_host` for an array that nobody else holds."""
+        self.make_room(array.nbytes)
+        return self.backend.from_host(array)
+
     def from_host(self, array: HostArray) -> Buffer:
-        buffer = self.backend.from_host(array)
+        buffer = self.from_new_host(array)
         return self.shared(buffer) if is_host(self._device) else buffer
 
     def adopt(self, obj: object) -> Buffer | None:

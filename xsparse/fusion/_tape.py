@@ -301,7 +301,11 @@ class Tape:
         values: Mapping[int, object] = {-1: object()}
         alone = sys.getrefcount(values[-1])
         values = self._values
-        return tuple([at for at in self._inputs.values() if sys.getrefcount(values[at]) <= alone])
+        targets = [write.entries[0] for write in self.writes]  # Each write refers to one too.
+        inputs = self._inputs.values()
+        return tuple(
+            [at for at in inputs if sys.getrefcount(values[at]) <= alone + (at in targets)]
+        )
 
     def _flush(self, reason: str, needed: Sequence[Pending] = (), is_final: bool = False) -> None:
         """Carry out the writes, and compute `needed` and what else should not wait, or all."""
