@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 from array_api.extend import handles
 
@@ -62,15 +62,17 @@ def fuse(function: Callable[_P, _R], /) -> Callable[_P, _R]:
     """
     if not callable(function):
         raise TypeError(f"fuse takes a function, got {function!r}")
-    run: Callable[..., _R] | None = None
 
     @functools.wraps(function)
     def fused(*arguments: _P.args, **options: _P.kwargs) -> _R:
-        nonlocal run
-        if run is None:  # A program that calls no fused function does not import the generator.
-            from ._session import runner_of
-
-            run = runner_of(function)
-        return run(arguments, options)
+        # cloudpickle copies this closure for Dask or joblib, so it holds nothing but `function`.
+        return cast("_R", _runner()(function, arguments, options))
 
     return fused
+
+
+@functools.cache
+def _runner() -> Callable[..., object]:
+    from ._session import run  # A program that calls no fused function need not import it.
+
+    return run

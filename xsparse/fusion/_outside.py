@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import types
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -16,7 +14,6 @@ from array_api.extend import Buffer, HostArray
 from ..codegen import Engine
 
 MAX_RANGES = 64
-MAX_ITEMS = 16  # Of a container that is looked into.
 
 
 class _Storage(Protocol):
@@ -26,6 +23,11 @@ class _Storage(Protocol):
 
 class _Tensor(Protocol):
     def untyped_storage(self) -> _Storage: ...
+
+
+class _Allocation(Protocol):
+    nbytes: int
+    __sycl_usm_array_interface__: dict[str, tuple[int, bool]]
 
 
 class OutsideMemory:
@@ -55,56 +57,26 @@ class OutsideMemory:
             start < high and low < end and held() is not None for (start, end), held in ranges
         )
 
-    def add_arrays(self, values: Iterable[object], depth: int = 1) -> None:
-        """Note the NumPy arrays and PyTorch tensors among some values, or just inside them."""
-        for value in values:
-            kind: type = type(value)
-            if not _may_hold_memory(kind):
-                continue
-            if isinstance(value, np.ndarray):
-                self.add(np.lib.array_utils.byte_bounds(value), value)
-            elif isinstance(value, list | tuple | dict):
-                if depth and len(value) <= MAX_ITEMS:
-                    self.add_arrays(value.values() if isinstance(value, dict) else value, depth - 1)
-            else:
-                with suppress(RuntimeError):  # A sparse tensor has no storage of its own.
-                    storage = cast("_Tensor", value).untyped_storage()
-                    self.add((storage.data_ptr(), storage.data_ptr() + storage.nbytes()))
+    def add_arrays(self, arrays: Iterable[object]) -> None:
+        """Note arrays of NumPy or dpnp, PyTorch tensors, or objects with a buffer of bytes."""
+        for x in arrays:
+            # A sparse tensor has no storage of its own, and a file's map may have been closed.
+            with suppress(RuntimeError, ValueError):
+                if isinstance(x, np.ndarray):
+                    self.add(np.lib.array_utils.byte_bounds(x), x)
+                else:
+                    start, size = _allocation_of(x)
+                    self.add((start, start + size))
 
 
-@functools.cache
-def _may_hold_memory(kind: type) -> bool:
-    return issubclass(kind, np.ndarray | list | tuple | dict) or hasattr(kind, "untyped_storage")
-
-
-def named_values(function: Callable[..., object]) -> Callable[[], list[object]]:
-    """Return what lists the values that a function reaches by name, as they are at that moment."""
-    if isinstance(function, functools.partial):
-        inner = named_values(function.func)
-        return lambda: [*function.args, *function.keywords.values(), *inner()]
-    if isinstance(function, types.MethodType):
-        inner = named_values(function.__func__)
-        return lambda: [*getattr(function.__self__, "__dict__", {}).values(), *inner()]
-    if not isinstance(function, types.FunctionType):
-        return list
-    scope, cells, names = (
-        function.__globals__,
-        function.__closure__ or (),
-        _names(function.__code__),
-    )
-
-    def values() -> list[object]:
-        found = [scope[name] for name in names if name in scope]
-        for cell in cells:
-            try:
-                found.append(cell.cell_contents)
-            except ValueError:  # The variable is not bound yet.
-                continue
-        return [*found, *function.__defaults__] if function.__defaults__ else found
-
-    return values
-
-
-def _names(code: types.CodeType) -> set[str]:
-    nested = (_names(each) for each in code.co_consts if isinstance(each, types.CodeType))
-    return set(code.co_names).union(*nested)
+def _allocation_of(x: object) -> tuple[int, int]:
+    """Return the address and the size of all the memory that an object views."""
+    if hasattr(x, "untyped_storage"):
+        storage = cast("_Tensor", x).untyped_storage()
+        return storage.data_ptr(), storage.nbytes()
+    if hasattr(type(x), "__sycl_usm_array_interface__"):
+        array = x.get_array() if hasattr(x, "get_array") else x
+        memory = cast("_Allocation", getattr(array, "usm_data", array))
+        return memory.__sycl_usm_array_interface__["data"][0], memory.nbytes
+    raw = np.frombuffer(cast("bytearray", x), np.uint8)
+    return raw.ctypes.data, raw.size

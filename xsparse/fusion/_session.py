@@ -12,11 +12,11 @@ from array_api.extend import OPENED_DEVICES, Buffer, DenseFunction, current_call
 
 from ._functions import Functions
 from ._interposer import LOCAL, TAPES_LOCK, Interposer
-from ._outside import OutsideMemory, named_values
+from ._outside import OutsideMemory
+from ._reach import foreign_arrays
 
 _R = TypeVar("_R")
 _T = TypeVar("_T")
-_Runner = Callable[[tuple[object, ...], dict[str, object]], _R]
 
 
 _Tables: TypeAlias = tuple[
@@ -79,34 +79,30 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def runner_of(function: Callable[..., _R]) -> _Runner[_R]:
-    """Return what calls `function` with its array work put off."""
-    reachable = named_values(function)
-
-    def run(arguments: tuple[object, ...], options: dict[str, object]) -> _R:
-        if (outside := LOCAL.outside) is not None:
-            known = outside.ranges
-            outside.add_arrays((*arguments, *options.values(), *reachable()))
-            if outside.ranges.keys() != known.keys():
-                _finish("shared memory")
-            return function(*arguments, **options)
-        outside = OutsideMemory()
-        results: list[_R] = []
-        outside.add_arrays((*arguments, *options.values(), *reachable()))
-        _INTERPOSERS.enter()
-        try:
-            LOCAL.outside, LOCAL.has_own_records = outside, current_call() is None
-            results.append(function(*arguments, **options))
-            _finish("return")
-        except BaseException:
-            results.clear()  # What only it refers to need not be computed.
-            _finish("exception")  # What was assigned before it stays assigned.
-            raise
-        finally:
-            _INTERPOSERS.leave()
-        return results[0]
-
-    return run
+def run(
+    function: Callable[..., _R], arguments: tuple[object, ...], options: dict[str, object]
+) -> _R:
+    """Call `function` with its array work put off."""
+    is_nested, outside = LOCAL.outside is not None, LOCAL.outside or OutsideMemory()
+    known = outside.ranges
+    outside.add_arrays(foreign_arrays([function, *arguments, *options.values()]))
+    if is_nested:
+        if outside.ranges.keys() != known.keys():
+            _finish("shared memory")
+        return function(*arguments, **options)
+    results: list[_R] = []
+    _INTERPOSERS.enter()
+    try:
+        LOCAL.outside, LOCAL.has_own_records = outside, current_call() is None
+        results.append(function(*arguments, **options))
+        _finish("return")
+    except BaseException:
+        results.clear()  # What only it refers to need not be computed.
+        _finish("exception")  # What was assigned before it stays assigned.
+        raise
+    finally:
+        _INTERPOSERS.leave()
+    return results[0]
 
 
 def unfused(function: Callable[[_T], _R], argument: _T) -> _R:
