@@ -166,9 +166,11 @@ def apply(function: _Function, *operands: Operand) -> Array:
     check_fits(shape, plan.output, device)
     if name in _COMPARISONS and (answer := _constant_comparison(name, given, plan)) is not None:
         return _creation.full(shape, answer, device=device)
-    call = device._functions[name]
+    # Read together, since another thread's `xs.fuse` may replace both at any moment.
+    functions, shortcuts = device._functions, device._shortcuts
+    call = functions[name]
     if plan.direct and not any(each is complex for each in types):
-        device._shortcuts[function, *types] = _converting_numbers(call, types, plan.inputs)
+        shortcuts[function, *types] = _converting_numbers(call, types, plan.inputs)
     pairs = zip(given, plan.inputs, strict=True)
     return wrap(call(*[_converted(each, dtype, plan, device) for each, dtype in pairs]), device)
 

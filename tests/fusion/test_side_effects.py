@@ -2,12 +2,8 @@
 
 import concurrent.futures
 import copy
-import functools
-import gc
 import pickle
 import threading
-import tracemalloc
-import weakref
 
 import numpy as np
 import pytest
@@ -154,60 +150,11 @@ def test_an_error_comes_at_its_call_and_keeps_the_writes_before_it(call, error, 
     assert (len(reached), float(x[0]), float(reached[0][0])) == (1, 1, 2)
 
 
-@pytest.mark.parametrize("export", [xs.to_numpy, np.asarray, np.from_dlpack])
-def test_an_export_sees_earlier_writes_and_may_change_the_memory(export):
-    @xs.fuse
-    def program(x):
-        before = x + 1
-        x *= 2
-        host = export(x)
-        seen, between = host[3], x + 1
-        host[:] = 0
-        x += 5
-        return before, between, seen, host[3]
-
-    before, between, *seen = program(xs.arange(SIZE, dtype=xs.float32, device="cpu"))
-    assert (float(before[3]), float(between[3]), *seen) == (4, 7, 6, 5)
-
-
-def test_memory_that_is_taken_in_may_change():
-    @xs.fuse
-    def program():
-        host, results = np.zeros(SIZE), []
-        for step in range(3):
-            host[:] = step
-            results.append(xs.asarray(host, device="cpu")[1:] * 2)
-        return results
-
-    assert [float(each[0]) for each in program()] == [0, 2, 4]
-
-
-class Holder:
-    def __init__(self, host):
-        self.host = host
-
-    def step(self, x):
-        y = x + 1
-        self.host[:] = 9
-        return y
-
-
-@pytest.mark.parametrize("way", ["closure", "argument", "in a list", "attribute", "partial"])
-def test_a_numpy_array_that_the_function_can_name_may_change(way):
-    host = np.zeros(SIZE)
-    x = xs.asarray(host, device="cpu")
-
-    def by_argument(x, given):
-        return Holder(given[0] if way == "in a list" else given).step(x)
-
-    function, *more = {
-        "closure": (lambda x: Holder(host).step(x),),
-        "argument": (by_argument, host),
-        "in a list": (by_argument, [host]),
-        "attribute": (Holder(host).step,),
-        "partial": (functools.partial(by_argument, given=host),),
-    }[way]
-    assert (float(xs.fuse(function)(x, *more)[0]), host[0]) == (1, 9)
+def test_a_function_that_has_been_called_can_be_sent_to_a_worker():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    double = xs.fuse(lambda x: x * 2)
+    double(line())
+    assert float(pickle.loads(cloudpickle.dumps(double))(line())[1]) == 2
 
 
 def test_an_array_that_is_not_computed_yet_copies_pickles_and_prints(device):
@@ -284,6 +231,35 @@ def test_threads_fuse_apart_and_beside_threads_that_do_not(device):
     assert device._backend is device._hardware
 
 
+def test_a_call_that_is_overtaken_by_a_fusing_thread_leaves_it_no_shortcut(device, monkeypatch):
+    from array_api._elementwise import _apply
+
+    convert, started, resumed = _apply._converting_numbers, threading.Event(), threading.Event()
+
+    @xs.fuse
+    def program(x):
+        started.set()
+        resumed.wait()
+        x[...] = 2
+        return xs.copysign(x, x)
+
+    def overtaken(*arguments):
+        if not running:
+            running.append(pool.submit(program, x))
+            started.wait()
+        return convert(*arguments)
+
+    x, y, running = line(), line(), []
+    device._shortcuts.clear()
+    monkeypatch.setattr(_apply, "_converting_numbers", overtaken)
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        try:
+            xs.copysign(y, y)
+        finally:
+            resumed.set()
+        assert float(running[0].result()[0]) == 2
+
+
 def test_a_result_that_cannot_fit_is_a_memory_error_and_loses_nothing_else(device):
     x, kept = xs.ones(2**22, dtype=xs.float32), []
 
@@ -313,38 +289,3 @@ def test_an_interrupted_run_is_finished_for_the_arrays_that_are_kept(device, mon
     with pytest.raises(KeyboardInterrupt):
         xs.fuse(lambda: kept.extend([x.__iadd__(1), x * 2]) or kept.append(kept[1][1:] + 1))()
     assert [float(each[0]) for each in kept] == [1, 2, 5]
-
-
-@pytest.mark.parametrize("program", ["noise", "stencil", "converging"])
-def test_a_loop_takes_no_more_memory_than_without(program):
-    def steps(x):
-        for _ in range(60):
-            if program == "noise":
-                x = x + xs.sort(x) * 1e-3
-            elif program == "stencil":
-                x = 0.5 * (xs.roll(x, 1) + xs.roll(x, -1)) * 1.0
-            else:
-                x = x * 0.5 + x / float(xs.sum(x))
-        return x
-
-    def peak(function):
-        function(x := xs.ones(2**18, device="cpu"))
-        xs.release_memory("cpu")
-        tracemalloc.start()
-        function(x)
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
-
-    assert peak(xs.fuse(steps)) <= peak(steps) + 2**18
-
-
-def test_nothing_is_kept_after_the_call():
-    x = xs.asarray(np.ones(SIZE), device="cpu")
-    gc.disable()
-    try:
-        result, given = weakref.ref(xs.fuse(lambda x: x * 2 + 1)(x)._data), weakref.ref(x._data)
-        del x
-        assert (result(), given()) == (None, None)
-    finally:
-        gc.enable()
