@@ -2,17 +2,21 @@
 
 A test that takes `device` runs once per device, with that device as the default. Marked
 `every_mode`, it runs once per mode of the backend instead: NumPy and Numba on ``cpu``, and each
-launch plan on ``xpu``.
+launch plan on ``xpu``. Without ``--exhaustive``, the modes share out a test's many variants.
 """
 
+import collections
 import contextlib
 import functools
 import os
+import random
 
 import pytest
 
 import xsparse as xs
 from array_api.extend import device_kinds, resolve_device
+
+_MANY_VARIANTS = 6
 
 
 def pytest_addoption(parser):
@@ -43,12 +47,31 @@ def pytest_collection_modifyitems(config, items):
     """Leave breadth out, above all on devices that compile a kernel for each function and dtype."""
     if config.getoption("exhaustive"):
         return
-    kept, spared = [], []
+    kept, spared, out_of_turn = [], [], _out_of_turn(items)
     for item in items:
         extra = item.get_closest_marker("extra") and item.callspec.params["device"][0] != "cpu"
-        (spared if extra or item.get_closest_marker("exhaustive") else kept).append(item)
+        is_spared = extra or item.get_closest_marker("exhaustive") or item in out_of_turn
+        (spared if is_spared else kept).append(item)
     config.hook.pytest_deselected(items=spared)
     items[:] = kept
+
+
+def _out_of_turn(items):
+    """Have a device's modes share out the variants of a test, if it has many."""
+    variants = collections.defaultdict(lambda: collections.defaultdict(list))
+    for item in items:
+        if item.get_closest_marker("every_mode") and "device" in item.fixturenames:
+            name, mode = item.callspec.params["device"]
+            variants[item.function, name][mode].append(item)
+    return {
+        item
+        for by_mode in variants.values()
+        for turn, own in enumerate(by_mode.values())
+        if len(own) >= _MANY_VARIANTS
+        for place, item in enumerate(own)
+        # Drawn, as a plain rotation would give a mode the same value of the last parameter.
+        if random.Random(place).getrandbits(16) % len(by_mode) != turn
+    }
 
 
 def varying_on_cpu(name, first, *others):

@@ -170,6 +170,7 @@ def test_bad_input_is_named(device):
         pullback(y.values)
 
 
+@pytest.mark.exhaustive
 def test_features_of_more_than_two_gibibytes(device):
     sites, channels = 2**20 + 2, 512
     features = np.zeros((sites, channels), np.float32)

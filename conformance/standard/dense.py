@@ -1,6 +1,7 @@
 """Tries a case on dense arrays of an xsparse device: contiguous, strided, and from outside."""
 
 import functools
+import zlib
 
 import numpy as np
 
@@ -21,9 +22,14 @@ _LAYOUTS = [*STRIDES, *OUTSIDE, _REPEATED]
 
 
 def is_usual(case, dtype):
-    """Tell whether a dtype is worth a try where each costs a compilation."""
-    # int64 is what a list of whole numbers becomes, so every function meets it.
-    return dtype == "int64" or (dtype in _REPRESENTATIVE and case.requires(dtype))
+    """Tell whether a dtype is worth a try where each costs a compilation.
+
+    A case has one of those that it must take, so that between them the cases have all. A function
+    also has float32.
+    """
+    required = [each for each in _REPRESENTATIVE if case.requires(each)] or _REPRESENTATIVE
+    own = required[zlib.crc32(case.name.encode()) % len(required)]
+    return dtype == own or (dtype == "float32" and dtype in required and not case.method)
 
 
 def attempts(case, dtype, device):

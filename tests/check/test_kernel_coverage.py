@@ -6,6 +6,7 @@ import pytest
 
 from conformance.check.session import fail_on_faulty_kernels, run_trial
 from conformance.check.subjects import DeviceSubject
+from conformance.devices import sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 OF_ONE_TILE = ("quotient_", "strike_overlaps")  # Kernels that never have a second tile.
@@ -48,10 +49,9 @@ def likeliest_first(subject):
     return sorted(trials, key=lambda t: (not t.id.startswith("ops/"), not t.id.endswith("/large")))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("plan", ["natural_plan", "groups_plan"])
-def test_every_module_crosses_a_tile_boundary(plan, planned, before_launch, pytestconfig):
-    if plan == "natural_plan" and not pytestconfig.getoption("exhaustive"):
-        pytest.skip("needs --exhaustive; .ci/installs sees that each of these is launched")
+def test_every_module_crosses_a_tile_boundary(plan, planned, before_launch):
     subject = planned(plan)
     missing = set(subject.modules())
     assert missing
@@ -70,7 +70,7 @@ def test_every_module_crosses_a_tile_boundary(plan, planned, before_launch, pyte
     assert all(subject.modules().values())
 
 
-@pytest.mark.parametrize("width", [8, 16])
+@sampling("width", [8, 16], 8)
 def test_each_xmx_module_is_tried_and_its_fault_reported(
     width, planned, before_launch, monkeypatch
 ):
