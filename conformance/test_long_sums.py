@@ -178,6 +178,7 @@ def test_in_each_mode(device, name, count):
     check(name, count)
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize("name", SUMS)
 def test_composed(device, name, count):
     with composed(device):

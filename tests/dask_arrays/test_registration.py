@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import xsparse as xs
+from conformance.devices import sampling
 
 from .routes import VALUES, check, from_array
 
@@ -64,7 +65,7 @@ def test_importing_first_does_not_import_dask(step):
     )
 
 
-@pytest.mark.parametrize("imports", ORDERS)
+@sampling("imports", ORDERS, ORDERS[0])
 def test_the_first_meeting_may_be_on_threads(imports, step):
     cases = [(source, format) for source in SOURCES for format in FORMATS]
     run(
@@ -98,10 +99,8 @@ ELSEWHERE = [
 
 
 @pytest.mark.parametrize("where", ["on_processes", "on_workers"])
-@pytest.mark.parametrize("case", ELSEWHERE)
-def test_on_new_processes(where, case, pytestconfig):
-    if case != "tall_mean" and not pytestconfig.getoption("exhaustive"):
-        pytest.skip("needs --exhaustive: each case starts new interpreters")
+@sampling("case", ELSEWHERE, "tall_mean")  # Each case starts new interpreters.
+def test_on_new_processes(where, case):
     run(f"{where}({case})")
 
 

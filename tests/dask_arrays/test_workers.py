@@ -72,6 +72,7 @@ def test_each_host_assigns_its_own_xpus():
         choose_masks(offers, share=False)
 
 
+@pytest.mark.exhaustive
 def test_workers_restart_with_their_masks(client, xpu, monkeypatch):
     # The nannies of a LocalCluster are in this process, which now seems to be allowed two cards.
     monkeypatch.setenv("ZE_AFFINITY_MASK", "1,0")

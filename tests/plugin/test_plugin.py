@@ -22,7 +22,7 @@ def test_the_plugin_is_found_only_through_its_entry_point():
 
 def test_the_suite_passes_on_the_plugin(tmp_path, pytestconfig):
     path, is_whole = tmp_path / "support.json", pytestconfig.getoption("exhaustive")
-    sample = [] if is_whole else ["-p", "tests.plugin.sampling", "-k", "not gibibytes"]
+    sample = [] if is_whole else ["-p", "tests.plugin.sampling"]
     options = ["--device", "toy", "--support-table", path, *sample]
     assert_passed(run_pytest("conformance", *options, **INSTALLED))
     functions = set(json.loads(path.read_text()))

@@ -88,7 +88,7 @@ def test_gauss_seidel_for_upwind_convection(device, build, options):
     check_gmres_converges(build(upwind(40, 0.01), **options), device)
 
 
-@pytest.mark.extra
+@pytest.mark.exhaustive
 def test_a_stand_in_that_diverges_is_refused_with_advice_that_works(device):
     matrix = upwind(110, 0.02)
     with pytest.raises(ValueError, match=r"air_solver.*'jacobi'"):

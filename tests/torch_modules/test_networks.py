@@ -89,6 +89,7 @@ for run in range(2):
 """
 
 
+@pytest.mark.extra
 def test_the_bits_do_not_depend_on_the_run_or_the_threads(device):
     digests, root = [], Path(__file__).parents[2]
     for threads in "12":

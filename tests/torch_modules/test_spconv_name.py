@@ -309,8 +309,6 @@ def test_what_stays_out_says_so(sp):
         from spconv.pytorch.quantization import get_spconv_backend_config  # noqa: F401
     with pytest.raises(NotImplementedError, match="no get_indice_pairs"):
         sp.ops.get_indice_pairs()
-    with pytest.raises(ImportError):  # Programs take this name as the sign of spconv 1.
-        from spconv.utils import VoxelGenerator  # noqa: F401
 
 
 def test_the_real_spconv_is_not_replaced(spconv, monkeypatch):

@@ -187,8 +187,10 @@ REDUCTIONS = ["sum", "max", "min", "any", "all", "count_nonzero", "argmax", "arg
 
 
 @sampling("dtype", ["bool", *REAL], "float32")
-@pytest.mark.parametrize(
-    "shape", [(1,), (140_001,), (3001, 3), (150, 1030), (9, 4100), (3, 131, 17)]
+@sampling(
+    "shape",
+    [(1,), (140_001,), (3001, 3), (150, 1030), (9, 4100), (3, 131, 17)],
+    *[(140_001,), (3001, 3), (9, 4100)],
 )
 def test_reductions(dtype, shape):
     x = sample(shape, dtype)
