@@ -10,16 +10,14 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import os
-from collections.abc import Callable
-from ctypes import byref, c_char_p, c_size_t, c_void_p, py_object
+from ctypes import byref, c_char_p, c_size_t, c_void_p
 from pathlib import Path
 
-import dpctl.program._program
 from dpctl import SyclDevice, SyclQueue
 from dpctl.program import SyclKernel
 
 from ..._sealed_files import read_sealed, user_cache, write_sealed
-from .submit import delete_kernel
+from .submit import delete_kernel, kernel_maker
 
 _CONTEXT_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1081, 0x1165, 0x1166
 _SYCL_KERNEL_BYTES = 16  # It is one shared pointer.
@@ -39,7 +37,7 @@ class BinaryCache:
         native_context = sycl._ZNK4sycl3_V17context3getEv
         native_context.restype = c_void_p
         self._new = ctypes.CFUNCTYPE(c_void_p, c_size_t)(("_Znwm", sycl))  # C++'s operator new.
-        self._to_dpctl = _dpctl_kernel_maker()
+        self._to_dpctl = kernel_maker()
 
         self._owner = queue.sycl_context  # Keeps the address below valid.
         self._sycl_context = c_void_p(self._owner.addressof_ref())
@@ -131,13 +129,3 @@ def _loaded(mapped: set[str], stem: str) -> ctypes.CDLL:
     if len(paths) != 1:
         raise OSError(f"{len(paths)} copies of {stem} are loaded")
     return ctypes.CDLL(paths[0])
-
-
-def _dpctl_kernel_maker() -> Callable[[object, bytes], SyclKernel]:
-    """Return `SyclKernel_Make` of dpctl's C API, which wraps a copy of a ``sycl::kernel``."""
-    capsule = dpctl.program._program.__pyx_capi__["SyclKernel_Make"]
-    name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-    address = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
-    return ctypes.PYFUNCTYPE(py_object, c_void_p, c_char_p)(address(capsule, name(capsule)))

@@ -1,6 +1,7 @@
-"""Queueing a kernel through dpctl's C interface, with all that does not change laid out once.
+"""All that we use of dpctl's C interface, chiefly to queue kernels with their arguments laid out.
 
-``SyclQueue.submit_async`` takes a microsecond to find the type of each argument.
+``SyclQueue.submit_async`` takes a microsecond to find the type of each argument. dpctl has a
+ceiling, and ``tests/xpu/test_compat.py`` holds these declarations to its own.
 """
 
 from __future__ import annotations
@@ -8,11 +9,13 @@ from __future__ import annotations
 import ctypes
 import struct
 import sys
-from ctypes import c_int, c_size_t, c_void_p
+from collections.abc import Callable
+from ctypes import c_char_p, c_int, c_size_t, c_void_p, py_object
 from pathlib import Path
 from threading import RLock
 
 import dpctl
+import dpctl.program._program
 from dpctl.program import SyclKernel
 
 _NAME = "DPCTLSyclInterface.dll" if sys.platform == "win32" else "libDPCTLSyclInterface.so"
@@ -25,6 +28,16 @@ are_same_queue = ctypes.PYFUNCTYPE(ctypes.c_bool, c_void_p, c_void_p)(
 )
 _INT64, _POINTER, _LOCAL_ACCESSOR = 6, 10, 11  # Of `DPCTLKernelArgType`.
 _CODES = {"q": _INT64, "P": _POINTER, "L": _LOCAL_ACCESSOR}
+
+
+def kernel_maker() -> Callable[[object, bytes], SyclKernel]:
+    """Return `SyclKernel_Make` of dpctl's C API, which wraps a copy of a ``sycl::kernel``."""
+    capsule = dpctl.program._program.__pyx_capi__["SyclKernel_Make"]
+    name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    address = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    return ctypes.PYFUNCTYPE(py_object, c_void_p, c_char_p)(address(capsule, name(capsule)))
 
 
 class _LocalAccessor(ctypes.Structure):
