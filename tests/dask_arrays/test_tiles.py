@@ -1,5 +1,7 @@
 """Making tiled arrays, mapping over them, and turning them back."""
 
+import operator
+
 import dask
 import dask.array as da
 import numpy as np
@@ -34,6 +36,14 @@ def test_map_unites_the_tiles_of_its_operands():
     total, rows = dask.compute(found.values.sum(axis=0), found.values)
     np.testing.assert_array_equal(total, (xs.to_numpy(a) - xs.to_numpy(b)).sum(axis=(0, 1)))
     assert rows.shape == (a - b).values.shape
+
+
+def test_map_leaves_its_operand_alone():
+    x = scene(np.random.default_rng(0), (20, 20), 9)
+    tiles = xd.tiled(x, 4)
+    doubled = tiles.map(lambda tile: operator.imul(tile, 2))
+    for found, wanted in [(doubled, 2 * x), (doubled, 2 * x), (tiles, x)]:
+        assert_same(found.compute(), wanted)
 
 
 def test_arrays_that_share_a_loader_are_kept_apart():

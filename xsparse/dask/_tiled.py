@@ -286,7 +286,8 @@ def map_tiles(
 
 def _mapped(function: Callable[..., Array], empty: CooArray, box: Box, *pieces: CooArray) -> Array:
     with site_by_site(_ONE_TILE):
-        result = _pieces.check_like(function(*pieces), empty)
+        # It gets lazy copies, so that ``x *= 2`` within it leaves the tiles as they are.
+        result = _pieces.check_like(function(*(piece.copy() for piece in pieces)), empty)
     has_known_sites = any(result._pattern is piece._pattern for piece in pieces)
     return result if has_known_sites else _pieces.check_within(result, box)
 
