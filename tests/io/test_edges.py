@@ -63,6 +63,12 @@ def test_three_columns_are_what_the_caller_asks_for(name, saved):
     assert xs.io.read_points(path)[0].tolist() == [[0, 1, 1.5], [2, 0, -2]]
 
 
+@pytest.mark.parametrize("name", ["g.csv", "g.txt"])
+def test_a_header_of_unknown_names_is_not_called_a_point_cloud(name, saved):
+    with pytest.raises(ValueError, match=r"line 1: .* name the nodes source and target"):
+        xs.io.read(saved(name, "citing,cited,score\n0,1,1.5\n2,0,-2\n"))
+
+
 def test_the_greatest_node(saved):
     last = int(np.sqrt(2.0**63)) - 1
     x = xs.io.read(saved("g.el", f"{last} {last}"))

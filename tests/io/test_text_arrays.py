@@ -131,8 +131,9 @@ def test_frostt_kinds(text, expected, saved):
     ],
 )
 def test_bad_files(name, text, message, saved):
-    with pytest.raises(ValueError, match=f"{name}: .*{message}"):
+    with pytest.raises(ValueError, match=f"{name}: .*{message}") as caught:
         xs.io.read(saved(name, text))
+    assert str(caught.value).count(f"{name}: ") == 1
 
 
 def test_line_numbers_run_on_across_chunks(saved, monkeypatch):

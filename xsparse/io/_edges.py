@@ -74,7 +74,8 @@ def is_edge_list(lines: list[str], wanted: Wanted) -> bool:
     comments = enumerate(itertools.takewhile(lambda line: not is_data(line), lines), 1)
     if wanted is not Wanted.POINTS and _header(rows, {n: c for n, c in comments if c.strip()}):
         return True
-    if wanted is Wanted.ARRAY and rows and all(_is_edge(c) and len(c) == 3 for c in rows.values()):
+    body = [cells for cells in rows.values() if any(map(is_number, cells))]
+    if wanted is Wanted.ARRAY and body and all(_is_edge(c) and len(c) == 3 for c in body):
         return True
     is_pairs = any(map(_is_edge, rows.values())) and not _may_be_points(top)
     return is_pairs and max(len(dialect.split(line)) for line in top.values()) == 2

@@ -196,11 +196,12 @@ def _check_for_sizes_in_comments(source: Source, comments: dict[int, str], banne
     with opened(source.path, to_the_end=False) as again:
         lines = Lines(again.stream)
         has_sizes = _promised_entries(lines.next_row(), banner) is not None
-        if not has_sizes or lines.pass_over() == counts[number]:
-            raise ValueError(
-                f"line {number}: the sizes, {_numbers.quoted(comments[number])}, are in a comment; "
-                "remove its mark"
-            ) from None
+        is_at_fault = not has_sizes or lines.pass_over() == counts[number]
+    if is_at_fault:
+        raise ValueError(
+            f"line {number}: the sizes, {_numbers.quoted(comments[number])}, are in a comment; "
+            "remove its mark"
+        ) from None
 
 
 def _promised_entries(line: str, banner: _Banner) -> int | None:
