@@ -75,16 +75,28 @@ def _our_ufunc(
 ) -> object:
     if others:
         raise TypeError(f"xsparse's takes no {', '.join(others)}")
-    if dtype is not None:
-        given, device = _operands.gathered(inputs)
-        inputs = tuple(xp.asarray(each, dtype=dtype, device=device) for each in given)
-    result, target = _ufuncs()[ufunc](*inputs), out[0]
+    result = _ufuncs()[ufunc](*inputs) if dtype is None else _in_dtype(ufunc, inputs, dtype)
+    target = out[0]
     if target is None:
         return result
     if not np.can_cast(result.dtype, target.dtype, "same_kind"):
         raise TypeError(f"{ufunc.__name__} cannot store {result.dtype} in {target.dtype}")
     target[...] = result if isinstance(target, Array) else np.asarray(result)
     return target
+
+
+def _in_dtype(ufunc: np.ufunc, inputs: Sequence[object], dtype: DTypeLike) -> Array:
+    """`dtype` is the result's. NumPy says which operands take it too: a comparison's do not."""
+    given, device = _operands.gathered(inputs)
+    types = [np.dtype(bool) if each is bool else each for each in map(_operands.type_of, given)]
+    signature = (*[None] * ufunc.nin, np.dtype(dtype))
+    *loop, wanted = ufunc.resolve_dtypes((*types, None), signature=signature)
+    operands = (
+        xp.asarray(each, dtype=wanted, device=device) if own == wanted else each
+        for each, own in zip(given, loop, strict=True)
+    )
+    result: Array = xp.astype(_ufuncs()[ufunc](*operands), wanted, copy=False)
+    return result
 
 
 def call_function(
