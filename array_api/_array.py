@@ -95,13 +95,24 @@ class Array:
 
     @property
     def real(self) -> Array:
-        """The real parts of its elements, as a new array."""
-        return namespace.real(self)
+        """The real parts of its elements, as a view. The function `real` copies them."""
+        return self._part("real") if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, value: object) -> None:
+        self.real[...] = value
 
     @property
     def imag(self) -> Array:
-        """The imaginary parts of its elements, as a new array."""
-        return namespace.imag(self)
+        """The imaginary parts of its elements, as a view. Those of real ones are read-only."""
+        return self._part("imag") if self.dtype.kind == "c" else read_only(namespace.imag(self))
+
+    @imag.setter
+    def imag(self, value: object) -> None:
+        self.imag[...] = value
+
+    def _part(self, name: str) -> Array:
+        return wrap(self._device._backend.part(self._data, name), self._device)
 
     @recorded
     def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Array:

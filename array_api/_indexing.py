@@ -11,9 +11,10 @@ import numpy as np
 
 from . import _conversion, _dtypes, _operands, _selection
 from ._array import Array, wrap
+from ._device import Device
 from ._router import check_same_device, compose, delegate
 from ._shapes import check_broadcasts_to, check_rank
-from ._typing import Key
+from ._typing import Buffer, Key
 
 KeyItem: TypeAlias = int | slice | EllipsisType | Array | None
 """An item of a key that has been checked."""
@@ -27,15 +28,24 @@ def getitem(x: Array, key: Key) -> Array:
         if type(key) is slice:
             return wrap(x._data[_slice(key, shape[0])], x._device)
         if type(key) is int and -shape[0] <= key < shape[0]:
-            return wrap(x._data[key, ...], x._device)
+            part = x._data[key, ...]
+            return wrap(part, x._device) if len(shape) > 1 else _element(part, x._device)
         if (small := _selection.small_subscript(x, key, "bi")) is not None:
             return small
     items, fancy = _checked(x, key)
     if x.format != "dense" or (fancy and any(map(_is_sparse, items))):
         return delegate("getitem", x, items)
-    if not fancy:
-        return wrap(x._data[items], x._device)
-    return compose("getitem", x, items)
+    if fancy:
+        return compose("getitem", x, items)
+    part = x._data[items]
+    if part.shape or any(item is ... for item in (key if isinstance(key, tuple) else (key,))):
+        return wrap(part, x._device)
+    return _element(part, x._device)
+
+
+def _element(view: Buffer, device: Device) -> Array:
+    """Copy one element, as NumPy does. With views, ``x[0], x[1] = x[1], x[0]`` would lose one."""
+    return wrap(device._functions["astype"](view, view.dtype), device)
 
 
 def setitem(x: Array, key: Key, value: object) -> None:
@@ -66,7 +76,7 @@ def fitted(value: Array, shape: tuple[int, ...]) -> Array:
     """Check that `value` broadcasts to `shape`, first dropping surplus leading axes of one."""
     surplus = value.ndim - len(shape)
     if surplus > 0 and value.shape[:surplus] == (1,) * surplus:
-        value = value[(0,) * surplus]
+        value = value[*[0] * surplus, ...]
     check_broadcasts_to(value.shape, shape)
     return value
 

@@ -137,7 +137,7 @@ def _is_away(x: object) -> TypeGuard[Array]:
 _SAME_SIGNATURE = """
     arange astype bincount broadcast_arrays broadcast_to can_cast cumulative_prod cumulative_sum
     einsum expand_dims median nanmedian nanquantile pad quantile
-    imag isin matrix_transpose meshgrid moveaxis nonzero real reshape result_type tile unique_all
+    isin matrix_transpose meshgrid moveaxis nonzero reshape result_type tile unique_all
     unique_counts unique_inverse unique_values unstack where linalg.cholesky linalg.det linalg.eigh
     linalg.eigvalsh linalg.inv linalg.matrix_norm linalg.matrix_power linalg.qr linalg.slogdet
     linalg.solve linalg.svd linalg.svdvals linalg.vector_norm
@@ -170,6 +170,7 @@ FUNCTIONS: dict[str, _Function] = {
     "cumsum": _running("cumulative_sum"),
     "diagonal": Array.diagonal,
     "dot": lambda a, b: _operands.promoted(a, b)[0].dot(b),
+    "imag": lambda x: x.imag,
     "isclose": _isclose,
     "iscomplexobj": lambda x: x.dtype.kind == "c",
     "lib.stride_tricks.sliding_window_view": _numpy_names.sliding_window_view,
@@ -177,8 +178,9 @@ FUNCTIONS: dict[str, _Function] = {
     "nancumprod": _running("nancumprod"),
     "nancumsum": _running("nancumsum"),
     "ndim": lambda x: x.ndim,
-    "ravel": lambda x: xp.reshape(x, -1),
+    "ravel": Array.ravel,
     "ravel_multi_index": _ravel_multi_index,
+    "real": lambda x: x.real,
     "repeat": _adapted("repeat", "axis", leading=2),
     "roll": _adapted("roll", "shift", "axis"),
     "round": Array.round,

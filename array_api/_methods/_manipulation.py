@@ -23,14 +23,15 @@ def ravel(self: Array, order: str = "C") -> Array:
     Returns
     -------
     Array
-        1-D. It is a view wherever `reshape` would give one.
+        1-D. As in NumPy, it is a view only of a dense array that has that order and no gaps.
 
     Examples
     --------
     >>> xs.eye(3).ravel().shape
     (9,)
     """
-    return self.reshape(-1, order=order)
+    flat = self.reshape(-1, order=order)
+    return namespace._array.reshaped(flat, flat.size) if flat.format == "dense" else flat
 
 
 def reshape(

@@ -265,6 +265,23 @@ class Backend(ABC, Generic[BufferT]):
             A view that raises `ValueError` on assignment, as do views of it.
         """
 
+    def part(self, buffer: BufferT, name: str) -> BufferT:
+        """View the real or the imaginary parts of a buffer.
+
+        Parameters
+        ----------
+        buffer
+            A complex one, of any strides.
+        name
+            ``"real"`` or ``"imag"``.
+
+        Returns
+        -------
+        Buffer
+            A view. By default it is a read-only copy, so that a write is refused and not lost.
+        """
+        return self.read_only(self.function(name)(buffer))
+
     @abstractmethod
     def function(self, name: str) -> DenseFunction:
         """Look up one of the standard's functions. Each is asked for once.

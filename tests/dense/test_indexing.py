@@ -87,7 +87,7 @@ def test_a_value_may_overlap_its_target(device, key):
 def test_slices_are_views_and_array_keys_are_copies(device):
     x = xs.zeros(3, dtype=xs.int8)
     x[1:][0] = 1
-    x[2][...] = 2
+    x[2, ...][...] = 2
     x[[0]][0] = 9
     assert xs.to_numpy(x).tolist() == [0, 1, 2]
 

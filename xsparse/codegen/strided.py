@@ -118,6 +118,19 @@ def broadcast(view: View, shape: Shape) -> View:
     return View(shape, (*[0] * (len(shape) - len(own)), *own), view.offset)
 
 
+def parts(view: View, name: str) -> View:
+    """Do ``.real`` or ``.imag`` of complex elements. The result counts in real ones."""
+    shape, strides, offset = view
+    return View(shape, tuple([2 * step for step in strides]), 2 * offset + (name == "imag"))
+
+
+def wholes(view: View) -> tuple[View, str]:
+    """Undo `parts`."""
+    shape, strides, offset = view
+    name = "imag" if offset % 2 else "real"
+    return View(shape, tuple([step // 2 for step in strides]), offset // 2), name
+
+
 def reshaped(view: View, shape: Shape) -> View | None:
     """Do ``reshape``, or return None if that takes a copy."""
     if is_row_major(view.shape, view.strides):

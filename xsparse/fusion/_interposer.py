@@ -174,6 +174,9 @@ class Interposer:
             return buffer.viewed(buffer.layout, is_writable=False)
         return self.backend.read_only(buffer)
 
+    def part(self, buffer: Buffer, name: str) -> Buffer:
+        return buffer.part(name) if type(buffer) is Pending else self.backend.part(buffer, name)
+
     @property
     def small_subscript(self) -> int:
         """That short cut reads buffers behind our back."""

@@ -93,7 +93,24 @@ class Pending(Placeholder):
             note_deferral()
             kind = self.dtype, view.shape, view.strides
             return Pending(self.tape, kind, None, base, view.offset, is_writable)
-        return self.tape.engine.view(resolved(base), view, is_writable)
+        return self.in_memory(view, is_writable)
+
+    def part(self, name: str) -> Buffer:
+        """Return a view of the real or the imaginary parts. Its dtype is not its base's."""
+        base = self.base or self
+        if not base.is_pending:
+            return self.tape.backend.part(resolved(self), name)
+        shape, strides, offset = strided.parts(self.layout, name)
+        kind = np.finfo(self.dtype).dtype, shape, strides
+        return Pending(self.tape, kind, None, base, offset, self.is_writable)
+
+    def in_memory(self, view: View, is_writable: bool) -> Buffer:
+        """Do `viewed`, once the memory has been computed."""
+        memory, engine = resolved(self.base or self), self.tape.engine
+        if self.dtype == memory.dtype:
+            return engine.view(memory, view, is_writable)
+        whole, name = strided.wholes(view)
+        return self.tape.backend.part(engine.view(memory, whole, is_writable), name)
 
     def become(self, buffer: Buffer) -> None:
         """Step aside for the real buffer."""

@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
 from array_api import Device
-from array_api.extend import Buffer, note_deferral
+from array_api.extend import Buffer, DType, note_deferral
 
 from ..codegen import Engine, strided
 from ..codegen.graph import ArrayType
@@ -41,7 +41,7 @@ class Tape:
     def __init__(
         self, device: Device, engine: Engine[Buffer], outside: OutsideMemory, has_own_records: bool
     ) -> None:
-        self.engine, self._outside = engine, outside
+        self.backend, self.engine, self._outside = device._hardware, engine, outside
         self._recorded_on = device if has_own_records else None
         self.lock = threading.RLock()
         self.is_busy = False  # Then a call comes from a signal handler or a finalizer.
@@ -54,7 +54,7 @@ class Tape:
         self._inputs = (
             {id(values[at]): at for at in values if entries[at][0] == INPUT} if values else {}
         )
-        self._views: dict[tuple[int, View], int] = {}
+        self._views: dict[tuple[int, DType, View], int] = {}
         self.writes: list[_Write] = []
         self._carried = len(entries)
 
@@ -140,8 +140,12 @@ class Tape:
             base.entry = self._append("assign", (base.kind,), (0,), (None,))
         if base is x:
             return base.entry
-        if (key := (base.entry, x.layout)) not in self._views:
-            entries.append(("view", key[1:], key[:1]))
+        if (key := (base.entry, x.dtype, x.layout)) not in self._views:
+            source, _, layout = key
+            if x.dtype != base.dtype:
+                layout, part = strided.wholes(layout)
+                source = self._append(part, (), (base,), (base.kind,))
+            entries.append(("view", (layout,), (source,)))
             self._views[key] = len(entries) - 1
         return self._views[key]
 
@@ -198,7 +202,8 @@ class Tape:
     ) -> bool:
         """Assign to memory that does not exist yet, by giving it another expression."""
         base = target.base or target
-        if (box := strided.box_of(base.layout, target.layout)) is None:
+        box = strided.box_of(base.layout, target.layout) if target.dtype == base.dtype else None
+        if box is None:
             return False
         if box[0] == base.shape == target.shape:
             base.entry = self._append("assign", (base.kind,), (value,), (kind,))
@@ -372,7 +377,7 @@ class Tape:
                 if base.error is not None:
                     x.fail(base.error)
                 elif base.buffer is not None:
-                    x.become(self.engine.view(base.buffer, x.layout, x.is_writable))
+                    x.become(x.in_memory(x.layout, x.is_writable))
             elif x.entry in buffers:
                 x.become(cast("Buffer", buffers[x.entry]))
             elif x.entry in waiting:

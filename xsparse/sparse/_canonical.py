@@ -123,7 +123,8 @@ def _row_offsets(indptr: Array, grid: tuple[int, ...], nnz: int) -> Array:
         raise ValueError(
             f"indptr has shape {indptr.shape}; {grid} needs {batch * rows + 1} pointers{paddle}"
         )
-    if indptr.shape == (batch * rows + 1,) and int(indptr[0]) == 0 and int(indptr[-1]) == nnz:
+    is_whole = indptr.shape == (batch * rows + 1,)
+    if is_whole and int(indptr[0, ...]) == 0 and int(indptr[-1, ...]) == nnz:
         offsets = xp.astype(indptr, xp.int64)
         if not xp.any(offsets[1:] < offsets[:-1]):
             return offsets
@@ -141,6 +142,6 @@ def _row_offsets(indptr: Array, grid: tuple[int, ...], nnz: int) -> Array:
         place = row + row // (span - 1) + 1
         raise bad(place, f"pointers must not decrease and the one before is {int(flat[place - 1])}")
     offsets = prefix_sum(counts)
-    if (total := int(offsets[-1])) != nnz:
+    if (total := int(offsets[-1, ...])) != nnz:
         raise ValueError(f"indptr accounts for {total} entries, but there are {nnz}")
     return offsets

@@ -143,7 +143,7 @@ class CooPattern(Pattern):
         return find_keys(self._keys, keys)
 
     def key_of(self, entry: Array) -> Array:
-        return take_rows(self._keys, entry[None])[0]
+        return take_rows(self._keys, entry[None])[0, ...]
 
     def weighted(self, weights: tuple[int, ...]) -> Array:
         if weights == (0, 1) and CsrPattern in self.derived:
@@ -214,9 +214,8 @@ class CsrPattern(Pattern):
 
     def key_of(self, entry: Array) -> Array:
         (offsets, columns), entry = self._rows, entry[None]
-        return (search_sorted(offsets[1:], entry + 1) * self.grid[-1] + take_rows(columns, entry))[
-            0
-        ]
+        keys = search_sorted(offsets[1:], entry + 1) * self.grid[-1] + take_rows(columns, entry)
+        return keys[0, ...]
 
     def weighted(self, weights: tuple[int, ...]) -> Array:
         (offsets, columns), (*leading, last) = self._rows, weights

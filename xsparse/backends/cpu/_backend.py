@@ -86,6 +86,9 @@ class CpuBackend(Backend[Buffer]):
         view.flags.writeable = False
         return view
 
+    def part(self, buffer: Buffer, name: str) -> Buffer:
+        return buffer.real if name == "real" else buffer.imag
+
     def function(self, name: str) -> Callable[..., Any]:
         return _dense.function(name, self)
 

@@ -113,6 +113,9 @@ class XpuBackend(Backend["Buffer"]):
     def read_only(self, buffer: Buffer) -> Buffer:
         return self._buffers.restrided(buffer, self._buffers.layout_of(buffer), may_write=False)
 
+    def part(self, buffer: Buffer, name: str) -> Buffer:
+        return self._buffers.part_of(buffer, name)
+
     def function(self, name: str) -> Callable[..., Any]:
         return self._dense.function(name, lambda: self._launchers[self.mode])
 

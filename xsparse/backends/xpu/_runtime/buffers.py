@@ -16,7 +16,7 @@ from dpnp.tensor._flags import Flags
 from array_api.extend import DenseFunction, DType, DTypeLike, Storage
 
 from ....codegen.graph import ArrayType
-from ....codegen.strided import BasicKey, View, is_row_major, row_major, subscripted
+from ....codegen.strided import BasicKey, View, is_row_major, parts, row_major, subscripted
 from .pool import Lease
 
 
@@ -161,6 +161,17 @@ def restrided(buffer: Buffer, view: View, may_write: bool = True) -> Buffer:
     )
     seen.flags.writable = may_write
     return wrap(seen)
+
+
+def part_of(buffer: Buffer, name: str) -> Buffer:
+    """View the real or the imaginary parts of a complex array."""
+    if not isinstance(buffer, Leased):
+        part = getattr(buffer.get_array(), name)
+        part.flags.writable = is_writable(buffer)
+        return wrap(part)
+    dtype, (shape, strides, skip) = np.finfo(buffer.dtype).dtype, parts(layout_of(buffer), name)
+    address = buffer.address + skip * dtype.itemsize
+    return Strided(buffer.lease, address, (dtype, shape, strides), buffer.is_writable)
 
 
 def is_contiguous(buffer: Buffer) -> bool:
