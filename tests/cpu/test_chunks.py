@@ -7,8 +7,10 @@ import pytest
 
 import xsparse as xs
 from array_api.backend import Segments
+from xsparse.backends.cpu import _engine
 from xsparse.backends.cpu._jit import Split, _loop
 from xsparse.backends.cpu.ops import bands, gathering, keys, lookups, reductions, selection
+from xsparse.codegen import _schedule
 
 SPLIT = Split(budget=2**10)
 LONG = 20_000
@@ -94,6 +96,20 @@ def test_a_wide_segment_and_a_large_table_are_divided(chunks):
         np.testing.assert_array_equal(counts, np.bincount(index, minlength=size))
         assert sum(chunks) >= (len(index) + size) / 2**14
         chunks.clear()
+
+
+@pytest.mark.parametrize("name", ["sum", "argmax"])
+@pytest.mark.parametrize(("width", "axis"), [(1000, None), (200, 0)])
+def test_a_fused_reduction_of_a_broadcast_has_short_chunks(monkeypatch, name, width, axis):
+    counts, run = [], _engine.run_chunks
+    monkeypatch.setattr(_engine, "run_chunks", lambda *job: counts.append(job[1]) or run(*job))
+    monkeypatch.setattr(_schedule, "MAX_JOB_TILES", 1)
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(-999, 999, (9001, 1)), rng.integers(-999, 999, width)
+    reduce = xs.fuse(lambda x, y: getattr(xs, name)(x * y, axis=axis))
+    found = reduce(*(xs.asarray(each, device="cpu") for each in (x, y)))
+    np.testing.assert_array_equal(xs.to_numpy(found), getattr(np, name)(x * y, axis))
+    assert max(counts) >= x.size * y.size / _engine.TARGET.tile_size
 
 
 @pytest.mark.parametrize("combine", [lambda a, b: a + b, lambda a, b: a * b, lambda a, b: b * a])

@@ -28,6 +28,8 @@ MAX_BROADCAST_COST = 6  # The same for one that is broadcast, since storing it c
 MIN_EXPANSION = 4  # A term with so many elements for each that it reads is not stored for reuse.
 SHORT_ROW, MAX_PER_ROW_COST = 64, 12  # Dearer work on each short row's result wants vectors.
 MIN_PART_ROWS = 32
+MAX_JOB_TILES = 2**12  # On a CPU, Ctrl-C waits for a job. A broadcast can have any number of terms.
+MAX_JOB_COLUMNS = 256  # Those that one job on a CPU reduces side by side.
 # A kernel holds all its operands and results at once. Unrelated ones only save a launch by that.
 MAX_UNRELATED, MIN_SIZE_TO_SEPARATE = 2, 2**18
 
@@ -227,6 +229,7 @@ class _Scheduler:
             return
         parts = self._parts(state[0], self._cost_with_producers(state[0]), shape, axes)
         is_whole = node.size == 1 and (parts > 1 or len(state) > 1 or self._uses[node] > 0)
+        is_whole &= parts <= self._target.busy_groups  # Each job that reads it adds them all up.
         if parts == 1 and not is_whole:
             self._place([node], self._state(node, state)[node.part :][:1], shape, axes, 0)
             return
@@ -265,7 +268,7 @@ class _Scheduler:
         return [self._terms[Fields("part", t, (whole,), number=k)] for k, t in enumerate(dtypes)]
 
     def _parts(self, term: Term, cost: int, shape: Shape, axes: Shape) -> int:
-        """Cut a reduction up so that it fills the device, and reads memory nearly in order."""
+        """Cut a reduction up into short jobs that fill the device and read memory in order."""
         group_size, _, busy_groups = self._target
         tile_size = self._target.tile(cost)
         count = math.prod([shape[axis] for axis in axes])
@@ -273,11 +276,14 @@ class _Scheduler:
         views = [read.view for read in term.reads() if read.view]
         widest = max(views, key=strided.distinct, default=View(shape, strided.row_major(shape)))
         last = [axis for axis in strided.memory_order(widest.strides) if shape[axis] > 1][-1]
+        terms = count if last in axes else count * min(kept, MAX_JOB_COLUMNS)
+        min_parts = -(-terms // (MAX_JOB_TILES * tile_size)) if group_size == 1 else 1
         if last in axes:
-            return max(min(-(-busy_groups // kept), count // tile_size), 1)
+            return max(min(-(-busy_groups // kept), count // tile_size), min_parts)
         parts = count // max(MIN_PART_ROWS, tile_size // group_size // kept)
         if group_size > 1 or kept * count >= MIN_EXPANSION * term.elements_read():
             parts = min(parts, busy_groups * max(group_size, 16) // kept)
+        parts = max(parts, min_parts)
         return parts if parts >= 4 else 1
 
     def _place(
