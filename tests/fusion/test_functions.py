@@ -5,6 +5,7 @@ import pytest
 
 import xsparse as xs
 from benchmarks import accuracy
+from conformance.devices import sampling
 
 # OpenCL allows a device's functions this much, and pow 16. Those of cpu are our own.
 MAX_ULPS = {"cpu": 4, "xpu": 6}
@@ -39,3 +40,22 @@ def test_powers_of_a_number_keep_their_special_values(exponent, device):
     found = xs.fuse(lambda x: x**exponent)(xs.asarray(x)).to_numpy()
     wanted = np.pow(x.astype("f8"), np.full(x.size, exponent, "f8")).astype("f4")
     np.testing.assert_allclose(found, wanted, rtol=4e-7, atol=1e-44)
+
+
+_COMPLEX = "exp sinh cosh tanh sin cos tan sqrt log asin acos atan asinh acosh atanh"
+
+
+@sampling("dtype", ["complex64", "complex128"], "complex64")
+@sampling("name", _COMPLEX.split(), "exp", "sinh", "cos")
+@np.errstate(all="ignore")
+def test_complex_functions_are_nan_and_infinite_where_numpys_are(name, dtype, device):
+    if dtype == "complex128" and not device.has_float64:
+        pytest.skip("this needs float64")
+    sizes = [0, 0.5, 2, 100, 1e30, np.inf]
+    parts = [*sizes, *np.negative(sizes), np.nan]
+    x = np.tile(np.array([complex(a, b) for a in parts for b in parts], dtype), 100)
+    found = xs.fuse(getattr(xs, name))(xs.asarray(x)).to_numpy()
+    for part in (np.real, np.imag):
+        for test in (np.isnan, np.isinf):
+            is_wrong = test(part(found)) != test(part(getattr(np, name)(x)))
+            assert set(map(str, x[is_wrong])) == set()

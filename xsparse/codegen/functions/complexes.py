@@ -142,7 +142,7 @@ def _on_circle(a: Value, b: Value, across: Value, up: Value, far: float) -> Comp
     half = select(is_far, real.exp(0.5 * a), 1)
     across, up = (select(is_far, copysign(far * half, each), each) for each in (across, up))
     imag = select(b == 0, select(isnan(a), b, b * copysign(1, up)), up * real.sin(b) * half)
-    return Complex(select(isinf(across) & ~isfinite(b), across, across * real.cos(b) * half), imag)
+    return Complex(select(isinf(a) & ~isfinite(b), across, across * real.cos(b) * half), imag)
 
 
 def exp(z: Complex) -> Complex:
