@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from ._deferred import uninterrupted
 
 
@@ -29,9 +31,17 @@ class MachineCode:
 def link_ir(source: str, *names: str, passes: int = 2) -> MachineCode:
     """Compile LLVM IR for this processor, and find the addresses of `names` in it.
 
-    `passes` is the level of the optimiser that runs before instructions are selected, 0 to 3.
+    `passes` is the level of the optimiser that runs before instructions are selected, 0 to 3. The
+    object code is kept on disk.
     """
-    return uninterrupted(lambda: MachineCode(compile_ir(source, passes), *names))
+
+    def link() -> MachineCode:
+        from ._cache import cached
+
+        build = functools.partial(compile_ir, source, passes)
+        return MachineCode(cached("kernel", (source, passes), ["_linker"], build), *names)
+
+    return uninterrupted(link)
 
 
 def compile_ir(source: str, passes: int) -> bytes:
