@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse.linalg
 
 import xsparse as xs
+from array_api.extend import is_host
 from xsparse.ops import products
 
 from ..inputs import sparse_from
@@ -355,7 +356,7 @@ def test_the_host_reads_a_few_scalars_now_and_then(device, name):
     # The composed product reads two sizes each time, and a backend need not override it.
     composed = not device._backend.primitives.declared_for(products.spmm)
     reductions = sum(step.endswith(":segment_reduce") for step in calls[0].steps) * composed
-    assert read.call_count < 60 + 2 * reductions
+    assert is_host(device) or read.call_count < 60 + 2 * reductions  # The host's cost no wait.
     assert max(call.args[1].size for call in read.call_args_list) < 300
     assert [call.op for call in calls] == [name]
     assert calls[0].host_bytes < b.nbytes

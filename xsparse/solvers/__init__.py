@@ -9,9 +9,11 @@ from ._bicgstab import bicgstab
 from ._cg import cg
 from ._direct import SuperLU, factorized, spilu, splu, spsolve, spsolve_triangular
 from ._eigsh import eigsh
+from ._expm_multiply import expm_multiply
 from ._gmres import gmres
 from ._jacobi import jacobi
 from ._linear_operator import LinearOperator, aslinearoperator
+from ._lobpcg import lobpcg
 from ._lsmr import lsmr
 from ._minres import minres
 from ._multigrid import from_pyamg
@@ -26,10 +28,12 @@ __all__ = [
     "bicgstab",
     "cg",
     "eigsh",
+    "expm_multiply",
     "factorized",
     "from_pyamg",
     "gmres",
     "jacobi",
+    "lobpcg",
     "lsmr",
     "minres",
     "spilu",

@@ -53,6 +53,14 @@ def as_vector(value: object, name: str, size: int, device: Device) -> Array:
     return reshaped(vector, size)
 
 
+def as_vectors(value: object, name: str, size: int, device: Device) -> Array:
+    """Do `as_vector`, or take a block of any other number of columns."""
+    block = dense_on(device, value)
+    if block.ndim == 2 and block.shape[0] == size and block.shape[1] != 1:
+        return reshaped(block, *block.shape)
+    return as_vector(block, name, size, device)
+
+
 def tolerance(value: float, name: str) -> float:
     """Take a real number that is not negative."""
     number = float(value) if isinstance(value, numbers.Real | Array) else math.nan

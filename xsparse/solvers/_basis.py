@@ -8,15 +8,20 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import HostArray
 
-from ..ops.vectors import add_rows, normalize, row_dots
+from ..fusion import fuse
+from ..ops.vectors import add_rows, row_dots
 from ._linear_operator import Product
+from ._vectors import conjugate, unit_pair
 
 
 class Basis:
-    """Rows that are orthonormal in the inner product ``x.conj() @ mass(y)``, or the plain one."""
+    """Rows that are orthonormal in the inner product ``x.conj() @ mass(y)``, or the plain one.
+
+    If `like` is a block, each row is one, and each of its columns has a basis of its own.
+    """
 
     def __init__(self, count: int, like: Array, mass: Product | None = None) -> None:
-        self.rows = xp.empty((count, like.size), dtype=like.dtype, device=like.device)
+        self.rows = xp.empty((count, *like.shape), dtype=like.dtype, device=like.device)
         self.locked: Basis | None = None  # Other rows, which new ones are made orthogonal to.
         self.mass = mass
         self._duals = self.rows if mass is None else xp.empty_like(self.rows)
@@ -25,16 +30,16 @@ class Basis:
         """Return `x` without its parts along some rows, and the sizes of those parts."""
         if start == stop:
             return x, x[:0]
-        parts = row_dots(self._duals[start:stop, :], x)
-        return add_rows(self.rows[start:stop, :], -parts, x), parts
+        rows, duals = self.rows[start:stop, ...], self._duals[start:stop, ...]
+        parts = row_dots(duals, x) if x.ndim == 1 else _block_dots(duals, x)
+        return _added(rows, -parts, x), parts
 
     def put(self, place: int, x: Array) -> Array:
         """Store `x` at unit length, and return the square of the length that it had."""
-        dual = x if self.mass is None else self.mass(x)
-        square = row_dots(x, dual)
-        self.rows[place, :] = normalize(x, square)[0]
+        unit, dual, _, square = unit_pair(x, x if self.mass is None else self.mass(x))
+        self.rows[place, ...] = unit
         if self.mass is not None:
-            self._duals[place, :] = normalize(dual, square)[0]
+            self._duals[place, ...] = dual
         return square
 
     def extend(self, place: int, x: Array, start: int = 0) -> list[Array]:
@@ -66,7 +71,8 @@ class Basis:
 
     def combinations(self, weights: HostArray, base: Array | None = None) -> Array:
         """Return ``base + weights @ rows``, of as many rows as there are weights."""
-        return add_rows(self.rows[: weights.shape[-1], :], self._on_device(weights), base)
+        count = len(weights) if self.rows.ndim == 3 else weights.shape[-1]
+        return _added(self.rows[:count, ...], self._on_device(weights), base)
 
     def shrink(self, weights: HostArray) -> None:
         """Keep some orthonormal combinations of all rows but the last, and then the last."""
@@ -79,6 +85,21 @@ class Basis:
     def _on_device(self, weights: HostArray) -> Array:
         with np.errstate(over="ignore"):
             return xp.asarray(weights.astype(self.rows.dtype), device=self.rows.device)
+
+
+def _added(rows: Array, weights: Array, base: Array | None) -> Array:
+    return add_rows(rows, weights, base) if rows.ndim == 2 else _added_blocks(rows, weights, base)
+
+
+@fuse
+def _block_dots(rows: Array, x: Array) -> Array:
+    return xp.sum(conjugate(rows) * x, axis=1)
+
+
+@fuse
+def _added_blocks(rows: Array, weights: Array, base: Array | None) -> Array:
+    total = xp.sum(weights[:, None, :] * rows, axis=0)
+    return total if base is None else base + total
 
 
 def orthogonality_error(rows: Array, mass: Product | None) -> float:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import cmath
-import itertools
+import functools
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
-from ..ops.vectors import combine, combine_and_square, combine_three, quotient, row_dots
+from ..fusion.internal import traced
 from ._arguments import positive
+from ._iteration import Iteration
+from ._linear_operator import Product
 from ._operators import MatrixLike
-from ._scalars import read_ahead
 from ._system import Callback, Correction, Run, System
+from ._vectors import dot, inner, quotient
 
 _RHO_BREAKDOWN, _STEP_BREAKDOWN = -10, -11
 
@@ -41,15 +43,16 @@ def bicgstab(
     M
         A preconditioner, which approximates the inverse of `A`.
     callback
-        Called with the iterate after each whole step. The last step may be a half.
+        Called with the iterate after each step.
 
     Returns
     -------
     x : Array
-        ``(n,)``, on the operands' device.
+        As for `cg`.
     info : int
         0 if the true residual of `x` meets the tolerance. -10 or -11 after a breakdown. Otherwise
-        `maxiter`, at once after a NaN or if the dtype cannot reach the tolerance.
+        `maxiter`, at once after a NaN or if the dtype cannot reach the tolerance. For several
+        columns it is as for `cg`.
 
     Raises
     ------
@@ -69,47 +72,57 @@ def bicgstab(
     """
     system = System(A, b, x0, M)
     limit, min_rho = positive(maxiter, "maxiter", 10 * system.size), system.eps**2
+    step = functools.partial(_step, system.matvec, system.precondition)
 
     def run(problem: Correction) -> Run:
-        x, goal = xp.zeros_like(problem.b), problem.tolerance
-        steps = read_ahead(itertools.islice(_steps(system, x, problem.b), problem.max_steps))
-        for taken, ((first, iterate), numbers) in enumerate(steps, 1):
-            rho, alpha, half_square, omega, square = numbers
-            if abs(rho) < min_rho or not alpha:
-                return Run(x, taken, _STEP_BREAKDOWN if abs(rho) > min_rho else _RHO_BREAKDOWN)
-            if math.sqrt(half_square.real) <= goal:
-                return Run(combine(x, 1.0, *first), taken, 0)
-            if not cmath.isfinite(square):
-                break
-            x = iterate
-            if callback is not None:
-                callback(problem.solution(x))
-            if math.sqrt(square.real) <= goal:
-                return Run(x, taken, 0)
-            if not omega:
-                return Run(x, taken, _STEP_BREAKDOWN)
-        return Run(x, problem.max_steps, limit)
+        iteration = Iteration(problem)
+        for column, (rho, alpha, omega, square) in iteration.follow(step, _start(problem.b)):
+            if abs(rho) < min_rho:
+                iteration.reject(column, _RHO_BREAKDOWN)
+            elif not alpha or not cmath.isfinite(square):
+                iteration.reject(column, limit if alpha else _STEP_BREAKDOWN)
+            elif math.sqrt(square.real) <= problem.tolerance[column]:
+                iteration.accept(column)
+            elif not omega:
+                iteration.accept(column, _STEP_BREAKDOWN)
+        return iteration.ended
 
-    return system.solve(run, rtol, atol, limit)
+    return system.solve(run, rtol, atol, limit, callback)
 
 
-def _steps(
-    system: System, x: Array, residual: Array
-) -> Iterator[tuple[tuple[tuple[Array, Array], Array], list[Array]]]:
-    """Yield the first half of each step and the iterate after it, with their scalars."""
-    shadow = direction = residual
-    rho = row_dots(shadow, residual)
-    while True:
-        first = system.precondition(direction)
-        image = system.matvec(first)
-        alpha = quotient(rho, row_dots(shadow, image), 1.0)
-        residual, half_square = combine_and_square(residual, 1.0, image, -alpha)
-        second = system.precondition(residual)
-        other = system.matvec(second)
-        omega = quotient(row_dots(other, residual), row_dots(other, other), 1.0)
-        x = combine_three(x, 1.0, first, alpha, second, omega)
-        residual, square = combine_and_square(residual, 1.0, other, against := -omega)
-        yield ((first, alpha), x), [rho, alpha, half_square, omega, square]
-        rho, previous = row_dots(shadow, residual), rho
-        beta = quotient(rho, previous, 1.0) * quotient(alpha, omega, 1.0)
-        direction = combine_three(residual, 1.0, direction, beta, image, beta * against)
+class _State(NamedTuple):
+    x: Array
+    r: Array
+    p: Array
+    shadow: Array
+    rho: Array
+
+
+def _start(b: Array) -> _State:
+    return _State(xp.zeros_like(b), b, b, b, inner(b, b))
+
+
+def _step(A: Product, M: Product, state: _State) -> tuple[_State, list[Array]]:
+    """Return the next state, the step's three coefficients and the residual's squared norm."""
+    x, r, p, shadow, old_rho = state
+    v = A(y := M(p))
+    s, alpha = _first_half(r, v, shadow, old_rho)
+    t = A(z := M(s))
+    x, r, p, rho, omega, square = _second_half(x, p, y, v, s, z, t, shadow, alpha, old_rho)
+    return _State(x, r, p, shadow, rho), [old_rho, alpha, omega, square]
+
+
+@traced
+def _first_half(r: Array, v: Array, shadow: Array, rho: Array) -> tuple[Array, ...]:
+    alpha = quotient(rho, dot(shadow, v))
+    return r - alpha * v, alpha
+
+
+@traced
+def _second_half(*arrays: Array) -> tuple[Array, ...]:
+    x, p, y, v, s, z, t, shadow, alpha, old_rho = arrays
+    omega = quotient(dot(t, s), dot(t, t))
+    r = s - omega * t
+    rho = dot(shadow, r)
+    beta = quotient(rho, old_rho) * quotient(alpha, omega)
+    return x + alpha * y + omega * z, r, r + beta * (p - omega * v), rho, omega, dot(r, r)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import cmath
-import itertools
+import functools
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
-from ..ops.vectors import combine, combine_and_square, quotient, row_dots
+from ..fusion.internal import traced
 from ._arguments import positive
+from ._iteration import Iteration
+from ._linear_operator import Product
 from ._operators import MatrixLike
-from ._scalars import read_ahead
 from ._system import Callback, Correction, Run, System
+from ._vectors import dot, inner, quotient
 
 
 @recorded
@@ -37,9 +39,10 @@ def cg(
     A
         ``(n, n)``: an array, or anything with a ``shape`` and ``matvec`` or ``@``.
     b
-        ``(n,)`` or ``(n, 1)``.
+        ``(n,)`` or ``(n, 1)``, or ``(n, k)`` for several systems. Those take their steps together,
+        and each ends on its own.
     x0
-        The first guess, or ``"Mb"`` for ``M @ b``. By default zero.
+        The first guess, for each column or for all, or ``"Mb"`` for ``M @ b``. By default zero.
     rtol, atol
         Success means that ``norm(b - A @ x) <= max(rtol * norm(b), atol)``.
     maxiter
@@ -53,10 +56,11 @@ def cg(
     Returns
     -------
     x : Array
-        ``(n,)``, on the operands' device.
+        ``(n,)``, or ``(n, k)`` for several columns, on the operands' device.
     info : int
         0 if the true residual of `x` meets the tolerance. Otherwise `maxiter`, at once after a
-        breakdown or a NaN, or if the dtype cannot reach the tolerance.
+        breakdown or a NaN, or if the dtype cannot reach the tolerance. For several columns it is
+        that of the first that failed, and its attribute ``columns`` has that of each.
 
     Raises
     ------
@@ -67,7 +71,8 @@ def cg(
 
     Notes
     -----
-    A step takes one product with `A` and one with `M`. Memory is about a dozen vectors.
+    A step takes one product with `A` and one with `M`. Memory is about a dozen vectors for each
+    column.
 
     Examples
     --------
@@ -78,34 +83,49 @@ def cg(
     """
     system = System(A, b, x0, M)
     limit = positive(maxiter, "maxiter", 10 * system.size)
+    step = functools.partial(_step, system.matvec, system.precondition)
 
     def run(problem: Correction) -> Run:
-        x = xp.zeros_like(problem.b)
-        steps = read_ahead(itertools.islice(_steps(system, x, problem.b), problem.max_steps))
-        for taken, (iterate, (square, alpha)) in enumerate(steps, 1):
+        iteration, start = Iteration(problem), _start(system.precondition, problem.b)
+        for column, (alpha, square) in iteration.follow(step, start):
             if not alpha or not cmath.isfinite(square):
-                break
-            x = iterate
-            if callback is not None:
-                callback(problem.solution(x))
-            if math.sqrt(square.real) <= problem.tolerance:
-                return Run(x, taken, 0)
-        return Run(x, problem.max_steps, limit)
+                iteration.reject(column, limit)
+            elif math.sqrt(square.real) <= problem.tolerance[column]:
+                iteration.accept(column)
+        return iteration.ended
 
-    return system.solve(run, rtol, atol, limit)
+    return system.solve(run, rtol, atol, limit, callback)
 
 
-def _steps(system: System, x: Array, residual: Array) -> Iterator[tuple[Array, list[Array]]]:
-    """Yield each iterate, with its residual's squared norm and the step length."""
-    direction = system.precondition(residual)
-    rho = row_dots(residual, direction)
-    while True:
-        image = system.matvec(direction)
-        curvature = row_dots(direction, image)
-        alpha = quotient(rho, curvature, 1.0)
-        residual, square = combine_and_square(residual, 1.0, image, quotient(rho, curvature, -1.0))
-        x = combine(x, 1.0, direction, alpha)
-        yield x, [square, alpha]
-        preconditioned, previous = system.precondition(residual), rho
-        rho = square if preconditioned is residual else row_dots(residual, preconditioned)
-        direction = combine(preconditioned, 1.0, direction, quotient(rho, previous, 1.0))
+class _State(NamedTuple):
+    x: Array
+    r: Array
+    p: Array
+    rho: Array
+
+
+def _start(M: Product, b: Array) -> _State:
+    z = M(b)
+    return _State(xp.zeros_like(b), b, z, inner(b, z))
+
+
+def _step(A: Product, M: Product, state: _State) -> tuple[_State, list[Array]]:
+    """Return the next state, the step's length and the residual's squared norm."""
+    r, alpha, square = _descend(state.r, state.p, A(state.p), state.rho)
+    x, p, rho = _turn(state.x, r, M(r), state.p, alpha, square, state.rho)
+    return _State(x, r, p, rho), [alpha, square]
+
+
+@traced
+def _descend(r: Array, p: Array, q: Array, rho: Array) -> tuple[Array, ...]:
+    alpha = quotient(rho, dot(p, q))
+    r = r - alpha * q
+    return r, alpha, dot(r, r)
+
+
+@traced
+def _turn(
+    x: Array, r: Array, z: Array, p: Array, alpha: Array, square: Array, old_rho: Array
+) -> tuple[Array, ...]:
+    rho = square if z is r else dot(r, z)
+    return x + alpha * p, z + quotient(rho, old_rho) * p, rho

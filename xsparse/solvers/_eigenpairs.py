@@ -21,7 +21,6 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import HostArray
 
-from ..ops.vectors import combine
 from ..random import Generator
 from ._arguments import positive, tolerance
 from ._arpack_errors import arpack_error
@@ -31,7 +30,8 @@ from ._linear_operator import Product
 from ._multiplicity import may_have_missed
 from ._operators import divided
 from ._probes import random_vector
-from ._scalars import balancing_scale, norm, ratio, scaled
+from ._scalars import balancing_scale, ratio
+from ._vectors import norm, scaled
 
 WHICH = ("LM", "SM", "LA", "SA", "BE")
 # The key that sorts eigenvalues from least wanted to most. "BE" is "SA" and "LA" together.
@@ -96,7 +96,7 @@ def starting_vector(v0: Array | None, like: Array, rng: Generator) -> Array:
         return noise
     if not 0 < (length := norm(v0 := xp.astype(v0, like.dtype, copy=False))) < np.inf:
         raise arpack_error(-9, f"the starting vector {'is zero' if not length else 'has a NaN'}")
-    return combine(v0 / length, 1.0, noise, ratio(_V0_NOISE, norm(noise)))
+    return v0 / length + ratio(_V0_NOISE, norm(noise)) * noise
 
 
 def find_eigenpairs(

@@ -13,7 +13,6 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, HostArray, check_choice, recorded
 
-from ..ops.vectors import combine
 from ..random import Generator, default_rng
 from ..random.internal import Seed
 from ._arguments import as_vector, device_of, positive, tolerance, working_dtype
@@ -30,7 +29,7 @@ from ._eigenpairs import (
 from ._linear_operator import Product
 from ._operators import MatrixLike, Operator, as_inverse, as_operator, square_size
 from ._pencil import Pencil
-from ._scalars import norm, scaled
+from ._vectors import norm, scaled
 from ._verification import refine
 
 
@@ -208,7 +207,7 @@ def _shifted(
     mask = None if has_mass is None or xp.all(has_mass) else xp.astype(has_mass, pencil.like.dtype)
     if mode == "cayley":
         operator = SelfAdjoint(
-            lambda x: combine(x, 1.0, inverse(x), 2 * sigma), pencil.mass, 1.0, mask=mask
+            lambda x: x + scaled(inverse(x), 2 * sigma), pencil.mass, 1.0, mask=mask
         )
         return _Transformation(operator, lambda t: sigma * (t + 1) / (t - 1), sigma, inverse)
     operator = SelfAdjoint(inverse, pencil.mass, 0.0, is_inverse=True, mask=mask)

@@ -85,7 +85,7 @@ def _fill(
             basis.extend(row + 1, matvec(basis.rows[row, :]), 0 if row == first else row - 1)
             for row in range(done, min(done + batch, size))
         ]
-        numbers = xp.to_numpy(xp.concat([part for step in steps for part in step]))
+        numbers = xp.to_numpy(xp.concat([part for step in steps for part in step], axis=None))
         if not np.isfinite(numbers).all():
             raise arpack_error(-9999, "a product with the matrix holds NaN or infinity")
         parts = np.split(numbers, np.cumsum([part.size for step in steps for part in step]))

@@ -13,12 +13,13 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
-from ..ops.vectors import combine
 from ..sparse import to_dense
 from ._arguments import as_vector, dense_on, device_of, positive, tolerance, working_dtype
+from ._iteration import read_ahead
 from ._lsmr_recurrence import Iterate, golub_kahan, lsmr_iterates
 from ._operators import MatrixLike, Operator, adjoint_product, as_operator, divided, product
-from ._scalars import balancing_scale, norm, power_of_two, ratio, read_ahead, scaled
+from ._scalars import balancing_scale, power_of_two, ratio
+from ._vectors import norm, scaled
 from ._verification import TrueResidual, refine
 
 _PAST_CONLIM, _PAST_PRECISION, _NOT_CONVERGED = 3, 6, 7
@@ -122,7 +123,7 @@ def lsmr(
     settings = _Settings(abs(float(damp)), atol, btol, float(conlim), limit, show)
     true = TrueResidual(matrix, xp.astype(b, dtype, copy=False))
     start = xp.zeros(matrix.shape[1], dtype=dtype, device=device)
-    if guess is not None and (true.b_norm or damp):
+    if guess is not None and (any(true.b_norms) or damp):
         start = xp.astype(guess, dtype)
 
     run = _Run(matrix, true, start, settings)
@@ -143,14 +144,15 @@ class _Run:
 
     def __init__(self, A: Operator, true: TrueResidual, start: Array, settings: _Settings) -> None:
         dtype, self.A, self.true, self.settings = start.dtype, A, true, settings
-        first, residual = true(start)
+        (first,), residual = true(start)
+        (self.b_scale,), (b_norm,) = true.scales, true.b_norms
         self.r_scale = power_of_two(first, residual.dtype)
         u = xp.astype(scaled(residual, 1 / self.r_scale), dtype, copy=False)
         rmatvec = adjoint_product(A, dtype)
         self.A_scale = balancing_scale(max(norm(rmatvec(u)), settings.damp), dtype)
         self.rmatvec, self.damp = divided(rmatvec, self.A_scale), settings.damp / self.A_scale
-        self.x_scale = self.r_scale * (true.scale / self.A_scale)
-        self.b_norm = (true.b_norm or first) / self.r_scale
+        self.x_scale = self.r_scale * (self.b_scale / self.A_scale)
+        self.b_norm = (b_norm or first) / self.r_scale
         self.eps = float(np.finfo(dtype).eps) / 2
 
         process = golub_kahan(divided(product(A, dtype), self.A_scale), self.rmatvec, u)
@@ -187,10 +189,10 @@ class _Run:
 
     def measure(self, now: Iterate) -> tuple[float, _Verdict]:
         """Apply the tests to the true residual. One holds if the result is at most one."""
-        length, residual = self.true(scaled(now.x, self.x_scale))
-        change = combine(now.x, 1.0, self.start, -1.0)
+        (length,), residual = self.true(scaled(now.x, self.x_scale))
+        change = now.x - self.start
         image = self.rmatvec(xp.astype(scaled(residual, 1 / self.r_scale), now.x.dtype, copy=False))
-        gradient = combine(image, 1.0, change, -self.damp * self.damp)
+        gradient = image - self.damp * self.damp * change
         length = math.hypot(length / self.r_scale, self.damp * norm(change))
         now = now._replace(residual=length, normal_residual=norm(gradient))
         ratios = self._ratios(now, eps := _ROUNDING_MARGIN * self.eps)
@@ -208,7 +210,7 @@ class _Run:
 
     def figures(self, now: Iterate) -> tuple[float, float, float, float]:
         """Return SciPy's ``normr, normar, norma, conda``, in the user's units."""
-        scale = self.r_scale * self.true.scale
+        scale = self.r_scale * self.b_scale
         lengths = now.residual * scale, now.normal_residual * scale * self.A_scale
         return *lengths, now.matrix_norm * self.A_scale, now.condition
 

@@ -12,9 +12,11 @@ from typing import NamedTuple
 
 from array_api import Array
 
-from ..ops.vectors import combine, combine_and_square, normalize, row_dots
+from ..fusion import fuse
+from ..fusion.internal import traced
 from ._linear_operator import Product
-from ._scalars import givens, ratio
+from ._scalars import coefficient, givens, ratio
+from ._vectors import normalized, real_dot, unit_pair
 
 
 class Iterate(NamedTuple):
@@ -30,12 +32,30 @@ class Iterate(NamedTuple):
 
 def golub_kahan(matvec: Product, rmatvec: Product, u: Array) -> Iterator[tuple[Array, list[Array]]]:
     """Yield each right vector, with the lengths that the left one and it were divided by."""
-    u, beta = normalize(u, row_dots(u, u))
-    v, alpha = normalize(v := rmatvec(u), row_dots(v, v))
+    u, _, beta, _ = unit_pair(u, u)
+    image = rmatvec(u)
+    v, _, alpha, _ = unit_pair(image, image)
     while True:
         yield v, [beta, alpha]
-        u, beta = normalize(*combine_and_square(matvec(v), 1.0, u, -alpha))
-        v, alpha = normalize(*combine_and_square(rmatvec(u), 1.0, v, -beta))
+        u, beta = _unit_difference(matvec(v), alpha, u)
+        v, alpha = _unit_difference(rmatvec(u), beta, v)
+
+
+@traced
+def _unit_difference(x: Array, weight: Array, y: Array) -> tuple[Array, ...]:
+    x = x - weight * y
+    return normalized(x, real_dot(x, x))
+
+
+@fuse
+def _moved(
+    x: Array, h: Array, h_bar: Array, v: Array, weights: tuple[float, float, float]
+) -> tuple[Array, Array, Array, Array]:
+    """Return the next iterate and directions, and the iterate's squared length."""
+    of_h_bar, length, of_h = [coefficient(each, x.dtype) for each in weights]
+    h_bar = h - of_h_bar * h_bar
+    x = x + length * h_bar
+    return x, v - of_h * h, h_bar, real_dot(x, x)
 
 
 def lsmr_iterates(
@@ -63,9 +83,8 @@ def lsmr_iterates(
             return
         zeta, zeta_bar = c_bar * zeta_bar, -s_bar * zeta_bar
 
-        h_bar = combine(h, 1.0, h_bar, -theta_bar / last_rho_bar * rho / last_rho)
-        x, square = combine_and_square(x, 1.0, h_bar, zeta / rho / rho_bar)
-        h = combine(v, 1.0, h, -theta / rho)
+        weights = theta_bar / last_rho_bar * rho / last_rho, zeta / rho / rho_bar, theta / rho
+        x, h, h_bar, square = _moved(x, h, h_bar, v, weights)
 
         length = residual.advance((c_hat, s_hat), (c, s), theta_bar, rho_bar, zeta)
         condition = ratio(max(largest, pivot), min(least, pivot))

@@ -1,37 +1,27 @@
-"""The minimal residual method for Hermitian matrices (Paige and Saunders, 1975).
-
-The Lanczos process runs ahead on the device. The host factorises its tridiagonal matrix, and the
-iterates follow from that.
-"""
+"""The minimal residual method for Hermitian matrices (Paige and Saunders, 1975)."""
 
 from __future__ import annotations
 
-import itertools
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, recorded
 
-from ..ops.vectors import combine, combine_and_square, combine_three, normalize, row_dots
+from ..fusion.internal import traced
 from ._arguments import positive
+from ._iteration import Iteration
 from ._linear_operator import Product
 from ._operators import MatrixLike
 from ._probes import check_hermitian
-from ._scalars import givens, norm, ratio, read_ahead, scaled
+from ._scalars import ratio
 from ._system import Callback, Correction, Run, System
+from ._vectors import column, lanczos_residual, norm, quotient, real_dot, scaled, unit_pair
 
 _MIN_PROGRESS = 0.9  # A later iterate must shorten a least-squares residual by this factor.
-
-
-class _Iterate(NamedTuple):
-    x: Array
-    residual: float  # In the norm of M.
-    normal_residual: float  # norm(A @ r) / (norm(A) * norm(r)), one step earlier.
-    matrix_norm: float
-    condition: float
 
 
 @recorded
@@ -62,14 +52,14 @@ def minres(
     maxiter
         The most steps. By default ``5 * n``.
     show
-        Whether to print a line for each step.
+        Whether to print a line for each step of each column.
     check
         Whether to test first that `A` and `M` are Hermitian.
 
     Returns
     -------
     x : Array
-        ``(n,)``, on the operands' device.
+        As for `cg`.
     info : int
         As for `cg`. So it is `maxiter` for a singular system that has no solution, where `x` is
         the iterate that came nearest to a least-squares solution.
@@ -92,117 +82,144 @@ def minres(
     """
     system = System(A, b, x0, M, float(shift))
     limit = positive(maxiter, "maxiter", 5 * system.size)
+    step = functools.partial(_step, system.matvec, system.precondition)
 
     def run(problem: Correction) -> Run:
         if check:
-            for name, matvec in (("A", system.matvec), ("M", system.precondition)):
-                image = matvec(problem.b)
-                check_hermitian(matvec, problem.b, scaled(image, 1 / (norm(image) or 1.0)), name)
-        x = least_squares = xp.zeros_like(problem.b)
-        least_normal_residual, info, taken = math.inf, limit, 0
-        for now, residual in _steps(system, problem, is_preconditioned=M is not None):
-            if not math.isfinite(residual):
-                break
-            if now.normal_residual < least_normal_residual:
-                least_squares, least_normal_residual = x, now.normal_residual
-            x, taken = now.x, taken + 1
+            _check_symmetry(system, column(problem.b, 0))
+        start, squares = _start(system.precondition, problem.b)
+        _check_definite(min(xp.to_numpy(squares).real.ravel().tolist()))
+        iteration, estimates = Iteration(problem), [_Estimates() for _ in problem.places]
+        for each, numbers in iteration.follow(step, start):
+            now, figures = estimates[each], _Figures(*[number.real for number in numbers])
+            _check_definite(figures.square)
+            if not math.isfinite(figures.square + figures.residual):
+                iteration.reject(each, limit)
+                continue
+            now.advance(figures, system.eps)
+            if now.normal_residual < min(now.least_normal_residual, system.eps**0.25):
+                now.least_normal_residual = now.normal_residual
+                now.least_squares = iteration.previous(each)
             if show:
-                figures = residual * problem.scale, now.matrix_norm * system.A_scale, now.condition
-                print(f"{taken:6}", *(f"{figure:10.3e}" for figure in figures))
-            if callback is not None:
-                callback(problem.solution(x))
-            if residual <= problem.tolerance or now.condition * system.eps >= 1:
-                info = 0
-                break
+                line = figures.residual * problem.scale[each], now.size * system.A_scale
+                print(f"{iteration.steps:6}", *(f"{x:10.3e}" for x in (*line, now.condition)))
+            if now.condition == math.inf:  # The matrix is singular, and x is the best there is.
+                iteration.reject(each, 0)
+            elif figures.residual <= problem.tolerance[each] or now.condition * system.eps >= 1:
+                iteration.accept(each)
         # If there is no solution, the iterates pass a least-squares one and then blow up.
-        if least_normal_residual < system.eps**0.25:
-            last, earlier = (
-                norm(combine(problem.b, 1.0, system.matvec(each), -1.0))
-                for each in (x, least_squares)
-            )
-            x = x if last < max(_MIN_PROGRESS * earlier, problem.tolerance) else least_squares
-        return Run(x, taken, info)
+        for each, now in enumerate(estimates):
+            if now.least_squares is not None:
+                b, x = column(problem.b, each), column(iteration.ended.x, each)
+                last, earlier = (norm(b - system.matvec(one)) for one in (x, now.least_squares))
+                if not last < max(_MIN_PROGRESS * earlier, problem.tolerance[each]):
+                    x[...] = now.least_squares
+        return iteration.ended
 
     if show:
         print(f"{'step':>6} {'norm(r)':>10} {'norm(A)':>10} {'cond(A)':>10}")
-    return system.solve(run, rtol, 0.0, limit)
+    return system.solve(run, rtol, 0.0, limit, callback)
 
 
-def _steps(
-    system: System, problem: Correction, is_preconditioned: bool
-) -> Iterator[tuple[_Iterate, float]]:
-    """Yield each iterate, with the recurrence's estimate of its residual's 2-norm."""
-    lanczos = _lanczos(system.matvec, system.precondition, problem.b)
-    process = read_ahead(itertools.islice(lanczos, problem.max_steps))
-    if not (first := _m_norm(row_dots(problem.b, system.precondition(problem.b)).item())):
-        return
-    iterates = _iterates(process, problem.b, first, system.eps, is_preconditioned)
-    if is_preconditioned:
-        yield from ((now, math.sqrt(square.real)) for now, (square,) in read_ahead(iterates))
-    else:
-        yield from ((now, now.residual) for now, _ in iterates)
+def _check_symmetry(system: System, b: Array) -> None:
+    for name, matvec in (("A", system.matvec), ("M", system.precondition)):
+        image = matvec(b)
+        check_hermitian(matvec, b, scaled(image, 1 / (norm(image) or 1.0)), name)
 
 
-def _m_norm(square: complex) -> float:
-    if square.real < 0:
+def _check_definite(square: float) -> None:
+    if square < 0:
         raise ValueError("indefinite preconditioner: M must be positive definite")
-    return math.sqrt(square.real)
 
 
-def _lanczos(
-    matvec: Product, precondition: Product, residual: Array
-) -> Iterator[tuple[tuple[Array, Array], list[Array]]]:
-    """Yield each Lanczos vector and what is left of its product, with alpha and beta squared."""
-    preconditioned, before = precondition(residual), None
-    square, is_plain = row_dots(residual, preconditioned), preconditioned is residual
-    while True:
-        vector, beta = normalize(preconditioned, square)
-        dual = vector if is_plain else normalize(residual, square)[0]
-        image = matvec(vector) if before is None else combine(matvec(vector), 1.0, before, -beta)
-        alpha, before = row_dots(vector, image), dual
-        if is_plain:
-            residual, square = combine_and_square(image, 1.0, dual, -alpha)
-            preconditioned = residual
-        else:
-            preconditioned = precondition(residual := combine(image, 1.0, dual, -alpha))
-            square = row_dots(residual, preconditioned)
-        yield (vector, residual), [alpha, square]
+class _State(NamedTuple):
+    x: Array
+    r: Array  # The residual. Without a preconditioner `phi` is its norm, and it is left as it was.
+    # The Lanczos process: the latest vector `v`, which is ``M @ u``, and the `u` before.
+    v: Array
+    u: Array
+    old_u: Array
+    beta: Array
+    # The QR factorisation of its tridiagonal matrix: the latest rotation, what the rotations have
+    # made of the next column, and the right-hand side's last entry.
+    c: Array
+    s: Array
+    delta_bar: Array
+    epsilon: Array
+    phi: Array
+    # The last two directions.
+    d: Array
+    old_d: Array
 
 
-def _iterates(
-    process: Iterator[tuple[tuple[Array, Array], list[complex]]],
-    residual: Array,
-    phi: float,
-    eps: float,
-    updates_residual: bool,
-) -> Iterator[tuple[_Iterate, list[Array]]]:
-    """Yield each iterate, and if asked its residual's squared 2-norm. `phi` is its norm in M."""
-    cosine, sine, carried, far = -1.0, 0.0, 0.0, 0.0
-    size = beta = 0.0
-    x = direction = older = xp.zeros_like(residual)
-    # The Gram matrix of the last two directions. They are columns of the inverse of the triangular
-    # factor, so their norms bound the condition number from below.
-    newest = cross = oldest = 0.0
-    for (vector, remainder), (diagonal, square) in process:
-        alpha, above, beta = diagonal.real, beta, _m_norm(square)
-        size = max(size, math.hypot(alpha, above, beta))
-        near, pending = cosine * carried + sine * alpha, sine * carried - cosine * alpha
-        farther, far, carried = far, sine * beta, -cosine * beta
-        normal_residual = ratio(math.hypot(pending, carried), size)
-        cosine, sine, pivot = givens(pending, beta)
-        if pivot <= eps * size:  # The matrix is singular, and x is the best that there is.
-            squares = [row_dots(residual, residual)] if updates_residual else []
-            yield _Iterate(x, phi, 0.0, size, math.inf), squares
+class _Figures(NamedTuple):
+    """A column of the tridiagonal matrix, and of its triangular factor."""
+
+    alpha: float
+    square: float  # Of the next beta.
+    epsilon: float
+    delta: float
+    gamma: float
+    slope: float  # norm(A @ r) / norm(r), before the step.
+    residual: float  # Its 2-norm after the step.
+
+
+def _start(M: Product, b: Array) -> tuple[_State, Array]:
+    """Return the first state, and the squared norm of `b` in `M`."""
+    u, v, beta, square = unit_pair(b, M(b))
+    origin, zero = xp.zeros_like(b), xp.zeros_like(beta)
+    rotations = zero - 1, zero, zero, zero
+    return _State(origin, b, v, u, origin, zero, *rotations, beta, origin, origin), square
+
+
+def _step(A: Product, M: Product, state: _State) -> tuple[_State, Sequence[Array]]:
+    """Return the next state, and the `_Figures`."""
+    w, alpha = lanczos_residual(A(state.v), state.v, state.u, state.old_u, state.beta)
+    results = _rotated(w, M(w), alpha, *state)
+    return _State(*results[: len(state)]), results[len(state) :]
+
+
+@traced
+def _rotated(w: Array, z: Array, alpha: Array, *state: Array) -> tuple[Array, ...]:
+    x, r, v, u, _, _, c, s, delta_bar, epsilon, phi, d, old_d = state
+    new_u, new_v, beta, square = unit_pair(w, z)
+
+    delta, gamma_bar = c * delta_bar + s * alpha, s * delta_bar - c * alpha
+    delta_bar, new_epsilon = -c * beta, s * beta
+    gamma, slope = xp.hypot(gamma_bar, beta), xp.hypot(gamma_bar, delta_bar)
+    inverse = quotient(1.0, gamma)
+    c, s = gamma_bar * inverse, beta * inverse
+    tau, phi = c * phi, s * phi
+
+    d, old_d = (v - delta * d - epsilon * old_d) * inverse, d
+    x, residual = x + tau * d, phi
+    if z is not w:
+        r = s * s * r - tau * inverse * w
+        residual = xp.sqrt(real_dot(r, r))
+    state = _State(x, r, new_v, new_u, u, beta, c, s, delta_bar, new_epsilon, phi, d, old_d)
+    return *state, alpha, square, epsilon, delta, gamma, slope, residual
+
+
+class _Estimates:
+    """What the host learns of the matrix from one column's steps."""
+
+    def __init__(self) -> None:
+        self.size = self._beta = 0.0  # The first is the matrix's norm.
+        self.condition = self.normal_residual = self.least_normal_residual = math.inf
+        self.least_squares: Array | None = None  # The iterate that had the least.
+        # The Gram matrix of the last two directions. They are columns of the inverse of the
+        # triangular factor, so their norms bound the condition number from below.
+        self._gram = 0.0, 0.0, 0.0
+
+    def advance(self, figures: _Figures, eps: float) -> None:
+        """Take a step's figures."""
+        above, self._beta, gamma = self._beta, math.sqrt(figures.square), figures.gamma
+        self.size = max(self.size, math.hypot(figures.alpha, above, self._beta))
+        if gamma <= eps * self.size:
+            self.condition, self.normal_residual = math.inf, 0.0
             return
-        p, q = -near / pivot, -farther / pivot
-        direction, older = combine_three(vector, 1 / pivot, older, q, direction, p), direction
-        x, squares = combine(x, 1.0, direction, cosine * phi), []
-        if updates_residual:
-            residual, total = combine_and_square(
-                residual, sine**2, remainder, -phi * cosine / pivot
-            )
-            squares = [total]
-        phi *= sine
+        p, q, (newest, cross, oldest) = -figures.delta / gamma, -figures.epsilon / gamma, self._gram
         inherited = abs(p * p * newest + 2 * p * q * cross + q * q * oldest)
-        newest, cross, oldest = inherited + 1 / pivot / pivot, p * newest + q * cross, newest
-        yield _Iterate(x, phi, normal_residual, size, size * math.sqrt(newest)), squares
+        self._gram = inherited + 1 / gamma / gamma, p * newest + q * cross, newest
+        self.condition = self.size * math.sqrt(self._gram[0])
+        self.normal_residual = ratio(figures.slope, self.size)

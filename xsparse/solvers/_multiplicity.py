@@ -13,12 +13,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+import array_api as xp
 from array_api import Array
 from array_api.extend import HostArray
 
-from ..ops.vectors import combine, normalize, row_dots
+from ._iteration import read_ahead
 from ._linear_operator import Product
-from ._scalars import read_ahead
+from ._vectors import lanczos_residual, unit_pair
 
 # A point is cleared when its sum passes n / _MIN_WEIGHT. An eigenvector escapes only if the start's
 # weight on it is below _MIN_WEIGHT / n, which has a probability of about sqrt(_MIN_WEIGHT).
@@ -68,12 +69,9 @@ def may_have_missed(
 
 def _steps(matvec: Product, mass: Product | None, x: Array) -> Iterator[tuple[None, list[Array]]]:
     """Yield each vector's squared norm before it is scaled, and its diagonal entry."""
-    before = None
+    before = xp.zeros_like(x)
     while True:
-        dual = x if mass is None else mass(x)
-        vector, beta = normalize(x, square := row_dots(x, dual))
-        dual = vector if dual is x else normalize(dual, square)[0]
-        x = matvec(vector) if before is None else combine(matvec(vector), 1.0, before, -beta)
-        alpha = row_dots(dual, x)
-        x, before = combine(x, 1.0, vector, -alpha), vector
+        vector, dual, beta, square = unit_pair(x, x if mass is None else mass(x))
+        x, alpha = lanczos_residual(matvec(vector), dual, vector, before, beta)
+        before = vector
         yield None, [square, alpha]

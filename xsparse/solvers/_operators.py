@@ -19,6 +19,7 @@ from ..sparse import SparseArray, to_csr
 from ..sparse.internal import times_dense
 from ._arguments import working_dtype
 from ._linear_operator import FunctionOperator, LinearOperator, MatrixOperator, Product, operator_of
+from ._vectors import conjugate
 
 MatrixLike: TypeAlias = object  # An array of any library, or anything with a shape and a product.
 
@@ -84,6 +85,11 @@ def divided(matvec: Product, scale: float) -> Product:
     return lambda x: matvec(x * (1 / before)) * (before / scale)
 
 
+def shifted(matvec: Product, shift: complex) -> Product:
+    """Return the product with the operator less `shift` times the identity."""
+    return (lambda x: matvec(x) - shift * x) if shift else matvec
+
+
 def square_size(operator: Operator, name: str, size: int | None = None) -> int:
     """Return the order of a square operator, which must be `size` if that is given."""
     rows, columns = operator.shape
@@ -105,7 +111,7 @@ def as_operator(
     matrix = given.A
 
     def build_adjoint(dtype: DType) -> Product:
-        return matrix_product(xp.conj(matrix.mT) if matrix.dtype.kind == "c" else matrix.mT, dtype)
+        return matrix_product(conjugate(matrix.mT), dtype)
 
     build = functools.partial(matrix_product, matrix)
     is_filled = isinstance(matrix, SparseArray) and matrix.fill_value != 0

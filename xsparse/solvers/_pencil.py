@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import array_api as xp
 from array_api import Array
 
-from ..ops.vectors import combine
 from ..random import Generator
 from ._arpack_errors import arpack_error
 from ._linear_operator import Product
 from ._minres import minres
 from ._operators import Operator, divided, product
-from ._probes import RowNorms, check_hermitian, random_vector, row_norms
-from ._scalars import balancing_scale, norm, ratio
+from ._probes import Hermitian, NotFiniteError, examined, random_vector
+from ._scalars import ratio
 from ._superlu import MAX_CONDITION, Factorization, SingularMatrixError, host_matrix
+from ._vectors import norm, scaled
 from ._verification import refine, rounding_tolerance
 
 if TYPE_CHECKING:
@@ -26,16 +26,6 @@ if TYPE_CHECKING:
 
 # How many roundings a shift is lowered by, in turn, while it is an eigenvalue.
 _NUDGES = (0.0, 1.0, 2.0**10, 2.0**20)
-
-
-class Hermitian(NamedTuple):
-    """One of the two matrices, divided by `scale`. The identity has no `operator`."""
-
-    operator: Operator | None
-    matvec: Product
-    scale: float
-    norms: RowNorms
-    is_nonzero_row: Array | None
 
 
 class Pencil:
@@ -46,21 +36,13 @@ class Pencil:
     ) -> None:
         self.like, self.tol, self.eps = like, tol, float(np.finfo(like.dtype).eps)
         self._probes = random_vector(rng, like), random_vector(rng, like)
-        self.A = self._examined(A, "A")
-        identity = Hermitian(None, lambda x: x, 1.0, RowNorms(1.0, 1.0), None)
-        self.M = identity if M is None else self._examined(M, "M")
+        try:
+            self.A = examined(A, "A", self._probes, tol)
+            self.M = examined(M, "M", self._probes, tol)
+        except NotFiniteError as error:
+            raise arpack_error(-9999, str(error)) from None
         self.mass = None if M is None else self.M.matvec  # The inner product.
         self.value_scale = self.A.scale / self.M.scale  # From its eigenvalues to the user's.
-
-    def _examined(self, operator: Operator, name: str) -> Hermitian:
-        matvec = product(operator, self.like.dtype)
-        first, second = check_hermitian(matvec, *self._probes, name, self.tol)
-        sizes = xp.maximum(xp.abs(first), xp.abs(second))
-        if not math.isfinite((norms := row_norms(sizes)).largest):
-            raise arpack_error(-9999, f"a product with {name} holds NaN or infinity")
-        norms = norms if norms.largest else RowNorms(1.0, 1.0)
-        scale = balancing_scale(norms.typical, self.like.dtype)
-        return Hermitian(operator, divided(matvec, scale), scale, norms.over(scale), sizes != 0)
 
     def mass_inverse(self, given: Operator | None) -> Product:
         """Return what solves with `M`."""
@@ -87,7 +69,7 @@ class Pencil:
             size = self.A.norms.typical + abs(sigma) * self.M.norms.typical
 
             def matvec(x: Array) -> Array:
-                return combine(self.A.matvec(x), 1.0, self.M.matvec(x), -sigma)
+                return self.A.matvec(x) - scaled(self.M.matvec(x), sigma)
 
             return self._refined(matvec, size, inverse, name, "OPinv"), sigma
 
@@ -114,7 +96,7 @@ class Pencil:
     def relative_residual(self, value: float, vector: Array, sigma: float) -> float:
         """Return ``norm(A @ v - w * M @ v)`` over what rounding and the tolerance allow."""
         A, M = self.A, self.M
-        residual = norm(combine(A.matvec(vector), 1.0, M.matvec(vector), -value))
+        residual = norm(A.matvec(vector) - scaled(M.matvec(vector), value))
         allowed, length = rounding_tolerance(vector.dtype) + 2 * self.tol, norm(vector)
         bound = allowed * (A.norms.typical + abs(value) * M.norms.typical) * length
         bound += 2 * self.tol * abs(sigma) * M.norms.typical * length
@@ -168,10 +150,10 @@ class Pencil:
             b_norm = norm(b)
 
             def measure(x: Array) -> tuple[float, Array]:
-                return norm(residual := combine(b, 1.0, matvec(x), -1.0)), residual
+                return norm(residual := b - matvec(x)), residual
 
             def improve(x: Array, residual: Array) -> Array:
-                return combine(x, 1.0, approximate(residual), 1.0)
+                return x + approximate(residual)
 
             x = approximate(b)
             x, error, _ = refine(

@@ -16,7 +16,9 @@ from array_api import Array
 from ..ops.vectors import row_dots
 from ..random import Generator
 from ._linear_operator import Product
-from ._scalars import norm, power_of_two, scaled
+from ._operators import Operator, divided, product
+from ._scalars import balancing_scale, power_of_two
+from ._vectors import norm, scaled
 
 _SAMPLED_ROWS = 127
 _MAX_ROW_SPREAD = 100  # A row over this many times the median is an outlier, such as a penalty.
@@ -31,6 +33,25 @@ class RowNorms(NamedTuple):
     def over(self, scale: float) -> RowNorms:
         """Return those of the operator divided by `scale`."""
         return RowNorms(self.largest / scale, self.typical / scale)
+
+
+class Hermitian(NamedTuple):
+    """A matrix of an eigenproblem, divided by `scale`. The identity has no `operator`."""
+
+    operator: Operator | None
+    matvec: Product
+    scale: float
+    norms: RowNorms
+    is_nonzero_row: Array | None
+
+
+class NotFiniteError(ValueError):
+    """An operator's product with a finite vector is not finite."""
+
+    @classmethod
+    def of(cls, name: str) -> NotFiniteError:
+        """Make it for the argument `name`."""
+        return cls(f"a product with {name} holds NaN or infinity")
 
 
 def random_vector(rng: Generator, like: Array) -> Array:
@@ -74,3 +95,19 @@ def check_hermitian(
             "triangle is stored, add the other"
         )
     return images
+
+
+def examined(
+    operator: Operator | None, name: str, probes: tuple[Array, Array], tol: float = 0.0
+) -> Hermitian:
+    """Check a matrix, or take None for the identity, and scale it so that squares stay in range."""
+    if operator is None:
+        return Hermitian(None, lambda x: x, 1.0, RowNorms(1.0, 1.0), None)
+    matvec = product(operator, dtype := probes[0].dtype)
+    first, second = check_hermitian(matvec, *probes, name, tol)
+    sizes = xp.maximum(xp.abs(first), xp.abs(second))
+    if not math.isfinite((norms := row_norms(sizes)).largest):
+        raise NotFiniteError.of(name)
+    norms = norms if norms.largest else RowNorms(1.0, 1.0)
+    scale = balancing_scale(norms.typical, dtype)
+    return Hermitian(operator, divided(matvec, scale), scale, norms.over(scale), sizes != 0)

@@ -11,7 +11,6 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike, HostArray, check_choice, recorded
 
-from ..ops.vectors import combine
 from ..random import Generator, default_rng
 from ..random.internal import Seed
 from ._arguments import as_vector, device_of, positive, tolerance, working_dtype
@@ -27,7 +26,8 @@ from ._eigenpairs import (
 from ._lsmr import lsmr
 from ._operators import MatrixLike, Operator, adjoint_product, as_operator, divided, product
 from ._probes import asymmetry, random_vector, row_norms
-from ._scalars import balancing_scale, norm, ratio
+from ._scalars import balancing_scale, ratio
+from ._vectors import norm
 from ._verification import refine, rounding_tolerance
 
 
@@ -204,8 +204,8 @@ class _Tall:
         errors = np.zeros(len(found.values))
         for place, (u, value, v) in enumerate(zip(*found, strict=True)):
             residual = math.hypot(
-                norm(combine(self.matvec(v), 1.0, u, -float(value))),
-                norm(combine(self.rmatvec(u), 1.0, v, -float(value))),
+                norm(self.matvec(v) - float(value) * u),
+                norm(self.rmatvec(u) - float(value) * v),
             )
             if residual:
                 errors[place] = ratio(residual, self._bound(found))
@@ -226,9 +226,9 @@ class _Tall:
             if error > 1:
                 if value <= self._bound(found) / 2:
                     u = random_vector(self.rng, u)
-                residual = combine(self.rmatvec(u), 1.0, v, -float(value))
+                residual = self.rmatvec(u) - float(value) * v
                 step = lsmr(adjoint, residual, atol=0, btol=0, conlim=0, maxiter=20 * v.size)[0]
-                u = combine(u, 1.0, step, -1.0)
+                u = u - step
             vectors.append(u)
         return found._replace(left=Basis(0, self.left).extended(vectors).rows)
 

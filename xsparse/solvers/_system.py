@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -12,12 +12,12 @@ import array_api as xp
 from array_api import Array
 from array_api.extend import ArrayLike
 
-from ..ops.vectors import combine
-from ._arguments import as_vector, dense_on, device_of, tolerance, working_dtype
+from ._arguments import as_vectors, dense_on, device_of, tolerance, working_dtype
 from ._linear_operator import Product
-from ._operators import MatrixLike, as_inverse, as_operator, divided, product, square_size
-from ._scalars import balancing_scale, coefficient, norm, power_of_two, scaled
-from ._verification import TrueResidual, refine
+from ._operators import MatrixLike, as_inverse, as_operator, divided, product, shifted, square_size
+from ._scalars import balancing_scale, power_of_two
+from ._vectors import columns, norms, scaled, width, with_columns
+from ._verification import Progress, TrueResidual
 
 Callback: TypeAlias = Callable[[Array], object]
 
@@ -26,21 +26,39 @@ _RESTART_MARGIN = 4
 
 
 class Correction(NamedTuple):
-    """One run's problem: ``system.matvec(x) == b`` from zero, where `b` has a norm near one."""
+    """One run's problem: ``system.matvec(x) == b`` from zero. Lists have an item for each column.
+
+    `b` is a vector or a block, and its columns have norms near one.
+    """
 
     b: Array
-    tolerance: float  # On the residual's norm.
-    max_steps: int
-    scale: float  # A residual times this is in the user's units.
-    solution: Callable[[Array], Array]  # The user's x for an iterate.
+    tolerance: list[float]  # On the residual's norm.
+    max_steps: list[int]
+    limit: int  # The `info` of a column that runs out of steps.
+    places: list[int]  # Among the user's columns.
+    scale: list[float]  # A residual times this is in the user's units.
+    callback: Callback | None  # Gives the user's callback the x for an iterate.
 
 
 class Run(NamedTuple):
     """How a run ended. `info` is the solver's signal of failure, or zero if another may follow."""
 
     x: Array
-    steps: int
-    info: int
+    steps: list[int]
+    info: list[int]
+
+
+class Info(int):
+    """The `info` of several right-hand sides: that of the first that failed, or else zero."""
+
+    columns: tuple[int, ...]
+
+    @classmethod
+    def of(cls, columns: Sequence[int]) -> Self:
+        """Make it from that of each."""
+        info = cls(next(filter(None, columns), 0))
+        info.columns = tuple(columns)
+        return info
 
 
 class System:
@@ -58,72 +76,108 @@ class System:
         b = dense_on(device, b)
         matrix = as_operator(A, "A", device, b.dtype)
         self.size = square_size(matrix, "A")
-        b = as_vector(b, "b", self.size, device)
+        b = as_vectors(b, "b", self.size, device)
         dtype = working_dtype(device, matrix.dtype, b.dtype)
         inverse = None if M is None else as_inverse(M, "M", self.size, device, dtype)
         if isinstance(x0, str) and x0 != "Mb":
             raise ValueError(f"x0 must be a vector, None or 'Mb', got {x0!r}")
-        guess = (
-            None if x0 is None or isinstance(x0, str) else as_vector(x0, "x0", self.size, device)
-        )
+        guess = None if x0 is None or isinstance(x0, str) else _guess_for(b, x0)
         if any(each is not None and each.dtype.kind == "c" for each in (inverse, guess)):
             dtype = working_dtype(device, dtype, xp.complex64)
 
         self.eps = float(np.finfo(dtype).eps)
-        self._true = TrueResidual(matrix, b := xp.astype(b, dtype, copy=False), shift)
-        self.b_norm = self._true.b_norm * self._true.scale
-        unshifted = product(matrix, dtype)
-        matvec = (lambda x: combine(unshifted(x), 1.0, x, -shift)) if shift else unshifted
+        self._true = true = TrueResidual(matrix, b := xp.astype(b, dtype, copy=False), shift)
+        self.b_norms = [a * b for a, b in zip(true.b_norms, true.scales, strict=True)]
+        matvec = shifted(product(matrix, dtype), shift)
         precondition: Product = (lambda x: x) if inverse is None else product(inverse, dtype)
         self.A_scale = self.M_scale = 1.0
-        self._start = self._zero = xp.zeros_like(b)
-        if 0 < self.b_norm < math.inf:
-            probe = xp.astype(self._true.b, dtype, copy=False)
-            self.A_scale = balancing_scale(norm(matvec(probe)), dtype)
+        self._start = self._zero = xp.zeros(b.shape, dtype=dtype, device=device)
+        if places := [each for each, size in enumerate(self.b_norms) if 0 < size < math.inf]:
+            probe = xp.astype(columns(true.b, places), dtype, copy=False)
+            self.A_scale = balancing_scale(max(norms(matvec(probe))), dtype)
             if inverse is not None:
-                self.M_scale = balancing_scale(norm(precondition(probe)), dtype)
+                self.M_scale = balancing_scale(max(norms(precondition(probe))), dtype)
             if x0 is not None:
-                self._start = xp.astype(precondition(b) if guess is None else guess, dtype)
+                own = precondition(columns(b, places)) if guess is None else columns(guess, places)
+                self._start = with_columns(self._zero, places, xp.astype(own, dtype))
         self.matvec = divided(matvec, self.A_scale)
         self.precondition = divided(precondition, self.M_scale)
 
     def solve(
-        self, run: Callable[[Correction], Run], rtol: float, atol: float, maxiter: int
+        self,
+        run: Callable[[Correction], Run],
+        rtol: float,
+        atol: float,
+        maxiter: int,
+        callback: Callback | None,
     ) -> tuple[Array, int]:
         """Restart `run` from the true residual until that meets the tolerance. Return x and info.
 
-        Each run solves for a correction, so its steps are not lost in the rounding of `x`.
+        Each run solves for a correction, so its steps are not lost in the rounding of `x`. It takes
+        the columns that still need one.
         """
-        true, dtype = self._true, self._zero.dtype
-        goal = max(tolerance(rtol, "rtol") * true.b_norm, tolerance(atol, "atol") / true.scale)
-        last = Run(self._start, 0, 0)
-
-        def measure(x: Array) -> tuple[float, tuple[float, Array]]:
-            is_known = x is self._zero and goal < true.b_norm
-            length, residual = (true.b_norm, true.b) if is_known else true(x)
-            return length, (length, residual)
-
-        def improve(x: Array, measured: tuple[float, Array]) -> Array | None:
-            nonlocal last
-            if last.info or last.steps >= maxiter:
-                return None
-            length, residual = measured
-            scale = power_of_two(length, residual.dtype)
-            b = xp.astype(scaled(residual, 1 / scale), dtype, copy=False)
-            target = max(goal / _RESTART_MARGIN if last.steps else goal, self.eps * length)
-            x_scale = coefficient(scale * (true.scale / self.A_scale), dtype)
-
-            def solution(correction: Array) -> Array:
-                return combine(x, 1.0, correction, x_scale)
-
-            steps_left = maxiter - last.steps
-            ended = run(Correction(b, target / scale, steps_left, scale * true.scale, solution))
-            last = Run(solution(ended.x), last.steps + ended.steps, ended.info)
-            return last.x
-
+        true, rtol, atol = self._true, tolerance(rtol, "rtol"), tolerance(atol, "atol")
+        every = range(width(x := self._start))
+        goals = [max(rtol * true.b_norms[each], atol / true.scales[each]) for each in every]
+        is_known = x is self._zero and all(goals[each] < true.b_norms[each] for each in every)
+        lengths, residual = (true.b_norms, true.b) if is_known else true(x)
         # Rounding can leave a run with a good x and a long residual, which the next one mends.
-        x, error, _ = refine(self._start, measure, improve, goal, patience=2)
-        if error <= goal:
-            return x, 0
-        # As in SciPy, a run that was cut short gives its last iterate, to go on from.
-        return (last.x, last.info) if last.info else (x, maxiter)
+        progress = [Progress(lengths[each], goals[each], patience=2) for each in every]
+        best, steps, info = x, [0] * len(every), [0] * len(every)
+
+        while places := [
+            each
+            for each in every
+            if progress[each].goes_on and not info[each] and steps[each] < maxiter
+        ]:
+            scales = [power_of_two(lengths[each], residual.dtype) for each in places]
+            b = scaled(columns(residual, places), [1 / scale for scale in scales])
+            targets = [
+                max(goals[each] / (_RESTART_MARGIN if steps[each] else 1), self.eps * lengths[each])
+                for each in places
+            ]
+            solution = self._corrected(x, places, scales)
+            ended = run(
+                Correction(
+                    xp.astype(b, x.dtype, copy=False),
+                    [target / scale for target, scale in zip(targets, scales, strict=True)],
+                    [maxiter - steps[each] for each in places],
+                    maxiter,
+                    places,
+                    [scale * true.scales[each] for each, scale in zip(places, scales, strict=True)],
+                    callback and _after(callback, solution),
+                )
+            )
+            lengths, residual = true(x := solution(ended.x))
+            for each, taken, signal in zip(places, ended.steps, ended.info, strict=True):
+                steps[each], info[each] = steps[each] + taken, signal
+            # As in SciPy, a run that was cut short gives its last iterate, to go on from.
+            if kept := [
+                each for each in places if progress[each].is_best(lengths[each]) or info[each]
+            ]:
+                best = with_columns(best, kept, columns(x, kept))
+
+        info = [
+            0 if progress[each].error <= goals[each] else info[each] or maxiter for each in every
+        ]
+        return best, info[0] if x.ndim == 1 else Info.of(info)
+
+    def _corrected(self, x: Array, places: list[int], scales: list[float]) -> Product:
+        """Return what gives the user's x for a run's iterate."""
+        units = [self._true.scales[each] / self.A_scale for each in places]
+        factors = [scale * unit for scale, unit in zip(scales, units, strict=True)]
+        return lambda change: with_columns(x, places, columns(x, places) + scaled(change, factors))
+
+
+def _after(callback: Callback, solution: Product) -> Callback:
+    return lambda iterate: callback(solution(iterate))
+
+
+def _guess_for(b: Array, x0: ArrayLike) -> Array:
+    """Take a first guess for each column, or one for all."""
+    guess = as_vectors(x0, "x0", b.shape[0], b.device)
+    if guess.ndim < b.ndim:
+        return xp.broadcast_to(guess[:, None], b.shape)
+    if guess.shape != b.shape:
+        raise ValueError(f"x0 has shape {guess.shape}, but b has {b.shape}")
+    return guess

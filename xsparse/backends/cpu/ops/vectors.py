@@ -1,4 +1,4 @@
-"""The vector arithmetic of iterative solvers.
+"""Products of a few long rows.
 
 BLAS would do the products as fast, but its threads spin between calls, and would take the cores
 from the sparse product that comes next.
@@ -6,14 +6,11 @@ from the sparse product that comes next.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from array_api.backend import implements
 from xsparse.ops import vectors
 
-from .._dense import quietly
 from .._jit import Loop, Pointer, Split, chunk_count, intrinsic, ir
 from .._jit.emit import Builder, Items, Value, fold_lanes, integer, multiply_add, repeat
 from .._memory import Buffer, empty
@@ -21,63 +18,6 @@ from .._memory import Buffer, empty
 _LANES = 32  # Several registers' worth, to hide the latency of an addition.
 _TERMS_PER_BYTE = 256  # Of a chunk's budget. Only a large basis makes the chunks narrower.
 _BLOCK = 512  # Items of a result that stay in the first cache while the rows are added to them.
-
-
-@implements(vectors.combine, work=lambda x, *_: 4 * x.size)
-def combine(
-    split: Split, x: Buffer, a: Buffer | float, y: Buffer | None, b: Buffer | float
-) -> Buffer:
-    return _total(split, (x,), a) if y is None else _total(split, (x, y), a, b)
-
-
-@implements(vectors.combine_three, work=lambda x, *_: 4 * x.size)
-def combine_three(
-    split: Split,
-    x: Buffer,
-    a: Buffer | float,
-    y: Buffer,
-    b: Buffer | float,
-    z: Buffer,
-    c: Buffer | float,
-) -> Buffer:
-    return _total(split, (x, y, z), a, b, c)
-
-
-@implements(vectors.combine_and_square, work=lambda x, *_: 4 * x.size)
-def combine_and_square(
-    split: Split, x: Buffer, a: Buffer | float, y: Buffer, b: Buffer | float
-) -> tuple[Buffer, Buffer]:
-    squares = np.empty(chunk_count(x.size, split.step(2 * x.itemsize)), x.real.dtype)
-    total = _total(split, (x, y), a, b, squares=squares)
-    return total, _as_coefficients(x, sum(squares.tolist()))
-
-
-@implements(vectors.normalize, work=lambda x, _: 4 * x.size)
-def normalize(split: Split, x: Buffer, square: Buffer) -> tuple[Buffer, Buffer]:
-    length = math.sqrt(abs(square.item()))
-    return _total(split, (x,), 1 / length if length else 0.0), _as_coefficients(x.real, length)
-
-
-def _total(
-    split: Split, terms: tuple[Buffer, ...], *weights: Buffer | float, squares: Buffer | None = None
-) -> Buffer:
-    """Add up to three scaled vectors. With `squares`, write each chunk's squared length there."""
-    x = terms[0]
-    out, factors = empty(x.shape, x.dtype), _as_coefficients(x, *weights)
-    parts, step = out.view(x.real.dtype), split.step(2 * x.itemsize)
-    measure = (parts, 0) if squares is None else (squares, x.itemsize // parts.itemsize)
-    _combine(x.size, step, *(*terms, x, x)[:3], len(terms), factors, out, parts, *measure)
-    return out
-
-
-@np.errstate(all="ignore")
-def _as_coefficients(like: Buffer, *values: Buffer | float) -> Buffer:
-    return np.array([v.item() if isinstance(v, np.ndarray) else v for v in values], like.dtype)
-
-
-@implements(vectors.quotient)
-def plain_quotient(_: Split, top: Buffer, bottom: Buffer, factor: float) -> Buffer:
-    return quietly(lambda: top / bottom * factor) if bottom[0] else np.zeros_like(top)
 
 
 @implements(vectors.row_dots, work=lambda rows, vector: rows.size + 3 * vector.size)
@@ -99,41 +39,6 @@ def add_rows(split: Split, rows: Buffer, weights: Buffer, base: Buffer | None) -
     step = split.step(max(8 * rows.itemsize, weights.size // _TERMS_PER_BYTE))
     _add_rows(length, step, *terms, out if base is None else base, base is not None, out)
     return out
-
-
-@Loop
-def _combine(
-    chunk: int,
-    start: int,
-    stop: int,
-    x: Pointer,
-    y: Pointer,
-    z: Pointer,
-    terms: int,
-    factors: Pointer,
-    out: Pointer,
-    parts: Pointer,
-    squares: Pointer,
-    parts_each: int,
-) -> None:
-    a, b, c = factors[0], factors[min(1, terms - 1)], factors[terms - 1]
-    if terms == 1:
-        for i in range(start, stop):
-            out[i] = a * x[i]
-    elif terms == 2:
-        for i in range(start, stop):
-            out[i] = a * x[i] + b * y[i]
-    else:
-        for i in range(start, stop):
-            out[i] = a * x[i] + b * y[i] + c * z[i]
-    if parts_each:
-        first, last = start * parts_each, stop * parts_each
-        whole = (last - first) // _LANES
-        squares[chunk] = 0
-        if whole:
-            _store_dot(parts, first, parts, first, whole, squares, chunk, 0)
-        for i in range(first + whole * _LANES, last):
-            squares[chunk] += parts[i] * parts[i]
 
 
 @intrinsic

@@ -1,7 +1,4 @@
-"""The vector arithmetic of iterative solvers. Tiles divide the length, and layers the results.
-
-A coefficient is read from the device's memory, or else arrives as its bits.
-"""
+"""Products of a few long rows. Tiles divide the length, and layers the results."""
 
 from __future__ import annotations
 
@@ -12,41 +9,6 @@ from ._team import barrier, join
 from ._vectors import VECTOR_BYTES, load_vector, multiply_add, splat, store_vector, vector_length
 
 _PIECE = 128  # Terms that are added up apart, which keeps a long float32 sum accurate.
-
-
-@kernel(Values=FLOATS)
-def combine(
-    item: NdItem,
-    plan: Plan,
-    x: Values,
-    y: Values,
-    has_y: int,
-    a: Values,
-    has_a: int,
-    a_bits: int,
-    b: Values,
-    has_b: int,
-    b_bits: int,
-    out: Values,
-) -> None:
-    """Write ``a * x + b * y``."""
-    team = join(item, plan)
-    first = a[0] if has_a else from_bits(out, a_bits)
-    second = b[0] if has_b else from_bits(out, b_bits)
-    for place in steps(team.start + team.lane, team.stop, team.lanes):
-        value = first * x[place]
-        out[place] = multiply_add(second, y[place], value) if has_y else value
-
-
-@kernel(Values=FLOATS)
-def quotient(
-    item: NdItem, plan: Plan, top: Values, bottom: Values, factor: int, out: Values
-) -> None:
-    """Write ``factor * top / bottom``, or zero for a division by zero."""
-    team, zero = join(item, plan), from_bits(out, 0)
-    for place in steps(team.start + team.lane, team.stop, team.lanes):
-        below = bottom[place]
-        out[place] = zero if below == zero else top[place] / below * from_bits(out, factor)
 
 
 @kernel(Values=FLOATS, scratch=(VECTOR_BYTES // 8, 0))

@@ -1,4 +1,4 @@
-"""The launches of an iterative solver's vector arithmetic. None of them waits for the device."""
+"""The launches of products of a few long rows. None of them waits for the device."""
 
 from __future__ import annotations
 
@@ -6,29 +6,8 @@ from array_api.backend import implements
 from xsparse.ops import vectors
 
 from .._runtime.buffers import Buffer
-from .._runtime.launch import FLOATS, Launcher, bits, build_of
+from .._runtime.launch import FLOATS, Launcher, build_of
 from .reductions import power_of_two
-
-
-@implements(vectors.combine, dtypes=FLOATS)
-def combine(
-    run: Launcher, x: Buffer, a: Buffer | float, y: Buffer | None, b: Buffer | float
-) -> Buffer:
-    def coefficient(value: Buffer | float) -> tuple[Buffer | None, int, int]:
-        if isinstance(value, int | float):
-            return None, False, bits(value, x.dtype)
-        return value, True, 0
-
-    out, terms = run.empty(x.shape, x.dtype), (*coefficient(a), *coefficient(b))
-    run(("combine", build_of(x)), run.tile(x.size), x, y, y is not None, *terms, out)
-    return out
-
-
-@implements(vectors.quotient, dtypes=FLOATS)
-def quotient(run: Launcher, top: Buffer, bottom: Buffer, factor: float) -> Buffer:
-    out = run.empty(top.shape, top.dtype)
-    run(("quotient", build_of(top)), run.tile(1), top, bottom, bits(factor, top.dtype), out)
-    return out
 
 
 @implements(vectors.row_dots, dtypes=FLOATS, when=lambda rows, _: rows.size)
