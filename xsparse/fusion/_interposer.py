@@ -226,6 +226,7 @@ class Interposer:
         return None if buffer is None else self.shared(buffer)
 
     def shared(self, buffer: Buffer) -> Buffer:
+        """Note that another library holds a buffer's memory too."""
         if type(buffer) is Pending:
             self.settled((), buffer)
             buffer = resolved(buffer)
