@@ -1,8 +1,9 @@
-"""LOBPCG against dense eigenvalues, and its warning wherever the true residual is too large."""
+"""LOBPCG against dense eigenvalues, and its error wherever the true residual is too large."""
 
 import numpy as np
 import pytest
 import scipy.linalg
+from scipy.sparse.linalg import ArpackNoConvergence
 
 import xsparse as xs
 
@@ -57,8 +58,8 @@ def test_small_matrices_and_extreme_scales(device, size, scale):
 
 @pytest.mark.extra
 @pytest.mark.parametrize("options", [{"maxiter": 2}, {"tol": 1e-12, "maxiter": 200}])
-def test_a_residual_that_is_too_large_warns(device, options):
-    with pytest.warns(UserWarning, match="not reaching the requested tolerance"):
+def test_a_residual_that_is_too_large_is_an_error(device, options):
+    with pytest.raises(ArpackNoConvergence, match=r"0/2 .* the residuals are"):
         xs.solvers.lobpcg(xs.asarray(stencil("float32")), noise((99, 2), "float32"), **options)
 
 
@@ -79,3 +80,12 @@ def test_a_residual_that_is_too_large_warns(device, options):
 def test_bad_arguments(device, change, message):
     with pytest.raises(ValueError, match=message):
         xs.solvers.lobpcg(**{"A": stencil("float32"), "X": noise((99, 2), "float32")} | change)
+
+
+@pytest.mark.extra
+def test_by_default_it_runs_until_it_has_converged(device):
+    if not device.has_float64:
+        pytest.skip("this needs float64")
+    matrix = np.diag(np.full(300, 2.0)) - np.eye(300, k=1) - np.eye(300, k=-1)
+    values, _ = xs.solvers.lobpcg(xs.to_csr(xs.asarray(matrix)), noise((300, 2), "float64"))
+    np.testing.assert_allclose(xs.to_numpy(values), np.linalg.eigvalsh(matrix)[:-3:-1], rtol=1e-7)

@@ -8,7 +8,6 @@ nothing breaks down as the three come near each other. The host solves the proje
 from __future__ import annotations
 
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from array_api.extend import ArrayLike, DType, HostArray, recorded
 from ..fusion import fuse
 from ..random import default_rng
 from ._arguments import dense_on, device_of, positive, tolerance, working_dtype
+from ._arpack_errors import no_convergence
 from ._linear_operator import FunctionOperator
 from ._operators import MatrixLike, Operator, as_inverse, as_operator, product, square_size
 from ._probes import Hermitian, NotFiniteError, examined, random_vector
@@ -68,7 +68,7 @@ def lobpcg(
         Success means that ``norm(A @ v - w * B @ v) <= tol`` for each pair. By default it is
         ``n * sqrt(eps)``, and that much, but at most a thousandth, of the size of those terms.
     maxiter
-        The most steps. By default 20.
+        The most steps. By default 2,000, where SciPy stops at 20.
     largest
         Whether to find the largest eigenvalues, or else the smallest.
     verbosityLevel
@@ -88,13 +88,11 @@ def lobpcg(
     lambdaHistory, residualNormsHistory : list of Array
         If asked for: `w` and the residuals' norms, from the first guess to the result.
 
-    Warns
-    -----
-    UserWarning
-        If a true residual is above the tolerance, as in SciPy. The result is then the last iterate.
-
     Raises
     ------
+    scipy.sparse.linalg.ArpackNoConvergence
+        If a true residual is above the tolerance, where SciPy only warns. It holds the pairs that
+        did converge.
     TypeError, ValueError
         If the shapes or devices do not match, the columns of `X` are not independent, a matrix is
         not Hermitian, `B` is not positive definite, or there is a NaN.
@@ -133,24 +131,22 @@ def lobpcg(
     problem = _Problem(matrix, mass, dtype, None if tol is None else tolerance(tol, "tol"))
     problem.constrain(outside)
     search = _Search(problem, inverse, count, largest, 2.0**restartControl, verbosityLevel > 0)
-    search.steps_left = limit = positive(maxiter, "maxiter", 20)
+    search.steps_left = limit = positive(maxiter, "maxiter", 2000)
     found, error, _ = refine(search.begin(start), search.measure, search.improve, 1.0, patience=3)
     values, lengths = problem.in_users_units(found)
-    if not error <= 1:
-        advice = "raise maxiter, or give M" if not search.steps_left else f"raise tol for {dtype}"
-        warnings.warn(
-            f"lobpcg exited at iteration {limit - search.steps_left} with accuracies {lengths}, "
-            f"not reaching the requested tolerance: {advice}",
-            UserWarning,
-            stacklevel=3,
-        )
+    vectors = found.basis.V * (1 / math.sqrt(problem.B.scale))
 
     def sent(numbers: HostArray) -> Array:
         return on_device(numbers, np.finfo(dtype).dtype, device)
 
+    if not error <= 1:
+        advice = "raise maxiter, or give M" if not search.steps_left else f"raise tol for {dtype}"
+        reason = f"after {limit - search.steps_left} steps the residuals are {lengths}; {advice}"
+        good = np.flatnonzero(found.errors <= 1)
+        kept = xp.take(vectors, xp.asarray(good, device=device), axis=1)
+        raise no_convergence(count, reason, sent(values[good]), kept)
     history = zip(*search.history, (values, lengths), strict=True)
     asked = zip(history, (retLambdaHistory, retResidualNormsHistory), strict=True)
-    vectors = found.basis.V * (1 / math.sqrt(problem.B.scale))
     return sent(values), vectors, *([*map(sent, each)] for each, is_asked in asked if is_asked)
 
 
