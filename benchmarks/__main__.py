@@ -26,6 +26,7 @@ from . import (
     report,
     selection,
     solvers,
+    spatial,
 )
 from .costs import costs
 from .data import Data
@@ -38,6 +39,7 @@ _GROUPS = (
     convolution,
     networks,
     minkunet,
+    spatial,
     programs,
     array_programs,
     files,
@@ -66,7 +68,8 @@ def main(
     devices = list(map(resolve_device, device)) if device else list(xs.devices())
     every = (row for group in _GROUPS for row in group.workloads(Data(data)))
     workloads = [row for row in every if re.search(pattern, row.name)]
-    ceilings = [cost for cost in costs(devices) if re.search(pattern, cost.name)]
+    every_cost = *costs(devices), *spatial.costs(Data(data), devices)
+    ceilings = [cost for cost in every_cost if re.search(pattern, cost.name)]
     if not workloads and not ceilings:
         raise typer.BadParameter(f"no row matches {pattern!r}")
 

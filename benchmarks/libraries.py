@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -19,12 +20,19 @@ from .data import Layer, Voxels
 from .workload import PeerObject
 
 
+class Later(NamedTuple):
+    """A result that is brought into the common form only for the comparison, outside the timing."""
+
+    convert: Callable[[], object]
+    result: object = None  # Ours, whose size is reported.
+
+
 def load(library: str, threads: int) -> ModuleType:
     """Import a library and give it as many threads as the others."""
     if library == "onemkl":
         _find_onemkl()
     module = importlib.import_module(_MODULES.get(library, library))
-    if library in ("torch", "spconv", "MinkowskiEngine"):
+    if library in ("torch", "spconv", "MinkowskiEngine", "mmcv"):
         importlib.import_module("torch").set_num_threads(threads)
     elif library == "paddle":
         module.base.core.set_num_threads(threads)
@@ -97,21 +105,24 @@ def _to_pydata(value: PeerObject, device: xs.Device) -> object:
 
 
 _MODULES = {
+    "mmcv": "mmcv.ops",
     "onemkl": "sparse_dot_mkl",
     "pydata": "sparse",
+    "pykdtree": "pykdtree.kdtree",
     "scipy": "scipy.sparse",
     "spconv": "spconv.pytorch",
 }
 _GIVE: dict[str, Callable[[PeerObject, xs.Device], object]] = {
     "xsparse": _to_xsparse,
-    "numpy": lambda value, _: value,
-    "scipy": lambda value, _: value,
-    "onemkl": lambda value, _: value,
+    **dict.fromkeys(
+        ("numpy", "scipy", "onemkl", "fpsample", "napf", "pykdtree"), lambda value, _: value
+    ),
     "dpnp": _to_dpnp,
     "jax": lambda value, _: importlib.import_module("jax").device_put(value),
     "torch": _to_torch,
     "spconv": _to_spconv,
     "MinkowskiEngine": _to_torch,
+    "mmcv": _to_torch,
     "paddle": _to_paddle,
     "pydata": _to_pydata,
     "graphblas": lambda value, _: importlib.import_module("graphblas").io.from_scipy_sparse(value),
@@ -121,6 +132,8 @@ _GIVE: dict[str, Callable[[PeerObject, xs.Device], object]] = {
 def comparable(result: PeerObject) -> list[HostArray]:
     """Return a result as NumPy arrays: a dense one, or sorted coordinates and their values."""
     library = type(result).__module__.partition(".")[0]
+    if isinstance(result, Later):
+        return comparable(result.convert())
     if isinstance(result, Voxels):
         order = np.lexsort(result.indices[::-1])
         return [result.indices[:, order], result.features[order]]
