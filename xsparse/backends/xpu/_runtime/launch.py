@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from ....codegen.eager import Eager
 from .buffers import Buffer, Pooled, view
 from .engine import SpirvEngine
 from .modules import Modules, manifest
-from .plans import FORCED_PLANS, LaunchPlan, Tiling
+from .plans import FORCED_PLANS, SUB_GROUP_WIDTH, LaunchPlan, Tiling
 from .stream import Stream
 from .submit import Submitter
 
@@ -100,6 +101,17 @@ class Launcher:
         for first in range(0, groups, most):
             submit(min(groups - first, most), size, span, tiles, first, *packed)
         stream.note_launch(arrays)
+
+    @functools.cached_property
+    def grouped(self) -> Launcher:
+        """The launcher for a kernel that has only a "groups" build.
+
+        On the CPU device a work-group is then one sub-group, which runs as one vector.
+        """
+        if self.plan.lanes > 1:
+            return self
+        plan = replace(self.plan, name="groups", lanes=SUB_GROUP_WIDTH)
+        return Launcher(self.stream, self._modules, plan)
 
     def module_name(self, kernel: str | tuple[str, ...]) -> str:
         """Name the module that is this plan's build of a kernel."""

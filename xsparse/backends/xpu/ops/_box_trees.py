@@ -10,7 +10,6 @@ import numpy as np
 from xsparse.ops.batches import Offsets, block_offsets, heap_offsets, longest
 
 from .._runtime.buffers import Buffer, view
-from .._runtime.grouped import grouped
 from .._runtime.launch import Launcher, bits, build_of
 from .._runtime.plans import SUB_GROUP_WIDTH as LANES
 from .._runtime.plans import Tiling
@@ -48,8 +47,8 @@ def box_tree(run: Launcher, points: Buffer, offsets: Offsets) -> BoxTree:
         *(run.empty((nodes,), np.int32) for _ in range(2)),
     )
     build, shape = build_of(points), (dims, bits(math.inf, dtype))
-    grouped(run)(("pack_leaves", build), tiling, points, order, starts, items, *shape, *tree)
-    grouped(run)(("bound_nodes", build), one_each(items), *shape, leaf_starts, *tree[3:])
+    run.grouped(("pack_leaves", build), tiling, points, order, starts, items, *shape, *tree)
+    run.grouped(("bound_nodes", build), one_each(items), *shape, leaf_starts, *tree[3:])
     return tree
 
 
@@ -79,7 +78,7 @@ def _kd_order(
     lefts, span = run.empty((counts.size + 1,), np.int64), 1 << (most - 1).bit_length()
     while span > LANES:
         level = leaves, *batch, axes, span, lists
-        grouped(run)(("mark_halves", build_of(points)), *level, points, dims, ranks, masks, counts)
-        grouped(run)("move_halves", *level, masks, run.running_totals(counts, lefts), spare)
+        run.grouped(("mark_halves", build_of(points)), *level, points, dims, ranks, masks, counts)
+        run.grouped("move_halves", *level, masks, run.running_totals(counts, lefts), spare)
         lists, spare, span = spare, lists, span // 2
     return lists

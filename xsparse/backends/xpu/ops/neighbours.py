@@ -13,7 +13,6 @@ from xsparse.ops.batches import Offsets, longest
 
 from .._runtime import words
 from .._runtime.buffers import Buffer
-from .._runtime.grouped import grouped
 from .._runtime.launch import FLOATS, Launcher, bits, build_of
 from .._runtime.plans import SUB_GROUP_WIDTH as LANES
 from .._runtime.plans import Tiling
@@ -50,10 +49,10 @@ class _Search:
     def launch(self, kernel: str, *arguments: Buffer | int | None) -> None:
         """Give every packet to a sub-group, in as many launches as keep each one short."""
         for first, tiling in self._slices():
-            grouped(self.run)((kernel, build_of(self.points)), tiling, first, *arguments)
+            self.run.grouped((kernel, build_of(self.points)), tiling, first, *arguments)
 
     def _slices(self) -> Iterator[tuple[int, Tiling]]:
-        packets, plan = self.packets.rows.shape[0], grouped(self.run).plan
+        packets, plan = self.packets.rows.shape[0], self.run.grouped.plan
         for first in range(0, packets, self._step):
             yield first, plan.per_sub_group(min(self._step, packets - first), LANES)
 

@@ -13,7 +13,6 @@ from xsparse.ops.batches import Offsets, longest
 
 from .._runtime import words
 from .._runtime.buffers import Buffer
-from .._runtime.grouped import grouped
 from .._runtime.launch import FLOATS, Launcher, bits, build_of
 from ._box_trees import box_tree, one_each
 
@@ -39,5 +38,5 @@ def farthest(
     most = min(max(_MAX_COORDINATES // max(tree.coordinates.size, 1), 1), _MAX_PICKS)
     kernel = "pick_farthest", build_of(points)
     for done in range(0, max(longest(pick_offsets) - 1, 1), most):
-        grouped(run)(kernel, one_each(len(starts)), *given, *progress, done, most, picks)
+        run.grouped(kernel, one_each(len(starts)), *given, *progress, done, most, picks)
     return picks
