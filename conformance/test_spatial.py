@@ -53,6 +53,7 @@ def test_a_batch_in_any_layout(device, rng):
         assert_equal(picks, farthest_of(points, offsets, counts, starts))
 
 
+@pytest.mark.extra
 def test_a_radius_holds_exactly_the_distances_that_are_under_it(device, rng):
     for dtype in supported(["float32", "float64"], device):
         points = (rng.integers(0, 12, (300, 2)) / 10).astype(dtype)
@@ -63,6 +64,7 @@ def test_a_radius_holds_exactly_the_distances_that_are_under_it(device, rng):
             assert_rows(xs.spatial.radius(points, r=r), (300, 300), *expected, distances[is_near])
 
 
+@pytest.mark.extra
 def test_equal_points_are_taken_in_order_without_comparing_them_all(device):
     points = xs.ones((400_000, 3), dtype=xs.float32)
     assert_equal(xs.spatial.knn(points, k=3)[1], np.tile([0, 1, 2], (400_000, 1)))
@@ -73,6 +75,7 @@ def test_equal_points_are_taken_in_order_without_comparing_them_all(device):
 
 
 @pytest.mark.parametrize(("scale", "far"), [(1, 2.0**90), (2.0**70, 0), (2.0**-100, 0)])
+@pytest.mark.extra
 def test_distances_whose_squares_leave_float32(device, rng, scale, far):
     exact = rng.integers(-9, 10, (200, 2)) * float(scale)
     exact[:2] += [[far, 0], [0, -2 * far]]
@@ -88,6 +91,7 @@ def test_distances_whose_squares_leave_float32(device, rng, scale, far):
     )
 
 
+@pytest.mark.extra
 def test_float64_is_scaled_too_and_refused_where_that_would_lose_distances(device):
     dtype, far, too_far = ("f8", 1e200, 1e300) if device.has_float64 else ("f4", 1e25, 1e35)
     distances, _ = xs.spatial.knn(np.array([[0], [far], [1e-3]], dtype), k=3)
@@ -96,6 +100,7 @@ def test_float64_is_scaled_too_and_refused_where_that_would_lose_distances(devic
         xs.spatial.knn(np.array([[0], [too_far]], dtype), k=1)
 
 
+@pytest.mark.extra
 def test_other_dtypes_are_converted(device):
     widest = supported(["float64", "float32"], device)[0]
     for given, dtype in ("float16", "float32"), ("uint8", "float32"), ("int64", widest):
@@ -116,6 +121,7 @@ def test_nothing_to_search(device):
 
 @pytest.mark.every_mode
 @pytest.mark.parametrize("origin", [0, 2**20])
+@pytest.mark.extra
 def test_boxes_that_are_equal_touch_nest_or_are_flat(device, rng, origin):
     known = [
         (CUBE, 1, 1),
@@ -144,6 +150,7 @@ def test_boxes_that_are_equal_touch_nest_or_are_flat(device, rng, origin):
 
 
 @pytest.mark.every_mode
+@pytest.mark.extra
 def test_only_an_overlap_above_the_threshold_suppresses(device):
     boxes = np.float32([CUBE, [2, 0, 0, 2, 2, 2, 0], [0.5, 0, 9, 1, 2, 2, 0], CUBE])
     for threshold, kept in (0, [0, 1]), (0.5, [0, 1, 2]), (1, [0, 1, 2, 3]):

@@ -9,8 +9,12 @@ import xsparse as xs
 from conformance.checks import assert_equal
 from conformance.geometry import corners_of, crowded_boxes, farthest_of
 
+REAL = "kitti_000000.bin", "room_scan1.pcd"
 
-@pytest.fixture(params=["generated", "kitti_000000.bin", "room_scan1.pcd"])
+
+@pytest.fixture(
+    params=["generated", *(pytest.param(name, marks=pytest.mark.exhaustive) for name in REAL)]
+)
 def scan(request):
     """A scan with far outliers and thousands of equal points."""
     if request.param == "generated":
@@ -22,6 +26,7 @@ def scan(request):
     return points
 
 
+@pytest.mark.extra
 def test_neighbours_are_those_of_a_kd_tree(device, scan):
     tree, queries = cKDTree(scan), scan[::37] + np.float32(0.01)
     distances, indices = xs.spatial.knn(scan, k=16)
@@ -38,17 +43,20 @@ def test_neighbours_are_those_of_a_kd_tree(device, scan):
         assert set(least) <= set(row.tolist()) <= set(most)
 
 
+@pytest.mark.extra
 def test_samples_are_those_of_brute_force(device, scan):
     expected = farthest_of(scan, [0, len(scan)], [150], [0])
     assert_equal(xs.spatial.farthest_points(scan, 150), expected)
 
 
+@pytest.mark.extra
 def test_many_dimensions(device):
     points = np.random.default_rng(0).normal(size=(1500, 40)).astype("f4")
     distances, _ = xs.spatial.knn(points, points[:100] / 2, k=20)
     assert_equal(distances, cKDTree(points).query(points[:100] / 2, 20)[0].astype("f4"), rtol=1e-6)
 
 
+@pytest.mark.extra
 def test_overlaps_are_shapelys(device):
     boxes = crowded_boxes(np.random.default_rng(0), 120, "f4")
     boxes[::5, 3:5] *= 20, 0.05

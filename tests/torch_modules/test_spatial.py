@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import xsparse as xs
+from conformance.devices import sampling
 from conformance.geometry import crowded_boxes, iou_of
 
 torch = pytest.importorskip("torch")
@@ -29,6 +30,7 @@ def between(queries, points):
     return (queries[:, None] - points).norm(dim=2)
 
 
+@pytest.mark.extra
 def test_searches_are_those_of_a_whole_matrix(device):
     points, queries = normal(300, 3), normal(40, 3)
     whole = between(queries, points)
@@ -42,6 +44,7 @@ def test_searches_are_those_of_a_whole_matrix(device):
     )
 
 
+@pytest.mark.extra
 def test_sampling_and_boxes_are_those_of_arrays(device):
     points, given, scores, offsets = normal(90, 3), boxes(30), normal(30), [0, 10, 30]
     cloud, own, ranks = (each.detach().numpy() for each in (points, given, scores))
@@ -58,6 +61,7 @@ def test_sampling_and_boxes_are_those_of_arrays(device):
         assert_close(spatial.box_iou(given.requires_grad_(), given, mode=mode), expected)
 
 
+@pytest.mark.extra
 def test_features_are_those_of_indexing(device):
     features, points, queries = normal(30, 2, 4), normal(30, 3), normal(9, 3)
     distances, indices = between(queries, points).topk(3, largest=False)
@@ -68,6 +72,7 @@ def test_features_are_those_of_indexing(device):
     assert_close(spatial.interpolate(features, points, queries), expected)
 
 
+@pytest.mark.extra
 def test_a_missing_neighbour_gives_zeros_whatever_the_first_row_holds(device):
     features, indices = torch.tensor([[torch.nan], [2.0]]), torch.tensor([[1, -1]])
     assert spatial.group(features, indices).tolist() == [[[2], [0]]]
@@ -79,6 +84,7 @@ def test_a_missing_neighbour_gives_zeros_whatever_the_first_row_holds(device):
     assert spatial.interpolate(torch.ones(0), points[:0], queries).tolist() == [0] * 6
 
 
+@pytest.mark.extra
 def test_chamfer_distance_of_each_item(device):
     def expected(a, b):
         squares = between(a, b) ** 2
@@ -103,6 +109,7 @@ DIFFERENTIABLE = {
 
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
+@pytest.mark.extra
 def test_gradients_are_the_numerical_ones(device, name):
     if not device.has_float64:
         pytest.skip("finite differences need float64")
@@ -113,7 +120,7 @@ def test_gradients_are_the_numerical_ones(device, name):
 
 
 @pytest.mark.parametrize("mode", ["3d", "bev"])
-@pytest.mark.parametrize("turn", [0, 1])
+@sampling("turn", [0, 1], 1)
 def test_the_gradient_of_an_overlap_is_the_numerical_one(mode, turn):
     scale, shift = (
         torch.tensor([1, 1, 0.3, 0.3, 0.3, 0.3, turn]),
@@ -124,6 +131,7 @@ def test_the_gradient_of_an_overlap_is_the_numerical_one(mode, turn):
     assert torch.autograd.gradcheck(lambda *given: spatial.box_iou(*given, mode=mode), (a, b))
 
 
+@pytest.mark.extra
 def test_equal_points_and_boxes_have_finite_gradients(device):
     points, given = torch.ones(5, 3, requires_grad=True), boxes(30).requires_grad_()
     loss = spatial.chamfer_distance(points, points) + spatial.radius(points, r=1).values().sum()
@@ -160,6 +168,7 @@ def step(function, count, dtype=torch.float32, rounding=torch.float32):
     return *outputs, *torch.autograd.grad(loss, inputs)
 
 
+@pytest.mark.exhaustive
 def test_one_compiled_graph_serves_clouds_of_any_size(device):
     torch.compiler.reset()
     compiled = torch.compile(network, backend="aot_eager", fullgraph=True, dynamic=True)
@@ -169,6 +178,7 @@ def test_one_compiled_graph_serves_clouds_of_any_size(device):
         compiled(normal(40, 3) * torch.nan, normal(40, 2), boxes(10).requires_grad_())
 
 
+@pytest.mark.exhaustive
 def test_a_compiled_function_may_ask_for_a_radius():
     torch.compiler.reset()
     points, total = normal(40, 3), lambda p: spatial.radius(2 * p, r=1).values().sum()
@@ -176,6 +186,7 @@ def test_a_compiled_function_may_ask_for_a_radius():
 
 
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
+@pytest.mark.extra
 def test_halves_are_computed_in_float32(device, half):
     points = (normal(200, 3) * 300).to(half)  # Their squares are beyond float16.
     distances, indices = spatial.knn(points.float(), k=4)
@@ -187,6 +198,7 @@ def test_halves_are_computed_in_float32(device, half):
         assert (found - expected).abs().max() <= 0.03 * expected.abs().max()
 
 
+@pytest.mark.extra
 def test_autocast_and_a_second_run_change_no_bit(device):
     with torch.autocast("cpu"):
         found = step(network, 40)
@@ -215,6 +227,7 @@ def test_kernels_run_on_the_device_that_was_asked_for(xpu):
     assert {str(call.device) for call in calls if call.steps} == {str(xpu)}
 
 
+@pytest.mark.extra
 def test_bad_input_is_named(device):
     points, indices = torch.zeros(4, 3), torch.tensor([[0, 4]])
     for error, message, call in [

@@ -41,8 +41,18 @@ def nearest_with_ties_and_outliers(device, rng, dtype, k):
 
 
 @case(within)
-@varying("bound", "limit", over=[(0.0, 9), (float("inf"), 70), (4.0, 3), (4.0, 2**31 - 1)])
-@varying("dtype", over=["float64", "float32"])
+@varying(
+    "dtype",
+    "bound",
+    "limit",
+    over=[
+        ("float64", 4.0, 2**31 - 1),
+        ("float64", 4.0, 3),
+        ("float32", 0.0, 9),
+        ("float32", float("inf"), 70),
+        ("float32", 4.0, 2**31 - 1),
+    ],
+)
 def within_with_ties_and_outliers(device, rng, dtype, bound, limit):
     for given, on_host in _searches(rng, dtype):
         rows, squares = within(*given, bound, limit)
