@@ -115,7 +115,8 @@ _MODULES = {
 _GIVE: dict[str, Callable[[PeerObject, xs.Device], object]] = {
     "xsparse": _to_xsparse,
     **dict.fromkeys(
-        ("numpy", "scipy", "onemkl", "fpsample", "napf", "pykdtree"), lambda value, _: value
+        ("numpy", "scipy", "onemkl", "fpsample", "napf", "pyamg", "pykdtree"),
+        lambda value, _: value,
     ),
     "dpnp": _to_dpnp,
     "jax": lambda value, _: importlib.import_module("jax").device_put(value),

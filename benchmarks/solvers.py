@@ -25,7 +25,7 @@ def _stencil(drift: float = 0.0, shift: float = 0.0, grid: tuple[int, ...] = _GR
         for n in grid
     )
     matrix = functools.reduce(scipy.sparse.kronsum, axes)
-    return csr_array(matrix + shift * scipy.sparse.eye_array(_SIZE))
+    return csr_array(matrix + shift * scipy.sparse.eye_array(matrix.shape[0]))
 
 
 def _system(drift: float = 0.0, shift: float = 0.0) -> tuple[object, ...]:
@@ -66,6 +66,50 @@ def _minres(solver: PeerObject, matrix: PeerObject, b: PeerObject) -> object:
     return solver(matrix, b, rtol=1e-10 if solver is scipy.sparse.linalg.minres else 2.5e-6)[0]
 
 
+def _with_multigrid() -> Workload:
+    def ours(xs: ModuleType, matrix: PeerObject, b: PeerObject) -> object:
+        return xs.solvers.cg(matrix, b, rtol=1e-8, M=xs.solvers.multigrid(matrix))[0]
+
+    def theirs(pyamg: ModuleType, matrix: PeerObject, b: PeerObject) -> object:
+        return pyamg.smoothed_aggregation_solver(matrix).solve(b, tol=1e-8, accel="cg")
+
+    def make() -> tuple[object, ...]:
+        return _stencil(grid=(100, 100, 100)), floats(10**6, dtype=np.float64)
+
+    calls: Calls = {"xsparse": ours, "pyamg": theirs}
+    return Workload("multigrid and cg, with set-up, Poisson, 10^6 unknowns", make, calls, 2.0)
+
+
+def _with_fsai() -> Workload:
+    """SciPy has no such preconditioner, and here is quickest with none."""
+
+    def ours(xs: ModuleType, matrix: PeerObject, b: PeerObject) -> object:
+        return xs.solvers.cg(matrix, b, rtol=1e-10, M=xs.solvers.fsai(matrix))[0]
+
+    calls: Calls = {
+        "xsparse": ours,
+        "scipy": lambda _, a, b: scipy.sparse.linalg.cg(a, b, rtol=1e-10)[0],
+    }
+    return Workload("fsai and cg, with set-up, Poisson, 10^5 unknowns", _system, calls, None)
+
+
+def _columns() -> tuple[object, ...]:
+    return _stencil(), floats(8 * _SIZE, dtype=np.float64).reshape(_SIZE, 8)
+
+
+def _in_turn(solver: PeerObject, matrix: PeerObject, b: PeerObject) -> list[object]:
+    return [solver(matrix, b[:, each], rtol=1e-8)[0] for each in range(b.shape[1])]
+
+
+def _at_once(solver: PeerObject, matrix: PeerObject, b: PeerObject) -> list[object]:
+    is_scipys = solver is scipy.sparse.linalg.cg
+    return _in_turn(solver, matrix, b) if is_scipys else list(solver(matrix, b, rtol=1e-8)[0].T)
+
+
+def _well_and_guess() -> tuple[object, ...]:
+    return _in_a_well()[0], np.random.default_rng(1).standard_normal((_SIZE, 4))
+
+
 def workloads(data: Data) -> Iterator[Workload]:
     """Yield a row for each solver, in float64."""
     yield _row("cg", "Poisson", _system, lambda f, a, b: f(a, b, rtol=1e-10)[0])
@@ -85,3 +129,15 @@ def workloads(data: Data) -> Iterator[Workload]:
         lambda f, a, v: f(a, sigma=0, v0=v)[0],
         _WITHIN_A_FIFTH,
     )
+    yield _row("cg", "8 columns in turn", _columns, _in_turn)
+    yield _row("cg", "8 columns at once", _columns, _at_once)
+    # SciPy's changes its first guess.
+    yield _row(
+        "lobpcg",
+        "4 pairs",
+        _well_and_guess,
+        lambda f, a, x: f(a, x.copy(), tol=1e-5, maxiter=200)[0],
+    )
+    yield _row("expm_multiply", "heat", _system, lambda f, a, b: f(-5 * a, b))
+    yield _with_fsai()
+    yield _with_multigrid()

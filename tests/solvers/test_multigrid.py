@@ -1,4 +1,4 @@
-"""A hierarchy from PyAMG, against PyAMG's own cycle."""
+"""A hierarchy from PyAMG against PyAMG's own cycle, and ours on its problems."""
 
 import numpy as np
 import pyamg
@@ -118,3 +118,32 @@ def test_refusals(xpu):
     inverse = xs.solvers.from_pyamg(aggregation(POISSON, "jacobi"), device=xpu)
     with pytest.raises(ValueError, match="different devices"):
         xs.solvers.cg(xs.asarray(POISSON, device="cpu"), np.ones(900), M=inverse)
+
+
+@pytest.mark.extra
+def test_elasticity_takes_few_steps_given_its_rigid_motions(device):
+    steps = []
+    for size in (14, 44):
+        matrix, motions = pyamg.gallery.linear_elasticity((size, size), format="csr")
+        matrix = xs.asarray(matrix.astype(default_float(device)))
+        M = xs.solvers.multigrid(matrix, motions.astype(matrix.dtype))
+        _, info, count = counted(xs.solvers.cg, matrix, noise(2 * size**2, M.dtype), M=M, rtol=1e-4)
+        assert info == 0
+        steps.append(count)
+    assert steps[1] <= min(steps[0] + 3, 9)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", ["fsai", "multigrid"])
+def test_the_devices_agree_and_applying_visits_no_host(xpu, name):
+    matrix = xs.asarray(stencil("float32", grid=(100, 100)), device=xpu)
+    M = getattr(xs.solvers, name)(matrix)
+    b = noise(10_000, "float32")
+    there = xs.asarray(b, device=xpu)
+    M @ there
+    with xs.profile() as calls:
+        x = M @ there
+    assert not sum(call.host_bytes for call in calls)
+    assert xs.all(x == getattr(xs.solvers, name)(matrix) @ there)
+    here = getattr(xs.solvers, name)(matrix.to_device("cpu")) @ b
+    np.testing.assert_allclose(xs.to_numpy(x), xs.to_numpy(here), atol=1e-2)

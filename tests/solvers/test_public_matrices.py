@@ -99,3 +99,16 @@ def test_direct_solutions(matrices):
 def test_patterns_of_ones_that_are_singular(matrices):
     with pytest.raises(xs.solvers.SingularMatrixError):
         xs.solvers.splu(matrices[0])
+
+
+@pytest.mark.parametrize("name", ["bcsstk13"])
+@pytest.mark.extra
+def test_fsai_saves_most_of_jacobis_steps(matrices):
+    ours, theirs = matrices
+    b = theirs @ np.ones(theirs.shape[0])
+    inverse = scipy.sparse.diags_array(1 / theirs.diagonal())
+    expected = counted(scipy.sparse.linalg.cg, theirs, b, M=inverse, rtol=1e-8)[2]
+    x, info, steps = counted(xs.solvers.cg, ours, b, M=xs.solvers.fsai(ours), rtol=1e-8)
+    assert info == 0
+    assert steps < 0.4 * expected
+    assert relative_residual(theirs, x, b) <= 1e-8

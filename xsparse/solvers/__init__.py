@@ -10,13 +10,15 @@ from ._cg import cg
 from ._direct import SuperLU, factorized, spilu, splu, spsolve, spsolve_triangular
 from ._eigsh import eigsh
 from ._expm_multiply import expm_multiply
+from ._fsai import fsai
 from ._gmres import gmres
 from ._jacobi import jacobi
 from ._linear_operator import LinearOperator, aslinearoperator
 from ._lobpcg import lobpcg
 from ._lsmr import lsmr
 from ._minres import minres
-from ._multigrid import from_pyamg
+from ._multigrid import multigrid
+from ._pyamg import from_pyamg
 from ._superlu import SingularMatrixError
 from ._svds import svds
 
@@ -31,11 +33,13 @@ __all__ = [
     "expm_multiply",
     "factorized",
     "from_pyamg",
+    "fsai",
     "gmres",
     "jacobi",
     "lobpcg",
     "lsmr",
     "minres",
+    "multigrid",
     "spilu",
     "splu",
     "spsolve",

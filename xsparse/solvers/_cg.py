@@ -128,4 +128,5 @@ def _turn(
     x: Array, r: Array, z: Array, p: Array, alpha: Array, square: Array, old_rho: Array
 ) -> tuple[Array, ...]:
     rho = square if z is r else dot(r, z)
-    return x + alpha * p, z + quotient(rho, old_rho) * p, rho
+    beta = quotient(rho, old_rho)
+    return x + alpha * p, z + beta * p, rho

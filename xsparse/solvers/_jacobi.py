@@ -6,10 +6,10 @@ import functools
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import ArrayLike, DType, as_array, recorded
+from array_api.extend import ArrayLike, DType, recorded
 
 from ..sparse import to_dense
-from ._arguments import is_array, working_dtype
+from ._equilibration import square_array
 from ._linear_operator import LinearOperator, Product
 from ._operators import Operator
 
@@ -45,13 +45,8 @@ def jacobi(A: ArrayLike) -> LinearOperator:
     >>> xs.to_numpy(M @ [1.0, 1.0]).tolist()
     [0.5, 0.25]
     """
-    if not is_array(A):
-        raise TypeError(f"jacobi needs an array, to read its diagonal; got {type(A).__name__}")
-    matrix = as_array(A)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"A must be square, got shape {matrix.shape}")
-    dtype = working_dtype(matrix.device, matrix.dtype)
-    diagonal = xp.astype(to_dense(xp.linalg.diagonal(matrix)), dtype)
+    matrix = square_array(A, "jacobi")
+    dtype, diagonal = matrix.dtype, to_dense(xp.linalg.diagonal(matrix))
     inverse = 1 / diagonal
     if (bad := xp.nonzero(~xp.isfinite(inverse))[0]).size:
         row = int(bad[0])

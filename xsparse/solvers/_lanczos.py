@@ -7,7 +7,7 @@ the small projected problem.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from array_api.extend import HostArray
 from ._arpack_errors import arpack_error
 from ._basis import Basis
 from ._linear_operator import Product
+from ._vectors import lanczos_residual, unit_pair
 
 
 class RitzPairs(NamedTuple):
@@ -113,3 +114,15 @@ def checked_norm(square: complex) -> float:
             "sigma nearer to the eigenvalues or a smaller ncv may do",
         )
     return math.sqrt(square.real)
+
+
+def plain_lanczos(
+    matvec: Product, mass: Product | None, x: Array
+) -> Iterator[tuple[None, list[Array]]]:
+    """Keep no basis. Yield each vector's squared norm before scaling, and its diagonal entry."""
+    before = xp.zeros_like(x)
+    while True:
+        vector, dual, beta, square = unit_pair(x, x if mass is None else mass(x))
+        x, alpha = lanczos_residual(matvec(vector), dual, vector, before, beta)
+        before = vector
+        yield None, [square, alpha]

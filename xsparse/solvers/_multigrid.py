@@ -1,63 +1,52 @@
-"""The cycle of an algebraic multigrid hierarchy that PyAMG built, on a device."""
+"""Algebraic multigrid by smoothed aggregation, built and applied on the device."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+import itertools
 
 import numpy as np
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import DeviceLike, DType, HostArray, check_choice, recorded, resolve_device
+from array_api.extend import ArrayLike, DType, check_choice, recorded
 
-from ..fusion import fuse
 from ..random import default_rng
-from ._arguments import working_dtype
-from ._gmres import gmres
-from ._jacobi import scaling
+from ..sparse import CsrArray, to_csr
+from ._aggregation import aggregates, smoothed, strong_part, tentative_prolongator
+from ._arguments import as_vectors, working_dtype
+from ._cycles import COARSER_CYCLES, Builder, Level, builder_of, cycle_of
+from ._equilibration import equilibrated, real_diagonal
+from ._iteration import read_ahead
+from ._lanczos import plain_lanczos
 from ._linear_operator import LinearOperator, Product
-from ._operators import Operator, matrix_product
-from ._smoothers import Sweep, sweeps_of
+from ._operators import Operator
+from ._probes import random_vector
+from ._smoothers import RADIUS_MARGIN, chebyshev_weights
+from ._subspaces import on_device
+from ._vectors import conjugate
 
-if TYPE_CHECKING:
-    from pyamg import MultilevelSolver
-    from scipy.sparse import csr_array
-
-_Builder: TypeAlias = Callable[[DType], Product]
-_Steps: TypeAlias = list[tuple[_Builder, float]]
-
-_COARSER_CYCLES = {"V": ["V"], "W": ["W", "W"], "F": ["F", "V"]}
-_MAX_COARSE_SIZE = 4096  # Its inverse is kept dense.
-_MAX_ASYMMETRY = 1e-6  # It allows for a matrix that was assembled in float32.
-_TRIAL_CYCLES = 5  # Of GMRES, with 20 steps each.
-
-
-class _Level(NamedTuple):
-    matrix: _Builder
-    restrict: _Builder
-    prolong: _Builder
-    before: _Steps
-    after: _Steps
+_MAX_COARSE_SIZE = 300  # Its inverse is kept dense.
+_MAX_COARSE_SHARE = 0.9  # A level that would keep more of the unknowns is the last.
+_LANCZOS_STEPS = 12
+_DEGREE = 2
+_ROUNDING_MARGIN = 8
 
 
 @recorded
-def from_pyamg(
-    hierarchy: MultilevelSolver, *, device: DeviceLike | None = None, cycle: str = "V"
-) -> LinearOperator:
-    """Make the preconditioner that applies one cycle of PyAMG's hierarchy, on a device.
+def multigrid(A: ArrayLike, B: ArrayLike | None = None, *, cycle: str = "V") -> LinearOperator:
+    """Make the preconditioner that applies one cycle of smoothed-aggregation multigrid.
 
-    Jacobi, Richardson and Chebyshev smoothers give what PyAMG's own cycle does. Gauss-Seidel, its
-    default, and SOR are serial, so a polynomial of the Jacobi iteration stands in. For a matrix
-    that is not Hermitian, a trial solve checks that the cycle still converges.
+    It suits diffusion, graph Laplacians and elasticity, where the steps of `cg` then grow little
+    with the size. Only the coarsest level, of at most 300 unknowns, visits the host.
 
     Parameters
     ----------
-    hierarchy
-        A ``pyamg.MultilevelSolver``.
-    device
-        Where the levels are copied to. Without float64 there, they are rounded to float32.
+    A
+        A Hermitian array, dense or sparse, that is positive definite or semidefinite. If it is only
+        nearly Hermitian, as when boundary rows have been replaced, solve with `gmres`.
+    B
+        ``(n,)`` or ``(n, k)``: the near-null space, of vectors that `A` takes almost to zero away
+        from a boundary. By default the constant. For elasticity give the rigid motions.
     cycle
         ``"V"``, ``"W"`` or ``"F"``.
 
@@ -69,111 +58,99 @@ def from_pyamg(
     Raises
     ------
     TypeError
-        If `hierarchy` is something else.
+        If `A` is not an array.
     ValueError
-        If it has another smoother, the trial fails, or its coarsest level has over 4,096 unknowns.
+        As `fsai` does, or if `B` does not match `A`, is not finite or has a column of zeros.
 
     Notes
     -----
-    Memory follows the hierarchy's entries. A cycle moves nothing to or from the host.
+    On a mesh the levels take about three times the memory of `A`, and a cycle about six products
+    with it. A cycle moves nothing to or from the host.
 
     Examples
     --------
-    >>> import pyamg
-    >>> A = pyamg.gallery.poisson((30, 30), format="csr")
-    >>> M = xs.solvers.from_pyamg(pyamg.smoothed_aggregation_solver(A))
-    >>> xs.solvers.cg(xs.asarray(A), xs.ones(900), M=M, maxiter=15)[1]
+    >>> line = xs.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (30, 30))
+    >>> A = xs.kron(line, xs.eye(30)) + xs.kron(xs.eye(30), line)
+    >>> xs.solvers.cg(A, xs.ones(900), rtol=1e-4, M=xs.solvers.multigrid(A), maxiter=12)[1]
     0
     """
-    if not (hasattr(hierarchy, "levels") and hasattr(hierarchy, "coarse_solver")):
-        raise TypeError(
-            f"hierarchy must be a pyamg.MultilevelSolver, got {type(hierarchy).__name__}"
-        )
-    check_choice(cycle := str(cycle).upper(), "cycle", *_COARSER_CYCLES)
-    target, finest = resolve_device(device), hierarchy.levels[0].A
-    dtype = working_dtype(target, finest.dtype)
+    check_choice(cycle := str(cycle).upper(), "cycle", *COARSER_CYCLES)
+    matrix, scales = equilibrated(A, "multigrid")
+    B = _near_null_space(B, scales)
+    dtype = working_dtype(
+        matrix.device, matrix.dtype, xp.complex64 if B.dtype.kind == "c" else xp.float32
+    )
+    shape, scaling = matrix.shape, builder_of(scales)
+    inner = cycle_of(
+        *_hierarchy(to_csr(xp.astype(matrix, dtype, copy=False)), xp.astype(B, dtype)), cycle
+    )
 
-    def on_device(part: HostArray | csr_array | None) -> _Builder:
-        if part is None:
-            return lambda _: lambda x: x
-        part = part if isinstance(part, np.ndarray) else part.tocsr()
-        array = xp.asarray(part.astype(dtype), device=target)
-        return functools.cache(
-            functools.partial(scaling if array.ndim == 1 else matrix_product, array)
-        )
+    def build(wanted: DType) -> Product:
+        scale = scaling(wanted)
+        return lambda x: scale(inner(scale(x)))
 
-    def steps(sweeps: list[Sweep]) -> _Steps:
-        scaled_by = [(on_device(each.scaling), each.weights) for each in sweeps]
-        return [(scale, weight) for scale, weights in scaled_by for weight in weights]
-
-    levels, is_hermitian, has_stand_in = [], _is_hermitian(finest.tocsr()), False
-    for level in hierarchy.levels[:-1]:
-        matrix = level.A.tocsr()
-        before = sweeps_of(level.presmoother, matrix, is_hermitian)
-        after = sweeps_of(level.postsmoother, matrix, is_hermitian)
-        has_stand_in |= any(each.is_stand_in for each in before + after)
-        transfers = on_device(level.R), on_device(level.P)
-        levels.append(_Level(on_device(matrix), *transfers, steps(before), steps(after)))
-    coarsest = on_device(_coarsest_inverse(hierarchy))
-    apply = fuse(functools.partial(_cycle, levels, coarsest, cycle, None))
-    result = Operator(finest.shape, dtype, target, lambda _: apply)
-    if has_stand_in and not is_hermitian:
-        _check_convergence(Operator(finest.shape, dtype, target, levels[0].matrix), result)
-    return result
+    return Operator(shape, dtype, scales.device, build)
 
 
-def _is_hermitian(matrix: csr_array) -> bool:
-    """Tell whether it is, but for rows that hold only a diagonal entry, as a boundary's do."""
-    is_coupled = (matrix != 0).sum(axis=1).ravel() > 1
-    x, y = np.random.default_rng(0).standard_normal((2, matrix.shape[0])) * np.asarray(is_coupled)
-    images = matrix @ x, matrix @ y
-    size = np.abs(images).max() * np.sqrt(matrix.shape[0])
-    return bool(abs(np.vdot(y, images[0]) - np.vdot(images[1], x)) <= _MAX_ASYMMETRY * size)
+def _near_null_space(given: ArrayLike | None, scales: Array) -> Array:
+    """Return it for the scaled matrix, as columns whose largest elements are one."""
+    B = (
+        xp.ones_like(scales)
+        if given is None
+        else as_vectors(given, "B", scales.size, scales.device)
+    )
+    B = xp.astype(B[:, None] if B.ndim == 1 else B, working_dtype(B.device, B.dtype, scales.dtype))
+    if not scales.size:
+        return B
+    B = B / scales[:, None]
+    largest = xp.max(xp.abs(B), axis=0)
+    if not (largest.size and xp.all(xp.isfinite(largest) & (largest > 0))):
+        raise ValueError("B must be finite, and have at least one column and none of zeros")
+    return B / largest
 
 
-def _check_convergence(A: Operator, cycle: Operator) -> None:
-    """Refuse a cycle with which GMRES does not solve a random system that has a solution."""
-    b = A.matvec(default_rng(0, device=A.device).standard_normal(A.shape[0]))
-    rtol = float(np.finfo(A.dtype).eps) ** 0.5
-    if gmres(A, xp.astype(b, A.dtype), M=cycle, rtol=rtol, maxiter=_TRIAL_CYCLES)[1]:
-        raise ValueError(
-            "Gauss-Seidel and SOR are serial, and with the smoother that stands in for them GMRES "
-            "does not converge on this matrix, which is not symmetric. Use pyamg.air_solver, or "
-            "build the hierarchy with presmoother and postsmoother 'jacobi': both run as they are"
-        )
+def _hierarchy(matrix: CsrArray, B: Array) -> tuple[list[Level], Builder]:
+    """Coarsen a matrix with a unit diagonal. Return the levels, and what solves on the last.
+
+    The tentative prolongators are orthonormal, so on every level what lies below `noise` may be
+    rounding's. It is taken for a null space, as a Neumann problem has.
+    """
+    levels: list[Level] = []
+    noise = _ROUNDING_MARGIN * float(np.finfo(matrix.dtype).eps)
+    while (size := matrix.shape[0]) > _MAX_COARSE_SIZE:
+        diagonal = real_diagonal(matrix)
+        inverse = xp.where(diagonal > noise, 1 / diagonal, 0.0)
+        times = builder_of(matrix)
+        radius = _spectral_radius(times(matrix.dtype), inverse, B[:, 0])
+        scaling = builder_of(inverse)
+        steps = [(scaling, each) for each in chebyshev_weights(RADIUS_MARGIN * radius, _DEGREE)]
+        labels, count = aggregates(strong := strong_part(matrix, inverse, B))
+        if not 0 < count * B.shape[1] < _MAX_COARSE_SHARE * size:
+            return levels, scaling
+        tentative, B = tentative_prolongator(labels, count, B)
+        prolong = smoothed(tentative, strong, 4 / 3 / radius * inverse)
+        restrict = to_csr(conjugate(prolong.mT))
+        levels.append(Level(times, builder_of(restrict), builder_of(prolong), steps, steps))
+        matrix = to_csr(restrict @ (matrix @ prolong))
+    return levels, builder_of(_dense_inverse(matrix, noise))
 
 
-def _coarsest_inverse(hierarchy: MultilevelSolver) -> HostArray:
-    matrix = hierarchy.levels[-1].A
-    if (size := matrix.shape[0]) > _MAX_COARSE_SIZE:
-        raise ValueError(
-            f"the coarsest level has {size:,} unknowns, too many for a dense inverse; build the "
-            f"hierarchy with more levels, down to at most {_MAX_COARSE_SIZE:,}"
-        )
-    units = np.eye(size, dtype=matrix.dtype)
-    return np.stack([hierarchy.coarse_solver(matrix, unit) for unit in units], axis=1)
+def _spectral_radius(matvec: Product, inverse_diagonal: Array, like: Array) -> float:
+    """Estimate that of the matrix over its diagonal, from below."""
+    from scipy.linalg import eigvalsh_tridiagonal
+
+    roots = xp.astype(xp.sqrt(inverse_diagonal), like.dtype)
+    start = random_vector(default_rng(0, device=like.device), like)
+    steps = plain_lanczos(lambda x: roots * matvec(roots * x), None, start)
+    figures = [each for _, each in read_ahead(itertools.islice(steps, _LANCZOS_STEPS))]
+    squares, diagonal = np.real(figures).T
+    return max(float(eigvalsh_tridiagonal(diagonal, np.sqrt(squares[1:]))[-1]), 1.0)
 
 
-def _cycle(levels: list[_Level], coarsest: _Builder, kind: str, x: Array | None, b: Array) -> Array:
-    """Improve `x`, where None stands for zero, as a solution on the first of `levels`."""
-    if not levels:
-        return coarsest(b.dtype)(b)
-    level, *coarser = levels
-    matvec = level.matrix(b.dtype)
-
-    def residual(x: Array | None) -> Array:
-        return b if x is None else b - matvec(x)
-
-    def plus(x: Array | None, change: Array, weight: float) -> Array:
-        return weight * change if x is None else x + weight * change
-
-    for scale, weight in level.before:
-        x = plus(x, scale(b.dtype)(residual(x)), weight)
-    coarse_b, (first, *others) = level.restrict(b.dtype)(residual(x)), _COARSER_CYCLES[kind]
-    correction = _cycle(coarser, coarsest, first, None, coarse_b)
-    for other in others if coarser else ():
-        correction = _cycle(coarser, coarsest, other, correction, coarse_b)
-    x = plus(x, level.prolong(b.dtype)(correction), 1.0)
-    for scale, weight in level.after:
-        x = plus(x, scale(b.dtype)(residual(x)), weight)
-    return x
+def _dense_inverse(matrix: CsrArray, noise: float) -> Array:
+    """Invert on the host. The result leaves a null space as it is, and so stays definite."""
+    numbers = xp.to_numpy(matrix).astype(np.promote_types(matrix.dtype, np.float64))
+    left, values, right = np.linalg.svd(numbers)
+    is_null = values <= noise * values.max(initial=1.0)
+    left[:, is_null], values[is_null] = right[is_null].conj().T, 1.0
+    return on_device(right.conj().T / values @ left.conj().T, matrix.dtype, matrix.device)

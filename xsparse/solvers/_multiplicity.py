@@ -9,17 +9,16 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-import array_api as xp
 from array_api import Array
 from array_api.extend import HostArray
 
 from ._iteration import read_ahead
+from ._lanczos import plain_lanczos
 from ._linear_operator import Product
-from ._vectors import lanczos_residual, unit_pair
 
 # A point is cleared when its sum passes n / _MIN_WEIGHT. An eigenvector escapes only if the start's
 # weight on it is below _MIN_WEIGHT / n, which has a probability of about sqrt(_MIN_WEIGHT).
@@ -46,7 +45,7 @@ def may_have_missed(
     diagonal: list[float] = []
     below: list[float] = []
     term, previous, sums = np.ones_like(points), np.zeros_like(points), np.zeros_like(points)
-    steps = _steps(matvec, mass, start)
+    steps = plain_lanczos(matvec, mass, start)
     for _, (square, alpha) in read_ahead(itertools.islice(steps, _MAX_STEPS)):
         beta = math.sqrt(abs(square)) if diagonal else 1.0
         if not math.isfinite(abs(square) + abs(alpha)):
@@ -65,13 +64,3 @@ def may_have_missed(
         return True
     # Past a copy the sums grow again, since `points` are rounded, but by then it is a Ritz value.
     return bool(is_wanted(eigvalsh_tridiagonal(diagonal, below[1:])).any())
-
-
-def _steps(matvec: Product, mass: Product | None, x: Array) -> Iterator[tuple[None, list[Array]]]:
-    """Yield each vector's squared norm before it is scaled, and its diagonal entry."""
-    before = xp.zeros_like(x)
-    while True:
-        vector, dual, beta, square = unit_pair(x, x if mass is None else mass(x))
-        x, alpha = lanczos_residual(matvec(vector), dual, vector, before, beta)
-        before = vector
-        yield None, [square, alpha]

@@ -24,7 +24,7 @@ _SERIAL = ("gauss_seidel", "block_gauss_seidel", "sor")
 _DEGREES = {"forward": 2, "backward": 2, "symmetric": 3}
 _LOWER_BOUND = 1 / 8  # The polynomial is small from this fraction of the largest eigenvalue up.
 _POWER_STEPS = 15
-_RADIUS_MARGIN = 1.1  # The power method approaches the spectral radius from below.
+RADIUS_MARGIN = 1.1  # The power method approaches the spectral radius from below.
 _MAX_JACOBI_WEIGHT = 0.8
 
 
@@ -68,7 +68,7 @@ def sweeps_of(
     if name in _SERIAL:
         radius, degree = _spectral_radius(matrix, scaling), _DEGREES[settings["sweep"]]
         if is_hermitian:
-            weights = _chebyshev_weights(radius, degree)
+            weights = chebyshev_weights(radius, degree)
         else:
             weights = [min(4 / 3 / radius, _MAX_JACOBI_WEIGHT)] * (degree + 1)
         return [Sweep(scaling, weights * repeats, is_stand_in=True)]
@@ -94,10 +94,11 @@ def _spectral_radius(matrix: csr_array, scaling: HostArray | csr_array) -> float
         image = matrix @ (x / radius)
         x = scaling * image if scaling.ndim == 1 else scaling @ image
         radius = math.sqrt(np.sum(np.abs(x) ** 2)) or 1.0
-    return _RADIUS_MARGIN * radius
+    return RADIUS_MARGIN * radius
 
 
-def _chebyshev_weights(radius: float, degree: int) -> list[float]:
+def chebyshev_weights(radius: float, degree: int) -> list[float]:
+    """Return the steps' weights for a scaled matrix whose eigenvalues lie in ``[0, radius]``."""
     nodes = np.polynomial.chebyshev.chebpts1(degree)
     roots = radius * (1 + _LOWER_BOUND + (1 - _LOWER_BOUND) * nodes) / 2
     return [1 / float(each) for each in roots]

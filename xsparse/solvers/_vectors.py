@@ -30,7 +30,7 @@ def dot(x: Array, y: Array) -> Array:
 
 def real_dot(x: Array, y: Array) -> Array:
     """Do `dot` where the result is real but for rounding. It is no view, so it can be `traced`."""
-    return xp.real(dot(x, y)).copy() if x.dtype.kind == "c" else dot(x, y)
+    return +xp.real(dot(x, y)) if x.dtype.kind == "c" else dot(x, y)
 
 
 def quotient(top: Array | float, bottom: Array) -> Array:
