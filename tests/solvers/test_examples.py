@@ -6,7 +6,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import xsparse as xs
 from conformance.checks import assert_equal
-from examples import graph_ranking, poisson, text_topics
+from examples import graph_ranking, heat, poisson, single_cell, text_topics
 
 
 def check(report, device):
@@ -21,6 +21,20 @@ def test_poisson(device):
     # The stencil's error for this solution is the square of pi times the spacing, over twelve.
     expected = (np.pi / 17) ** 2 / 12
     assert report["error against the exact solution"] == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.extra
+def test_heat(device):
+    report = heat.main(5, steps=2, device=str(device))
+    check(report, device)
+    assert report["CG steps for each time step"] <= 20
+
+
+@pytest.mark.exhaustive
+def test_single_cell(device):
+    report = single_cell.main(cells=2000, device=str(device))
+    check(report, device)
+    assert report["edges"] == 2000 * 15
 
 
 def test_graph_ranking(device, tmp_path):
