@@ -11,6 +11,7 @@ nav:
       - Solvers and random numbers: solvers.md
       - Generic algorithms: algorithms.md
       - Networks: networks.md
+      - Neighbours, sampling and boxes: spatial.md
       - Graph layers: graphs.md
       - From CUDA, spconv and Paddle: migration.md
       - Files: files.md

@@ -56,11 +56,13 @@ below. `mkdocs serve` renders this page from the docstrings, which `help()` show
 """
 _PACKAGES = (
     "xsparse.nn",
+    "xsparse.spatial",
     "xsparse.solvers",
     "xsparse.random",
     "xsparse.io",
     "xsparse.torch",
     "xsparse.torch.graph",
+    "xsparse.torch.spatial",
     "xsparse.dask",
     "array_api.backend",
 )
