@@ -103,7 +103,10 @@ def test_a_cycle_stays_on_its_device(device):
     b = xs.ones(900, dtype=xs.float32)
     with xs.profile() as calls:
         inverse @ b
-    assert [(call.device, call.host_bytes) for call in calls] == [(device, 0)]
+        inverse @ b
+    first, second = calls
+    assert first.host_bytes < 100  # It reads how many diagonals each level has, once.
+    assert (second.device, second.host_bytes) == (device, 0)
 
 
 def test_refusals(xpu):
