@@ -160,3 +160,31 @@ def test_graph_operators_share_the_stream_too():
 
     rows, ends = torch.randn(9, 5), torch.randint(9, (2, 30))
     assert_close(run("xpu"), run("cpu"))
+
+
+@torch.no_grad()
+def test_a_layer_on_known_sites_takes_two_launches_and_one_look_at_its_indices(gpu):
+    layer, x = sp.SparseConv3d(4, 16, 2, 2).to("xpu"), scan("xpu")
+    y, following = layer(x), sp.SubMConv3d(16, 16, 3).to("xpu")
+    following(y)
+    gpu.counts.clear()
+    with xs.profile() as calls:
+        following(y)
+    assert [(call.op, call.launches, call.waits) for call in calls] == [
+        ("compare_indices", 3, 1),
+        ("convolve", 2, 0),
+    ]
+    assert [gpu.counts[each] for each in ("ours", "theirs", "waits", "events")] == [5, 0, 1, 0]
+
+
+@torch.no_grad()
+def test_edits_that_change_no_version_number_are_seen():
+    def run(home):
+        x, layer = scan(home), copy.deepcopy(model).to(home)
+        layer(x)
+        layer.weight.data.neg_()
+        x.indices.data.copy_(x.indices.flip(0))
+        return [layer(x).features]
+
+    model = sp.SubMConv3d(4, 16, 3)
+    assert_close(run("xpu"), run("cpu"))

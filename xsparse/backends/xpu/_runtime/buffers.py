@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Protocol
 
 import dpnp
@@ -103,7 +103,8 @@ class Leased(dpnp.ndarray):  # type: ignore[misc]
 class Pooled(Leased):
     """A contiguous, writable one."""
 
-    __slots__ = ()
+    __slots__ = ("derived",)
+    derived: dict[Hashable, Buffer]
 
     def __init__(
         self, lease: Lease | Borrowed, address: int, shape: tuple[int, ...], dtype: DType
@@ -172,6 +173,15 @@ def part_of(buffer: Buffer, name: str) -> Buffer:
     dtype, (shape, strides, skip) = np.finfo(buffer.dtype).dtype, parts(layout_of(buffer), name)
     address = buffer.address + skip * dtype.itemsize
     return Strided(buffer.lease, address, (dtype, shape, strides), buffer.is_writable)
+
+
+def derived_from(buffer: Buffer) -> dict[Hashable, Buffer]:
+    """Return a table for what is worked out from an array that never changes. It dies with that."""
+    if type(buffer) is not Pooled:
+        return {}
+    if not hasattr(buffer, "derived"):
+        buffer.derived = {}
+    return buffer.derived
 
 
 def is_contiguous(buffer: Buffer) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from array_api.backend import Pairs, implements
 from xsparse.ops import convolution
 
-from .._runtime.buffers import Buffer
+from .._runtime.buffers import Buffer, derived_from
 from .._runtime.launch import Launcher, bits, build_of
 from .._runtime.plans import Tiling
 from .._runtime.words import contiguous
@@ -133,10 +133,16 @@ def panel_span(starts: tuple[int, ...], sites: int) -> int:
 def slice_taps(
     run: Launcher, pairs: Pairs[Buffer], sites: int, span: int | None = None
 ) -> tuple[Tiling, Buffer]:
-    """Cut the targets into tiles, and find where each tap's pairs cross the tiles' edges."""
+    """Cut the targets into tiles, and find where each tap's pairs cross the tiles' edges.
+
+    Pairs never change, so the layers that share a rulebook share the answer.
+    """
     span, taps = span or run.plan.convolution_tile_size, len(pairs.starts) - 1
     tiling = Tiling(sites, span, -(-sites // span))
-    slices = run.empty(((tiling.tiles + 1) * taps,), np.int64)
-    edges, starts = run.tile(slices.size, cost=32), run.stream.table(pairs.starts)
-    run("slice_taps", edges, pairs.targets, starts, taps, span, slices)
+    known, key = derived_from(pairs.targets), (pairs.starts, tiling)
+    if (slices := known.get(key)) is None:
+        slices = run.empty(((tiling.tiles + 1) * taps,), np.int64)
+        edges, starts = run.tile(slices.size, cost=32), run.stream.table(pairs.starts)
+        run("slice_taps", edges, pairs.targets, starts, taps, span, slices)
+        known[key] = slices
     return tiling, slices
