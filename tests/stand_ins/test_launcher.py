@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -52,6 +53,17 @@ def test_workers_inherit_it_and_other_tools_do_not_notice(tmp_path):
     finished = run(tmp_path, *LAUNCHER, "train.py", PYTHONPATH=path, XSPARSE_DEVICE="cpu")
     assert finished.stdout == "False user\n"
     assert finished.stderr == "xsparse: cuda means the CPU, with kernels on cpu\n"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("kernels", ["cpu", "xpu"])
+def test_the_sycl_cpu_devices_tbb_is_loaded_before_a_programs_own(tmp_path, kernels):
+    library = Path(sys.prefix, "lib", "libtbb.so.12")
+    if not library.exists():
+        pytest.skip("needs pip's TBB")
+    (tmp_path / "train.py").write_text("print(open('/proc/self/maps').read())")
+    loaded = run(tmp_path, *LAUNCHER, "train.py", XSPARSE_DEVICE=kernels).stdout
+    assert (str(library.resolve()) in loaded) == (kernels == "xpu")
 
 
 SETUP = """

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib.util
 import os
+import site
 import sys
 from pathlib import Path
 
@@ -41,6 +43,8 @@ def install() -> None:
     if any(isinstance(finder, StandInFinder) for finder in sys.meta_path):
         return
     _check_spconv_is_ours("install")
+    if os.environ.get("XSPARSE_DEVICE", "").startswith("xpu"):
+        _load_tbb()
     device_type = choose_device_type()
     sys.meta_path.insert(0, StandInFinder(device_type))
     if device_type != "cuda":
@@ -51,6 +55,18 @@ def install() -> None:
         print(f"xsparse: {_describe(device_type)}", file=sys.stderr)
     os.environ[_WATCHED] = " ".join([*PACKAGES, *COMPILED])
     _export(_PATH / "workers")
+
+
+def _load_tbb() -> None:
+    """Load the TBB that pip installed for the SYCL CPU device, before Open3D loads its older one.
+
+    A process keeps the first library of a name. Opening the device instead would not survive the
+    fork of a data loader.
+    """
+    for prefix in (sys.prefix, site.getuserbase()):
+        if (library := Path(prefix, "lib", "libtbb.so.12")).exists():
+            ctypes.CDLL(str(library))
+            return
 
 
 def _describe(device_type: str) -> str:
