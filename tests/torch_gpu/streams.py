@@ -168,13 +168,14 @@ def test_a_layer_on_known_sites_takes_two_launches_and_one_look_at_its_indices(g
     y, following = layer(x), sp.SubMConv3d(16, 16, 3).to("xpu")
     following(y)
     gpu.counts.clear()
+    following(y)
+    assert [gpu.counts[each] for each in ("ours", "theirs", "waits", "events")] == [5, 0, 1, 0]
     with xs.profile() as calls:
         following(y)
     assert [(call.op, call.launches, call.waits) for call in calls] == [
         ("compare_indices", 3, 1),
         ("convolve", 2, 0),
     ]
-    assert [gpu.counts[each] for each in ("ours", "theirs", "waits", "events")] == [5, 0, 1, 0]
 
 
 @torch.no_grad()
