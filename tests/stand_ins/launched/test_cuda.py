@@ -35,6 +35,7 @@ CPU = torch.device("cpu")
         "x.to(0)",
         "x.to(x.get_device())",
         "x.to(f'cuda:{x.get_device()}')",
+        "x.to(f'cuda:{x.device.index}')",
         "x.double().to('cuda:0', torch.float32)",
         "x.to(device=torch.device('cuda', 3))",
         "x.to(torch.device(type='cuda', index=0))",
@@ -115,7 +116,14 @@ def test_the_namespace_answers_for_one_device():
     torch.cuda.synchronize()
     assert start.elapsed_time(end) >= 2
     assert torch.cuda.get_device_properties(0).name == torch.cuda.get_device_name()
-    assert torch.cuda.max_memory_allocated() == 0
+    assert torch.cuda.max_memory_allocated() / torch.cuda.get_device_properties(0).total_memory == 0
+
+
+@pytest.mark.parametrize("devices", [None, [0]])
+def test_a_forked_generator_is_restored(devices):
+    with torch.random.fork_rng(devices):
+        inside = torch.rand(2, device="cuda")
+    assert inside.tolist() == torch.rand(2, device="cuda").tolist()
 
 
 def test_a_program_may_replace_a_name(monkeypatch):
@@ -151,7 +159,13 @@ def test_numpys_numbers_load_but_other_objects_still_do_not():
 
 
 @pytest.mark.parametrize(
-    "autocast", [torch.cuda.amp.autocast, lambda: torch.autocast("cuda", torch.bfloat16)]
+    "autocast",
+    [
+        torch.cuda.amp.autocast,
+        lambda: torch.autocast("cuda", torch.bfloat16),
+        lambda: torch.autocast(torch.device("cuda").type),
+        lambda: torch.amp.autocast(device_type=torch.ones(1).cuda().device.type, dtype=torch.half),
+    ],
 )
 def test_mixed_precision_computes_in_float32_and_scales_gradients(autocast):
     layer, scaler = torch.nn.Linear(2, 1, bias=False), torch.cuda.amp.GradScaler()
@@ -163,8 +177,6 @@ def test_mixed_precision_computes_in_float32_and_scales_gradients(autocast):
     assert layer.weight.grad.tolist() == [[65536, 65536]]
     scaler.step(optimizer)
     torch.testing.assert_close(layer.weight, before - 1)
-    with torch.autocast("cpu"):
-        assert layer(torch.ones(1, 2)).dtype == torch.bfloat16
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

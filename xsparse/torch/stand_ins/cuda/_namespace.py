@@ -27,6 +27,7 @@ _DTYPES = {
     "ShortTensor": torch.int16,
 }
 _CAPABILITY = 8, 0  # The first with bfloat16 and FlashAttention, which is why programs ask.
+_MEMORY = 2**34  # Nominal. Programs divide by it, and size their batches from it.
 _NO_EFFECT = """empty_cache init ipc_collect reset_accumulated_memory_stats reset_peak_memory_stats
     reset_max_memory_allocated reset_max_memory_cached set_device set_per_process_memory_fraction
     set_stream synchronize"""
@@ -117,7 +118,7 @@ def _on_cpu() -> dict[str, object]:
         major=major,
         minor=minor,
         multi_processor_count=torch.get_num_threads(),
-        total_memory=0,
+        total_memory=_MEMORY,
     )
     generator = torch.default_generator
     return {
@@ -137,7 +138,7 @@ def _on_cpu() -> dict[str, object]:
         "get_rng_state": lambda device=None: generator.get_state(),
         "get_rng_state_all": lambda: [generator.get_state()],
         "initial_seed": generator.initial_seed,
-        "mem_get_info": _always((0, 0)),
+        "mem_get_info": _always((_MEMORY, _MEMORY)),
         "memory_stats": lambda device=None: collections.defaultdict(int),
         "memory_summary": _always(""),
         "set_rng_state": lambda new_state, device=None: _set_rng_state(new_state),

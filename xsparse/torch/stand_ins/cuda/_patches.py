@@ -28,6 +28,8 @@ def apply(target: Target) -> None:
     if dist.is_available():
         _redirect_processes(target)
     if target.is_cpu:
+        # The CPU's generator is always forked, and there is no other.
+        _edit_arguments(torch.random, "fork_rng", lambda arguments: arguments.update(devices=()))
         warnings.filterwarnings("ignore", "'pin_memory' argument is set as true but no accelerator")
 
 
@@ -66,11 +68,8 @@ def _redirect_autocast(target: Target) -> None:
     ) -> None:
         is_cuda = target.translate(device_type) is not None
         # Most CPUs emulate halves, slowly, and PyTorch keeps in them sums that CUDA would widen.
-        # Checkpointing, `custom_bwd` and inner blocks come back with the dtype that they found.
-        is_again = (
-            device_type == "cpu" and (dtype or torch.get_autocast_dtype("cpu")) == torch.float32
-        )
-        if target.is_cpu and (is_cuda or is_again):
+        # A program that passes `device.type` says "cpu" where it means CUDA.
+        if target.is_cpu and (is_cuda or device_type == "cpu"):
             original(self, "cpu", torch.bfloat16, enabled, cache_enabled)
             set_autocast_dtype(self, torch.float32)
         else:

@@ -48,7 +48,10 @@ class Target:
             return self.device(given.index) if given.type == "cuda" else None
         if isinstance(given, str):
             kind, _, index = given.partition(":")
-            return self.device(int(index) if index else None) if kind == "cuda" else None
+            if kind != "cuda":
+                return None
+            # A program may format `x.device.index`, which is None on the CPU.
+            return self.device(None if index in ("", "None") else int(index))
         if isinstance(given, Integral) and not isinstance(given, bool):
             return self.device(int(given))
         return None
