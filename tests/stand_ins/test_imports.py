@@ -69,6 +69,34 @@ def test_a_folder_named_like_an_extension_keeps_its_modules(load, write):
         user.forward()
 
 
+@pytest.mark.parametrize(("first", "voxel"), [("c_z", [2, 1, 0]), ("c_x", [0, 1, 2])])
+def test_voxels_have_the_axes_of_the_repositorys_kernel(load, write, torch, first, voxel):
+    write("voxel/src/voxelization_cuda.cu", f"coors_offset[0] = {first};")
+    module, points = load("voxel.voxel_layer"), torch.tensor([[0.5, 1.5, 2.5], [9, 0, 0]])
+    grid, coors = ([1, 1, 1], [0, 0, 0, 2, 3, 4]), torch.zeros(2, 3).int()
+    outputs = torch.zeros(2, 1, 3), coors, torch.zeros(2).int()
+    assert module.hard_voxelize(points, *outputs, *grid, 1, 2, 3, True) == 1
+    assert coors.tolist() == [voxel, [0, 0, 0]]
+    module.dynamic_voxelize(points, coors, *grid, 3)
+    assert coors.tolist() == [voxel, [-1, -1, -1]]
+
+
+@pytest.mark.parametrize(("sign", "area"), [("+", 0), ("-", 0.04)])
+def test_boxes_turn_as_in_the_repositorys_kernel(load, write, torch, sign, area):
+    write("iou3d/src/iou3d_kernel.cu", f"(p.x - center.x) * angle_cos {sign}\n")
+    overlap, found = load("iou3d.iou3d_cuda").boxes_overlap_bev_gpu, torch.ones(1, 1)
+    bar, speck = torch.tensor([[[-3, -0.5, 3, 0.5, torch.pi / 4]], [[0.9, 0.9, 1.1, 1.1, 0]]])
+    overlap(bar, speck, found)
+    assert found.item() == pytest.approx(area, abs=1e-5)
+    with pytest.raises(ValueError, match=r"shape \(n, 5\)"):
+        overlap(torch.ones(1, 7), torch.ones(1, 7), found)
+
+
+def test_torch_cluster_is_as_pytorch_geometric_expects(load):
+    assert "batch_size" in load("torch_cluster").knn.__doc__
+    assert load("torch_cluster.knn").knn is load("torch_cluster").knn
+
+
 def test_with_a_cuda_device_extensions_are_the_users_to_build(load):
     with pytest.raises(ModuleNotFoundError):
         load("iou3d_nms_cuda", "cuda")

@@ -13,6 +13,14 @@ class Package(NamedTuple):
     companions: str = ""  # How the other top-level modules start that importing it brings.
 
 
+class Variant(NamedTuple):
+    """A copy of a compiled module that takes the same calls, and means something else by them."""
+
+    name: str  # In the ``MODULES`` of the usual one.
+    kernel: str  # Its source, from the folder that the module would be built in.
+    sign: str  # What only this copy's source holds, less white space.
+
+
 _ANY_DEVICE = "cpu", "cuda", "xpu"  # For Python that needs at most a module in `COMPILED`.
 
 PACKAGES = {
@@ -47,6 +55,10 @@ _COMPILED_BY_SOURCE = {
         roipool3d_cuda sparse_conv_ext""",
 }
 COMPILED = {name: source for source, names in _COMPILED_BY_SOURCE.items() for name in names.split()}
+VARIANTS = {
+    "iou3d_cuda": Variant("anticlockwise", "src/iou3d_kernel.cu", "center.x)*angle_cos-"),
+    "voxel_layer": Variant("x_first", "src/voxelization_cuda.cu", "coors_offset[0]=c_x"),
+}
 # Python that compiles ``numba.cuda`` kernels as it is imported, so even the real file cannot serve.
 NEEDS_NUMBA_CUDA = "kitti_object_eval_python.rotate_iou", "kitti_utils.rotate_iou"
 # A real build has more than we supply, and raises where it cannot serve, so ours only join it.

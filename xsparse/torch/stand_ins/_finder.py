@@ -7,9 +7,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
+from pathlib import Path
 from types import ModuleType
 
-from ._catalogue import COMPILED, HAS_CPU_BUILD, NEEDS_NUMBA_CUDA, PACKAGES
+from ._catalogue import COMPILED, HAS_CPU_BUILD, NEEDS_NUMBA_CUDA, PACKAGES, VARIANTS
 from ._publishing import Modules, all_else_absent, publish
 from .cuda import skip_builds
 
@@ -42,7 +43,7 @@ class StandInFinder(MetaPathFinder):
             if key in HAS_CPU_BUILD:
                 real.loader = _JoiningLoader(name, real.origin)
                 return real
-        return _spec(name, _CompiledLoader(key), real)
+        return _spec(name, _CompiledLoader(key, _variant(key, path or ())), real)
 
     def _find_package(self, name: str) -> ModuleSpec | None:
         real = self._find_real(name, None)
@@ -64,11 +65,11 @@ class _PackageLoader(Loader):
 
 
 class _CompiledLoader(Loader):
-    def __init__(self, key: str) -> None:
-        self._key = key
+    def __init__(self, key: str, variant: Mapping[str, object]) -> None:
+        self._key, self._variant = key, variant
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module).update(_compiled_names(self._key, module.__path__))
+        vars(module).update(_compiled_names(self._key, module.__path__), **self._variant)
 
 
 class _JoiningLoader(ExtensionFileLoader):
@@ -105,6 +106,16 @@ def _compiled_key(name: str) -> str | None:
 def _compiled_names(key: str, folders: Sequence[str] = ()) -> Mapping[str, object]:
     source = COMPILED[key]
     return {**all_else_absent(key, folders=folders), **(_table(source)[key] if source else {})}
+
+
+def _variant(key: str, folders: Sequence[str]) -> Mapping[str, object]:
+    """Return the functions that differ in the repository's copy, as its kernel's source shows."""
+    variant, source = VARIANTS.get(key), COMPILED[key]
+    if variant and source:
+        for kernel in (Path(folder, variant.kernel) for folder in folders):
+            if kernel.is_file() and variant.sign.encode() in b"".join(kernel.read_bytes().split()):
+                return _table(source)[variant.name]
+    return {}
 
 
 def _table(source: str) -> Modules:

@@ -44,6 +44,13 @@ def _extension(read: Callable[[Tensor], Tensor]) -> dict[str, Compiled]:
     }
 
 
+def _by_corners(sense: int, boxes: Tensor) -> Tensor:
+    """Read two corners and an angle, which turns from x towards y if `sense` is 1."""
+    if boxes.ndim != 2 or boxes.shape[1] != 5:
+        raise ValueError(f"iou3d_cuda takes boxes of shape (n, 5), got {tuple(boxes.shape)}")
+    return _boxes.from_corners(boxes, sense * boxes[:, 4])
+
+
 def fill_kept(keep: Tensor, kept: Tensor) -> int:
     keep[: len(kept)] = kept
     return len(kept)
@@ -73,8 +80,8 @@ MODULES: Modules = {
         "boxes_iou_bev_cpu": on_host(filling(_boxes.iou)),
         "paired_boxes_overlap_bev_gpu": _PAIRED_OVERLAP,
     },
-    # PointRCNN's and early MMDetection3D's: two corners and a clockwise angle.
-    "iou3d_cuda": _extension(lambda boxes: _boxes.from_corners(boxes, -boxes[:, 4])),
+    "iou3d_cuda": _extension(functools.partial(_by_corners, -1)),  # PointRCNN's, MMDetection3D 0's.
+    "anticlockwise": _extension(functools.partial(_by_corners, 1)),  # MMDetection3D 1.0.0rc0's.
     "kitti_object_eval_python.rotate_iou": by_name(rotate_iou_gpu_eval),
     "kitti_utils.rotate_iou": by_name(rotate_iou_gpu_eval),
 }

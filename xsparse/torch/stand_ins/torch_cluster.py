@@ -60,6 +60,7 @@ def knn(
     num_workers: int = 1,
     batch_size: int | None = None,
 ) -> Tensor:
+    """PyTorch Geometric drops the package unless it can look here for the word batch_size."""
     if cosine:
         x, y = (functional.normalize(_rows(each)) for each in (x, y))
     cloud, queries = _clouds(batch_size, (x, batch_x), (y, batch_y))
@@ -148,4 +149,9 @@ MODULES: Modules = {
         **by_name(fps, grid_cluster, knn, knn_graph, nearest, radius, radius_graph),
         **absent("torch_cluster", "graclus_cluster neighbor_sampler random_walk"),
     },
+    "torch_cluster.fps": by_name(fps),
+    "torch_cluster.grid": by_name(grid_cluster),
+    "torch_cluster.knn": by_name(knn, knn_graph),
+    "torch_cluster.nearest": by_name(nearest),
+    "torch_cluster.radius": by_name(radius, radius_graph),
 }

@@ -130,6 +130,17 @@ def _dynamic_voxelize_forward(
     _dynamic_voxelize(points, coors, voxel_size.tolist(), coors_range.tolist())
 
 
+def _hard_voxelize_x_first(points: Tensor, voxels: Tensor, coors: Tensor, *rest: object) -> int:
+    count = _hard_voxelize(points, voxels, coors, *rest)  # type: ignore[arg-type]
+    coors[:count] = coors[:count].flip(1)
+    return count
+
+
+def _dynamic_voxelize_x_first(points: Tensor, coors: Tensor, *rest: Sequence[float]) -> None:
+    _dynamic_voxelize(points, coors, *rest)
+    coors.copy_(coors.flip(1))
+
+
 def _reduced(features: Tensor, voxels: Tensor, count: int, reduce: graph.Reduction) -> Tensor:
     return graph.scatter(features[voxels >= 0], voxels[voxels >= 0], count, reduce=reduce)
 
@@ -199,5 +210,10 @@ MODULES: Modules = {
         **_DYNAMIC_SCATTER,
         "dynamic_voxelize": _dynamic_voxelize,
         "hard_voxelize": _hard_voxelize,
+    },
+    # BEVFusion's copy of it.
+    "x_first": {
+        "dynamic_voxelize": _dynamic_voxelize_x_first,
+        "hard_voxelize": _hard_voxelize_x_first,
     },
 }
