@@ -40,12 +40,19 @@ _SETTINGS = {
 
 def launch_all(launches: Path, modules: Sequence[str]) -> bool:
     """Tell whether the driver takes each of the modules that an Arc A770 runs, and its launches."""
-    python = _driver.command(sys.executable, Path(sys.prefix, "lib"))
-    # The driver reads settings from the environment and the working folder, so it inherits neither.
     with tempfile.TemporaryDirectory() as folder:
-        settings = _SETTINGS | {"HOME": folder, "PYTHONPATH": str(_manifest.TOOLS.parent)}
-        command = [*python, "-m", __name__, str(launches.resolve()), *modules]
+        start, settings = python(Path(folder))
+        command = [*start, "-m", __name__, str(launches.resolve()), *modules]
         return not subprocess.run(command, cwd=folder, env=settings, check=False).returncode
+
+
+def python(folder: Path) -> tuple[list[str], dict[str, str]]:
+    """Return the command and the whole environment of a Python that has the driver.
+
+    Run it in `folder`: the driver reads settings from the working folder too.
+    """
+    settings = _SETTINGS | {"HOME": str(folder), "PYTHONPATH": str(_manifest.TOOLS.parent)}
+    return _driver.command(sys.executable, Path(sys.prefix, "lib")), settings
 
 
 def _launch(run: Launcher, launch: Launch) -> None:

@@ -7,14 +7,12 @@ so they run through their own loader, and the system is left alone.
 from __future__ import annotations
 
 import functools
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from ._environment import installed, require_programs
+from ._environment import apt_get, installed, unpack_packages
 
-_PACKAGES = (
+PACKAGES = (
     *("intel-ocloc", "intel-opencl-icd", "libze-intel-gpu1", "libze1", "libigc2", "libigdfcl2"),
     *("libigdgmm12", "ocl-icd-libopencl1", "libc6", "libstdc++6", "libgcc-s1", "zlib1g"),
     "libzstd1",
@@ -53,9 +51,7 @@ def version() -> str:
 
 
 def _unpack(folder: Path) -> None:
-    require_programs("apt-get", "dpkg-deb")
     print(f"Unpacking Intel's GPU compiler and driver in {folder}", flush=True)
-    folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as name:
         state = Path(name)
         (state / "lists/partial").mkdir(parents=True)
@@ -69,12 +65,8 @@ def _unpack(folder: Path) -> None:
             "Dir::Cache": state,
             "Acquire::Languages": "none",
         }
-        apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in settings.items())]
-        for action in (["update", "--error-on=any"], ["download", *_PACKAGES]):
-            done = subprocess.run([*apt, *action], cwd=state, capture_output=True, text=True)
-            if done.returncode:
-                sys.exit(f"`apt-get {action[0]}` of Debian unstable failed: {done.stderr}")
-        for package in state.glob("*.deb"):
-            subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
-        release = next(state.glob("intel-ocloc_*")).name.split("_")[1]
+        options = [f"-o{key}={value}" for key, value in settings.items()]
+        apt_get(*options, "update", "--error-on=any", folder=state)
+        files = unpack_packages(PACKAGES, folder, options)
+    release = next(name for name in files if name.startswith("intel-ocloc_")).split("_")[1]
     (folder / "ready").write_text(".".join(release.split(".")[:2]), encoding="utf-8")

@@ -1,4 +1,7 @@
-"""The kernel compiler's own environment: numba-dpex needs an older Python, NumPy and dpctl."""
+"""What the tools install for themselves, in private folders of the cache.
+
+The kernel compiler is one such: numba-dpex needs an older Python, NumPy and dpctl.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,8 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ._manifest import REQUIREMENTS, TOOLS, digest
@@ -34,6 +38,29 @@ def installed(name: str, install: Callable[[Path], None]) -> Path:
             install(folder)
             (folder / "ready").touch()
     return folder
+
+
+def unpack_packages(
+    packages: Sequence[str], folder: Path, options: Sequence[str] = ()
+) -> list[str]:
+    """Unpack Debian packages without installing them, and return the names of their files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as downloads:
+        apt_get(*options, "download", *packages, folder=Path(downloads))
+        files = sorted(Path(downloads).glob("*.deb"))
+        for file in files:
+            subprocess.run(["dpkg-deb", "--extract", file, folder], check=True)
+    return [file.name for file in files]
+
+
+def apt_get(*arguments: str, folder: Path) -> None:
+    """Run `apt-get` in a folder, or exit with what it said."""
+    if not shutil.which("apt-get"):
+        sys.exit("apt-get not found: this tool unpacks Debian packages")
+    command = ["apt-get", "-qq", *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"`{' '.join(command)}` failed: {done.stderr}")
 
 
 def run_compiler(*arguments: str) -> None:

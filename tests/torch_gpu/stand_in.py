@@ -148,9 +148,9 @@ def load_device():
 
 def watch_sycl(gpu):
     """Note what anyone sends to a queue, at dpctl's interface."""
-    from xsparse.backends.xpu._runtime.discovery import find_devices
+    from xsparse.backends.xpu._runtime.discovery import _find_candidates
 
-    find_devices()  # dpctl sees the CPU device only if xsparse is the first to import it.
+    _find_candidates()  # dpctl sees the CPU device only if xsparse is the first to import it.
     import dpctl
 
     from xsparse.backends.xpu._runtime import submit
@@ -173,21 +173,14 @@ def watch_sycl(gpu):
             clocks[id(event)] = gpu.tick(hash(self), *after), event
             return event
 
-        def memcpy(self, dest, src, count):
-            self.copies(dest, src)
-            super().memcpy(dest, src, count)
-            with gpu.lock:
-                gpu.host |= gpu.clocks[hash(self)]
-
         def memcpy_async(self, dest, src, count):
-            self.copies(dest, src)
-            return super().memcpy_async(dest, src, count)
-
-        def copies(self, *sides):
             gpu.counts["copies"] += 1
-            gpu.tick(hash(self))
-            for side in sides:
+            clock = gpu.tick(hash(self))
+            for side in (dest, src):
                 gpu.use(getattr(side, "_pointer", 0), hash(self))
+            event = super().memcpy_async(dest, src, count)
+            clocks[id(event)] = clock, event
+            return event
 
     library = ctypes.PyDLL(Path(dpctl.__file__).with_name("libDPCTLSyclInterface.so"))
     hash_of = ctypes.PYFUNCTYPE(ctypes.c_ssize_t, ctypes.c_void_p)(("DPCTLQueue_Hash", library))
@@ -202,6 +195,18 @@ def watch_sycl(gpu):
         return real(kernel, queue, table, kinds, count, *ranges)
 
     gpu.Queue, dpctl.SyclQueue, submit._submit = Queue, Queue, submitted
+    from xsparse.backends.xpu._runtime.checked_queue import CheckedQueue
+
+    def wait_for(queue, event, real=CheckedQueue.wait_for):
+        real(queue, event)
+        with gpu.lock:
+            gpu.host |= clocks[id(event)][0]
+
+    def wait(queue, real=CheckedQueue.wait):
+        gpu.counts["waits"] += 1
+        real(queue)
+
+    CheckedQueue.wait_for, CheckedQueue.wait = wait_for, wait
 
 
 def open_as_gpu(gpu):

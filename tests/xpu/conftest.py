@@ -25,3 +25,15 @@ def fresh_process():
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def explain():
+    """A script that prints why there is no xpu device, or nothing."""
+    return """
+import xsparse as xs
+try:
+    xs.zeros(1, device="xpu")
+except RuntimeError as error:
+    print(error)
+"""

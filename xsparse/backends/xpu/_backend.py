@@ -29,7 +29,7 @@ class XpuBackend(Backend["Buffer"]):
     modes = ("chunks", "groups")
 
     def __init__(self, device: SyclDevice) -> None:
-        # These import dpctl, which may be absent and must wait until `find_devices` has run.
+        # These import dpctl, which may be absent and must wait until `open_devices` has set it up.
         from . import _dense
         from ._runtime import buffers, launch, modules, stream, words
 
@@ -78,7 +78,8 @@ class XpuBackend(Backend["Buffer"]):
         if array.sycl_device != queue.sycl_device or array.sycl_context != queue.sycl_context:
             return None
         if array.sycl_queue != queue:
-            array.sycl_queue.wait()  # Our queue knows nothing of the work that fills it.
+            # Our queue knows nothing of the work that fills it.
+            queue.wait_for(array.sycl_queue.submit_barrier())
             array = array.to_device(queue)
         else:
             self._stream.move_to(queue)

@@ -1,4 +1,4 @@
-"""Every patch of dpctl and dpnp. Each acts on our own queue alone, from when its device is opened.
+"""Every patch of dpctl and dpnp. Each acts only on our own queue, or on a call that would abort.
 
 They replace private names, so both libraries have an upper bound, and `tests/xpu/test_compat.py`
 fails when a patch no longer takes effect.
@@ -9,14 +9,35 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable
+from typing import Self
 
-from dpctl import SyclQueue
+import dpctl.memory
+from dpctl import SyclDevice, SyclQueue
 from dpctl.utils import SequentialOrderManager
 from dpctl.utils._order_manager import _SequentialOrderManager
 from dpnp.backend.extensions.fft import _fft_impl
 from dpnp.backend.extensions.lapack import _lapack_impl
 from dpnp.backend.extensions.vm import _vm_impl
 from dpnp.fft import dpnp_utils_fft
+
+
+def survive_default_device(usable: SyclDevice) -> None:
+    """Let dpnp work although SYCL's default device has no unified shared memory.
+
+    On first use, each compiled module of dpctl and dpnp allocates a byte on the default device.
+    That is any GPU before the CPU, and if its driver is Mesa's the process aborts.
+    """
+    if dpctl.select_default_device().has_aspect_usm_host_allocations:
+        return
+
+    class MemoryUSMHost(dpctl.memory.MemoryUSMHost):  # type: ignore[misc]
+        def __new__(cls, other: object, *, queue: SyclQueue | None = None, **options: int) -> Self:
+            if queue and not queue.sycl_device.has_aspect_usm_host_allocations:
+                queue = SyclQueue(usable)
+            memory: Self = super().__new__(cls, other, queue=queue, **options)
+            return memory
+
+    dpctl.memory.MemoryUSMHost = MemoryUSMHost
 
 
 def lock_order_manager(queue: SyclQueue) -> _SequentialOrderManager:

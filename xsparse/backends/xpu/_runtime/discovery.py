@@ -2,143 +2,142 @@
 
 from __future__ import annotations
 
-import importlib.metadata
-import os
-import site
-import sys
+import importlib
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from array_api.backend import DeviceUnavailableError
 
-from .advice import PACKAGES, torch_clash, unused_gpu
-from .host_process import default_variables
+from . import advice, pip_runtime
+from .fitted_gpus import fitted_gpus
+from .host_process import keeping_signal_handlers
+from .plans import is_arc_card, product_of
 
 if TYPE_CHECKING:
     from dpctl import SyclDevice
 
-_INSTALL = (
-    'In a clone of xsparse, run `pip install ".[xpu]"` for an Intel GPU, which also needs its '
-    'compute driver, or `pip install ".[sycl-cpu]"` to run the SYCL kernels on the CPU'
-)
 _DRIVER_INTERFACES = ("level_zero", "opencl")  # Those that take SPIR-V, best first.
 _Opened = TypeVar("_Opened")
 
 
 def open_devices(open_one: Callable[[SyclDevice], _Opened]) -> list[_Opened]:
-    """Open each device to offer. One that fails is left out, with a warning."""
-    opened, failures = [], []
-    for device in find_devices():
+    """Open each device to offer, best first. One that fails gives way to the next best."""
+    candidates = _find_candidates()
+    opened: dict[SyclDevice, _Opened] = {}
+    failures = []
+    while device := next((d for d in choose_devices(candidates) if d not in opened), None):
         try:
-            opened.append(open_one(device))
+            opened[device] = open_one(device)
         except Exception as error:
+            candidates.remove(device)
             failures.append(
-                f"{device.name} was found but does not open ({type(error).__name__}: {error}). "
-                "Update its driver."
+                f"{device.name} was found through {device.backend.name}, but does not open "
+                f"({type(error).__name__}: {error}). Update its driver."
             )
-    if not opened:
+    if not (chosen := choose_devices(candidates)):
         raise DeviceUnavailableError(" ".join(failures))
-    for failure in failures:
-        _warn(failure)
-    return opened
+    if failures and not chosen[0].is_gpu:
+        failures[-1] += " Meanwhile xpu is the SYCL CPU device, not a GPU."
+    for message in failures or _missing_drivers(candidates, chosen):
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return [opened[device] for device in chosen]
 
 
-def find_devices() -> list[SyclDevice]:
-    """Return the dpctl devices to offer, best first."""
-    try:
-        _expose_windows_libraries()
-        with default_variables(**cpu_runtime_setting()):
-            found = importlib.import_module("dpctl").get_devices()
-        if chosen := choose_devices(found):
-            importlib.import_module("dpnp")
-    except Exception as error:
-        missing = isinstance(error, ModuleNotFoundError) and error.name in ("dpctl", "dpnp")
-        state = "is not installed" if missing else "is installed but does not load"
-        raise DeviceUnavailableError(
-            f"the xpu backend needs dpctl and dpnp, and one {state} "
-            f"({type(error).__name__}: {error}). {_torch_advice() or _INSTALL}"
-        ) from error
-    if not chosen:
-        seen = ", ".join(device.name for device in found) or "no device"
-        settings = "".join(
-            f" {name} is {os.environ[name]!r}, which may hide one."
-            for name in ("ONEAPI_DEVICE_SELECTOR", "OCL_ICD_FILENAMES")
-            if name in os.environ
-        )
-        raise DeviceUnavailableError(
-            f"looked for a Level Zero or OpenCL GPU, then for the SYCL CPU device, and dpctl found "
-            f"{seen}.{settings} {unused_gpu() or _INSTALL}"
-        )
-    if "ONEAPI_DEVICE_SELECTOR" not in os.environ:
-        _warn_of_missing_drivers(found, chosen[0])
-    return chosen
-
-
-def _warn_of_missing_drivers(found: Sequence[SyclDevice], best: SyclDevice) -> None:
-    if not best.is_gpu:
-        if cause := unused_gpu():
-            _warn(
-                f"xpu is the SYCL CPU device, not a GPU. {cause} To choose the CPU device without "
-                "this warning, set ONEAPI_DEVICE_SELECTOR=opencl:cpu"
-            )
-    elif not any(device.is_gpu and device.backend.name == "opencl" for device in found):
-        _warn(
-            f"{best.name} has no OpenCL driver, so FFTs on it will fail with 'OpenCL error -1': "
-            f"run {PACKAGES}"
-        )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
-
-
-def _torch_advice() -> str:
-    """An XPU build of PyTorch pins the SYCL runtime, perhaps to one that dpctl cannot load."""
-    with suppress(importlib.metadata.PackageNotFoundError):
-        if (version := importlib.metadata.version("torch")).endswith("+xpu"):
-            return torch_clash(version)
-    return ""
-
-
-def _expose_windows_libraries() -> None:
-    """dpctl tells Windows where pip put the SYCL runtime only inside a virtual environment."""
-    if (add_folder := getattr(os, "add_dll_directory", None)) is None:
-        return
-    for prefix in (sys.prefix, site.getuserbase()):
-        folder, path = Path(prefix, "Library", "bin"), os.environ.get("PATH", "")
-        if any(folder.glob("sycl*.dll")):
-            add_folder(str(folder))
-            # The runtime loads its adapters by name, long after this.
-            if str(folder) not in path.split(os.pathsep):
-                os.environ["PATH"] = f"{path}{os.pathsep}{folder}"
-
-
-def choose_devices(found: Sequence[SyclDevice]) -> list[SyclDevice]:
+def choose_devices(candidates: Sequence[SyclDevice]) -> list[SyclDevice]:
     """Keep each GPU once, through its best driver interface, or else the CPU device."""
     gpus: list[SyclDevice] = []
     for interface in _DRIVER_INTERFACES:
         # Both interfaces list a card under one name, and twin cards share that name.
         taken = [gpu.name for gpu in gpus]
-        for device in found:
+        for device in candidates:
             if device.is_gpu and device.backend.name == interface:
                 if device.name in taken:
                     taken.remove(device.name)
                 else:
                     gpus.append(device)
-    cpus = [device for device in found if device.is_cpu and device.backend.name == "opencl"]
-    return gpus or cpus[:1]
+    return gpus or [device for device in candidates if device.is_cpu][:1]
 
 
-def cpu_runtime_setting() -> dict[str, str]:
-    """Name pip's copy of Intel's CPU runtime to the OpenCL loader, which would not find it.
+def _find_candidates() -> list[SyclDevice]:
+    with _explaining_imports(), pip_runtime.exposed():
+        found = importlib.import_module("dpctl").get_devices()
+    if not (candidates := list(filter(_runs_our_kernels, found))):
+        seen = ", ".join(f"{each.name} ({each.sycl_platform.name})" for each in found)
+        raise DeviceUnavailableError(
+            "looked for an Intel GPU, then for the SYCL CPU device, and dpctl found "
+            f"{f'only {seen}' if seen else 'no device'}. {advice.no_device()}"
+        )
+    with _explaining_imports():
+        from . import _compat
+    _check_default_device(found)
+    _compat.survive_default_device(candidates[0])
+    return candidates
 
-    The loader adds ``OCL_ICD_FILENAMES`` to the system's drivers, so none of those is hidden.
-    """
-    for prefix in (sys.prefix, site.getuserbase()):
-        for library in ("lib/libintelocl.so", "Library/bin/intelocl64.dll"):
-            if (path := Path(prefix, library)).exists():
-                return {"OCL_ICD_FILENAMES": str(path)}
-    return {}
+
+def _check_default_device(found: list[SyclDevice]) -> None:
+    """dpnp opens SYCL's default device whichever it is given, and only a selector moves that."""
+    import dpctl
+
+    default = dpctl.select_default_device()
+    try:
+        with keeping_signal_handlers():
+            dpctl.SyclQueue(default)
+    except Exception as error:
+        others = [_selector(d, found) for d in found if d != default and _runs_our_kernels(d)]
+        raise DeviceUnavailableError(
+            f"{default.name} ({default.sycl_platform.name}) does not open, and dpnp needs it "
+            f"because it is SYCL's default device. {advice.choose_others(others)}"
+        ) from error
+
+
+def _selector(device: SyclDevice, found: list[SyclDevice]) -> str:
+    alike = [each for each in found if each.backend == device.backend]
+    return f"{device.backend.name}:{alike.index(device)}"
+
+
+def _runs_our_kernels(device: SyclDevice) -> bool:
+    """Other OpenCL drivers, such as Mesa's and Microsoft's, may list the very same card."""
+    return bool(
+        (device.is_gpu or device.is_cpu)
+        and device.backend.name in _DRIVER_INTERFACES
+        and device.sycl_platform.vendor.startswith("Intel")
+        and device.has_aspect_usm_device_allocations
+        and device.has_aspect_usm_host_allocations
+    )
+
+
+@contextmanager
+def _explaining_imports() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        missing = isinstance(error, ModuleNotFoundError) and error.name in ("dpctl", "dpnp")
+        state = "is not installed" if missing else "is installed but does not load"
+        raise DeviceUnavailableError(
+            f"the xpu backend needs dpctl and dpnp, and one {state} "
+            f"({type(error).__name__}: {error}). {advice.no_runtime()}"
+        ) from error
+
+
+def _missing_drivers(candidates: list[SyclDevice], chosen: list[SyclDevice]) -> Iterator[str]:
+    if advice.is_filtered():
+        return
+    if not chosen[0].is_gpu:
+        if causes := " ".join(gpu.advice for gpu in fitted_gpus()):
+            yield (
+                f"xpu is the SYCL CPU device, not a GPU. {causes} To choose the CPU device without "
+                f"this warning, {advice.CHOOSE_CPU}"
+            )
+        return
+    # A driver may know the processor's graphics and not a newer card. The reverse is no loss.
+    in_use = set(map(product_of, chosen))
+    for product, cause in fitted_gpus():
+        if product and is_arc_card(product) and not in_use & {product, None}:
+            yield f"xpu is {chosen[0].name}, and not the Arc card. {cause}"
+    if not any(device.is_gpu and device.backend.name == "opencl" for device in candidates):
+        yield (
+            f"{chosen[0].name} has no OpenCL driver, so FFTs on it will fail with "
+            f"'OpenCL error -1': {advice.no_opencl_driver()}"
+        )

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 SUB_GROUP_WIDTH = 16
 _ARC_A_SERIES = 0x4F, 0x56  # The high bytes of their PCI device numbers, and of Data Center Flex.
+_ARC_B_SERIES = 0xE2
 
 
 class Tiling(NamedTuple):
@@ -90,13 +91,24 @@ def _xmx_width(device: SyclDevice) -> int:
     """dpctl cannot ask for XMX, so go by the generation. It is checked on first use."""
     if not device.is_gpu or os.environ.get("XSPARSE_XPU_XMX") == "0":
         return 0
-    from dpctl.utils import intel_device_info
-
-    if (product := intel_device_info(device).get("device_id")) is None:
+    if (product := product_of(device)) is None:
         return 0
     if min(device.sub_group_sizes) == 16:  # Xe2 and later, and Data Center Max.
         return 16
     return 8 if product >> 8 in _ARC_A_SERIES else 0
+
+
+def product_of(device: SyclDevice) -> int | None:
+    """Return a GPU's PCI device number, if its driver tells."""
+    from dpctl.utils import intel_device_info
+
+    product: int | None = intel_device_info(device).get("device_id")
+    return product
+
+
+def is_arc_card(product: int) -> bool:
+    """Tell whether a PCI device number is that of a discrete Arc GPU."""
+    return product >> 8 in (*_ARC_A_SERIES, _ARC_B_SERIES)
 
 
 _GROUPS = LaunchPlan(

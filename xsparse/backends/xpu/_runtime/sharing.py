@@ -11,13 +11,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import dpctl
-
 from array_api.extend import Allocator, DType, Shape, Storage
 
 from ....codegen.strided import is_row_major
 from .advice import torch_clash
 from .buffers import Borrowed, Buffer, Leased, Pooled, Strided
+from .checked_queue import CheckedQueue
 from .stream import Stream
 from .submit import are_same_queue
 
@@ -31,7 +30,7 @@ def share_queue(stream: Stream, address: int) -> SharedSyclQueue | None:
     """Wrap the ``sycl::queue`` at an address, if our kernels and memory are valid on it."""
     if (torch := sys.modules.get("torch")) and (clash := torch_clash(torch.__version__)):
         raise BufferError(clash)
-    queue, own = dpctl.SyclQueue(_new_capsule(address, _CAPSULE_NAME, None)), stream.queue
+    queue, own = CheckedQueue(_new_capsule(address, _CAPSULE_NAME, None)), stream.queue
     is_alike = queue.sycl_device == own.sycl_device and queue.sycl_context == own.sycl_context
     return SharedSyclQueue(stream, queue) if is_alike and queue.is_in_order else None
 
@@ -39,7 +38,7 @@ def share_queue(stream: Stream, address: int) -> SharedSyclQueue | None:
 class SharedSyclQueue:
     """A `SharedQueue`."""
 
-    def __init__(self, stream: Stream, queue: dpctl.SyclQueue) -> None:
+    def __init__(self, stream: Stream, queue: CheckedQueue) -> None:
         self._stream, self._queue, self._handle = stream, queue, queue.addressof_ref()
 
     def is_at(self, address: int) -> bool:

@@ -17,13 +17,13 @@ from array_api.backend import allocation_error, check_allocation, note_transfer,
 
 from . import _compat
 from .buffers import Borrowed, Buffer, Leased, Pooled, memory_of
+from .checked_queue import CheckedQueue
 from .dlpack import reclaim_exports
 from .host_process import keeping_signal_handlers
 from .pool import Lease, Pool
 from .submit import Route
 
 _MAX_IDLE_BYTES = 1 << 30
-_COMPLETE = dpctl.event_status_type.complete
 
 
 class _Lenders(threading.local):
@@ -40,7 +40,7 @@ class Stream:
         self.device = device
         self.has_float64 = has_float64
         with keeping_signal_handlers():
-            self._queue = dpctl.SyclQueue(device, property="in_order")
+            self._queue = CheckedQueue(device, property="in_order")
         self._process = os.getpid()
         self._max_allocation = device.max_mem_alloc_size
         self.route, self.lenders = Route(self._queue), _Lenders()
@@ -56,7 +56,7 @@ class Stream:
         self.dpnp_turn = threading.RLock()
 
     @property
-    def queue(self) -> dpctl.SyclQueue:
+    def queue(self) -> CheckedQueue:
         """Our own queue. A forked child lacks the driver's threads, and would wait for ever."""
         if os.getpid() != self._process:
             raise RuntimeError(
@@ -121,8 +121,7 @@ class Stream:
         return array
 
     def _copy(self, target: object, source: object, nbytes: int) -> None:
-        # On the CPU device a thread that waits for the queue works on it; one in a copy only waits.
-        self.wait()
+        self.wait()  # On the CPU device this helps with the work, as a transfer's wait does not.
         self.queue.memcpy(target, source, nbytes)
 
     def wait(self) -> None:
@@ -164,5 +163,5 @@ class Stream:
     def _release_finished(self) -> None:
         if self._in_flight and not self._in_flight_lock.locked():
             with self._in_flight_lock:
-                while self._in_flight and self._in_flight[0][0].execution_status == _COMPLETE:
+                while self._in_flight and self._queue.has_happened(self._in_flight[0][0]):
                     self._in_flight.popleft()

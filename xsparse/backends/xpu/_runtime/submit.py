@@ -90,7 +90,7 @@ class Submitter:
         self._frames.append(frame)
         if not event:
             name = self._kernel.get_function_name()
-            raise dpctl.SyclKernelSubmitError(f"the device's driver refused to launch {name}")
+            raise RuntimeError(f"the device's driver refused to launch {name}")
         _delete_event(event)
 
     def _new_frame(self) -> tuple[memoryview, tuple[c_void_p, ...]]:
