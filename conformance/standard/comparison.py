@@ -21,7 +21,9 @@ def compare_parts(case, call, found, wanted, signed_zeros):
         if isinstance(theirs, np.ndarray | np.generic):
             _compare_arrays(case, call, np.asarray(ours), np.asarray(theirs), signed_zeros)
         else:
-            same = type(ours) is type(theirs) and ours == theirs
+            # Equal dtypes may differ in class: NumPy has two for int32 on Windows.
+            are_dtypes = isinstance(ours, np.dtype) and isinstance(theirs, np.dtype)
+            same = (are_dtypes or type(ours) is type(theirs)) and ours == theirs
             assert same, f"expected {theirs!r}, got {ours!r}"
 
 
