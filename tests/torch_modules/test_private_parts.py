@@ -81,6 +81,7 @@ def test_loading_goes_through_a_method_whose_last_argument_gathers_errors():
         Refusing().load_state_dict({})
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="only tensors on an XPU need it")
 def test_a_backward_pass_has_its_callers_context():
     """``torch._C._is_key_in_tls`` and ``_get_obj_in_tls``, and their key "context"."""
     variable, seen = contextvars.ContextVar("variable"), []

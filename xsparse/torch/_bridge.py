@@ -32,7 +32,7 @@ def kernel_device(device: DeviceLike | None, tensor: Tensor) -> Device:
 
 def device_name(device: DeviceLike | None, tensor: Tensor) -> str:
     """Name that device. A compiled graph leaves the default open, for its operators to look up."""
-    is_open = torch.compiler.is_compiling() and isinstance(device, str | None)
+    is_open = torch.compiler.is_compiling() and (device is None or isinstance(device, str))
     return str(device or "") if is_open else _resolved_name(device, tensor)
 
 
