@@ -30,7 +30,7 @@ from .._lanes import (
     to_leaf,
     to_point,
 )
-from .._memory import Buffer, empty
+from .._memory import Buffer, check_fits, empty
 from .ordering import sort_into
 from .scans import running_totals
 
@@ -63,6 +63,7 @@ def nearest(
     search = _prepare(split, points, offsets, queries, query_offsets)
     queries = points if queries is None else queries
     squares, rows = empty((len(queries), k), points.dtype), empty((len(queries), k), np.int64)
+    _check_room(squares, rows)
     most = min(k, longest(offsets))
     squares[:, most:], rows[:, most:] = np.inf, -1
     _select_all(search, np.arange(len(queries) + 1) * k, most, None, rows, squares)
@@ -89,6 +90,7 @@ def within(
     _gather(packets, step, *walk, unions, 0, counts, False)
     starts = running_totals(counts)
     rows, squares = empty((int(starts[-1]),), np.int32), empty((int(starts[-1]),), dtype)
+    _check_room(squares, rows)
     if counts.max(initial=0) == limit:
         _select_all(search, starts, limit, bounds, rows, squares)
         step = split.step(8 * dims * limit)
@@ -103,6 +105,14 @@ def within(
         listed = points, dims, *leaves[1:], firsts, shift, keys, bounds, scratch[1], Scratch(LANES)
         _fill(packets, step, *listed, starts, rows, squares)
     return Segments(starts, rows), squares
+
+
+def _check_room(squares: Buffer, rows: Buffer) -> None:
+    """Refuse, before they are written, parts that each fit but not together with the roots."""
+    try:
+        check_fits((2 * squares.nbytes + rows.nbytes,), np.uint8)
+    except MemoryError as error:
+        raise MemoryError(f"{rows.size:,} neighbours are too many: {error}") from None
 
 
 def _prepare(
