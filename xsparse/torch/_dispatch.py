@@ -96,6 +96,9 @@ def operator(function: _Function) -> _Function:
     def call(*arguments: object) -> object:
         tensors = [each for each in arguments if isinstance(each, Tensor)]
         if not are_plain(tensors):
+            # The dispatcher would give ``torch.func.jvp`` a tangent of zero.
+            if is_eager() and is_forward_mode() and name in _differentiable:
+                raise NotImplementedError(f"xsparse::{name} has no jvp; use torch.autograd.grad")
             return registered(*arguments)
         # Forward mode counts, so that autograd refuses a tangent that would otherwise be dropped.
         if (torch.is_grad_enabled() and any(map(_requires_grad, tensors))) or is_forward_mode():
