@@ -134,6 +134,31 @@ def test_derivatives_of_a_product_with_zeros():
     assert torch.autograd.gradgradcheck(product, values)
 
 
+def test_a_weighted_product_multiplies_whole_terms(device):
+    edges = graph.Edges(torch.zeros(2, 20, dtype=torch.int64), 1)
+    x, weights = torch.tensor([1e3], requires_grad=True), torch.full((20,), 1e-3).requires_grad_()
+    expected = (x * weights).prod(0, keepdim=True)  # Either factor's own product leaves float32.
+    assert_same_with_gradients(edges.aggregate(x, weights, reduce="prod"), expected, x, weights)
+
+
+def test_derivatives_of_a_weighted_product_with_zeros():
+    edges = graph.Edges(torch.tensor([[0, 1, 0, 1, 1, 1, 1], [0, 0, 1, 1, 2, 3, 3]]), (2, 4))
+    x = torch.tensor([[0, 2], [3, 4.0]], dtype=torch.float64, requires_grad=True)
+    weights = torch.tensor([2, 3, 5, 0, 0, 0, 0.0], dtype=torch.float64, requires_grad=True)
+
+    def product(x, weights):
+        return edges.aggregate(x, weights, reduce="prod")
+
+    assert torch.autograd.gradcheck(product, (x, weights))
+    assert torch.autograd.gradgradcheck(product, (x, weights))
+
+
+def test_a_tangent_is_refused_and_not_dropped():
+    x, edges = torch.ones(SOURCES), graph.Edges(random_edges(9), (SOURCES, TARGETS))
+    with pytest.raises(NotImplementedError, match="jvp"):
+        torch.func.jvp(edges.aggregate, (x,), (x,))
+
+
 def test_a_hub_is_cut_up_and_its_first_maximum_wins(device):
     count = MAX_RUN**2 + 9  # Three levels.
     targets = torch.full((count,), 1).index_fill(0, torch.tensor([3, 7]), 3)
@@ -323,6 +348,7 @@ def test_bad_input_is_named(device):
         (TypeError, "size must be an integer", lambda: graph.scatter(x, index[0], 3.0)),
         (TypeError, "real floats", lambda: edges.softmax(index[0])),
         (TypeError, "real numbers", lambda: edges.aggregate(x * 1j)),
+        (TypeError, "cannot hold uint64", lambda: edges.aggregate(x.to(torch.uint64))),
         (MemoryError, "8,000,000,000,000 bytes", lambda: graph.scatter(x, index[0], 10**12)),
         (MemoryError, "GiB", lambda: graph.Edges(index, (3, 10**12)).aggregate(x, reduce="max")),
     ]:

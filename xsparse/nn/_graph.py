@@ -104,13 +104,13 @@ class Graph:
             winners = xp.where(pieces < 0, pieces, xp.take_along_axis(winners, pieces, axis=0))
         return rows, winners
 
-    def product(self, rows: Array, start: int, end: int) -> Array:
+    def product(self, rows: Array, weights: Array | None, start: int, end: int) -> Array:
         """Multiply what reaches each node."""
         if self._is_empty(rows, end):
             return self._filled(rows, end, 1)
         order, offsets, _ = self._grouping(end)
         return reduce_in_slabs(
-            Segments(offsets, self._picks(start, end)), rows, None, order, "prod"
+            Segments(offsets, self._picks(start, end)), rows, weights, order, "prod"
         )
 
     def dots(self, of_sources: Array, of_targets: Array) -> Array:

@@ -58,7 +58,7 @@ def _passed_back(upstream: Array, x: Array, slots: Array, counts: Array, reduce:
     elif reduce == "prod":
         is_zero = rows == 0
         factors, own_zeros = xp.where(is_zero, 1, rows), xp.astype(is_zero, xp.int64)
-        others = take_rows(graph.product(factors, EDGES, 0), slots) / factors
+        others = take_rows(graph.product(factors, None, EDGES, 0), slots) / factors
         zeros = take_rows(graph.sum(own_zeros, None, EDGES, 0), slots)
         passed = passed * xp.where(zeros == own_zeros, others, 0)
     elif reduce != "sum":

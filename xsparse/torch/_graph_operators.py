@@ -6,7 +6,7 @@ so it has the same bits on every run, and a gradient of its own.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -74,11 +74,18 @@ def aggregate_extremes(
 
 @operator
 def aggregate_product(
-    x: Tensor, start: int, end: int, ends: Tensor, nodes: Sequence[int], device: str
+    x: Tensor,
+    weights: Tensor | None,
+    start: int,
+    end: int,
+    ends: Tensor,
+    nodes: Sequence[int],
+    device: str,
 ) -> Tensor:
     """Multiply those that meet."""
     graph = find_graph(ends, nodes, device)
-    return as_tensor(graph.product(_rows(x, graph, start), start, end), x.device)
+    products = graph.product(_rows(x, graph, start), _weights(weights, x, graph), start, end)
+    return as_tensor(products, x.device)
 
 
 @operator
@@ -191,24 +198,35 @@ def _extreme_gradients(ctx: Context, upstream: Tensor, _winners: Tensor) -> Grad
 
 def _product_gradients(ctx: Context, upstream: Tensor) -> Gradients:
     """Divide the product by each factor, but give a zero the product of the others."""
-    edges, start, end, x, product = _kept(ctx)
+    edges, start, end, x, weights, product = _kept(ctx)
+    # A weight is a factor too. It starts at its edge, and its head's columns share it.
+    sides = [(x, start)] if weights is None else [(x, start), (weights[..., None], EDGES)]
 
-    def forth(rows: Tensor) -> Tensor:
-        return aggregate_sum(rows, None, start, end, *edges)
+    def forth(term: Callable[[Tensor], Tensor]) -> Tensor:
+        sums = (aggregate_sum(term(factors), None, side, end, *edges) for factors, side in sides)
+        return sum(sums, next(sums))
 
-    def back(rows: Tensor) -> Tensor:
-        return aggregate_sum(rows, None, end, start, *edges)
+    def nonzero(factors: Tensor) -> Tensor:
+        return factors.masked_fill(factors == 0, 1)
 
-    is_zero = x == 0
-    factors, zeros = x.masked_fill(is_zero, 1), forth(is_zero.to(x.dtype))
-    others = upstream * aggregate_product(factors, start, end, *edges)
-    for_zeros = back(others.where(zeros == 1, 0))
-    if (
-        torch.is_grad_enabled()
-    ):  # This adds zero, but the gradient of one of two zeros is the other.
-        pairs = others.where(zeros == 2, 0)
-        for_zeros = for_zeros + back(pairs * forth(x.where(is_zero, 0))) - x * back(pairs)
-    return _padded(ctx, for_zeros.where(is_zero, back(upstream * product) / factors))
+    zeros = forth(lambda factors: (factors == 0).to(x.dtype))
+    given = nonzero(x), None if weights is None else nonzero(weights)
+    others = upstream * aggregate_product(*given, start, end, *edges)
+
+    def gradient(factors: Tensor, side: int) -> Tensor:
+        def back(rows: Tensor) -> Tensor:
+            rows = rows.sum_to_size(rows.shape[0], *factors.shape[1:])
+            return aggregate_sum(rows, None, end, side, *edges)
+
+        for_zeros = back(others.where(zeros == 1, 0))
+        # This adds zero, but the gradient of one of two zeros is the other.
+        if torch.is_grad_enabled():
+            pairs, both = others.where(zeros == 2, 0), forth(lambda each: each.where(each == 0, 0))
+            for_zeros = for_zeros + back(pairs * both) - factors * back(pairs)
+        return for_zeros.where(factors == 0, back(upstream * product) / nonzero(factors))
+
+    for_weights = gradient(*sides[1]).squeeze(2) if ctx.needs_input_grad[1] else None
+    return _padded(ctx, gradient(x, start), for_weights)
 
 
 def _dot_gradients(ctx: Context, upstream: Tensor) -> Gradients:
@@ -233,7 +251,7 @@ register_gradients(aggregate_sum, _save_sum, _sum_gradients)
 register_gradients(aggregate_extremes, _save_extremes, _extreme_gradients)
 register_gradients(
     aggregate_product,
-    lambda ctx, inputs, output: _keep(ctx, inputs, 2, inputs[0], output),
+    lambda ctx, inputs, output: _keep(ctx, inputs, 2, *inputs[:2], output),
     _product_gradients,
 )
 register_gradients(

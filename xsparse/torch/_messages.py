@@ -17,7 +17,7 @@ from ._graphs import EdgeIndex
 
 def check_index(name: str, index: Tensor, *leading: int) -> None:
     """Raise unless `index` has integers, and one more axis than the `leading` ones."""
-    _check_tensor(name, index)
+    check_tensor(name, index)
     if index.is_floating_point() or index.is_complex() or index.dtype == torch.bool:
         raise TypeError(f"{name} must hold integers, got {index.dtype}; call .long()")
     if index.ndim == 0 or tuple(index.shape[:-1]) != leading:
@@ -38,7 +38,7 @@ def scatter_index(index: Tensor, size: int, device: DeviceLike | None) -> EdgeIn
 
 def check_rows(name: str, x: Tensor, edges: EdgeIndex, side: int) -> None:
     """Raise unless `x` has a row for each of a side, on the device of the edges."""
-    _check_tensor(name, x)
+    check_tensor(name, x)
     count = edges.ends.shape[1] if side == EDGES else edges.nodes[side]
     if x.ndim == 0 or x.shape[0] != count:
         unit = "index" if len(edges.nodes) == 1 else ("source", "target", "edge")[side]
@@ -49,7 +49,8 @@ def check_rows(name: str, x: Tensor, edges: EdgeIndex, side: int) -> None:
         raise ValueError(f"{name} is on {x.device}, but the index is on {edges.ends.device}")
 
 
-def _check_tensor(name: str, x: object) -> None:
+def check_tensor(name: str, x: object) -> None:
+    """Raise unless `x` is a dense tensor."""
     if not isinstance(x, Tensor) or x.layout != torch.strided:
         given = x.layout if isinstance(x, Tensor) else type(x).__name__
         raise TypeError(f"{name} must be a dense tensor, got {given}")
@@ -59,6 +60,8 @@ def in_heads(x: Tensor, axes: int, dtype: torch.dtype) -> Tensor:
     """Join so many axes after the first as heads, and the rest as columns, to compute `dtype`."""
     if dtype.is_complex:
         raise TypeError(f"expected real numbers, got {dtype}; pass the two parts as columns")
+    if dtype == torch.uint64:
+        raise TypeError("integers are computed in int64, which cannot hold uint64; call .long()")
     is_wide = dtype == torch.float64
     x = x.to((dtype if is_wide else torch.float32) if dtype.is_floating_point else torch.int64)
     return x.reshape(x.shape[0], math.prod(x.shape[1 : 1 + axes]), math.prod(x.shape[1 + axes :]))
@@ -94,12 +97,8 @@ def reduced(
     if reduce in ("max", "min"):
         return extremes(x, weights, reduce, start, end, edges)[0]
     rows, factors, dtype = _with_weights(x, weights, edges)
-    if reduce == "prod":
-        rows = operators.aggregate_product(rows, start, end, *edges)
-        if factors is not None:
-            rows = rows * operators.aggregate_product(factors[..., None], EDGES, end, *edges)
-    else:
-        rows = operators.aggregate_sum(rows, factors, start, end, *edges)
+    aggregate = operators.aggregate_product if reduce == "prod" else operators.aggregate_sum
+    rows = aggregate(rows, factors, start, end, *edges)
     if reduce == "mean":
         counts = operators.degrees(end, *edges).clamp(min=1)[:, None, None]
         rows = rows / counts if rows.is_floating_point() else rows // counts
