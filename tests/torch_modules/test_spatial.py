@@ -141,6 +141,42 @@ def test_equal_points_and_boxes_have_finite_gradients(device):
     assert given.grad.isfinite().all()
 
 
+def test_queries_that_find_no_points_have_gradients_of_zero():
+    queries = normal(2, 3)
+    spatial.interpolate(normal(0, 4), normal(0, 3), queries).sum().backward()
+    assert_close(queries.grad, torch.zeros(2, 3))
+
+
+def test_a_tangent_is_refused_and_not_dropped():
+    given = boxes(3)
+    for function in lambda x: spatial.box_iou(x, given), lambda x: spatial.knn(x, k=2)[0]:
+        with pytest.raises(NotImplementedError, match="jvp"):
+            torch.func.jvp(function, (given,), (given,))
+
+
+def test_large_integers_are_told_apart():
+    line = 2**25 + torch.tensor([[0], [1], [3]])
+    distances, indices = spatial.knn(line, k=2)
+    assert_close(distances, torch.tensor([[0, 1], [0, 1], [0, 2.0]]))
+    assert indices.tolist() == [[0, 1], [1, 0], [2, 1]]
+    assert_close(spatial.radius(line, r=2).values(), torch.tensor([0, 1, 1, 0, 0.0]))
+    cubes = torch.tensor([[0, 0, 0, 2, 2, 2, 0]] * 2)
+    assert_close(spatial.box_iou(cubes, cubes), torch.ones(2, 2))
+    assert spatial.nms(cubes, line[:2, 0], 0.5).tolist() == [1]
+
+
+def test_a_missing_neighbour_adds_nothing_whatever_its_weight():
+    distances, indices = spatial.knn(torch.tensor([[2.0]]), torch.tensor([[0.0]]), k=2)
+    assert spatial.weighted_sum(torch.tensor([3.0]), indices, distances).tolist() == [6]
+
+
+def test_offsets_and_indices_of_any_integer_dtype():
+    line, offsets = torch.tensor([[0.0], [3.0]]), torch.tensor([0, 1, 2], dtype=torch.int16)
+    found = spatial.chamfer_distance(line, line * 2, offsets=offsets, b_offsets=offsets)
+    assert found.tolist() == [0, 18]
+    assert spatial.group(line, torch.tensor([1], dtype=torch.uint32)).tolist() == [[3]]
+
+
 def test_the_gradient_of_a_radius_is_never_dense():
     points = torch.arange(200_000.0)[:, None].requires_grad_()
     spatial.radius(points, r=1.5).values().sum().backward()
@@ -210,6 +246,7 @@ def test_operators_keep_to_their_declarations():
     offsets, fixed = torch.tensor([0, 8, 20]), points.detach()
     for operator, arguments in [
         (ops.knn, (points, normal(5, 3), 3, None, None, "")),
+        (ops.knn, (fixed.long(), None, 3, None, None, "")),
         (ops.radius, (points, None, 1.0, None, offsets, None, "")),
         (ops.ball_query, (fixed, None, 1.0, 3, offsets, None, "")),
         (ops.farthest_points, (fixed, 3, None, torch.tensor(1), offsets, "")),
@@ -230,6 +267,7 @@ def test_kernels_run_on_the_device_that_was_asked_for(xpu):
 @pytest.mark.extra
 def test_bad_input_is_named(device):
     points, indices = torch.zeros(4, 3), torch.tensor([[0, 4]])
+    short = {"offsets": [0, 3], "b_offsets": [0, 4]}
     for error, message, call in [
         (IndexError, "holds 4, but there are 4 rows", lambda: spatial.group(points, indices)),
         (IndexError, "holds -2", lambda: spatial.weighted_sum(points, indices - 2, indices * 1.0)),
@@ -240,7 +278,13 @@ def test_bad_input_is_named(device):
         (ValueError, "join a batch's items", lambda: spatial.knn(points[None], k=1)),
         (ValueError, "must not decrease", lambda: spatial.knn(points, k=1, offsets=[0, 3, 2, 4])),
         (ValueError, "queries is on meta", lambda: spatial.knn(points, points.to("meta"), k=1)),
-        (TypeError, "points must be a tensor", lambda: spatial.knn(points.numpy(), k=1)),
+        (TypeError, "points must be a dense tensor", lambda: spatial.knn(points.numpy(), k=1)),
+        (TypeError, "got torch.sparse_coo", lambda: spatial.knn(points.to_sparse(), k=1)),
+        (
+            ValueError,
+            "^offsets must end",
+            lambda: spatial.chamfer_distance(points, points, **short),
+        ),
         (TypeError, "count must hold integers", lambda: spatial.farthest_points(points, 0.5)),
         (MemoryError, "bytes", lambda: spatial.knn(points, k=2**50)),
         (MemoryError, "bytes", lambda: spatial.ball_query(points, r=1, limit=2**50)),

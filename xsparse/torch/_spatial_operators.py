@@ -1,7 +1,7 @@
 """The functions of `xs.spatial` as ``torch.ops.xsparse``, and the gradients of their distances.
 
-Points and boxes are float32 or float64. `device` is that of the kernels, or empty to choose it when
-they run.
+Points and boxes are float32, float64 or integers. `device` is that of the kernels, or empty to
+choose it when they run.
 """
 
 from __future__ import annotations
@@ -39,6 +39,21 @@ def _on_host(integers: Tensor | None) -> Array | None:
     return None if integers is None else as_array(integers.cpu(), resolve_device("cpu"))
 
 
+def float_for(dtype: torch.dtype) -> torch.dtype:
+    """Return the dtype of the distances or overlaps that an operator gives for `dtype`."""
+    return torch.promote_types(dtype, torch.float32)
+
+
+def _measured(found: Array, like: Tensor) -> Tensor:
+    """Integers may have been compared in float64, but PyTorch promotes them to float32."""
+    found = found if like.is_floating_point() else xp.astype(found, xp.float32)
+    return as_tensor(found, like.device)
+
+
+def _floats(like: Tensor, *shape: int | torch.SymInt) -> Tensor:
+    return like.new_empty(shape, dtype=float_for(like.dtype))
+
+
 def _rows(like: Tensor, *shape: int | torch.SymInt) -> Tensor:
     return like.new_empty(shape, dtype=torch.int64)
 
@@ -60,13 +75,13 @@ def knn(
         offsets=_on_host(offsets),
         query_offsets=_on_host(query_offsets),
     )
-    return as_tensor(distances, points.device), as_tensor(rows, points.device)
+    return _measured(distances, points), as_tensor(rows, points.device)
 
 
 @shapes_of("knn")
 def _(points: Tensor, queries: Tensor | None, k: int, *_: object) -> tuple[Tensor, Tensor]:
     count = (points if queries is None else queries).shape[0]
-    return points.new_empty(count, k), _rows(points, count, k)
+    return _floats(points, count, k), _rows(points, count, k)
 
 
 @operator
@@ -90,14 +105,14 @@ def radius(
     )
     rows, starts = (xp.astype(each, xp.int64) for each in (found.indices, found.indptr))
     home = points.device
-    return as_tensor(found.values, home), as_tensor(rows, home), as_tensor(starts, home)
+    return _measured(found.values, points), as_tensor(rows, home), as_tensor(starts, home)
 
 
 @shapes_of("radius")
 def _(points: Tensor, queries: Tensor | None, *_: object) -> tuple[Tensor, Tensor, Tensor]:
     count = (points if queries is None else queries).shape[0]
     pairs = torch.library.get_ctx().new_dynamic_size()
-    return points.new_empty(pairs), _rows(points, pairs), _rows(points, count + 1)
+    return _floats(points, pairs), _rows(points, pairs), _rows(points, count + 1)
 
 
 @operator
@@ -157,7 +172,7 @@ def box_iou(a: Tensor, b: Tensor, has_height: bool, device: str) -> Tensor:
     found = spatial.box_iou(
         _placed(a, device), _placed(b, device), mode="3d" if has_height else "bev"
     )
-    return as_tensor(found, a.device)
+    return _measured(found, a)
 
 
 @operator
@@ -186,16 +201,16 @@ def points_in_boxes(
 @operator
 def neighbour_rows(indices: Tensor, count: int) -> Tensor:
     """Check indices into `count` rows, and flatten them with each -1 as a spare row after those."""
-    for index in map(int, indices.aminmax() if indices.numel() else ()):
+    flat = indices.flatten().long()
+    for index in map(int, flat.aminmax() if flat.numel() else ()):
         if not -1 <= index < count:
             raise IndexError(
                 f"indices holds {index}, but there are {count} rows; -1 stands for none"
             )
-    flat = indices.flatten().long()
     return flat.where(flat >= 0, count)
 
 
-shapes_of("box_iou")(lambda a, b, *_: a.new_empty(a.shape[0], b.shape[0]))
+shapes_of("box_iou")(lambda a, b, *_: _floats(a, a.shape[0], b.shape[0]))
 shapes_of("nms")(lambda boxes, *_: _rows(boxes, torch.library.get_ctx().new_dynamic_size()))
 shapes_of("points_in_boxes")(lambda points, *_: _rows(points, points.shape[0]))
 shapes_of("neighbour_rows")(lambda indices, _: _rows(indices, indices.numel()))
@@ -247,7 +262,8 @@ def _distance_gradients(ctx: Context, upstream: Tensor, *_: Tensor) -> Gradients
     (points, queries, distances, rows, *starts), device = ctx.saved_tensors, ctx.settings[0] or None
     asking = points if queries is None else queries
     if not points.shape[0]:
-        return torch.zeros_like(points), *[None] * (len(ctx.needs_input_grad) - 1)
+        zeros = [None if each is None else torch.zeros_like(each) for each in (points, queries)]
+        return *zeros, *[None] * (len(ctx.needs_input_grad) - 2)
     counts = starts[0].diff() if starts else rows.shape[1]
     askers = torch.arange(asking.shape[0], device=rows.device)
     askers = askers.repeat_interleave(counts, output_size=rows.numel())

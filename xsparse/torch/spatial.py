@@ -22,7 +22,9 @@ from array_api.extend import DeviceLike, check_choice
 from ..ops.boxes import as_fields, overlaps
 from . import _spatial_operators as _operators
 from ._bridge import device_name
-from ._messages import as_count
+from ._dispatch import is_eager
+from ._messages import as_count, check_tensor
+from ._private import is_forward_mode
 from .graph import Edges, gather, scatter
 
 __all__ = [
@@ -216,7 +218,8 @@ def box_iou(
     check_choice(mode, "mode", "3d", "bev")
     dtype, (a, b) = _computed(a=a, b=b)
     found = _operators.box_iou(a.detach(), b.detach(), mode == "3d", device_name(device, a))
-    if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
+    needs_gradient = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
+    if needs_gradient or (is_eager() and is_forward_mode()):  # `gather` refuses a tangent.
         rows, columns = found.nonzero().unbind(1)
         left, right = gather(a, rows, device=device), gather(b, columns, device=device)
         fields = as_fields(torch, left).unbind(1), as_fields(torch, right).unbind(1)  # type: ignore[arg-type, attr-defined]
@@ -335,7 +338,7 @@ def weighted_sum(
     features, device
         As for `group`, which raises the same errors.
     indices, weights
-        ``(m, k)`` each.
+        ``(m, k)`` each. A -1 adds nothing, whatever its weight.
 
     Returns
     -------
@@ -357,7 +360,8 @@ def weighted_sum(
         )
     askers = torch.arange(indices.shape[0], device=rows.device)[:, None].expand_as(indices)
     ends, nodes = torch.stack([rows, askers.flatten()]), (table.shape[0], indices.shape[0])
-    return Edges(ends, nodes, device=device).aggregate(table, weights.flatten())
+    factors = weights.flatten().masked_fill(rows == features.shape[0], 0)  # It may be infinite.
+    return Edges(ends, nodes, device=device).aggregate(table, factors)
 
 
 def interpolate(
@@ -436,6 +440,11 @@ def chamfer_distance(
     Tensor
         A number, or with offsets one for each item. It is infinite if just one cloud is empty.
 
+    Raises
+    ------
+    ValueError
+        As `knn` does, with `a` as the points and `b` as the queries.
+
     Examples
     --------
     >>> import torch
@@ -446,13 +455,13 @@ def chamfer_distance(
         raise ValueError("a batch needs both offsets and b_offsets")
     dtype, (a, b) = _computed(a=a, b=b)
     means = []
-    for asking, own, points, other in (a, offsets, b, b_offsets), (b, b_offsets, a, offsets):
+    for asking, own, points, other in (b, b_offsets, a, offsets), (a, offsets, b, b_offsets):
         distances = knn(points, asking, k=1, offsets=other, query_offsets=own, device=device)[0]
         squares = distances[:, 0] * distances[:, 0]
         if own is None:
             means.append(squares.sum() / max(squares.shape[0], 1))
         else:
-            sizes = torch.as_tensor(own, device=squares.device).diff()
+            sizes = torch.as_tensor(own, device=squares.device).long().diff()
             items = torch.repeat_interleave(sizes, output_size=squares.shape[0])
             means.append(scatter(squares, items, sizes.shape[0], reduce="mean", device=device))
     return (means[0] + means[1]).to(dtype)
@@ -464,8 +473,7 @@ def _tensor(integers: Integers | None) -> Tensor | None:
 
 def _check_tensors(**named: Tensor) -> None:
     for name, tensor in named.items():
-        if not isinstance(tensor, Tensor):
-            raise TypeError(f"{name} must be a tensor, got {type(tensor).__name__}")
+        check_tensor(name, tensor)
     if len({tensor.device for tensor in named.values()}) > 1:
         places = ", and ".join(f"{name} is on {tensor.device}" for name, tensor in named.items())
         raise ValueError(f"{places}; move them to one device")
@@ -477,8 +485,9 @@ def _computed(**named: Tensor) -> tuple[torch.dtype, list[Tensor]]:
     dtype = functools.reduce(torch.promote_types, [tensor.dtype for tensor in named.values()])
     if dtype.is_complex or dtype == torch.bool:
         raise TypeError(f"{' and '.join(named)} must hold real numbers, got {dtype}")
-    computed = torch.promote_types(dtype, torch.float32)
-    return dtype if dtype.is_floating_point else computed, [t.to(computed) for t in named.values()]
+    if not dtype.is_floating_point:  # They go as they are: float32 would merge large ones.
+        return torch.float32, [tensor.to(dtype) for tensor in named.values()]
+    return dtype, [tensor.to(_operators.float_for(dtype)) for tensor in named.values()]
 
 
 def _search_sides(
