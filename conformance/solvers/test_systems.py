@@ -387,3 +387,13 @@ def test_bad_arguments(device, name, change, error, message):
 def test_jacobi_names_a_row_that_it_cannot_divide(device):
     with pytest.raises(ValueError, match="row 1"):
         xs.solvers.jacobi(xs.csr([0, 1, 2], [0, 0], [1.0, 1.0], (2, 2)))
+
+
+@pytest.mark.extra
+def test_minres_does_not_restart_into_the_null_space(device):
+    if not device.has_float64:
+        pytest.skip("this needs float64")
+    matrix = laplacian(stencil("float64", grid=(3, 4))).toarray()
+    for b in np.random.default_rng(0).normal(1, size=(10, 12)):
+        x = xs.to_numpy(xs.solvers.minres(xs.asarray(matrix), b, maxiter=40)[0])
+        np.testing.assert_allclose(matrix @ x, b - b.mean(), atol=1e-4)

@@ -83,13 +83,16 @@ def minres(
     system = System(A, b, x0, M, float(shift))
     limit = positive(maxiter, "maxiter", 5 * system.size)
     step = functools.partial(_step, system.matvec, system.precondition)
+    # A restart from a residual in the null space could not learn the matrix's norm by itself.
+    sizes: dict[int, float] = {}
 
     def run(problem: Correction) -> Run:
         if check:
             _check_symmetry(system, column(problem.b, 0))
         start, squares = _start(system.precondition, problem.b)
         _check_definite(min(xp.to_numpy(squares).real.ravel().tolist()))
-        iteration, estimates = Iteration(problem), [_Estimates() for _ in problem.places]
+        iteration = Iteration(problem)
+        estimates = [_Estimates(sizes.get(place, 0.0)) for place in problem.places]
         for each, numbers in iteration.follow(step, start):
             now, figures = estimates[each], _Figures(*[number.real for number in numbers])
             _check_definite(figures.square)
@@ -109,6 +112,7 @@ def minres(
                 iteration.accept(each)
         # If there is no solution, the iterates pass a least-squares one and then blow up.
         for each, now in enumerate(estimates):
+            sizes[problem.places[each]] = now.size
             if now.least_squares is not None:
                 b, x = column(problem.b, each), column(iteration.ended.x, each)
                 last, earlier = (norm(b - system.matvec(one)) for one in (x, now.least_squares))
@@ -203,8 +207,8 @@ def _rotated(w: Array, z: Array, alpha: Array, *state: Array) -> tuple[Array, ..
 class _Estimates:
     """What the host learns of the matrix from one column's steps."""
 
-    def __init__(self) -> None:
-        self.size = self._beta = 0.0  # The first is the matrix's norm.
+    def __init__(self, size: float) -> None:
+        self.size, self._beta = size, 0.0  # The first is the matrix's norm.
         self.condition = self.normal_residual = self.least_normal_residual = math.inf
         self.least_squares: Array | None = None  # The iterate that had the least.
         # The Gram matrix of the last two directions. They are columns of the inverse of the
