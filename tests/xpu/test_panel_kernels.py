@@ -98,16 +98,30 @@ def test_every_width_is_right_and_repeats(use_plan, dtype):
 def test_the_xmx_kernels_are_right_around_the_specified_built_in(use_plan, replace_xmx, width):
     replace_xmx(with_software_xmx)
     use_plan(xmx_width=width)
-    for inputs, outputs, groups in [(4, 16, 1), (17, 33, 1), (64, 96, 1), (24, 60, 3)]:
+    for inputs, outputs, groups in [(4, 16, 1), (17, 33, 1), (64, 96, 1), (48, 60, 3)]:
         assert_right(*layer(inputs, outputs, "float16", groups))
     assert_right(*layer(17, 33, "bfloat16"))
+    assert_right(*layer(32, 36, "bfloat16"))
+
+
+@pytest.mark.parametrize("lanes", [16, 32, 256])
+@pytest.mark.parametrize("slope", [0.0, 1.0])
+def test_sub_groups_that_share_taps_add_the_bias_and_activate_once(use_plan, lanes, slope):
+    use_plan(lanes=lanes)
+    x, w, y, pairs = layer(128, 21, "float32")
+    bias = np.arange(21, dtype=np.float32)
+    sums = expected(x, w, y, pairs)[0] + bias
+    x, w, bias, *sides = map(xs.asarray, (x, w, bias, *pairs[:2]))
+    found = convolve(x, w, False, bias, Pairs(*sides, pairs.starts), SITES, slope)
+    np.testing.assert_allclose(xs.to_numpy(found), np.maximum(sums, slope * sums), 1e-5, 1e-4)
 
 
 @pytest.mark.parametrize("width", [0, 8, 16])
-def test_padding_turns_no_infinity_into_nan(use_plan, replace_xmx, width):
+@pytest.mark.parametrize("channels", [(5, 19), (16, 20)])
+def test_padding_turns_no_infinity_into_nan(use_plan, replace_xmx, width, channels):
     replace_xmx(with_software_xmx)
     use_plan(xmx_width=width)
-    x, w, y, pairs = layer(5, 19, "float16")
+    x, w, y, pairs = layer(*channels, "float16")
     x, w, y = (np.abs(each) + np.float16(1) for each in (x, w, y))
     x[:, -1] = y[:, -1] = np.inf
     assert_right(x, w, y, pairs)
@@ -133,7 +147,7 @@ def test_xmx_that_fails_its_first_use_gives_way(use_plan, replace_xmx, monkeypat
         monkeypatch.setattr(Modules, "load", refusing)
     use_plan(xmx_width=16)
     with pytest.warns(RuntimeWarning, match=f"without its XMX units: .*{fault}") as warned:
-        assert_right(*layer(17, 33, "float16"))
+        assert_right(*layer(16, 36, "float16"))
     assert len(warned) == 2  # Once for each kernel.
 
 

@@ -30,7 +30,6 @@ class Buffer(Protocol):
     itemsize: int
     dtype: DType
     flags: Flags
-    mT: Buffer
     __dlpack__: DenseFunction
     __dlpack_device__: DenseFunction
 

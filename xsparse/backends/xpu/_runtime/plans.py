@@ -39,6 +39,7 @@ class LaunchPlan:
     groups_per_launch: int = 1 << 20  # Keeps a launch's range below 2**31.
     digit_bits: int  # The most that one pass of the sort takes.
     convolution_tile_size: int
+    min_sub_groups: int = 512  # An Arc A770's engines. Fixed, so that all GPUs round alike.
     xmx_width: int = 0  # The sub-group width of the matrix units, if there are any to use.
 
     def tile(

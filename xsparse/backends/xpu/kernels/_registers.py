@@ -75,29 +75,30 @@ def _vector(builder: Any, array: Any, count: int, in_twos: bool) -> Any:
 
 
 def matrix_multiplier(width: int) -> Any:
-    """Make ``multiply_matrices(left, right, sums)`` for the XMX units of sub-groups of `width`.
+    """Make ``multiply_matrices(left, right, sums, like)`` for XMX in sub-groups of `width`.
 
-    It adds the product of two matrices of halves to the float32 `sums`. A lane holds one column of
-    `right`, as `DEPTH` halves or half as many words, and the `ROWS` sums of that column. Of each
-    row of `left` it holds ``DEPTH / width`` adjacent items.
+    It adds the product of two matrices, of halves as in the array `like`, to the float32 `sums`. A
+    lane holds one column of `right`, and the `ROWS` sums of that column. Of each row of `left` it
+    holds ``DEPTH / width`` adjacent items. Two halves may come as one word.
     """
 
     @builtin
-    def multiply_matrices(_: Any, left: Any, right: Any, sums: Any) -> Any:
+    def multiply_matrices(_: Any, left: Any, right: Any, sums: Any, like: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            # As one vector, or the compiler moves each sum in and out of place for every product.
+            totals = builder.bitcast(args[2], ir.VectorType(ir.FloatType(), ROWS).as_pointer())
             operands = (
-                _vector(builder, args[0], ROWS, in_twos=width < SUB_GROUP_WIDTH),
+                _vector(builder, args[0], ROWS, in_twos=width * left.dtype.bitwidth < 16 * DEPTH),
                 _vector(builder, args[1], DEPTH // 2, in_twos=right.dtype.bitwidth == 16),
-                _vector(builder, args[2], ROWS, in_twos=False),
+                builder.load(totals, align=4),
             )
-            half = "f16" if left.dtype.signed else "bf16"
+            half = "f16" if like.dtype.signed else "bf16"
             name = f"intel_sub_group_{half}_{half}_matrix_mad_k16"
             mangled = "Dv8_iS_Dv8_f" if width < SUB_GROUP_WIDTH else ""  # S_ repeats a type.
             result = together(builder, name, operands[2].type, *operands, mangled=mangled)
-            for row in map(INT32, range(ROWS)):
-                builder.store(builder.extract_element(result, row), builder.gep(args[2], [row]))
+            builder.store(result, totals, align=4)
             return context.get_dummy_value()
 
-        return types.none(left, right, sums), emit
+        return types.none(left, right, sums, like), emit
 
     return multiply_matrices

@@ -3,7 +3,10 @@
 A sub-group owns a tile of targets and a panel of output columns, with a column in each lane. It
 takes each tap's pairs in the tile eight at a time: their sums are in registers, and their inputs
 are read once, a channel per lane, and shared. Only one lane ever touches a sum, so there are no
-barriers or atomics, and the order of a sum depends on neither the tiles nor the schedule.
+atomics, and the order of a sum does not depend on the schedule.
+
+If that makes too few sub-groups, `splits` of one work-group share the taps, each with a slab of
+`partial` for its sums. After a barrier they add those up, in order. With one, `partial` is `out`.
 
 A first launch pads the weights with zeros and packs them in the order in which lanes read them:
 ``(taps, panels, runs, columns of a panel, run)``, where a run is of adjacent input channels. Panels
@@ -37,7 +40,7 @@ from ._declare import (
 from ._pointers import from_bits, retype
 from ._registers import DEPTH, ROWS, matrix_multiplier, registers, widen, zero_unless
 from ._sub_groups import broadcast
-from ._team import join
+from ._team import global_barrier, join
 from ._vectors import multiply_add
 
 _HALVES = "f2", "u2"  # bfloat16 comes as uint16.
@@ -97,19 +100,19 @@ def _plain_step(share: int) -> Callable[..., None]:
 
 
 def _xmx_step(width: int, share: int) -> Callable[..., None]:
-    multiply_matrices, items = matrix_multiplier(width), DEPTH // width
+    multiply_matrices = matrix_multiplier(width)
+    word = np.int32 if width < DEPTH else np.int16  # What a lane holds of a row.
 
     @inline
     def step(x: Array, rows: Array, left: int, lane: int, weights: Array, sums: Array) -> None:
-        inputs = registers(x[0])
-        for each in steps(0, items, 1):
-            level = narrow(lane * items + each)
-            own = x + narrow(min(level, narrow(left - 1)))
-            for row in steps(0, ROWS, 1):
-                inputs[row * items + each] = zero_unless(level < left, own[rows[row]])
-        run = retype(weights, np.int32) + narrow(lane * (DEPTH // 2))
+        """Add the products of `DEPTH` channels, which must all be there."""
+        own = retype(x, word) + lane
+        inputs = registers(own[0])
+        for row in steps(0, ROWS, 1):
+            inputs[row] = retype(retype(own, x) + rows[row], word)[0]
+        run = retype(weights, np.int32) + narrow(lane * (share * DEPTH // 2))
         for part in steps(0, share, 1):
-            multiply_matrices(inputs, run + part * width * (DEPTH // 2), sums + part * ROWS)
+            multiply_matrices(inputs, run + part * (DEPTH // 2), sums + part * ROWS, x)
 
     return step
 
@@ -119,6 +122,9 @@ def _convolver(name: str, columns: int, dtypes: tuple[str, ...], xmx: int = 0) -
     width = xmx or SUB_GROUP_WIDTH
     share, width_bits = columns // width, width.bit_length() - 1  # A lane has `share` columns.
     step = _xmx_step(width, share) if xmx else _plain_step(share)
+    # XMX leaves little to do but move sums, so there a lane's are adjacent, and move together.
+    lane_stride, part_stride, together = (share, 1, share) if xmx else (1, width, 1)
+    reach = share * part_stride
 
     @kernel(name=name, plans=("groups",), sub_group_width=width, Values=dtypes)
     def convolve(
@@ -143,25 +149,29 @@ def _convolver(name: str, columns: int, dtypes: tuple[str, ...], xmx: int = 0) -
         slices: Int64s,
         span: int,
         sites: int,
+        splits: Divisor,
+        partial: Totals,
         out: Totals,
     ) -> None:
         team = join(item, plan)
         lane, zero = narrow(team.lane & (width - 1)), from_bits(out, 0)
         task = team.start + broadcast(narrow(team.lane >> width_bits), 0)
-        if task >= team.stop:
-            return
-        tile, panel = divide(task, panels)
+        rest, split = divide(task, splits)
+        tile, panel = divide(rest, panels)
         group, number = divide(panel, group_panels)
-        first = group * group_outputs + number * columns
-        count = narrow(min(group_outputs - number * columns, columns))
-        x, own = features + group * depth, out + (first + lane)
+        column = narrow(lane * lane_stride)
+        first = group * group_outputs + number * columns + column
+        left = narrow(narrow(min(group_outputs - number * columns, columns)) - column)
+        # Past the last task there are no rows, but those lanes too must reach the barrier.
         low, high = tile * span * outputs, min(tile * span + span, sites) * outputs
-        for part in steps(0, share, 1):
-            if lane + part * width < count:
-                start = bias[first + lane + part * width] if has_bias else zero
+        x, slab = features + group * depth, sites * outputs
+        own = partial + (split * slab + first)
+        for part in steps(0, reach, part_stride):
+            if part < left:
+                start = bias[first + part] if has_bias and not split else zero
                 for row in steps(low, high, outputs):
-                    own[row + part * width] = start
-        for tap in steps(0, taps, 1):
+                    own[row + part] = start
+        for tap in steps(split, taps if task < team.stop else 0, splits.value):
             begin = slices[tile * taps + tap]
             length = narrow(slices[(tile + 1) * taps + tap] - begin)
             weights = packed + (tap * panels.value + panel) * padded_depth * columns
@@ -173,24 +183,36 @@ def _convolver(name: str, columns: int, dtypes: tuple[str, ...], xmx: int = 0) -
                 rows, cells, sums = registers(source), registers(target), registers(zero)
                 for row in steps(0, ROWS, 1):
                     rows[row], cells[row] = broadcast(source, row), broadcast(target, row)
-                for part in steps(0, share, 1):
-                    for row in steps(0, ROWS, 1):
-                        sums[part * ROWS + row] = zero
-                    if lane + part * width < count:
+                for cell in steps(0, share * ROWS, 1):
+                    sums[cell] = zero
+                for part in steps(0, share, together):
+                    if part * part_stride < left:
                         for row in steps(0, ROWS, 1):
-                            sums[part * ROWS + row] = (own + cells[row])[part * width]
+                            for each in steps(part, part + together, 1):
+                                sums[each * ROWS + row] = (own + cells[row])[each * part_stride]
                 for level in small_steps(0, depth, DEPTH):
-                    left = narrow(depth - level)
-                    step(x + level, rows, left, lane, weights + level * columns, sums)
-                for part in steps(0, share, 1):
-                    if lane + part * width < count:
+                    step(
+                        x + level,
+                        rows,
+                        narrow(depth - level),
+                        lane,
+                        weights + level * columns,
+                        sums,
+                    )
+                for part in steps(0, share, together):
+                    if part * part_stride < left:
                         for row in steps(0, ROWS, 1):
-                            (own + cells[row])[part * width] = sums[part * ROWS + row]
-        for part in steps(0, share, 1):
-            if is_activated and lane + part * width < count:
-                for row in steps(low + part * width, high + part * width, outputs):
-                    total: Any = own[row]
-                    own[row] = activated(total, total, from_bits(out, slope))
+                            for each in steps(part, part + together, 1):
+                                (own + cells[row])[each * part_stride] = sums[each * ROWS + row]
+        if splits.value > 1:
+            global_barrier(team)
+        for part in steps(first, first + reach, part_stride):
+            if (is_activated or splits.value > 1) and part - first < left:
+                for row in steps(low + split * outputs, high, splits.value * outputs):
+                    total: Any = partial[row + part]
+                    for other in steps(slab, splits.value * slab, slab):
+                        total = total + partial[other + row + part]
+                    out[row + part] = activated(total, total, from_bits(out, slope))
 
     return convolve
 

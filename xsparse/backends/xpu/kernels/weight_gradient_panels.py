@@ -98,7 +98,7 @@ def _xmx_step(width: int, share: int) -> Callable[..., None]:
         for part in steps(0, share, 1):
             for level in steps(0, _LEVELS, ROWS):
                 tile = sums + (part * _LEVELS + level)
-                multiply_matrices(inputs + level * items, gradients + part * DEPTH, tile)
+                multiply_matrices(inputs + level * items, gradients + part * DEPTH, tile, x.rows)
 
     return step
 

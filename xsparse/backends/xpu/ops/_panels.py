@@ -34,7 +34,7 @@ def has_panels(run: Launcher, groups: int, group_outputs: int, *sizes: int) -> b
 
 
 class Trial(NamedTuple):
-    """A small layer whose sums are exact, and fill no tile evenly."""
+    """A small layer whose sums are exact, and whose sites and outputs fill no tile evenly."""
 
     features: Buffer
     weights: Buffer
@@ -49,11 +49,14 @@ def choose_panel(
     name: str,
     rows: Buffer,
     group_outputs: int,
-    xmx_columns: int,
+    xmx_columns: int | None,
     is_right: Callable[[Launcher, Panel, Trial], bool],
 ) -> Panel:
-    """For halves, choose the XMX kernel if the device has one that `is_right`, asked once."""
-    if rows.itemsize == 2 and (width := run.plan.xmx_width):
+    """For halves, choose the XMX kernel if the device has one that `is_right`, asked once.
+
+    `xmx_columns` is None if that kernel cannot take the layer.
+    """
+    if xmx_columns and rows.itemsize == 2 and (width := run.plan.xmx_width):
         panel = Panel((f"{name}_xmx{width}", build_of(rows)), xmx_columns, width)
         verdicts = _xmx_verdicts.setdefault(run, {})
         if panel not in verdicts:
@@ -78,7 +81,7 @@ def choose_panel(
 
 
 def _trial(run: Launcher, like: Buffer) -> Trial:
-    sites, inputs, outputs = 21, 37, 41
+    sites, inputs, outputs = 21, 48, 44
     rng = np.random.default_rng(0)
     x, w, y = (
         rng.integers(-8, 9, shape) / 4

@@ -9,9 +9,10 @@ import numpy as np
 from array_api.backend import Pairs, implements
 from xsparse.ops import convolution
 
-from .._runtime.buffers import Buffer, derived_from
+from ....codegen.strided import View
+from .._runtime.buffers import Buffer, address_of, derived_from, restrided, view
 from .._runtime.launch import Launcher, bits, build_of
-from .._runtime.plans import Tiling
+from .._runtime.plans import LaunchPlan, Tiling
 from .._runtime.words import contiguous
 from ._panels import Panel, Trial, choose_panel, has_panels
 from .channels import widen_halves
@@ -21,6 +22,7 @@ PAIRS_PER_BATCH = 8  # What a sub-group multiplies at once, however few are left
 _RUN, _XMX_RUN = 4, 16  # Adjacent input channels whose weights a lane reads together.
 _XMX_COLUMNS = 32
 _MIN_TILE_SIZE, _MAX_TILE_SIZE = 16, 512
+_MIN_TERMS_PER_SPLIT = 512  # In each of its columns.
 
 
 @implements(convolution.gather_multiply_add)
@@ -49,7 +51,10 @@ def convolve(
     (taps, depth, outputs), inputs = _extents(weights, outputs_first), features.shape[1]
     groups = inputs // depth
     if has_panels(run, groups, outputs // groups, features.size, sites * outputs):
-        panel = choose_panel(run, "convolve", features, outputs // groups, _XMX_COLUMNS, _is_right)
+        # The XMX kernel reads whole runs, in words, and has up to four adjacent outputs in a lane.
+        is_whole = not (depth % _XMX_RUN or outputs // groups % 4 or address_of(features) % 4)
+        xmx_columns = _XMX_COLUMNS if is_whole else None
+        panel = choose_panel(run, "convolve", features, outputs // groups, xmx_columns, _is_right)
         layer = features, weights, outputs_first, bias, pairs, sites, slope
         return _convolve_panels(run, panel, *layer)
     if outputs_first:
@@ -73,10 +78,11 @@ def convolve(
 
 
 def transposed(run: Launcher, weights: Buffer, axis: int) -> Buffer:
-    """Copy weights so that the axes from `axis` on come before the others."""
+    """Copy contiguous weights so that the axes from `axis` on come before the others."""
     before, after = weights.shape[:axis], weights.shape[axis:]
-    matrix = weights.reshape((math.prod(before), math.prod(after)))
-    return contiguous(run, matrix.mT).reshape((*after, *before))
+    rows, columns = math.prod(before), math.prod(after)
+    swapped = contiguous(run, restrided(weights, View((columns, rows), (1, columns))))
+    return view(swapped, (*after, *before), weights.dtype)
 
 
 def _extents(weights: Buffer, outputs_first: bool) -> tuple[int, ...]:
@@ -119,9 +125,21 @@ def _convolve_panels(
     filters = packed, taps, depth, runs * run_length, outputs, group_outputs, panels, group_panels
     finish = bias, bias is not None, bits(slope, out.dtype), slope != 1
     rulebook = pairs.sources, pairs.targets, slices, tiling.span, sites
-    tasks = run.plan.per_sub_group(tiling.tiles * panels, panel.width)
-    run(panel.kernel, tasks, features, inputs, *filters, *finish, *rulebook, out)
+    splits = count_splits(run.plan, panel, tiling.tiles, panels, pairs.starts, depth)
+    partial = run.empty((splits, *out.shape), out.dtype) if splits > 1 else out
+    tasks = run.plan.per_sub_group(tiling.tiles * panels * splits, panel.width)
+    run(panel.kernel, tasks, features, inputs, *filters, *finish, *rulebook, splits, partial, out)
     return out
+
+
+def count_splits(
+    plan: LaunchPlan, panel: Panel, tiles: int, panels: int, starts: tuple[int, ...], depth: int
+) -> int:
+    """Choose how many sub-groups share the taps of a panel, so that few sites still fill a GPU."""
+    wanted = power_of_two(-(-plan.min_sub_groups // (tiles * panels)))
+    worthwhile = starts[-1] * depth // (tiles * _MIN_TERMS_PER_SPLIT)
+    most = max(min(plan.lanes // panel.width, len(starts) - 1, worthwhile), 1)
+    return min(wanted, 1 << most.bit_length() - 1)
 
 
 def panel_span(starts: tuple[int, ...], sites: int) -> int:

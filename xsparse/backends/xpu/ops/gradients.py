@@ -9,7 +9,7 @@ import numpy as np
 from array_api.backend import Pairs, implements
 from xsparse.ops import gradients
 
-from .._runtime.buffers import Buffer
+from .._runtime.buffers import Buffer, view
 from .._runtime.launch import Launcher, build_of
 from ._panels import Panel, Trial, choose_panel, has_panels
 from .channels import widen_halves
@@ -77,4 +77,4 @@ def _sum_blocks(
         tiling = run.tile(slots, blocks, cost=run.plan.min_tile_size)
         run(kernel, tiling, *sides, *pairs[:2], run.stream.table(edges), sums)
     offsets = list(itertools.accumulate(map(len, by_tap), initial=0))
-    return add_up(run, sums, offsets).reshape((len(by_tap), depth, outputs))
+    return view(add_up(run, sums, offsets), (len(by_tap), depth, outputs), sums.dtype)
