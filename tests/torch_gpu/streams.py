@@ -163,13 +163,14 @@ def test_graph_operators_share_the_stream_too():
 
 
 @torch.no_grad()
-def test_a_layer_on_known_sites_takes_two_launches_and_one_look_at_its_indices(gpu):
+def test_a_layer_on_known_sites_takes_two_launches_and_compares_only_indices_that_were_seen(gpu):
     layer, x = sp.SparseConv3d(4, 16, 2, 2).to("xpu"), scan("xpu")
     y, following = layer(x), sp.SubMConv3d(16, 16, 3).to("xpu")
     following(y)
     gpu.counts.clear()
     following(y)
-    assert [gpu.counts[each] for each in ("ours", "theirs", "waits", "events")] == [5, 0, 1, 0]
+    assert [gpu.counts[each] for each in ("ours", "theirs", "waits", "events")] == [2, 0, 0, 0]
+    assert y.indices.is_xpu
     with xs.profile() as calls:
         following(y)
     assert [(call.op, call.launches, call.waits) for call in calls] == [

@@ -161,3 +161,45 @@ def test_a_tensor_from_another_mode_is_trained_on(mode):
         first(x), head(y)
         y = y.replace_feature(features.clone())
     torch.testing.assert_close(gradients(x, y), expected)
+
+
+def _compiled_indices(y):
+    return torch.compile(lambda y: y.indices, backend="eager", fullgraph=True)(y)
+
+
+def _through_a_compiled_layer(y):
+    return torch.compile(sp.SubMConv3d(2, 2, 1), backend="eager", fullgraph=True)(y).indices
+
+
+def _on_a_larger_grid(y):
+    larger = y.replace_feature(y.features)
+    larger.spatial_shape = [9, 9, 9]
+    return sp.SubMConv3d(2, 2, 3)(larger).indices
+
+
+@pytest.mark.parametrize(
+    "reach",
+    [
+        lambda y: y.indices,
+        lambda y: y.replace_feature(y.features).indices,
+        lambda y: y.indice_dict["down"].out_indices,
+        lambda y: sp.SubMConv3d(2, 2, 3)(y).indices,
+        lambda y: sp.SparseConv3d(2, 2, 2, indice_key="next")(y).indice_dict["next"].indices,
+        lambda y: (
+            sp.SparseInverseConv3d(2, 2, 2, "next")(
+                sp.SparseConv3d(2, 2, 2, indice_key="next")(y)
+            ).indices
+        ),
+        _on_a_larger_grid,
+        _compiled_indices,
+        _through_a_compiled_layer,
+    ],
+)
+@torch.no_grad()
+def test_an_edit_to_the_indices_that_a_layer_made_is_seen_however_they_were_reached(reach):
+    y, layer = sp.SparseConv3d(2, 2, 2, 2, indice_key="down")(scan()), sp.SubMConv3d(2, 2, 3)
+    before, indices = layer(y).features, reach(y)
+    indices.data.copy_(indices.flip(0))
+    found = layer(y)
+    assert not torch.allclose(found.features, before)
+    assert_same(found, layer(sp.SparseConvTensor(y.features, indices.clone(), [3, 3, 3], 1)))

@@ -94,6 +94,9 @@ def window_pairs(
 
 def pairs_within(keys: Array, shifts: tuple[int, ...]) -> Pairs[Array]:
     """Do `neighbour_pairs` for any shifts."""
+    if shifts == (0,):  # A search would make the host wait for a size that it knows.
+        each = xp.arange(keys.size, dtype=xp.int32, device=keys.device)
+        return Pairs(each, each, (0, keys.size))
     symmetric = tuple(sorted({0, *shifts, *map(operator.neg, shifts)}))
     pairs = neighbour_pairs(keys, symmetric)
     return pairs if shifts == symmetric else select_taps(pairs, np.searchsorted(symmetric, shifts))

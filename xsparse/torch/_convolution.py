@@ -18,7 +18,6 @@ from ._conventions import Activation
 from ._dispatch import is_eager, is_traced
 from ._errors import error_context, name_source
 from ._indice_data import IndiceData
-from ._indices import same
 from ._module import VOXEL_COUNT, WindowModule, has_forward_of, layer_sites, snapshot_of
 from ._tensor import SparseConvTensor, take_snapshot
 
@@ -240,14 +239,15 @@ class SparseConvolution(WindowModule):
                 f"those so far have {list(x.indice_dict)}. Give its partner the same key"
             )
         partner = x.indice_dict[self.indice_key]
-        outputs, geometry, indices = partner.inputs, partner.geometry, partner.indices
+        outputs, geometry, indices = partner.inputs, partner.geometry, partner.input_original
         if geometry.kind == "submanifold" and max(geometry.window.size) > 1:
             raise ValueError(f"its partner has a {geometry}, so there is nothing to undo")
         if list(geometry.window.size) != self.kernel_size:
             raise ValueError(f"its partner has a {geometry}; their kernel sizes must match")
         if not is_eager():
+            outputs.break_seal()
             outputs = take_snapshot(indices, outputs.grid, outputs.device, True, outputs.indices)
-        elif not same(outputs.indices, indices):
+        elif not outputs.matches(indices):
             indices = outputs.indices.clone()
         return IndiceData(inputs, outputs, geometry, x._indices, indices, is_inverse=True)
 

@@ -17,16 +17,16 @@ from ._kernel_maps import INVERSE, find_kernel_map, geometry_numbers
 
 
 class IndiceData(NamedTuple):
-    """A layer's sites and geometry, and the indices that users hold. The properties are spconv's.
+    """A layer's sites and geometry, and the tensors of indices that its snapshots were taken of.
 
-    An inverse layer has the geometry of its partner.
+    The properties are spconv's. An inverse layer has the geometry of its partner.
     """
 
     inputs: Snapshot
     outputs: Snapshot
     geometry: Geometry
-    indices: Tensor
-    out_indices: Tensor
+    input_original: Tensor
+    output_original: Tensor
     is_inverse: bool = False
     algo: ConvAlgo = ConvAlgo.Native
     voxel_num: None = None
@@ -36,6 +36,16 @@ class IndiceData(NamedTuple):
         numbers = [*self.inputs.grid, *self.outputs.grid, *geometry_numbers(self.geometry)]
         kind = INVERSE + self.geometry.kind if self.is_inverse else self.geometry.kind
         return self.inputs.indices, self.outputs.indices, numbers, kind, self.inputs.device
+
+    @property
+    def indices(self) -> Tensor:
+        self.inputs.break_seal()
+        return self.input_original
+
+    @property
+    def out_indices(self) -> Tensor:
+        self.outputs.break_seal()
+        return self.output_original
 
     @property
     def is_subm(self) -> bool:
@@ -80,9 +90,9 @@ class IndiceData(NamedTuple):
         counts = [pairs.shape[1] for pairs in self._pairs()]
         counted = len(counts) // 2 if self.is_subm else len(counts)
         counts[counted:] = [0] * (len(counts) - counted)
-        return self.indices.new_tensor(counts, dtype=torch.int32)
+        return self.inputs.indices.new_tensor(counts, dtype=torch.int32)
 
     @untraced
     def _pairs(self) -> list[Tensor]:
         kernel_map = find_kernel_map(*self.arguments())
-        return [as_tensor(pairs, self.indices.device) for pairs in row_pairs(kernel_map)]
+        return [as_tensor(pairs, self.inputs.indices.device) for pairs in row_pairs(kernel_map)]

@@ -44,12 +44,28 @@ _graph_snapshots: _ByStorage = WeakKeyDictionary()
 _latest: collections.deque[_ByStorage] = collections.deque(maxlen=16)
 
 
+class Seal:
+    """Intact until anyone asks for the indices that a layer made, who could then change them."""
+
+    is_intact = True
+
+
 class Snapshot(NamedTuple):
     """A copy of checked indices that no user holds, their grid, and the device of their kernels."""
 
     indices: Tensor
     grid: tuple[int, ...]
     device: str
+    seal: Seal | None = None  # Of the tensor that this is a copy of.
+
+    def matches(self, original: object) -> bool:
+        """Tell whether the original is unchanged. A comparison would make a GPU's host wait."""
+        return (self.seal is not None and self.seal.is_intact) or same(self.indices, original)
+
+    def break_seal(self) -> None:
+        """Note that the original has been handed out."""
+        if self.seal is not None and self.seal.is_intact:
+            self.seal.is_intact = False
 
 
 class IndexedSites(Sites):

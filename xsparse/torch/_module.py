@@ -13,9 +13,9 @@ from array_api.backend import Window
 from ..nn.internal import RANKS, Geometry, PerAxis, per_axis, reached_grid
 from . import _operators
 from ._conventions import ConvAlgo, Conventions
-from ._dispatch import is_eager
+from ._dispatch import are_plain, is_eager
 from ._indice_data import IndiceData
-from ._indices import Snapshot
+from ._indices import Seal, Snapshot
 from ._kernel_maps import geometry_numbers, parse_geometry
 from ._tensor import SparseConvTensor, take_snapshot
 
@@ -112,7 +112,7 @@ class WindowModule(SparseModule):
         self, x: SparseConvTensor, features: Tensor, sites: IndiceData, key: Hashable
     ) -> SparseConvTensor:
         result = x.replace_feature(features)
-        result._indices, result._latest = sites.out_indices, sites.outputs
+        result._indices, result._latest = sites.output_original, sites.outputs
         result.spatial_shape = list(sites.outputs.grid[1:])
         if key is not None:
             result.indice_dict[key] = sites
@@ -139,7 +139,9 @@ def layer_sites(x: SparseConvTensor, geometry: Geometry) -> IndiceData:
     numbers, device = geometry_numbers(geometry), inputs.device
     indices = _operators.reach(inputs.indices, inputs.grid, numbers, geometry.kind, device)
     grid = reached_grid(inputs.grid, geometry, is_eager() and not len(inputs.indices))
-    return IndiceData(inputs, take_snapshot(indices, grid, device), geometry, x._indices, indices)
+    seal = Seal() if are_plain([indices]) else None  # A graph or a mode has seen them already.
+    outputs = Snapshot(take_snapshot(indices, grid, device).indices, grid, device, seal)
+    return IndiceData(inputs, outputs, geometry, x._indices, indices)
 
 
 def has_forward_of(module: torch.nn.Module, kind: type[torch.nn.Module]) -> bool:

@@ -115,7 +115,9 @@ class GlobalPool(SparseModule):
         """
         with error_context(self):
             sites, how = snapshot_of(input), "mean" if self.is_mean else "max"
-            return _operators.pool_items(input.features, how, *sites)
+            return _operators.pool_items(
+                input.features, how, sites.indices, sites.grid, sites.device
+            )
 
 
 class SparseMaxPool3d(RankedPool):

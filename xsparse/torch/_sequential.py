@@ -121,7 +121,7 @@ class SparseSequential(_Container):
             and isinstance(x, SparseConvTensor)
             and not takes_sparse(first)
             and is_eager()
-            and not len(x.indices)
+            and not len(x._indices)
         ):
             return x, 1
         is_convolution = (

@@ -189,10 +189,12 @@ class SparseConvTensor:
     @property
     def indices(self) -> Tensor:
         """Each row's batch item and coordinates. If they change, layers check them again."""
+        self._break_seal()
         return self._indices
 
     @indices.setter
     def indices(self, indices: Tensor) -> None:
+        self._break_seal()
         self._indices = indices
 
     @property
@@ -344,7 +346,8 @@ class SparseConvTensor:
         Time and memory follow the rows, and the features too if they are copied.
         """
         with error_context("SparseConvTensor.to_coo"):
-            sites = find(*self._snapshot())
+            snapshot = self._snapshot()
+            sites = find(snapshot.indices, snapshot.grid, snapshot.device)
         features = self._features
         rows = as_array(
             features.float() if features.dtype == torch.bfloat16 else features, sites.device
@@ -383,7 +386,8 @@ class SparseConvTensor:
             raise ValueError(
                 f"features has shape {tuple(features.shape)}; expected (rows, channels)"
             )
-        if not (has_values and latest and latest.grid == grid and same(latest.indices, indices)):
+        if not (has_values and latest and latest.grid == grid and latest.matches(indices)):
+            self._break_seal()  # The next snapshot will not know who sees the indices.
             check_home(features)
             check_form(indices, grid)
             latest = take_snapshot(indices, grid, self._device, self._conventions.trusts_sites)
@@ -391,6 +395,10 @@ class SparseConvTensor:
             check_rows(features, indices)
             self._latest = latest
         return latest
+
+    def _break_seal(self) -> None:
+        if self._latest is not None:
+            self._latest.break_seal()
 
     def _check(self) -> None:
         """Raise if the parts no longer agree."""
