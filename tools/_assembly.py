@@ -10,7 +10,7 @@ from dataclasses import dataclass
 FLOAT_MAD = r"^mad .*:d?f\b"
 FLOAT_SUM = r"^(mad|add) .*:d?f\b"
 FLOAT_PRODUCT = r"^mul .*:d?f\b"
-DPAS = r"^dpas"
+DPAS = r"^dpas(?!.*\snull:)"  # The compiler adds one with no accumulator, which does no work.
 LOAD = r"^load\w*\.ugm"
 STORE = r"^store\w*\.ugm"
 LOCAL_LOAD = r"^load\w*\.slm"

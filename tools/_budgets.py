@@ -61,6 +61,23 @@ class _RowBudget(Budget):
         return super().measure(Loop([], rows), passes)
 
 
+class _BatchBudget(Budget):
+    """A pass of the loop over batches of pairs, with four passes of the loop over channels."""
+
+    def measure(self, kernel: Loop, passes: int) -> Counts | None:
+        batches = [
+            Loop(loop.instructions + 4 * products.instructions, [])
+            for loop in kernel.descendants()
+            for products in filter(_multiply_adds, loop.inner)
+        ]
+        return super().measure(Loop([], batches), passes)
+
+
+def _batches(builds: str, limit: float) -> list[Budget]:
+    names = [f"convolve_{build}_groups" for build in builds.split()]
+    return [_BatchBudget(name, "pair, 64 to 32 channels", lambda _: 8, limit) for name in names]
+
+
 def _multiply_adds(loop: Loop) -> int:
     return loop.count(FLOAT_MAD) + _MADS_PER_DPAS * loop.count(DPAS)
 
@@ -132,10 +149,20 @@ _XMX = "xmx8_f2 xmx16_f2 xmx8_u2 xmx16_u2"
 BUDGETS = (
     *_per_multiply_add("convolve", _PLAIN, 2.5),
     Budget("convolve_32_f4_groups", "pair, around that loop", _around_multiply_adds(8), 30),
-    *_per_multiply_add("convolve", _XMX, 0.6),
+    *_batches("32_f4", 200),
+    *_batches(_XMX, 56),
     *_per_multiply_add("weight_gradient", _PLAIN, 2.5),
     Budget("weight_gradient_32_f4_groups", "pair, around that loop", _around_multiply_adds(64), 15),
     *_per_multiply_add("weight_gradient", _XMX, 1),
+    *(
+        Budget(
+            f"weight_gradient_{build}_groups",
+            "pair, around that loop",
+            _around_multiply_adds(64),
+            15,
+        )
+        for build in _XMX.split()
+    ),
     *_run_sums("sum_rows", 27, 260),
     *_run_sums("spmm", 30, 280),
     Budget("spmm_f4_groups", "long row, around its terms", _long_rows, 60),
@@ -166,8 +193,8 @@ BUDGETS = (
     Budget("pick_farthest_f4_groups", "pick, around its buckets", _with(BARRIER), 160),
     Budget("pick_farthest_f4_groups", "point, around its distance", _clearances, 60),
     Budget("pick_farthest_f4_groups", "axis of a point or a bucket", _with_products(1, 1), 28),
-    Budget("box_overlaps_f4_groups", "pair that overlaps", _with(STORE), 800),
+    Budget("box_overlaps_f4_groups", "pair that overlaps", _with(STORE), 2900),
     Budget("mark_overlaps_f4_groups", "pair that is far apart", _with_products(3, 3), 42),
-    Budget("mark_overlaps_f4_groups", "pair that overlaps", _with_products(4, 200), 620),
+    Budget("mark_overlaps_f4_groups", "pair that overlaps", _with_products(4, 200), 2700),
     Budget("enclosing_boxes_f4", "point and box", _with_products(4, 4), 30),
 )

@@ -43,12 +43,18 @@ TARGETS = (
 
 _IMPORT = re.compile(rf'LinkageAttributes "((?!__spirv_BuiltIn|{XMX})[^"]*)" Import')
 _SPILL = re.compile(r"\bspill(?:ed|s)?\b", re.IGNORECASE)
+# As the runtime asks of the driver. It can quadruple a kernel's instructions.
+_EXACT_DIVISION = "-options", "-cl-fp32-correctly-rounded-divide-sqrt"
 
 Measured = dict[tuple[Budget, str], Counts]  # By budget and device.
 
 
 def faults(
-    module: Path, float64: bool, measured: Measured | None = None, every_gpu: bool = True
+    module: Path,
+    float64: bool,
+    measured: Measured | None = None,
+    every_gpu: bool = True,
+    divides_floats: bool = True,
 ) -> list[str]:
     """Say what is wrong with a module, which may use float64 only if it is meant to."""
     status, report, _ = _run("spirv-val", "--target-env", "spv1.2", str(module))
@@ -69,20 +75,23 @@ def faults(
     if not every_gpu and all(budget.module != module.stem for budget in BUDGETS):
         # The oldest compiler and GPU that can run it, and one of the rest, so that all get a turn.
         targets = [targets[0], targets[1 + zlib.crc32(module.name.encode()) % (len(targets) - 1)]]
+    measured, options = {} if measured is None else measured, _EXACT_DIVISION * divides_floats
     return [
         f"{module.name} {fault}"
         for target in targets
-        for fault in _compile(module, target, bool(xmx), {} if measured is None else measured)
+        for fault in _compile(module, target, options, bool(xmx), measured)
     ]
 
 
-def _compile(module: Path, target: Target, has_xmx: bool, measured: Measured) -> Iterator[str]:
+def _compile(
+    module: Path, target: Target, options: Sequence[str], has_xmx: bool, measured: Measured
+) -> Iterator[str]:
     is_counted = target.device in COUNTED_ON and not target.is_stable
     budgets = [budget for budget in BUDGETS if is_counted and budget.module == module.stem]
     place = target.device + (" with the system's ocloc" if target.is_stable else "")
     status, report, listing = _run(
         *(["ocloc"] if target.is_stable else _driver.ocloc()),
-        *("compile", "-spirv_input", "-file", str(module), "-device", target.device),
+        *("compile", "-spirv_input", "-file", str(module), "-device", target.device, *options),
         lists=has_xmx or bool(budgets),
     )
     if status:
@@ -125,13 +134,15 @@ def table(measured: Measured) -> str:
     for budget in BUDGETS:
         found = [measured.get((budget, device)) for device in COUNTED_ON]
         if any(found):
-            cells = (
-                " / ".join(f"{round(n, 2):.3g}" for n in each) if each else "" for each in found
-            )
+            cells = (" / ".join(map(_digits, each or ())) for each in found)
             name = budget.module.removesuffix("_groups")
             rows.append([f"`{name}`", budget.per, f"{budget.limit:g}", *cells])
     caption = f"Instructions / loads / barriers, from `ocloc` {_driver.version()}:\n\n"
     return caption + markdown(rows)
+
+
+def _digits(count: float) -> str:
+    return f"{round(count, 2):.3g}" if count < 100 else f"{count:.0f}"
 
 
 def check(prefixes: Sequence[str], every_gpu: bool, write: bool) -> list[str]:
@@ -147,7 +158,8 @@ def check(prefixes: Sequence[str], every_gpu: bool, write: bool) -> list[str]:
     measured: Measured = {}
 
     def check_one(name: str) -> list[str]:
-        return faults(_manifest.SPIRV / f"{name}.spv", built[name]["float64"], measured, every_gpu)
+        path, entry = _manifest.SPIRV / f"{name}.spv", built[name]
+        return faults(path, entry["float64"], measured, every_gpu, entry["divides_floats"])
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         found = [fault for each in pool.map(check_one, names) for fault in each]
