@@ -1,6 +1,8 @@
 """A change made after a tensor or a layer has its effect on later calls, and on no earlier one."""
 
 import contextlib
+import pickle
+from multiprocessing.reduction import ForkingPickler
 
 import pytest
 
@@ -171,6 +173,10 @@ def _through_a_compiled_layer(y):
     return torch.compile(sp.SubMConv3d(2, 2, 1), backend="eager", fullgraph=True)(y).indices
 
 
+def _through_shared_memory(y):
+    return pickle.loads(ForkingPickler.dumps(y)).indices
+
+
 def _on_a_larger_grid(y):
     larger = y.replace_feature(y.features)
     larger.spatial_shape = [9, 9, 9]
@@ -191,6 +197,7 @@ def _on_a_larger_grid(y):
             ).indices
         ),
         _on_a_larger_grid,
+        _through_shared_memory,
         _compiled_indices,
         _through_a_compiled_layer,
     ],

@@ -49,6 +49,11 @@ class Seal:
 
     is_intact = True
 
+    def __getstate__(self) -> dict[str, bool]:
+        """Break it: ``torch.multiprocessing`` shares the memory of the tensors that it pickles."""
+        self.is_intact = False
+        return vars(self)
+
 
 class Snapshot(NamedTuple):
     """A copy of checked indices that no user holds, their grid, and the device of their kernels."""
