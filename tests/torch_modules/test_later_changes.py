@@ -173,6 +173,12 @@ def _through_a_compiled_layer(y):
     return torch.compile(sp.SubMConv3d(2, 2, 1), backend="eager", fullgraph=True)(y).indices
 
 
+def _through_a_compiled_inverse(y):
+    z = sp.SparseConv3d(2, 2, 2, indice_key="next")(y)
+    inverse = sp.SparseInverseConv3d(2, 2, 2, "next")
+    return torch.compile(inverse, backend="eager", fullgraph=True)(z).indices
+
+
 def _through_shared_memory(y):
     return pickle.loads(ForkingPickler.dumps(y)).indices
 
@@ -200,6 +206,7 @@ def _on_a_larger_grid(y):
         _through_shared_memory,
         _compiled_indices,
         _through_a_compiled_layer,
+        _through_a_compiled_inverse,
     ],
 )
 @torch.no_grad()
@@ -210,3 +217,17 @@ def test_an_edit_to_the_indices_that_a_layer_made_is_seen_however_they_were_reac
     found = layer(y)
     assert not torch.allclose(found.features, before)
     assert_same(found, layer(sp.SparseConvTensor(y.features, indices.clone(), [3, 3, 3], 1)))
+
+
+def test_a_compiled_checkpoint_takes_the_indices_that_an_eager_layer_made():
+    def block(y):
+        return layer(y).dense()
+
+    def checkpointed(y):
+        return torch.utils.checkpoint.checkpoint(block, y, use_reentrant=False)
+
+    layer = sp.SubMConv3d(2, 2, 3)
+    with torch.no_grad():
+        y = sp.SparseConv3d(2, 2, 2, 2)(scan())
+    found = torch.compile(checkpointed, backend="eager", fullgraph=True)(y)
+    torch.testing.assert_close(found, block(y))

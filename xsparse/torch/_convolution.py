@@ -245,8 +245,8 @@ class SparseConvolution(WindowModule):
         if list(geometry.window.size) != self.kernel_size:
             raise ValueError(f"its partner has a {geometry}; their kernel sizes must match")
         if not is_eager():
-            outputs.break_seal()
-            outputs = take_snapshot(indices, outputs.grid, outputs.device, True, outputs.indices)
+            earlier, grid, device, seal = outputs
+            outputs = take_snapshot(indices, grid, device, True, earlier, seal)
         elif not outputs.matches(indices):
             indices = outputs.indices.clone()
         return IndiceData(inputs, outputs, geometry, x._indices, indices, is_inverse=True)

@@ -140,7 +140,7 @@ def layer_sites(x: SparseConvTensor, geometry: Geometry) -> IndiceData:
     indices = _operators.reach(inputs.indices, inputs.grid, numbers, geometry.kind, device)
     grid = reached_grid(inputs.grid, geometry, is_eager() and not len(inputs.indices))
     seal = Seal() if are_plain([indices]) else None  # A graph or a mode has seen them already.
-    outputs = Snapshot(take_snapshot(indices, grid, device).indices, grid, device, seal)
+    outputs = take_snapshot(indices, grid, device, seal=seal)
     return IndiceData(inputs, outputs, geometry, x._indices, indices)
 
 

@@ -21,7 +21,7 @@ from ._conventions import Conventions
 from ._dispatch import are_plain, is_eager, untraced
 from ._errors import error_context
 from ._indice_data import IndiceData
-from ._indices import IndexedSites, Snapshot, check_form, check_rows, find, same
+from ._indices import IndexedSites, Seal, Snapshot, check_form, check_rows, find, same
 
 _FLOATS = torch.float16, torch.bfloat16, torch.float32, torch.float64
 
@@ -311,7 +311,7 @@ class SparseConvTensor:
         with error_context("SparseConvTensor.dense"):
             self._check()
         items, *extents = map(int, (self.batch_size, *self.spatial_shape))
-        item, *where = self.indices.to(torch.int64, copy=True).unbind(1)  # Autograd keeps them.
+        item, *where = self._indices.to(torch.int64, copy=True).unbind(1)  # Autograd keeps them.
         channels = self._features.shape[1]
         if channels_first:
             dense = self._features.new_zeros(items, channels, *extents)
@@ -387,10 +387,11 @@ class SparseConvTensor:
                 f"features has shape {tuple(features.shape)}; expected (rows, channels)"
             )
         if not (has_values and latest and latest.grid == grid and latest.matches(indices)):
-            self._break_seal()  # The next snapshot will not know who sees the indices.
             check_home(features)
             check_form(indices, grid)
-            latest = take_snapshot(indices, grid, self._device, self._conventions.trusts_sites)
+            # The seal is passed on. A compiled checkpoint would refuse the breaking of it.
+            trusts, seal = self._conventions.trusts_sites, latest.seal if latest else None
+            latest = take_snapshot(indices, grid, self._device, trusts, seal=seal)
         if has_values:
             check_rows(features, indices)
             self._latest = latest
@@ -428,8 +429,9 @@ def take_snapshot(
     device: str,
     allows_duplicates: bool = False,
     earlier: Tensor | None = None,
+    seal: Seal | None = None,
 ) -> Snapshot:
     """Check indices, and copy them out of the user's reach."""
     is_private = are_plain([indices])
     copy = _operators.snapshot(indices, grid, device, allows_duplicates, is_private, earlier)
-    return Snapshot(copy, grid, device)
+    return Snapshot(copy, grid, device, seal)
