@@ -180,6 +180,15 @@ def test_a_layer_on_known_sites_takes_two_launches_and_compares_only_indices_tha
 
 
 @torch.no_grad()
+def test_a_strided_layer_does_not_compare_the_indices_that_it_has_just_made(gpu):
+    y, layer = sp.SparseMaxPool3d(2, 1)(scan("xpu")), sp.SparseConv3d(4, 16, 2, 2).to("xpu")
+    layer(y)
+    gpu.counts.clear()
+    layer(y)
+    assert [gpu.counts[each] for each in ("ours", "waits")] == [4, 0]
+
+
+@torch.no_grad()
 def test_edits_that_change_no_version_number_are_seen():
     def run(home):
         x, layer = scan(home), copy.deepcopy(model).to(home)

@@ -84,8 +84,8 @@ def layer_norm(gpu):
 
 WORKLOADS = {
     "The demo": (demo, Cost(140, 24, 3000, 150)),
-    "U-Net, forward": (unet_forward, Cost(410, 35, 10, 420)),
-    "U-Net, forward and backward": (unet_both_passes, Cost(750, 35, 40, 1550)),
+    "U-Net, forward": (unet_forward, Cost(410, 31, 10, 420)),
+    "U-Net, forward and backward": (unet_both_passes, Cost(750, 31, 40, 1550)),
     "A step of `cg`": (functools.partial(solver_step, xs.solvers.cg), Cost(6.2, 0.2, 0.2, 10)),
     "A step of `minres`": (
         functools.partial(solver_step, xs.solvers.minres),

@@ -110,9 +110,12 @@ class IndexedSites(Sites):
         sites: IndexedSites = self.derived[geometry]
         return sites
 
-    def describes(self, indices: Tensor, grid: tuple[int, ...], device: Device) -> bool:
+    def describes(
+        self, indices: Tensor, grid: tuple[int, ...], device: Device, is_sealed: bool
+    ) -> bool:
         """Tell whether these are the sites that `of` would make."""
-        return self.pattern.grid == grid and self.device == device and same(self._indices, indices)
+        is_alike = self.pattern.grid == grid and self.device == device
+        return is_alike and (is_sealed or same(self._indices, indices))
 
     def publish(self) -> Tensor:
         """Return the coordinates as a new tensor for the user, who may change it."""
@@ -138,14 +141,19 @@ class IndexedSites(Sites):
             )
 
 
-def find(indices: Tensor, grid: Sequence[int], device: str) -> IndexedSites:
-    """Return the sites of a tensor of indices, with their rulebooks if it has been seen before."""
+def find(
+    indices: Tensor, grid: Sequence[int], device: str, is_sealed: bool = False
+) -> IndexedSites:
+    """Return the sites of a tensor of indices, with their rulebooks if it has been seen before.
+
+    If it `is_sealed`, nobody can have written to it since.
+    """
     storage = indices.untyped_storage()
     if sites := _private_snapshots.get(storage):
         return sites
     extents, place = tuple(grid), kernel_device(device or None, indices)
     for table in (_graph_snapshots, *reversed(_latest.copy())):
-        if (sites := table.get(storage)) and sites.describes(indices, extents, place):
+        if (sites := table.get(storage)) and sites.describes(indices, extents, place, is_sealed):
             return sites
     sites = IndexedSites.of(indices, extents, place)
     _latest.append(WeakKeyDictionary({storage: sites}))

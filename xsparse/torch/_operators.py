@@ -33,6 +33,7 @@ def snapshot(
     allows_duplicates: bool,
     is_private: bool,
     earlier: Tensor | None,
+    is_sealed: bool = False,
 ) -> Tensor:
     """Check indices, and return a copy that the user cannot change. No graph's is private.
 
@@ -43,7 +44,7 @@ def snapshot(
             "the indices that went into an inverse layer's partner have been changed in place, "
             "which a recorded graph cannot undo; change a copy"
         )
-    sites = find(indices if earlier is None else earlier, grid, device)
+    sites = find(indices if earlier is None else earlier, grid, device, is_sealed)
     if not allows_duplicates:
         sites.check_unique()
     return sites.snapshot(is_private)

@@ -433,5 +433,8 @@ def take_snapshot(
 ) -> Snapshot:
     """Check indices, and copy them out of the user's reach."""
     is_private = are_plain([indices])
-    copy = _operators.snapshot(indices, grid, device, allows_duplicates, is_private, earlier)
+    is_sealed = is_private and seal is not None and seal.is_intact  # A graph may be given others.
+    copy = _operators.snapshot(
+        indices, grid, device, allows_duplicates, is_private, earlier, is_sealed
+    )
     return Snapshot(copy, grid, device, seal)
