@@ -114,9 +114,9 @@ def test_nothing_to_search(device):
     assert_equal(xs.spatial.knn(some, none, k=2)[0], np.zeros((0, 2), "f4"))
     assert_equal(xs.spatial.radius(none, some, r=1), np.zeros((2, 0), "f4"))
     assert_equal(xs.spatial.farthest_points(none, 0), np.zeros(0, int))
-    assert_equal(xs.spatial.nms(np.zeros((0, 7)), [], 0.5), np.zeros(0, int))
-    assert_equal(xs.spatial.points_in_boxes(some, np.zeros((0, 7))), np.full(2, -1))
-    assert xs.spatial.box_iou(np.zeros((0, 7)), [CUBE]).shape == (0, 1)
+    assert_equal(xs.spatial.nms(np.zeros((0, 7), "f4"), [], 0.5), np.zeros(0, int))
+    assert_equal(xs.spatial.points_in_boxes(some, np.zeros((0, 7), "f4")), np.full(2, -1))
+    assert xs.spatial.box_iou(np.zeros((0, 7), "f4"), [CUBE]).shape == (0, 1)
 
 
 @pytest.mark.every_mode

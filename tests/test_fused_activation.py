@@ -8,10 +8,10 @@ import xsparse as xs
 def test_a_fused_layer_runs_as_many_kernels_as_a_plain_one(device):
     x = xs.coo([[0], [1], [2], [3]], np.float32([[1, 2]]), (1, 4, 4, 4, 2))
     weight, bias = xs.ones((3, 3, 3, 2, 2), dtype=xs.float32), xs.ones(2, dtype=xs.float32)
-    xs.nn.build_rulebook(x, 3, submanifold=True)
     for mode in {"cpu": ["numba"], "xpu": ["chunks", "groups"]}[device.kind]:
         with device._backend.forcing(mode), xs.profile() as calls:
+            xs.nn.subm_conv3d(x, weight)  # This one builds the rulebook, and slices it.
             xs.nn.subm_conv3d(x, weight)
             xs.nn.subm_conv3d(x, weight, bias, activation="relu")
-        plain, fused = calls
+        _, plain, fused = calls
         assert len(fused.steps) == len(plain.steps) > 0
