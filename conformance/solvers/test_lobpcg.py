@@ -89,3 +89,21 @@ def test_by_default_it_runs_until_it_has_converged(device):
     matrix = np.diag(np.full(300, 2.0)) - np.eye(300, k=1) - np.eye(300, k=-1)
     values, _ = xs.solvers.lobpcg(xs.to_csr(xs.asarray(matrix)), noise((300, 2), "float64"))
     np.testing.assert_allclose(xs.to_numpy(values), np.linalg.eigvalsh(matrix)[:-3:-1], rtol=1e-7)
+
+
+@pytest.mark.extra
+@pytest.mark.parametrize(("dtype", "size"), [("float32", 500), ("float64", 10_000)])
+def test_the_default_tolerance_resolves_small_eigenvalues(device, dtype, size):
+    require(dtype, device)
+    line = xs.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (size, size), dtype=dtype)
+    inverse = xs.solvers.multigrid(line)
+    values, _ = xs.solvers.lobpcg(line, noise((size, 2), dtype), M=inverse, largest=False)
+    expected = 2 - 2 * np.cos(np.pi * np.arange(1, 3) / (size + 1))
+    np.testing.assert_allclose(xs.to_numpy(values), expected, rtol=5e-3)
+
+
+@pytest.mark.extra
+def test_the_default_tolerance_is_in_reach_for_a_null_vector(device):
+    matrix = diagonal(np.arange(99), "float32")
+    values, _ = xs.solvers.lobpcg(xs.asarray(matrix), noise((99, 1), "float32"), largest=False)
+    assert abs(values[0]) < 1e-5

@@ -30,6 +30,8 @@ from ._verification import refine
 
 _MIN_ROWS_PER_VECTOR = 5  # With fewer, the basis is the whole space.
 _MAX_DEFAULT_TOL = 1e-3  # Of the size of the residual's terms.
+_MAX_VALUE_SHARE = 1e-2  # Of the greatest eigenvalue sought, for the default tolerance.
+_MIN_DEFAULT_TOL, _ROUNDING_MARGIN = 1e-10, 32  # Of the terms, and in eps: where that share ends.
 _REFRESH_STEPS = 32  # The products of the basis are updated, and so drift from their true values.
 
 
@@ -67,6 +69,8 @@ def lobpcg(
     tol
         Success means that ``norm(A @ v - w * B @ v) <= tol`` for each pair. By default it is
         ``n * sqrt(eps)``, and that much, but at most a thousandth, of the size of those terms.
+        As far as rounding allows, it is also at most a hundredth of the greatest ``abs(w)`` times
+        ``norm(B @ v)``, so that small eigenvalues are resolved.
     maxiter
         The most steps. By default 2,000, where SciPy stops at 20.
     largest
@@ -207,7 +211,13 @@ class _Problem:
         if self._relative_tol is not None:
             sizes = self.A.norms.typical + np.abs(values) * self.B.norms.typical
             sizes *= 1 if self.B.operator is None else norms(basis.V[:, :count])
+            # A residual that is longer than the eigenvalues says nothing of them, and on a fine
+            # mesh the lowest are a tiny share of `sizes`.
+            resolved = _MAX_VALUE_SHARE * np.abs(values).max()
+            resolved *= 1 if self.B.operator is None else np.array(norms(basis.BV[:, :count]))
+            reachable = max(_MIN_DEFAULT_TOL, _ROUNDING_MARGIN * self.eps) * sizes
             bounds = np.minimum(bounds, self._relative_tol * sizes)
+            bounds = np.minimum(bounds, np.maximum(resolved, reachable))
         with np.errstate(all="ignore"):
             errors = np.minimum(np.where(lengths > 0, lengths / bounds, 0.0), 1e300)
         return _Iterate(basis, projected, values, residual, lengths, errors)
