@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.sparse
 from scipy.sparse.linalg import ArpackNoConvergence
 
 import xsparse as xs
 
 from ..devices import varying_on_cpu
-from .problems import default_float, diagonal, noise, require, stencil
+from .problems import default_float, diagonal, laplacian, noise, require, stencil, tridiagonal
 
 
 def residuals(matrix, mass, values, vectors):
@@ -107,3 +108,13 @@ def test_the_default_tolerance_is_in_reach_for_a_null_vector(device):
     matrix = diagonal(np.arange(99), "float32")
     values, _ = xs.solvers.lobpcg(xs.asarray(matrix), noise((99, 1), "float32"), largest=False)
     assert abs(values[0]) < 1e-5
+
+
+@pytest.mark.extra
+def test_multigrid_does_not_hide_the_null_vector_of_a_laplacian(device):
+    path = laplacian(tridiagonal(40, "float32"))
+    matrix = xs.asarray(scipy.sparse.kronsum(path, path))
+    inverse = xs.solvers.multigrid(matrix)
+    for start in noise((1600, 3), "float32").T:
+        values, _ = xs.solvers.lobpcg(matrix, start[:, None], M=inverse, largest=False)
+        assert abs(values[0]) < 1e-5

@@ -30,6 +30,7 @@ _MAX_COARSE_SHARE = 0.9  # A level that would keep more of the unknowns is the l
 _LANCZOS_STEPS = 12
 _DEGREE = 2
 _ROUNDING_MARGIN = 8
+_MAX_NULL_GAIN = 1e7  # More would magnify the rounding in a residual, and slow `cg`.
 
 
 @recorded
@@ -148,9 +149,13 @@ def _spectral_radius(matvec: Product, inverse_diagonal: Array, like: Array) -> f
 
 
 def _dense_inverse(matrix: CsrArray, noise: float) -> Array:
-    """Invert on the host. The result leaves a null space as it is, and so stays definite."""
+    """Invert on the host. A null space counts as the lowest other mode, so the result is definite.
+
+    With a smaller gain there, `lobpcg` would converge to that mode and miss the null space.
+    """
     numbers = xp.to_numpy(matrix).astype(np.promote_types(matrix.dtype, np.float64))
     left, values, right = np.linalg.svd(numbers)
     is_null = values <= noise * values.max(initial=1.0)
-    left[:, is_null], values[is_null] = right[is_null].conj().T, 1.0
+    lowest = max(values[~is_null].min(initial=1.0), 1 / _MAX_NULL_GAIN)
+    left[:, is_null], values[is_null] = right[is_null].conj().T, lowest
     return on_device(right.conj().T / values @ left.conj().T, matrix.dtype, matrix.device)
