@@ -42,6 +42,7 @@ def test_sparse_columns_and_a_nilpotent_matrix(device):
     found = xs.solvers.expm_multiply(shift, xs.eye(5, format="csr"))
     assert found.format == "csr"
     assert_action(found.toarray(), xs.to_scipy(shift), np.eye(5))
+    assert xs.solvers.expm_multiply(shift, xs.zeros((5, 0), format="csr")).format == "csr"
 
 
 @pytest.mark.extra

@@ -93,9 +93,11 @@ def expm_multiply(
         raise ValueError(f"B has shape {given.shape}, but A has {matrix.shape}")
     times = _times(start, stop, num, endpoint)
     dtype = working_dtype(device, matrix.dtype, given.dtype)
+    is_sparse = times is None and given.format != "dense" and given.ndim == 2
     if not given.size or times == []:
         shape = given.shape if times is None else (len(times), *given.shape)
-        return xp.zeros(shape, dtype=dtype, device=device)
+        zeros = xp.zeros(shape, dtype=dtype, device=device)
+        return to_csr(zeros) if is_sparse else zeros
 
     flow = _Flow(matrix, dtype, traceA)
     if times is not None:
@@ -106,7 +108,7 @@ def expm_multiply(
             ordered = sorted(side, key=abs)
             found |= zip(ordered, flow.at(b, ordered), strict=True)
         return xp.stack([found[each] for each in times])
-    if given.format == "dense" or given.ndim == 1:
+    if not is_sparse:
         return next(flow.at(dense_on(device, given), [1.0]))
     count = max(_MAX_BLOCK_ELEMENTS // given.shape[0], 1)
     blocks = (to_dense(given[:, at : at + count]) for at in range(0, given.shape[1], count))
