@@ -1,6 +1,6 @@
 """Analyse single cells: from a 10x file of counts to a centred PCA and a graph of neighbours.
 
-python examples/single_cell.py [FILE.h5] [--components 3] [--neighbours 15] [--device xpu]
+python examples/single_cell.py [FILE] [--name NAME] [--components 3] [--device xpu]
 """
 
 from __future__ import annotations
@@ -30,6 +30,14 @@ def invent_cells(path: Path, cells: int, genes: int = 500) -> None:
         for name in ("data", "indices", "indptr"):
             file[f"matrix/{name}"] = getattr(counts, name)
         file["matrix/shape"] = genes, cells
+
+
+def read_counts(file: Path, name: str | None) -> xs.Array:
+    """Return cells by genes. Cell Ranger has a column for each cell, and AnnData a row."""
+    counts = xs.io.read(file, dtype=xs.ones(()).dtype, name=name)
+    if xs.any(counts < 0):
+        raise typer.BadParameter(f"{file} has negative values; choose its counts with --name")
+    return xs.to_csr(counts if ".h5ad" in file.suffixes else counts.T)
 
 
 def principal_components(counts: xs.Array, count: int) -> xs.Array:
@@ -67,8 +75,10 @@ def with_scipy(counts: scipy.sparse.sparray, components: int, neighbours: int) -
 
 def main(
     file: Annotated[
-        Path | None, typer.Argument(exists=True, help="From Cell Ranger. Default: invented cells.")
+        Path | None,
+        typer.Argument(exists=True, help="From Cell Ranger, or .h5ad. Default: invented cells."),
     ] = None,
+    name: Annotated[str | None, typer.Option(help="A genome or layer of the file.")] = None,
     components: Annotated[int, typer.Option(min=1, help="Of the PCA.")] = 3,
     neighbours: Annotated[int, typer.Option(min=2, help="Of each cell.")] = 15,
     cells: Annotated[int, typer.Option(min=20, help="How many to invent.")] = 10_000,
@@ -78,7 +88,8 @@ def main(
     with xs.default_device(device), tempfile.TemporaryDirectory() as folder:
         if file is None:
             invent_cells(file := Path(folder, "cells.h5"), cells)
-        counts = xs.io.read(file, dtype=xs.ones(()).dtype).T.tocsr()
+        counts = read_counts(file, name)
+        neighbours = min(neighbours, counts.shape[0])
         with xs.profile() as calls:
             points = principal_components(counts, components)
             graph = neighbour_graph(points, neighbours)

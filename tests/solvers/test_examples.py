@@ -1,7 +1,9 @@
 """The examples for scientists agree with SciPy, and keep their data on the device."""
 
+import h5py
 import numpy as np
 import pytest
+import typer
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import xsparse as xs
@@ -35,6 +37,19 @@ def test_single_cell(device):
     report = single_cell.main(cells=2000, device=str(device))
     check(report, device)
     assert report["edges"] == 2000 * 15
+
+
+def test_single_cell_on_a_few_cells_in_either_orientation(tmp_path):
+    single_cell.invent_cells(tenx := tmp_path / "cells.h5", cells=12, genes=40)
+    with h5py.File(anndata := tmp_path / "cells.h5ad", "w") as file:
+        file["obs"], file["var"] = np.arange(12), np.arange(40)
+        file["layers/counts"] = counts = xs.to_numpy(xs.io.read(tenx)).T
+        file["X"] = counts - counts.mean(axis=0)
+    for report in (single_cell.main(tenx), single_cell.main(anndata, "counts")):
+        assert (report["cells"], report["genes"], report["edges"]) == (12, 40, 144)
+        assert report["difference from SciPy"] < 1e-8
+    with pytest.raises(typer.BadParameter, match="negative"):
+        single_cell.main(anndata)
 
 
 def test_graph_ranking(device, tmp_path):
