@@ -42,6 +42,8 @@ def install(*extras: str) -> None:
             *("--target", packages, "--only-binary=:all:", "--reinstall-package", "xsparse"),
             *(f"{wheel}[{','.join(extras)}]", "--requirements", _REQUIREMENTS),
         )
+    # Wine has this function only by name. Without it, `shutil` copies files itself.
+    (packages / "sitecustomize.py").write_text("import _winapi\ndel _winapi.CopyFile2\n", "utf-8")
     # With --target, uv leaves the wheels' data among the packages.
     if (data := packages / "Library").exists():
         for file in filter(Path.is_file, list(data.rglob("*"))):
@@ -71,6 +73,7 @@ def _wine(base: Path, *arguments: str, folder: Path, overrides: str = "") -> int
         "WINESERVER": str(programs / "wineserver64"),
         "WINEDEBUG": os.environ.get("WINEDEBUG", "-all"),
         "WINEDLLOVERRIDES": _DLL_OVERRIDES + overrides,
+        "KMP_AFFINITY": "disabled",  # PyTorch's OpenMP would ask for NUMA nodes, which Wine lacks.
         "XSPARSE_TEST_REGISTRY": "1",  # It is ours alone, so tests may edit it.
     }
     command = [str(programs / "wine64"), *arguments]

@@ -80,7 +80,8 @@ def test_products_and_algebra_are_scipys(device, form):
             ("__rmatmul__", (2, rows)),
         ]:
             x = noise(shape, "complex64", seed=1)
-            result, answer = getattr(found, method)(x), getattr(expected, method)(x)
+            in_scipy = "dot" if method == "matvec" else method  # Its matvec warns of a column.
+            result, answer = getattr(found, method)(x), getattr(expected, in_scipy)(x)
             assert (result.shape, result.device) == (answer.shape, device)
             np.testing.assert_allclose(xs.to_numpy(result), answer, 1e-4, 1e-4, err_msg=name)
 

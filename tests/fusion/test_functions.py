@@ -1,5 +1,7 @@
 """Generated kernels compute each elementwise function as NumPy does, special values included."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,7 @@ def test_powers_of_a_number_keep_their_special_values(exponent, device):
 _COMPLEX = "exp sinh cosh tanh sin cos tan sqrt log asin acos atan asinh acosh atanh"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="NumPy's exp(100+0j) is inf+nanj there")
 @sampling("dtype", ["complex64", "complex128"], "complex64")
 @sampling("name", _COMPLEX.split(), "exp", "sinh", "cos")
 @np.errstate(all="ignore")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
 from typing import Any, TypeAlias
@@ -19,7 +20,9 @@ Buffer: TypeAlias = NDArray[Any]
 
 def _physical_memory() -> int:
     if sys.platform == "win32":
-        return sys.maxsize  # Windows does not overcommit, so the allocation itself fails.
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX: its own size, and then the total.
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return status[1]
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import concurrent.futures.thread  # noqa: F401 (Numba's SciPy needs it, and it cannot load at exit)
 import importlib
 import os
 import threading
