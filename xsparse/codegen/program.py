@@ -21,8 +21,6 @@ from .graph import ArrayType, Input, Node, Write
 from .kernel import Kernel, Target
 from .strided import Shape, View, reach, row_major
 
-MAX_COMPILED_KERNELS = 512  # One holds up to a megabyte.
-
 BufferT = TypeVar("BufferT")
 Launch: TypeAlias = Callable[[int, Sequence[BufferT], Sequence[int], Sequence[int]], None]
 """Runs or queues so many work-groups, on buffers, the bytes to skip in each, and integers."""
@@ -45,6 +43,9 @@ class Engine(ABC, Generic[BufferT]):
 
     min_size: int = 0
     """Calls on fewer elements are not worth putting off."""
+
+    max_kernels: float = 512
+    """How many keep their machine code. One holds up to a megabyte."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -112,7 +113,7 @@ class Engine(ABC, Generic[BufferT]):
             if (launch := compiled.launch) is None:
                 launch = compiled.launch = self.compile(compiled.kernel)
                 self.compilations += 1
-                while len(self._built) >= MAX_COMPILED_KERNELS:
+                while len(self._built) >= self.max_kernels:
                     oldest = self._built.popleft()
                     if oldest.was_used:
                         oldest.was_used = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ class SpirvEngine(Engine[Buffer]):
     """Generated kernels under one launch plan."""
 
     name = "spirv"
+    # The SYCL runtime never frees a kernel that it was given, so building one twice would leak.
+    max_kernels = math.inf
 
     def __init__(self, stream: Stream, modules: Modules, plan: LaunchPlan) -> None:
         super().__init__(Target(plan.lanes, plan.min_tile_size, min(plan.max_tiles, 256)))
