@@ -81,6 +81,10 @@ def _array(
     return x[(None,) * (ndmin - x.ndim)]
 
 
+def _at_least(ndim: int) -> _Function:
+    return lambda x: x if x.ndim >= ndim else xp.reshape(x, (1,) * (ndim - x.ndim) + x.shape)
+
+
 def _unravel_index(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
     _check_within(indices, math.prod(shape))
     return tuple(indices // math.prod(shape[at + 1 :]) % n for at, n in enumerate(shape))
@@ -163,6 +167,8 @@ FUNCTIONS: dict[str, _Function] = {
     "amin": _adapted("min", "axis"),
     "around": Array.round,
     "array_equal": _array_equal,
+    "atleast_1d": _at_least(1),
+    "atleast_2d": _at_least(2),
     "clip": _adapted("clip", "min", "max", a_min="min", a_max="max"),
     "concatenate": _adapted("concat", "axis"),
     "copy": lambda x, order=None: _transfer.copied(x),

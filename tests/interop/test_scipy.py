@@ -135,9 +135,16 @@ def test_pydata_sparse_keeps_its_fill_value(device):
 
 @pytest.mark.parametrize("convert", [xs.to_csr, xs.to_coo])
 def test_scipy_solvers(convert, device):
+    def given(matrix):
+        """From 1.18 SciPy multiplies an array by ``@``, and needs the product on the host."""
+        x = convert(xs.asarray(matrix))
+        if device.kind == "cpu" or np.lib.NumpyVersion(scipy.__version__) < "1.18.0":
+            return x
+        return scipy.sparse.linalg.LinearOperator(x.shape, x.matvec, x.rmatvec, dtype=x.dtype)
+
     dense = 4 * np.eye(12) - np.eye(12, k=1) - np.eye(12, k=-1)
     right = np.arange(12.0)
-    x = convert(xs.asarray(dense))
+    x = given(dense)
     solution, status = scipy.sparse.linalg.cg(x, right, rtol=1e-12)
     assert status == 0
     np.testing.assert_allclose(solution, np.linalg.solve(dense, right), rtol=1e-9)
@@ -145,7 +152,7 @@ def test_scipy_solvers(convert, device):
     np.testing.assert_allclose(greatest, np.linalg.eigvalsh(dense)[-1])
 
     tall = (dense + 1j * np.eye(12, k=-2))[:, :7]
-    operator = scipy.sparse.linalg.aslinearoperator(convert(xs.asarray(tall)))
+    operator = scipy.sparse.linalg.aslinearoperator(given(tall))
     fit = scipy.sparse.linalg.lsqr(operator, right + 0j, atol=1e-13, btol=1e-13)[0]
     np.testing.assert_allclose(fit, np.linalg.lstsq(tall, right)[0], rtol=1e-8)
     np.testing.assert_allclose(operator @ np.eye(7), tall)
