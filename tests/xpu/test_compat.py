@@ -137,6 +137,7 @@ def test_the_c_interface_for_launches_is_what_dpctls_headers_declare(backend):
     )
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caches the CPU device's kernels")
 def test_a_kernel_can_be_made_through_the_c_interfaces(backend):
     """Without them `BinaryCache.open` gives None, and every process silently compiles again."""
     if backend.is_gpu:

@@ -1,6 +1,7 @@
 """Our settings take effect in the SYCL runtime, and are seen by nothing else."""
 
 import json
+import sys
 
 import pytest
 
@@ -27,6 +28,7 @@ print(json.dumps([
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the C library's environment")
 def test_settings_work_and_do_not_leak(backend, fresh_process):
     if backend.is_gpu:
         pytest.skip("nothing is set for a GPU")

@@ -1,5 +1,6 @@
 """Launch plans, argument checks, and loading modules."""
 
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -103,6 +104,7 @@ def test_without_float64_nothing_of_ours_uses_it(xpu, fresh_process):
     assert said.count("has no float64") == 2
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caches the CPU device's kernels")
 def test_cpu_binaries_are_reused_and_damaged_ones_replaced(backend, monkeypatch, tmp_path):
     if backend.is_gpu:
         pytest.skip("a GPU's driver keeps its own cache")
@@ -161,6 +163,7 @@ def test_factors_and_transforms_behind_work_on_borrowed_memory_do_not_deadlock(
     assert fresh_process(script) == "16.0 0.5 2.0 2.0 "
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the cores by affinity")
 def test_sums_of_long_rows_do_not_depend_on_the_cores(backend, fresh_process):
     script = """
         import os

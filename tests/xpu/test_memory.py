@@ -106,6 +106,7 @@ def test_threads_share_the_pool_and_the_queue(backend):
         list(threads.map(work, range(4)))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_a_forked_child_gets_an_error_and_the_parent_carries_on(xpu, fresh_process):
     said = fresh_process(
         """

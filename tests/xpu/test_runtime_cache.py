@@ -1,5 +1,7 @@
 """Damage to the cache of kernels, and the habits of the user's program, only cost time."""
 
+import sys
+
 import pytest
 
 SCRIPT = """
@@ -30,6 +32,7 @@ def binaries(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*.bin")}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caches the CPU device's kernels")
 def test_damaged_files_are_rebuilt_once(run, tmp_path):
     run()
     first = {path: path.read_bytes() for path in binaries(tmp_path)}
@@ -51,6 +54,7 @@ def test_the_runtimes_own_cache_is_not_turned_on(run, tmp_path):
     assert not list((tmp_path / "runtime").rglob("*"))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caches the CPU device's kernels")
 def test_a_full_disk_costs_this_run_and_the_next_only_time(run, tmp_path):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
     run(limit + SCRIPT, PYTHONDONTWRITEBYTECODE="1")
@@ -59,6 +63,7 @@ def test_a_full_disk_costs_this_run_and_the_next_only_time(run, tmp_path):
     assert binaries(tmp_path)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="closes POSIX descriptors")
 def test_nothing_writable_and_no_standard_streams(run, tmp_path):
     (nowhere := tmp_path / "file").touch()  # Unlike permissions, this stops root as well.
     closed = "import os, sys; os.closerange(0, 3); sys.stdin = sys.stdout = sys.stderr = None"
@@ -66,6 +71,7 @@ def test_nothing_writable_and_no_standard_streams(run, tmp_path):
     run(closed + SCRIPT + free, **dict.fromkeys(["XDG_CACHE_HOME", "HOME", "TMPDIR"], str(nowhere)))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads POSIX handlers")
 def test_the_handling_of_signals_is_left_as_it_was(run):
     script = """
 import ctypes, signal
