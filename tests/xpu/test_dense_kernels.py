@@ -235,6 +235,11 @@ def test_products(dtype):
         check(named("prod", axis=axis), np.where(x > 0, 1, -1).astype(dtype))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_products_of_long_columns(dtype):
+    check(named("prod", axis=0), np.where(sample((1100, 19), dtype) > 0, 1, -1).astype(dtype))
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int32", "uint64", *FLOATS, "complex64"])
 @pytest.mark.parametrize("shape", [(1,), (20_001,), (1001, 3), (3, 131, 17)])
 def test_running_totals(dtype, shape):

@@ -27,7 +27,7 @@ def use_plan(xpu, backend, monkeypatch):
     def use(**changes):
         plan = dataclasses.replace(plans.groups_plan(backend._stream.device), **changes)
         launcher = launch.Launcher(backend._stream, modules.Modules(backend._stream), plan)
-        monkeypatch.setitem(backend._launchers, None, launcher)
+        monkeypatch.setitem(backend._launchers, backend.mode, launcher)
 
     with xs.default_device(xpu):
         yield use
