@@ -73,11 +73,6 @@ class _BatchBudget(Budget):
         return super().measure(Loop([], batches), passes)
 
 
-def _batches(builds: str, limit: float) -> list[Budget]:
-    names = [f"convolve_{build}_groups" for build in builds.split()]
-    return [_BatchBudget(name, "pair, 64 to 32 channels", lambda _: 8, limit) for name in names]
-
-
 def _multiply_adds(loop: Loop) -> int:
     return loop.count(FLOAT_MAD) + _MADS_PER_DPAS * loop.count(DPAS)
 
@@ -139,30 +134,37 @@ def _with_products(least: int, most: int) -> Callable[[Loop], int]:
     return lambda loop: least <= loop.count(FLOAT_PRODUCT) <= most and not loop.inner
 
 
+def _modules(kernel: str, builds: str) -> list[str]:
+    return [f"{kernel}_{build}_groups" for build in builds.split()]
+
+
 def _per_multiply_add(kernel: str, builds: str, limit: float) -> list[Budget]:
-    names = [f"{kernel}_{build}_groups" for build in builds.split()]
-    return [Budget(name, "multiply-add", _multiply_adds, limit) for name in names]
+    return [
+        Budget(name, "multiply-add", _multiply_adds, limit) for name in _modules(kernel, builds)
+    ]
+
+
+def _around_products(kernel: str, builds: str, pairs: int, limit: float) -> list[Budget]:
+    per, units = "pair, around that loop", _around_multiply_adds(pairs)
+    return [Budget(name, per, units, limit) for name in _modules(kernel, builds)]
+
+
+def _batches(builds: str, limit: float) -> list[Budget]:
+    names = _modules("convolve", builds)
+    return [_BatchBudget(name, "pair, 64 to 32 channels", lambda _: 8, limit) for name in names]
 
 
 _PLAIN = "16_f4 32_f4 16_f2 32_f2 16_u2 32_u2"
 _XMX = "xmx8_f2 xmx16_f2 xmx8_u2 xmx16_u2"
 BUDGETS = (
     *_per_multiply_add("convolve", _PLAIN, 2.5),
-    Budget("convolve_32_f4_groups", "pair, around that loop", _around_multiply_adds(8), 30),
+    *_around_products("convolve", "32_f4", 8, 30),
     *_batches("32_f4", 200),
     *_batches(_XMX, 56),
     *_per_multiply_add("weight_gradient", _PLAIN, 2.5),
-    Budget("weight_gradient_32_f4_groups", "pair, around that loop", _around_multiply_adds(64), 15),
+    *_around_products("weight_gradient", "32_f4", 64, 15),
     *_per_multiply_add("weight_gradient", _XMX, 1),
-    *(
-        Budget(
-            f"weight_gradient_{build}_groups",
-            "pair, around that loop",
-            _around_multiply_adds(64),
-            15,
-        )
-        for build in _XMX.split()
-    ),
+    *_around_products("weight_gradient", _XMX, 64, 15),
     *_run_sums("sum_rows", 27, 260),
     *_run_sums("spmm", 30, 280),
     Budget("spmm_f4_groups", "long row, around its terms", _long_rows, 60),
