@@ -183,3 +183,13 @@ def test_in_each_mode(device, name, count):
 def test_composed(device, name, count):
     with composed(device):
         check(name, count)
+
+
+@pytest.mark.parametrize("unit", [1, 1j])
+@pytest.mark.parametrize("layout", ["columns", "transposed", "outer axes"])
+def test_doubles_do_not_drift_either(device, layout, unit):
+    """NumPy's own sum of these columns is out by 2 parts in 10**12."""
+    if not device.has_float64:
+        pytest.skip("needs float64")
+    x, axis = dense(np.full(10**5, 0.1) * unit, layout)
+    np.testing.assert_allclose(xs.to_numpy(xs.sum(x, axis=axis)), 1e4 * unit, rtol=2e-14)

@@ -58,7 +58,7 @@ class Step:
                 exec(self.model or self.code, IN_MODEL, arrays)
             return
         result = self.evaluated(arrays)
-        if self.rounds:  # NumPy's own long sums drift.
+        if self.rounds and result.dtype.kind in "fc":  # NumPy's own long sums drift.
             wide = {name: _widened(x) for name, x in self.operands(arrays).items()}
             with np.errstate(over="ignore"):
                 result = self.evaluated(wide).astype(result.dtype)
@@ -70,7 +70,8 @@ class Step:
 
 
 def _widened(x):
-    return x.astype(np.promote_types(x.dtype, np.float64)) if x.dtype.kind in "fc" else x
+    """Integers too: NumPy takes their moments in float64, which drifts down a long column."""
+    return x.astype(np.promote_types(x.dtype, np.longdouble))
 
 
 def modelled(steps):

@@ -17,6 +17,7 @@ from ._memory import Buffer, empty
 from ._streaming import MIN_PARALLEL_SIZE, in_slices
 
 _MAX_RUNNING_TERMS = 128
+_MAX_DOUBLE_TERMS = 1024
 _MAX_PAIRWISE_TERMS = 8192  # NumPy's buffer. It adds up the totals of several as a running sum.
 _MAX_DOT_TERMS = 1024  # BLAS keeps at least eight running sums.
 _MAX_SERIAL_DOT_TERMS = 10_000  # Beyond it OpenBLAS uses its threads.
@@ -30,6 +31,8 @@ _dot: Callable[..., Buffer] = np.vecdot
 def total(x: Buffer, axis: tuple[int, ...], dtype: DType, out: None, keepdims: bool) -> Buffer:
     """Do ``numpy.add.reduce``, with its positional arguments."""
     wide = _WIDE.get(dtype.char)
+    if dtype.char in "dD" and x.size > _MAX_DOUBLE_TERMS and _has_long_columns(x, axis):
+        wide = dtype.type
     if wide is None or x.size <= _MAX_RUNNING_TERMS or not axis:
         return _add(x, axis, dtype, out, keepdims)
     longest = max(axis, key=x.shape.__getitem__)
@@ -40,8 +43,15 @@ def total(x: Buffer, axis: tuple[int, ...], dtype: DType, out: None, keepdims: b
     if count <= _MAX_RUNNING_TERMS or count == x.shape[longest] <= block:
         return _add(x, axis, dtype, out, keepdims)
     blocks, rest = _split(x, longest, min(block, x.shape[longest]))
-    whole = _add(_add(blocks, longest + 1, dtype), axis, wide, out, keepdims)
+    whole = total(_add(blocks, longest + 1, dtype), axis, np.dtype(wide), out, keepdims)
     return np.asarray(whole + _add(rest, axis, wide, out, keepdims), dtype)
+
+
+def _has_long_columns(x: Buffer, axis: tuple[int, ...]) -> bool:
+    """Tell whether NumPy would keep a running sum of so many terms that even doubles drift."""
+    steps = {each: abs(x.strides[each]) for each in range(x.ndim) if x.shape[each] > 1}
+    count = math.prod([x.shape[each] for each in axis])
+    return count > _MAX_DOUBLE_TERMS and min(steps, key=steps.__getitem__) not in axis
 
 
 def vecdot(x1: Buffer, x2: Buffer, axis: int) -> Buffer:
