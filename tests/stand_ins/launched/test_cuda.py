@@ -49,6 +49,7 @@ CPU = torch.device("cpu")
         "torch.as_tensor(np.float32([0, 1]), device='cuda')",
         "torch.cuda.FloatTensor([0, 1])",
         "torch.cuda.FloatTensor(2, device=x.device).copy_(x)",
+        "torch.cuda.FloatTensor(size=(2,)).copy_(x)",
         "torch.cuda.IntTensor(x.shape).copy_(x).float()",
     ],
 )
@@ -74,6 +75,19 @@ def test_a_move_copies_so_that_a_write_stays_on_its_side():
         moved += 1
     assert data.tolist() == [0, 0]
     assert x.to(x.device) is x
+
+
+def test_a_tensor_made_on_cuda_shares_no_memory_with_its_source():
+    data = np.zeros(2)
+    x = torch.from_numpy(data)
+    torch.cuda.DoubleTensor(data).add_(1)
+    for convert in (torch.as_tensor, torch.asarray):
+        for source in (data, x):
+            assert convert(source, device="cuda").add_(1).tolist() == [1, 1]
+            assert convert(source, device=x.device).data_ptr() == x.data_ptr()
+    assert data.tolist() == [0, 0]
+    weight = torch.nn.Parameter(x)
+    assert torch.as_tensor(weight, device="cuda") is weight
 
 
 def test_modules_keep_their_parameters():

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -56,6 +57,7 @@ class CudaMode(TransparentMode):
         if target.is_cpu:
             self._handlers |= dict.fromkeys(_WIDER_ON_CPU, _widened)
             self._handlers |= dict.fromkeys(_AUTOCAST_ONLY_ON_CPU, _without_autocast)
+            self._handlers |= dict.fromkeys((torch.as_tensor, torch.asarray), self._as_tensor)
             self._handlers[Tensor.cpu] = _moved
             self._handlers[Tensor.pin_memory] = lambda _, args, __: args[0].clone()
             self._handlers[Tensor.record_stream] = lambda *_: None
@@ -92,6 +94,15 @@ class CudaMode(TransparentMode):
             args = args[0], device, *args[2:]
         if self._target.is_cpu and (device or (isinstance(given, str) and given == "cpu")):
             return _moved(func, args, kwargs)
+        return func(*args, **kwargs)
+
+    def _as_tensor(self, func: Function, args: Arguments, kwargs: Options) -> object:
+        """With CUDA as its device this is a move too, so it shares no memory with the host."""
+        if args and kwargs.get("device") is self._target.default and kwargs.get("copy") is None:
+            if isinstance(args[0], Tensor):
+                return _moved(func, args, kwargs)
+            if isinstance(args[0], np.ndarray):
+                args = args[0].copy(order="K"), *args[1:]
         return func(*args, **kwargs)
 
     def _cuda(self, func: Function, args: Arguments, kwargs: Options) -> object:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from types import ModuleType, SimpleNamespace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -41,9 +42,12 @@ class TensorType(type):
     dtype: torch.dtype
     target: Target
 
-    def __call__(cls, *arguments: object, device: DeviceLike = None) -> Tensor:
-        made: Tensor = getattr(torch, cls.__name__)(*arguments)
-        return made if cls.target.is_cpu else made.cuda(device)
+    def __call__(cls, *arguments: object, device: DeviceLike = None, **options: object) -> Tensor:
+        made: Tensor = getattr(torch, cls.__name__)(*arguments, **options)
+        if not cls.target.is_cpu:
+            return made.cuda(device)
+        # The host's constructor shares an array's memory, which CUDA's cannot.
+        return made.clone() if arguments and isinstance(arguments[0], np.ndarray) else made
 
     def __instancecheck__(cls, instance: object) -> bool:
         is_there = isinstance(instance, Tensor) and instance.device.type == cls.target.type
