@@ -158,6 +158,7 @@ def test_to_and_from_dense(me):
     assert by_site(again) == {(0, 1): 3, (1, 3): 5}
     assert torch.equal(me.MinkowskiToDenseTensor(dense.shape)(again), dense)
     assert torch.equal(me.MinkowskiToSparseTensor()(dense).F.flatten(), dense.flatten())
+    assert torch.equal(again.dense(torch.Size(np.array(dense.shape)))[0], dense)
     with pytest.raises(ValueError, match="min_coordinate"):
         x.dense()
     with pytest.raises(ValueError, match="room for"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Self
 
@@ -79,7 +80,7 @@ class SparseTensor(Features):
         places = self._contracted(places) if contract_stride else places
         needed = (places.amax(0) + 1).tolist() if len(self) else None
         given = needed if shape is None else [shape[0], *shape[2:]]
-        if given is None or len(given) != 1 + self.D or any(map(int.__gt__, needed or (), given)):
+        if given is None or len(given) != 1 + self.D or any(map(operator.gt, needed or (), given)):
             raise ValueError(
                 f"shape is {shape}; expected a batch, channels and a grid, with room for the batch "
                 f"and grid {needed or 'of an empty tensor'}"
