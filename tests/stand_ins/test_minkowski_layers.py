@@ -219,6 +219,13 @@ def test_layers_over_batch_items(me, device):
     assert_same_with_gradients(norm(x).F, expected, x.F, norm.weight)
 
 
+def test_instance_norm_of_halves_takes_constant_and_large_channels(me):
+    features = torch.tensor([[5, -300], [5, 300]], dtype=torch.float16)
+    x = me.SparseTensor(features, torch.tensor([[0, 0], [0, 1]], dtype=torch.int32))
+    found = me.MinkowskiInstanceNorm(2).half()(x).F
+    assert (found.dtype, found.tolist()) == (torch.float16, [[0, -1], [0, 1]])
+
+
 def test_pointwise_layers_keep_their_parameters_under_the_known_names(me, load):
     x, functional = scattered(me), load("MinkowskiEngine.MinkowskiFunctional")
     model = torch.nn.Sequential(me.MinkowskiLinear(2, 3), me.MinkowskiBatchNorm(3))

@@ -193,9 +193,12 @@ class MinkowskiInstanceNorm(MinkowskiModuleBase):
 
     def forward(self, input: _Features) -> _Features:
         items, count = _items(input), input.coordinate_manager.number_of_unique_batch_indices()
-        centred = input.F - take_rows(reduce_rows(input.F, items, count, "mean"), items)
+        # In float16, `eps` is zero and the square of 256 is infinite.
+        rows = input.F.to(torch.promote_types(input.dtype, torch.float32))
+        centred = rows - take_rows(reduce_rows(rows, items, count, "mean"), items)
         gain = (reduce_rows(centred.square(), items, count, "mean") + self.eps).rsqrt()
-        return input.with_features(centred * take_rows(gain * self.weight, items) + self.bias)
+        normalised = centred * take_rows(gain * self.weight, items) + self.bias
+        return input.with_features(normalised.to(torch.result_type(input.F, self.weight)))
 
 
 class MinkowskiStableInstanceNorm(MinkowskiInstanceNorm):
