@@ -76,6 +76,8 @@ def test_mmcv_suppresses_by_score(load, device):
     assert keep[:count].tolist() == [0, 2]
     touching = torch.tensor([[0.0, 0, 1, 1], [1, 0, 2, 1]])  # They share pixels if ends count.
     assert [len(extension.nms(touching, scores[:2], 0.3, offset)) for offset in (0, 1)] == [2, 1]
+    infinite = torch.tensor([0.5, torch.inf, -torch.inf])
+    assert extension.nms(touching[[0, 0, 0]], infinite, 0.3, 0).tolist() == [1]
 
 
 def test_points_in_boxes(load, device):

@@ -54,7 +54,8 @@ def nms_by_score(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
 
 def _nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
     corners = boxes + boxes.new_tensor([0, 0, offset, offset])
-    return nms_by_score(_boxes.from_corners(corners, 0 * scores), scores, iou_threshold)
+    upright = _boxes.from_corners(corners, corners.new_zeros(len(corners)))
+    return nms_by_score(upright, scores, iou_threshold)
 
 
 def _nms_rotated(boxes: Tensor, scores: Tensor, order: Tensor, *rest: object) -> Tensor:
