@@ -87,5 +87,11 @@ def test_statistics_of_each_group(load, device):
 
 
 def test_an_index_out_of_range_is_refused(load):
-    with pytest.raises(IndexError):
+    with pytest.raises(IndexError, match="holds 1, which is out of range for size 1"):
         load("torch_scatter").scatter_sum(torch.ones(2, 2), torch.eye(2).long(), 0, dim_size=1)
+
+
+@pytest.mark.parametrize("index", [[0, 0.5], [[0, 0.5], [1, 0]], [[True, False], [False, True]]])
+def test_an_index_must_hold_integers_in_any_layout(load, index):
+    with pytest.raises(TypeError, match="index must hold integers"):
+        load("torch_scatter").scatter_sum(torch.ones(2, 2), torch.tensor(index), 0)

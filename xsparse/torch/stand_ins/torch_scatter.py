@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .. import graph
+from .._messages import check_index, check_tensor
 from ._publishing import Modules, by_name
 
 _REDUCTIONS: dict[str, graph.Reduction] = {
@@ -36,6 +37,7 @@ class _Groups:
     """
 
     def __init__(self, src: Tensor, index: Tensor, dim: int, size: int | None) -> None:
+        check_tensor("index", index)
         if not -src.ndim <= dim < src.ndim:
             raise IndexError(f"dim is {dim}, but src has shape {tuple(src.shape)}")
         if size is None:
@@ -51,6 +53,7 @@ class _Groups:
             index = index.narrow(axis, 0, 1)
         self.index = index.permute(self._order).flatten()
         if varying:
+            _check_range(self.index, self.size)
             column = torch.arange(self.columns, device=index.device).repeat(self.length)
             self.index = self.index.long() * self.columns + column
         self.count = self.size * self.columns
@@ -74,6 +77,14 @@ class _Groups:
         """Count each group's items, but at least one, in a shape that broadcasts with results."""
         counts = torch.bincount(self.index, minlength=self.count).clamp(min=1)
         return self.unfold(counts.view(-1, *[1] * (like.ndim - 1 - len(self._varying))), self.size)
+
+
+def _check_range(index: Tensor, size: int) -> None:
+    """Check an index while it still has the caller's dtype and numbers."""
+    check_index("index", index)
+    for group in map(int, index.aminmax() if index.numel() else ()):
+        if not 0 <= group < size:
+            raise IndexError(f"index holds {group}, which is out of range for size {size}")
 
 
 def _groups(src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None) -> _Groups:
