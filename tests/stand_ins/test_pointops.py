@@ -40,6 +40,12 @@ def test_sampling(load, device, xyz):
     assert [first, *rest] == oracles.farthest(xyz, 8, first)
 
 
+@pytest.mark.parametrize("dtype", [torch.int64, torch.bfloat16])
+def test_the_ratio_of_samples_is_not_rounded_to_a_coarser_dtype(load, dtype):
+    points = torch.cartesian_prod(torch.arange(7), torch.arange(43)).to(dtype)
+    assert len(load("torch_cluster").fps(points, ratio=0.5)) == 151
+
+
 def test_each_spelling_pads_neighbours_in_its_own_way(load, device, xyz, new_xyz):
     found = load("pointops").knn_query(3, xyz, ENDS, new_xyz, NEW_ENDS)
     torch.testing.assert_close(found, three_nearest(xyz, new_xyz, -1))
@@ -75,6 +81,11 @@ def test_grouping_and_interpolation(load, device, xyz, new_xyz):
     expected = torch.cat([xyz[rows] - new_xyz[:, None], features[rows]], 2) * (rows >= 0)[..., None]
     found, _ = module.knn_query_and_group(features, xyz, ENDS, new_xyz, NEW_ENDS, None, 3, True)
     oracles.assert_same_with_gradient(found, expected, features)
+    for group in (module.knn_query_and_group, module.ball_query_and_group):
+        found, _ = group(features, xyz, new_xyz=new_xyz, idx=rows, with_xyz=True)
+        torch.testing.assert_close(found, expected)
+        with pytest.raises(TypeError, match="pass offset"):
+            group(features, xyz, nsample=3)
     weights = torch.nn.functional.normalize(1 / gaps, 1)
     found = module.interpolation(xyz, new_xyz, features, ENDS, NEW_ENDS)
     oracles.assert_same_with_gradient(found, (features[rows] * weights[..., None]).sum(1), features)

@@ -111,10 +111,16 @@ def grouping(
     return torch.cat([relative * (idx >= 0)[..., None], grouped], 2)
 
 
+def _required(offset: Tensor | None) -> Tensor:
+    if offset is None:
+        raise TypeError("pass offset, to search for neighbours, or the idx of an earlier search")
+    return offset
+
+
 def knn_query_and_group(
     feat: Tensor,
     xyz: Tensor,
-    offset: Tensor,
+    offset: Tensor | None = None,
     new_xyz: Tensor | None = None,
     new_offset: Tensor | None = None,
     idx: Tensor | None = None,
@@ -122,7 +128,7 @@ def knn_query_and_group(
     with_xyz: bool = False,
 ) -> tuple[Tensor, Tensor]:
     if idx is None:
-        idx, _ = knn_query(nsample, xyz, offset, new_xyz, new_offset)
+        idx, _ = knn_query(nsample, xyz, _required(offset), new_xyz, new_offset)
     return grouping(idx, feat, xyz, new_xyz, with_xyz), idx
 
 
@@ -146,7 +152,7 @@ def queryandgroup(
 def ball_query_and_group(
     feat: Tensor,
     xyz: Tensor,
-    offset: Tensor,
+    offset: Tensor | None = None,
     new_xyz: Tensor | None = None,
     new_offset: Tensor | None = None,
     idx: Tensor | None = None,
@@ -156,7 +162,8 @@ def ball_query_and_group(
     with_xyz: bool = False,
 ) -> tuple[Tensor, Tensor]:
     if idx is None:
-        idx, _ = ball_query(nsample, max_radio, min_radio, xyz, offset, new_xyz, new_offset)
+        ends = _required(offset)
+        idx, _ = ball_query(nsample, max_radio, min_radio, xyz, ends, new_xyz, new_offset)
     return grouping(idx, feat, xyz, new_xyz, with_xyz), idx
 
 

@@ -43,7 +43,9 @@ def fps(
     else:
         cloud = Cloud(_rows(src), torch.as_tensor(ptr, device=src.device))
     if not isinstance(ratio, Tensor):
-        ratio = src.new_tensor(0.5 if ratio is None else ratio)
+        # The original rounds it to the points' dtype, but takes neither integers nor bfloat16.
+        dtype = src.dtype if src.dtype in (torch.float16, torch.float64) else torch.float32
+        ratio = src.new_tensor(0.5 if ratio is None else ratio, dtype=dtype)
     sizes = cloud.offsets.diff()
     draws = torch.rand(len(sizes), device=src.device) if random_start else 0
     start = (draws * sizes).long().minimum(sizes - 1)
