@@ -77,17 +77,18 @@ def _like(name: str) -> _Function:
 def _array(
     obj: object, dtype: DTypeLike | None = None, *, copy: bool | None = True, ndmin: int = 0
 ) -> Array:
-    x = xp.asarray(obj, dtype=dtype, copy=copy)
-    return x[(None,) * (ndmin - x.ndim)]
+    return _at_least(xp.asarray(obj, dtype=dtype, copy=copy), ndim=ndmin)
 
 
-def _at_least(ndim: int) -> _Function:
-    return lambda x: x if x.ndim >= ndim else xp.reshape(x, (1,) * (ndim - x.ndim) + x.shape)
+def _at_least(x: Array, *, ndim: int) -> Array:
+    return x if x.ndim >= ndim else xp.reshape(x, (1,) * (ndim - x.ndim) + x.shape)
 
 
-def _unravel_index(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
+def _unravel_index(indices: Array, shape: int | Sequence[int]) -> tuple[Array, ...]:
+    shape = as_shape(shape)
     _check_within(indices, math.prod(shape))
-    return tuple(indices // math.prod(shape[at + 1 :]) % n for at, n in enumerate(shape))
+    flat = xp.astype(indices, xp.int64, copy=False)
+    return tuple(flat // math.prod(shape[at + 1 :]) % n for at, n in enumerate(shape))
 
 
 def _ravel_multi_index(multi_index: Sequence[ArrayLike], dims: tuple[int, ...]) -> Array | int:
@@ -167,8 +168,8 @@ FUNCTIONS: dict[str, _Function] = {
     "amin": _adapted("min", "axis"),
     "around": Array.round,
     "array_equal": _array_equal,
-    "atleast_1d": _at_least(1),
-    "atleast_2d": _at_least(2),
+    "atleast_1d": functools.partial(_at_least, ndim=1),
+    "atleast_2d": functools.partial(_at_least, ndim=2),
     "clip": _adapted("clip", "min", "max", a_min="min", a_max="max"),
     "concatenate": _adapted("concat", "axis"),
     "copy": lambda x, order=None: _transfer.copied(x),

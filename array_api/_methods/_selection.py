@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .._late import namespace
 from .._shapes import as_axis
 from .._typing import ArrayLike
@@ -50,17 +52,21 @@ def take(self: Array, indices: ArrayLike, axis: int | None = None) -> Array:
     Parameters
     ----------
     indices
-        Integers, of any shape.
+        Integers, of any shape. Booleans are zeros and ones, and not a mask.
     axis
         By default the array is flattened first.
 
     Returns
     -------
     Array
-        With the shape of `indices` in place of `axis`.
+        A copy, with the shape of `indices` in place of `axis`.
     """
     x = self.ravel() if axis is None else self
-    return x[(*[slice(None)] * as_axis(axis or 0, x.ndim), indices)]
+    before = [slice(None)] * as_axis(axis or 0, x.ndim)
+    if isinstance(indices, int | np.integer):
+        return x[*before, int(indices), ...].copy()
+    index = namespace._operands.as_array(indices, x.device, empty_dtype=np.int64)
+    return x[*before, index.astype(np.int64) if index.dtype.kind == "b" else index]
 
 
 def argsort(self: Array, axis: int | None = -1, kind: str | None = None) -> Array:

@@ -21,6 +21,10 @@ ELEMENTS = [
     "y = m[:, 1].ravel(); y *= 2",
     "y = np.ravel(x[::-1]); y *= 2",
     "y = m.ravel(); y *= 2",
+    "y = np.take(m, 1, axis=0); y *= 2",
+    "y = m.take(np.int64(-1), axis=1); m *= 2",
+    "y = np.array(x[3, ...], copy=False, like=x); y += 1",
+    "y = np.atleast_2d(x); y *= 2",
 ]
 PARTS = [
     "z.real[...] = 0",
