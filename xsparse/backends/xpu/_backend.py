@@ -105,8 +105,7 @@ class XpuBackend(Backend["Buffer"]):
         return self._contiguous(self._launchers[self.mode], buffer)
 
     def reshape(self, buffer: Buffer, shape: tuple[int, ...]) -> Buffer:
-        # dpnp's own takes several times as long, and every primitive's caller needs a few.
-        return self._view(buffer, shape, buffer.dtype) if buffer.size else buffer.reshape(shape)
+        return self._view(buffer, shape, buffer.dtype)
 
     def strides(self, buffer: Buffer) -> tuple[int, ...]:
         return self._buffers.kind_of(buffer)[2]

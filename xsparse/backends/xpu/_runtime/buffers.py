@@ -34,7 +34,6 @@ class Buffer(Protocol):
     __dlpack_device__: DenseFunction
 
     def get_array(self) -> usm_ndarray: ...
-    def reshape(self, shape: tuple[int, ...]) -> Buffer: ...
     def __getitem__(self, key: object) -> Buffer: ...
 
 
@@ -66,6 +65,9 @@ class Leased(dpnp.ndarray):  # type: ignore[misc]
 
     Making dpnp's own record of an array, or reading it, costs a good part of a launch. Most arrays
     only pass between our kernels, so that record is made when somebody first asks for it.
+
+    dpnp's functions call the methods that it inherits, so those stay dpnp's, and give plain arrays.
+    A subscript, `view` or `restrided` gives another of these.
     """
 
     __slots__ = ("address", "dtype", "itemsize", "kind", "lease", "shape", "size")
@@ -210,9 +212,12 @@ def memory_of(buffer: Buffer) -> MemoryUSMDevice:
 
 def view(buffer: Buffer, shape: tuple[int, ...], dtype: DTypeLike, skip: int = 0) -> Buffer:
     """See a contiguous array's bytes, after `skip` items, with another shape and aligned dtype."""
-    if type(buffer) is Pooled:
+    if isinstance(buffer, Leased):
         dtype = np.dtype(dtype)
-        return Pooled(buffer.lease, buffer.address + skip * dtype.itemsize, shape, dtype)
+        address = buffer.address + skip * dtype.itemsize
+        if buffer.is_writable:
+            return Pooled(buffer.lease, address, shape, dtype)
+        return Strided(buffer.lease, address, (dtype, shape, row_major(shape)), False)
     array = buffer.get_array()
     memory = array.usm_data
     offset = (array._pointer - memory._pointer) // np.dtype(dtype).itemsize if array.size else 0
