@@ -14,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from xsparse.backends.xpu._runtime.plans import EXACT_DIVISION
+
 from . import _assembly, _driver, _manifest
 from ._budgets import BUDGETS, COUNTED_ON, Budget, Counts
 from ._environment import require_programs
@@ -44,7 +46,7 @@ TARGETS = (
 _IMPORT = re.compile(rf'LinkageAttributes "((?!__spirv_BuiltIn|{XMX})[^"]*)" Import')
 _SPILL = re.compile(r"\bspill(?:ed|s)?\b", re.IGNORECASE)
 # As the runtime asks of the driver. It can quadruple a kernel's instructions.
-_EXACT_DIVISION = "-options", "-cl-fp32-correctly-rounded-divide-sqrt"
+_EXACT_DIVISION = "-options", EXACT_DIVISION["opencl"]
 
 Measured = dict[tuple[Budget, str], Counts]  # By budget and device.
 

@@ -12,14 +12,10 @@ import dpctl.program
 from dpctl.program import SyclKernel
 
 from .binary_cache import BinaryCache
+from .plans import EXACT_DIVISION
 from .stream import Stream
 
 _FOLDER = resources.files(__package__.rpartition(".")[0]) / "spirv"
-# A GPU's float32 division is otherwise inexact.
-_EXACT_DIVISION = {
-    "opencl": "-cl-fp32-correctly-rounded-divide-sqrt",
-    "level_zero": "-ze-fp32-correctly-rounded-divide-sqrt",
-}
 
 
 class Entry(TypedDict):
@@ -76,7 +72,7 @@ class Modules:
     def build(self, name: str, spirv: bytes, divides_floats: bool, options: str = "") -> SyclKernel:
         """Compile the entry point `name` of any module for the device."""
         if divides_floats:
-            options = f"{_EXACT_DIVISION[self._stream.device.backend.name]} {options}".strip()
+            options = f"{EXACT_DIVISION[self._stream.device.backend.name]} {options}".strip()
         kernel = self._cache.kernel(name, spirv, options) if self._cache else None
         return self._compile_with_dpctl(name, spirv, options) if kernel is None else kernel
 

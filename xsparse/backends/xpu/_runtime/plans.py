@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from dpctl import SyclDevice
 
 SUB_GROUP_WIDTH = 16
+# The build option of each kind of driver. A GPU's float32 division is otherwise inexact.
+EXACT_DIVISION = {
+    "opencl": "-cl-fp32-correctly-rounded-divide-sqrt",
+    "level_zero": "-ze-fp32-correctly-rounded-divide-sqrt",
+}
 _ARC_A_SERIES = 0x4F, 0x56  # The high bytes of their PCI device numbers, and of Data Center Flex.
 _ARC_B_SERIES = 0xE2
 
