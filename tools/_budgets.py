@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ._assembly import (
@@ -38,39 +38,35 @@ class Budget(NamedTuple):
     per: str
     units: Callable[[Loop], int]
     limit: float
+    loops: Callable[[Loop], Iterable[Loop]] = Loop.descendants  # Those of a kernel to look at.
 
     def measure(self, kernel: Loop, passes: int) -> Counts | None:
         """Count the worst of the loops that this is for, if there is one."""
         found = [
             Counts(len(loop.instructions) / n, loop.count(LOAD) / n, loop.count(BARRIER) / n)
-            for loop in kernel.descendants()
+            for loop in self.loops(kernel)
             if (n := self.units(loop) * passes)
         ]
         return max(found, default=None)
 
 
-class _RowBudget(Budget):
+def _unrolled(loops: Iterable[Loop], is_inner: Callable[[Loop], int], passes: int) -> list[Loop]:
+    """Join a pass of each loop with some passes of a loop inside it."""
+    return [
+        Loop(loop.instructions + passes * inner.instructions, [])
+        for loop in loops
+        for inner in filter(is_inner, loop.inner)
+    ]
+
+
+def _short_rows(kernel: Loop) -> list[Loop]:
     """A pass of the loop over rows, with seven passes of the loop over a short row's terms."""
-
-    def measure(self, kernel: Loop, passes: int) -> Counts | None:
-        rows = [
-            Loop(loop.instructions + 7 * terms.instructions, [])
-            for loop in kernel.inner
-            for terms in filter(_terms, loop.inner)
-        ]
-        return super().measure(Loop([], rows), passes)
+    return _unrolled(kernel.inner, _terms, 7)
 
 
-class _BatchBudget(Budget):
+def _pair_batches(kernel: Loop) -> list[Loop]:
     """A pass of the loop over batches of pairs, with four passes of the loop over channels."""
-
-    def measure(self, kernel: Loop, passes: int) -> Counts | None:
-        batches = [
-            Loop(loop.instructions + 4 * products.instructions, [])
-            for loop in kernel.descendants()
-            for products in filter(_multiply_adds, loop.inner)
-        ]
-        return super().measure(Loop([], batches), passes)
+    return _unrolled(kernel.descendants(), _multiply_adds, 4)
 
 
 def _multiply_adds(loop: Loop) -> int:
@@ -89,7 +85,7 @@ def _run_sums(kernel: str, term: float, row: float) -> list[Budget]:
     module = f"{kernel}_f4_groups"
     return [
         Budget(module, "term", lambda loop: min(_terms(loop), 1), term),
-        _RowBudget(module, "row of 7 entries", lambda _: 1, row),
+        Budget(module, "row of 7 entries", lambda _: 1, row, _short_rows),
     ]
 
 
@@ -150,8 +146,8 @@ def _around_products(kernel: str, builds: str, pairs: int, limit: float) -> list
 
 
 def _batches(builds: str, limit: float) -> list[Budget]:
-    names = _modules("convolve", builds)
-    return [_BatchBudget(name, "pair, 64 to 32 channels", lambda _: 8, limit) for name in names]
+    names, per = _modules("convolve", builds), "pair, 64 to 32 channels"
+    return [Budget(name, per, lambda _: 8, limit, _pair_batches) for name in names]
 
 
 _PLAIN = "16_f4 32_f4 16_f2 32_f2 16_u2 32_u2"

@@ -173,6 +173,6 @@ def test_a_listing_is_cut_into_its_loops():
 
 def test_the_manual_has_every_budget():
     page = PAGE.read_text(encoding="utf-8")
-    for module, per, _, limit in BUDGETS:
+    for module, per, _, limit, _ in BUDGETS:
         row = f"| `{module.removesuffix('_groups')}` | {per} | {limit:g} |"
         assert row in page, "run `python -m tools.gpu_gate --write`"
