@@ -150,3 +150,27 @@ def test_the_devices_agree_and_applying_visits_no_host(xpu, name):
     assert xs.all(x == getattr(xs.solvers, name)(matrix) @ there)
     here = getattr(xs.solvers, name)(matrix.to_device("cpu")) @ b
     np.testing.assert_allclose(xs.to_numpy(x), xs.to_numpy(here), atol=1e-2)
+
+
+def check_adjoint(M):
+    x, y = noise((2, M.shape[0]), M.dtype)
+    image, back = xs.to_numpy(M @ x), xs.to_numpy(M.H @ y)
+    bound = 100 * np.finfo(M.dtype).eps * np.linalg.norm(image)
+    assert abs(np.vdot(y, image) - np.vdot(back, x)) < bound
+
+
+@pytest.mark.parametrize(("name", "cycle"), [("air", "F"), ("blocks", "V"), ("complex", "W")])
+def test_the_adjoint_of_pyamgs_cycle(device, name, cycle):
+    check_adjoint(xs.solvers.from_pyamg(EXACT[name](), cycle=cycle))
+
+
+def test_the_adjoint_for_a_matrix_that_is_not_hermitian(device):
+    matrix = stencil("complex64", grid=(18, 18), drift=0.3)
+    M, b = xs.solvers.multigrid(matrix), noise(324, "complex64")
+    check_adjoint(M)
+    wrapped = scipy.sparse.linalg.LinearOperator(
+        M.shape, lambda x: xs.to_numpy(M @ x), lambda x: xs.to_numpy(M.H @ x), dtype=M.dtype
+    )
+    x, info = scipy.sparse.linalg.bicg(matrix, b, M=wrapped, rtol=1e-4, maxiter=15)
+    assert info == 0
+    assert relative_residual(matrix, x, b) < 2e-4

@@ -46,24 +46,28 @@ def jacobi(A: ArrayLike) -> LinearOperator:
     [0.5, 0.25]
     """
     matrix = square_array(A, "jacobi")
-    dtype, diagonal = matrix.dtype, to_dense(xp.linalg.diagonal(matrix))
+    diagonal = to_dense(xp.linalg.diagonal(matrix))
     inverse = 1 / diagonal
     if (bad := xp.nonzero(~xp.isfinite(inverse))[0]).size:
         row = int(bad[0])
         raise ValueError(
             f"jacobi cannot divide by {diagonal[row].item()}, the diagonal in row {row}"
         )
+    return diagonal_operator(inverse)
+
+
+def diagonal_operator(factors: Array) -> Operator:
+    """Return the diagonal matrix of these `factors`."""
     return Operator(
-        matrix.shape,
-        dtype,
-        matrix.device,
-        functools.partial(scaling, inverse),
-        lambda wanted: scaling(xp.conj(inverse), wanted),
+        factors.shape * 2,
+        factors.dtype,
+        factors.device,
+        functools.partial(_scaling, factors),
+        lambda dtype: _scaling(xp.conj(factors), dtype),
     )
 
 
-def scaling(factors: Array, dtype: DType) -> Product:
-    """Return the product of a diagonal matrix with vectors of `dtype`."""
+def _scaling(factors: Array, dtype: DType) -> Product:
     vector = xp.astype(factors, dtype, copy=False)
     column = vector[:, None]
     return lambda x: x * (vector if len(x.shape) == 1 else column)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 
 import numpy as np
@@ -14,12 +15,12 @@ from ..random import default_rng
 from ..sparse import CsrArray, to_csr
 from ._aggregation import aggregates, smoothed, strong_part, tentative_prolongator
 from ._arguments import as_vectors, working_dtype
-from ._cycles import COARSER_CYCLES, Builder, Level, builder_of, cycle_of
+from ._cycles import COARSER_CYCLES, Level, cycle_of, part_of_cycle
 from ._equilibration import equilibrated, real_diagonal
 from ._iteration import read_ahead
 from ._lanczos import plain_lanczos
 from ._linear_operator import LinearOperator, Product
-from ._operators import Operator
+from ._operators import Operator, product
 from ._probes import random_vector
 from ._smoothers import RADIUS_MARGIN, chebyshev_weights
 from ._subspaces import on_device
@@ -81,16 +82,15 @@ def multigrid(A: ArrayLike, B: ArrayLike | None = None, *, cycle: str = "V") -> 
     dtype = working_dtype(
         matrix.device, matrix.dtype, xp.complex64 if B.dtype.kind == "c" else xp.float32
     )
-    shape, scaling = matrix.shape, builder_of(scales)
-    inner = cycle_of(
-        *_hierarchy(to_csr(xp.astype(matrix, dtype, copy=False)), xp.astype(B, dtype)), cycle
-    )
+    matrix, scaling = to_csr(xp.astype(matrix, dtype, copy=False)), part_of_cycle(scales)
+    levels, coarsest = _hierarchy(matrix, xp.astype(B, dtype))
 
-    def build(wanted: DType) -> Product:
-        scale = scaling(wanted)
+    def build(wanted: DType, is_adjoint: bool = False) -> Product:
+        scale, inner = product(scaling, wanted), cycle_of(levels, coarsest, cycle, is_adjoint)
         return lambda x: scale(inner(scale(x)))
 
-    return Operator(shape, dtype, scales.device, build)
+    build_adjoint = functools.partial(build, is_adjoint=True)
+    return Operator(matrix.shape, dtype, matrix.device, build, build_adjoint)
 
 
 def _near_null_space(given: ArrayLike | None, scales: Array) -> Array:
@@ -110,7 +110,7 @@ def _near_null_space(given: ArrayLike | None, scales: Array) -> Array:
     return B / largest
 
 
-def _hierarchy(matrix: CsrArray, B: Array) -> tuple[list[Level], Builder]:
+def _hierarchy(matrix: CsrArray, B: Array) -> tuple[list[Level], Operator]:
     """Coarsen a matrix with a unit diagonal. Return the levels, and what solves on the last.
 
     The tentative prolongators are orthonormal, so on every level what lies below `noise` may be
@@ -121,9 +121,8 @@ def _hierarchy(matrix: CsrArray, B: Array) -> tuple[list[Level], Builder]:
     while (size := matrix.shape[0]) > _MAX_COARSE_SIZE:
         diagonal = real_diagonal(matrix)
         inverse = xp.where(diagonal > noise, 1 / diagonal, 0.0)
-        times = builder_of(matrix)
-        radius = _spectral_radius(times(matrix.dtype), inverse, B[:, 0])
-        scaling = builder_of(inverse)
+        operator, scaling = part_of_cycle(matrix), part_of_cycle(inverse)
+        radius = _spectral_radius(product(operator, matrix.dtype), inverse, B[:, 0])
         steps = [(scaling, each) for each in chebyshev_weights(RADIUS_MARGIN * radius, _DEGREE)]
         labels, count = aggregates(strong := strong_part(matrix, inverse, B))
         if not 0 < count * B.shape[1] < _MAX_COARSE_SHARE * size:
@@ -131,9 +130,11 @@ def _hierarchy(matrix: CsrArray, B: Array) -> tuple[list[Level], Builder]:
         tentative, B = tentative_prolongator(labels, count, B)
         prolong = smoothed(tentative, strong, 4 / 3 / radius * inverse)
         restrict = to_csr(conjugate(prolong.mT))
-        levels.append(Level(times, builder_of(restrict), builder_of(prolong), steps, steps))
+        levels.append(
+            Level(operator, part_of_cycle(restrict), part_of_cycle(prolong), steps, steps)
+        )
         matrix = to_csr(restrict @ (matrix @ prolong))
-    return levels, builder_of(_dense_inverse(matrix, noise))
+    return levels, part_of_cycle(_dense_inverse(matrix, noise))
 
 
 def _spectral_radius(matvec: Product, inverse_diagonal: Array, like: Array) -> float:

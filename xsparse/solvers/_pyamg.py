@@ -11,7 +11,7 @@ from array_api.extend import DeviceLike, HostArray, check_choice, recorded, reso
 
 from ..random import default_rng
 from ._arguments import working_dtype
-from ._cycles import COARSER_CYCLES, Builder, Level, Steps, builder_of, cycle_of
+from ._cycles import COARSER_CYCLES, Level, Steps, cycle_of, part_of_cycle
 from ._gmres import gmres
 from ._linear_operator import LinearOperator
 from ._operators import Operator
@@ -77,11 +77,9 @@ def from_pyamg(
     target, finest = resolve_device(device), hierarchy.levels[0].A
     dtype = working_dtype(target, finest.dtype)
 
-    def on_device(part: HostArray | csr_array | None) -> Builder:
-        if part is None:
-            return lambda _: lambda x: x
+    def on_device(part: HostArray | csr_array) -> Operator:
         part = part if isinstance(part, np.ndarray) else part.tocsr()
-        return builder_of(xp.asarray(part.astype(dtype), device=target))
+        return part_of_cycle(xp.asarray(part.astype(dtype), device=target))
 
     def steps(sweeps: list[Sweep]) -> Steps:
         scaled_by = [(on_device(each.scaling), each.weights) for each in sweeps]
@@ -96,10 +94,10 @@ def from_pyamg(
         transfers = on_device(level.R), on_device(level.P)
         levels.append(Level(on_device(matrix), *transfers, steps(before), steps(after)))
     coarsest = on_device(_coarsest_inverse(hierarchy))
-    apply = cycle_of(levels, coarsest, cycle)
-    result = Operator(finest.shape, dtype, target, lambda _: apply)
+    forward, adjoint = (cycle_of(levels, coarsest, cycle, each) for each in (False, True))
+    result = Operator(finest.shape, dtype, target, lambda _: forward, lambda _: adjoint)
     if has_stand_in and not is_hermitian:
-        _check_convergence(Operator(finest.shape, dtype, target, levels[0].matrix), result)
+        _check_convergence(levels[0].matrix, result)
     return result
 
 

@@ -29,9 +29,9 @@ _MAX_JACOBI_WEIGHT = 0.8
 
 
 class Sweep(NamedTuple):
-    """Steps that share a scaling: a diagonal, a matrix of diagonal blocks, or None for identity."""
+    """Steps that share a scaling: a diagonal, or a matrix of diagonal blocks."""
 
-    scaling: HostArray | csr_array | None
+    scaling: HostArray | csr_array
     weights: list[float]
     is_stand_in: bool = False
 
@@ -51,10 +51,10 @@ def sweeps_of(
     if name == "none":
         return []
     if name == "richardson":
-        return [Sweep(None, [float(settings["omega"])] * repeats)]
+        return [Sweep(np.ones(matrix.shape[0]), [float(settings["omega"])] * repeats)]
     if name == "chebyshev":
         roots = np.roots([*-settings["coefficients"], 1.0]).real
-        return [Sweep(None, (1 / roots).tolist() * repeats)]
+        return [Sweep(np.ones(matrix.shape[0]), (1 / roots).tolist() * repeats)]
     scaling = _inverse_diagonal(matrix, settings.get("Dinv"))
     if name in ("jacobi", "block_jacobi"):
         return [Sweep(scaling, [float(np.real(settings["omega"]))] * repeats)]
