@@ -253,7 +253,7 @@ def test_bad_arguments(device, name, change, error, message):
 
 
 def test_bad_factorisations(device):
-    with pytest.raises(TypeError, match="must be an array"):
+    with pytest.raises(TypeError, match="needs an array"):
         xs.solvers.splu(Matvec(np.eye(3, dtype="f")))
     with pytest.raises(ValueError, match="panel_size"):
         xs.solvers.splu(xs.eye(3), panel_size=0)

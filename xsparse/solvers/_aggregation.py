@@ -36,7 +36,7 @@ def strong_part(matrix: CsrArray, inverse_diagonal: Array, B: Array) -> CsrArray
         return matrix
     b, rows, columns = B[:, 0], rows_of(matrix), matrix.indices
     signed = quotient(b, xp.abs(b)) * xp.sqrt(inverse_diagonal)
-    strengths = -xp.real(scaled_values(matrix, conjugate(signed), signed))
+    strengths = -xp.real(scaled_values(matrix, rows, conjugate(signed), signed))
     limits = _MIN_STRENGTH * _row_maxima(matrix, strengths, 0.0)
     least = xp.minimum(xp.take(limits, rows), xp.take(limits, columns))
     is_kept = ((strengths > 0) & (strengths >= least)) | (is_diagonal := rows == columns)

@@ -38,6 +38,19 @@ def is_array(value: object) -> bool:
     return is_foreign or isinstance(value, Array | list | tuple)
 
 
+def square_array(A: object, caller: str, device: Device | None = None) -> Array:
+    """Take a matrix whose entries are to be read. Another library's array goes to `device`."""
+    if not is_array(A):
+        raise TypeError(
+            f"{caller} needs an array, to read its entries; got {type(A).__name__}. The iterative "
+            "solvers take an operator"
+        )
+    matrix = extend.as_array(A, device)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"A must be square, got shape {matrix.shape}")
+    return matrix
+
+
 def dense_on(device: Device, value: object) -> Array:
     """Return a vector or a few as a dense array, which it is by nature."""
     array = extend.as_array(value, device)

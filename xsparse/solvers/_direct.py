@@ -22,7 +22,7 @@ from array_api.extend import (
 )
 
 from ..sparse import SparseArray, to_csr
-from ._arguments import dense_on, device_of, is_array, working_dtype
+from ._arguments import dense_on, device_of, square_array, working_dtype
 from ._superlu import (
     MAX_CONDITION,
     CheckedSolver,
@@ -166,7 +166,7 @@ def spsolve(
     array([1., 2.])
     """
     device = device_of(A, b)
-    matrix = _square_array(A, device)
+    matrix = square_array(A, "spsolve", device)
     b = _right_side(as_array(b, device), matrix.shape[0])
     lu = splu(matrix, permc_spec)
     if b.shape[1:] in ((), (1,)):
@@ -220,7 +220,7 @@ def splu(
     >>> xs.to_numpy(lu.solve([2.0, 5.0]))
     array([1., 2.])
     """
-    matrix = _square_array(A, device_of(A))
+    matrix = square_array(A, "splu")
     given = _given(
         permc_spec=permc_spec,
         diag_pivot_thresh=diag_pivot_thresh,
@@ -283,7 +283,7 @@ def spilu(
     """
     from scipy.sparse import linalg
 
-    matrix = _square_array(A, device_of(A))
+    matrix = square_array(A, "spilu")
     given = _given(
         drop_tol=drop_tol,
         fill_factor=fill_factor,
@@ -376,7 +376,7 @@ def spsolve_triangular(
     from scipy.sparse import diags_array, eye_array, linalg
 
     device = device_of(A, b)
-    matrix = _square_array(A, device)
+    matrix = square_array(A, "spsolve_triangular", device)
     b = _right_side(dense_on(device, b), size := matrix.shape[0])
     triangle = host_matrix(matrix, "A")
     if unit_diagonal:
@@ -414,18 +414,6 @@ def _as_superlu(matrix: Array, factors: Factors, solver: Callable[[str], HostSol
     lu.shape, lu.device = factors.lu.shape, matrix.device
     lu.dtype, lu._factors, lu._solver = working_dtype(lu.device, matrix.dtype), factors, solver
     return lu
-
-
-def _square_array(A: ArrayLike, device: Device) -> Array:
-    if not is_array(A):
-        raise TypeError(
-            f"a direct solver needs the entries of A, so it must be an array; got "
-            f"{type(A).__name__}. The iterative solvers take an operator"
-        )
-    matrix = as_array(A, device)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"A must be square, got shape {matrix.shape}")
-    return matrix
 
 
 def _right_side(b: Array, size: int) -> Array:

@@ -9,22 +9,12 @@ from typing import cast
 
 import array_api as xp
 from array_api import Array
-from array_api.extend import ArrayLike, as_array
+from array_api.extend import ArrayLike
 
 from ..fusion import fuse
 from ..ops.segments import segment_numbers
 from ..sparse import CsrArray, SparseArray, to_csr, to_dense
-from ._arguments import is_array, working_dtype
-
-
-def square_array(A: ArrayLike, caller: str) -> Array:
-    """Take a matrix whose entries are to be read, in the dtype to compute in."""
-    if not is_array(A):
-        raise TypeError(f"{caller} needs an array, to read its entries; got {type(A).__name__}")
-    matrix = as_array(A)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"A must be square, got shape {matrix.shape}")
-    return xp.astype(matrix, working_dtype(matrix.device, matrix.dtype), copy=False)
+from ._arguments import square_array, working_dtype
 
 
 def equilibrated(A: ArrayLike, caller: str) -> tuple[CsrArray, Array]:
@@ -32,7 +22,7 @@ def equilibrated(A: ArrayLike, caller: str) -> tuple[CsrArray, Array]:
     given = square_array(A, caller)
     if isinstance(given, SparseArray) and given.fill_value != 0:
         raise ValueError(f"{caller} needs a fill value of zero, got {given.fill_value}")
-    matrix = to_csr(given)
+    matrix = to_csr(xp.astype(given, working_dtype(given.device, given.dtype), copy=False))
     if not xp.all(xp.isfinite(matrix.values)):
         raise ValueError("A holds NaN or infinity")
     diagonal = real_diagonal(matrix := without_zeros(matrix, matrix.values))
@@ -44,7 +34,7 @@ def equilibrated(A: ArrayLike, caller: str) -> tuple[CsrArray, Array]:
             "If A is negative definite, solve with -A"
         )
     scales = 1 / xp.sqrt(xp.where(is_used, diagonal, 1.0))
-    return without_zeros(matrix, scaled_values(matrix, scales, scales)), scales
+    return without_zeros(matrix, scaled_values(matrix, rows_of(matrix), scales, scales)), scales
 
 
 def real_diagonal(matrix: CsrArray) -> Array:
@@ -53,9 +43,9 @@ def real_diagonal(matrix: CsrArray) -> Array:
 
 
 @fuse
-def scaled_values(matrix: CsrArray, left: Array, right: Array) -> Array:
-    """Return the stored values of ``left[:, None] * matrix * right``."""
-    return matrix.values * xp.take(left, rows_of(matrix)) * xp.take(right, matrix.indices)
+def scaled_values(matrix: CsrArray, rows: Array, left: Array, right: Array) -> Array:
+    """Return the stored values of ``left[:, None] * matrix * right``, given its `rows_of`."""
+    return matrix.values * xp.take(left, rows) * xp.take(right, matrix.indices)
 
 
 def rows_of(matrix: CsrArray) -> Array:

@@ -166,10 +166,8 @@ class _Flow:
             raise ValueError(f"traceA must be finite, got {trace}")
         # The factor that undoes the shift must be of the very number that the device subtracts.
         self._shift: complex = dtype.type(mean if dtype.kind == "c" else mean.real).item()
-        self._matvec, self._sent_shift = (
-            matvec,
-            xp.full((), self._shift, dtype=dtype, device=A.device),
-        )
+        self._sent_shift = xp.full((), self._shift, dtype=dtype, device=A.device)
+        self._matvec = matvec
         self._radius = _radius(shifted(matvec, self._shift), probe)
 
     def at(self, b: Array, times: list[float]) -> Iterator[Array]:
@@ -199,9 +197,8 @@ class _Flow:
                 now = time * self._scale if step.length == left else now + step.length
                 if abs(step.length) < abs(wanted) * 0.75:
                     stride = abs(step.length)
-                elif (
-                    step.cancellation < self._max_cancellation**0.4
-                ):  # Twice the length squares it.
+                elif step.cancellation < self._max_cancellation**0.4:
+                    # Twice the length squares the cancellation.
                     stride = max(stride, min(2 * abs(wanted), ratio(self._max_reach, self._radius)))
             yield self._restored(x, lengths, exponents, now) if time else b.copy()
 

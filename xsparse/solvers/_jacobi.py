@@ -9,7 +9,7 @@ from array_api import Array
 from array_api.extend import ArrayLike, DType, recorded
 
 from ..sparse import to_dense
-from ._equilibration import square_array
+from ._arguments import square_array, working_dtype
 from ._linear_operator import LinearOperator, Product
 from ._operators import Operator
 
@@ -46,7 +46,8 @@ def jacobi(A: ArrayLike) -> LinearOperator:
     [0.5, 0.25]
     """
     matrix = square_array(A, "jacobi")
-    diagonal = to_dense(xp.linalg.diagonal(matrix))
+    dtype = working_dtype(matrix.device, matrix.dtype)
+    diagonal = xp.astype(to_dense(xp.linalg.diagonal(matrix)), dtype, copy=False)
     inverse = 1 / diagonal
     if (bad := xp.nonzero(~xp.isfinite(inverse))[0]).size:
         row = int(bad[0])

@@ -158,10 +158,8 @@ class _Run:
         process = golub_kahan(divided(product(A, dtype), self.A_scale), self.rmatvec, u)
         ahead = read_ahead(itertools.islice(process, settings.maxiter + 1))
         v, (_, alpha) = next(ahead)
-        beta, self.start = (
-            first / self.r_scale,
-            scaled(start, ratio(1, self.x_scale)) if norm(start) else start,
-        )
+        beta = first / self.r_scale
+        self.start = scaled(start, ratio(1, self.x_scale)) if norm(start) else start
         self.iterates = read_ahead(lsmr_iterates(ahead, self.start, v, alpha.real, beta, self.damp))
         self.last = Iterate(self.start, beta, alpha.real * beta, alpha.real, 1.0)
         self.steps, self.failure, self.strictness = 0, 0, 1.0
@@ -179,9 +177,8 @@ class _Run:
             is_flat = now.normal_residual <= self.eps * now.matrix_norm * now.residual
             if min(ratios[1], ratios[2]) * self.strictness <= 1 or ratios[4] <= 1 or is_flat:
                 return now
-            if (
-                is_past := 0 < self.settings.conlim <= now.condition
-            ) or now.condition * self.eps >= 1:
+            is_past = 0 < self.settings.conlim <= now.condition
+            if is_past or now.condition * self.eps >= 1:
                 self.failure = _PAST_CONLIM if is_past else _PAST_PRECISION
                 return now
         self.failure = _NOT_CONVERGED

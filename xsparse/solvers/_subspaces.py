@@ -15,9 +15,8 @@ from ._linear_operator import Product
 from ._vectors import conjugate
 
 _MAX_PASSES = 3
-_MIN_SAFE_SHARE = (
-    0.01  # A pass that leaves less of a squared length loses digits, so needs another.
-)
+# A pass that leaves less of a squared length loses digits, so needs another.
+_MIN_SAFE_SHARE = 0.01
 _ROUNDING_MARGIN = 16
 
 
