@@ -50,6 +50,7 @@ def test_every_dtype_and_shape(device, dtype):
     lu = xs.solvers.splu(ours)
     for trans, transposed in {"N": matrix, "T": matrix.T, "H": matrix.conj().T}.items():
         check(lu.solve(b[:, :1], trans), transposed, b[:, :1])
+    check(lu.solve(b, trans="t"), matrix.T, b)
 
 
 @pytest.mark.parametrize("form", [xs.to_coo, xs.to_dense, xs.to_scipy, lambda a: a.mT.mT])

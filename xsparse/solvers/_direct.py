@@ -87,7 +87,7 @@ class SuperLU:
         ValueError
             If the shapes or devices do not match, or `rhs` is not finite.
         """
-        check_choice(trans, "trans", "N", "T", "H")
+        check_choice(trans := str(trans).upper(), "trans", "N", "T", "H")
         b = _right_side(dense_on(self.device, rhs), self.shape[0])
         return _solve_dense(self._solver(trans), self.dtype, b)
 
