@@ -88,6 +88,7 @@ def test_the_greatest_node(saved):
         ("# c\nann bob\nbob eve", "line 2: 'ann bob' is not an edge"),
         ("0 1 1 1230000000\n1 2 1 1230000001", "line 1: .* is not an edge"),
         ("from to time\n0 1 5", "line 1: 'time' could be a weight or a moment"),
+        ("source,target,year\n0,1,1999", "line 1: 'year' could be a weight or a moment"),
         ("from to share\n0 1 5%", "line 2: '5%' is not a number"),
         ("n1 n2\nn1 n2", "line 2: 'n1' is not a number"),
         ("from to cost km\n0 1 2 3", "line 1: choose .* with name=; the file has cost, km"),
@@ -168,3 +169,10 @@ def test_other_formats_of_networkx_are_not_misread(write, name, tmp_path):
     write(nx.path_graph(4), tmp_path / name)
     with pytest.raises(ValueError, match=r"it is (GML|GraphML|GEXF|Pajek); convert"):
         xs.io.read(tmp_path / name)
+
+
+def test_a_table_whose_header_names_no_nodes_says_what_to_name_them(saved):
+    with pytest.raises(ValueError, match="no two columns are named source and target"):
+        xs.io.read(saved("x.csv", "userId,movieId,rating,timestamp\n0,1,3.5,99\n"))
+    x = xs.io.read(saved("x.csv", "source,target,rating,timestamp\n0,1,3.5,99\n"))
+    assert xs.to_numpy(x).tolist() == [[0, 3.5], [0, 0]]

@@ -156,6 +156,18 @@ def test_anndata_matrices(is_old, saved):
         xs.io.read(saved("x.h5ad", anndata({"obsm/X_pca": DENSE})))
 
 
+def test_a_compression_that_hdf5_lacks_is_named(saved):
+    path = saved("x.h5ad", anndata({"X": DENSE}))
+    with h5py.File(path, "a") as file:
+        options = {"chunks": DENSE.shape, "compression": 256, "allow_unknown_filter": True}
+        file.create_dataset("layers/skipped", data=DENSE, **options)
+        packed = file.create_dataset("layers/packed", DENSE.shape, DENSE.dtype, **options)
+        packed.id.write_direct_chunk((0, 0), b"packed")
+    assert_equal(xs.io.read(path, name="skipped"), DENSE)
+    with pytest.raises(ValueError, match=r"layers/packed: .*filter 256.*hdf5plugin"):
+        xs.io.read(path, name="packed")
+
+
 def test_names_in_the_other_formats(tmp_path):
     np.savez(tmp_path / "x.npz", a=DENSE, b=2 * DENSE)
     assert_equal(xs.io.read(tmp_path / "x.npz", name="b"), 2 * DENSE)

@@ -12,7 +12,7 @@ from array_api.extend import DeviceLike, DTypeLike, narrowed, resolve_device
 
 from ._atomic import replacing
 from ._compression import check_expansion, codec_by_name
-from ._formats import ARRAY_FORMATS, Format, Wanted, format_to_write
+from ._formats import ARRAY_FORMATS, TABLE, Format, Wanted, format_to_write
 from ._identify import identified
 from ._source import Source, naming
 from ._types import DType
@@ -80,7 +80,8 @@ def read(
     requested = None if dtype is None else xp.empty(0, dtype=dtype, device=target).dtype
     with identified(Path(path), Wanted.ARRAY) as (source, found):
         if found not in ARRAY_FORMATS:
-            raise ValueError(f"it is a point cloud ({found.name}); use xs.io.read_points")
+            doubt = ", as no two columns are named source and target" if found is TABLE else ""
+            raise ValueError(f"it is a point cloud ({found.name}){doubt}; use xs.io.read_points")
         x = array_from(source, found, requested, name)
     if dtype is None and found.is_text:
         dtype = narrowed(x.dtype, target.has_float64)

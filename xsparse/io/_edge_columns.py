@@ -60,7 +60,7 @@ def named_columns(
     else:
         weights = [place for place in _places(_WEIGHT, words) if place in others]
         weights = weights or sorted(others.keys() - texts - set(_places(_NOT_WEIGHT, words)))
-        if len(weights) == 1 and words[weights[0]] in ("time", "t"):
+        if len(weights) == 1 and words[weights[0]] in ("time", "t", "year"):
             raise ValueError(
                 f"{names[weights[0]]!r} could be a weight or a moment; choose it with name=, or "
                 "rename it timestamp"

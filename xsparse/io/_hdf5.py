@@ -87,6 +87,7 @@ def load(dataset: h5py.Dataset, source: Source) -> Values:
             raise ValueError(f"it holds {dataset.dtype}; expected numbers")
         if dataset.dtype.kind == "f" and dataset.id.get_type() != h5py.h5t.py_create(dataset.dtype):
             raise ValueError("its numbers are not IEEE floats: the file is damaged")
+        _check_filters(dataset)
         return numbers(dataset[...], "it")
 
 
@@ -103,6 +104,19 @@ def check_size(dataset: h5py.Dataset, source: Source) -> None:
         is_filtered = dataset.id.get_create_plist().get_nfilters()
         if any(c.size < whole for c in _chunks(dataset) if c.filter_mask or not is_filtered):
             raise ValueError("a chunk is shorter than its elements: the file is damaged")
+
+
+def _check_filters(dataset: h5py.Dataset) -> None:
+    """HDF5's own error for a compression that it lacks names only its folder of plug-ins."""
+    settings = dataset.id.get_create_plist()
+    for place in range(settings.get_nfilters()):
+        if h5py.h5z.filter_avail(code := settings.get_filter(place)[0]):
+            continue
+        if any(not chunk.filter_mask >> place & 1 for chunk in _chunks(dataset)):
+            raise ValueError(
+                f"it is compressed with HDF5's filter {code}, which h5py lacks; for Zstandard, "
+                "Blosc or LZ4, install hdf5plugin and import it first"
+            )
 
 
 def _chunks(dataset: h5py.Dataset) -> list[h5py.h5d.StoreInfo]:

@@ -82,7 +82,7 @@ def read(source: Source, dtype: DType | None, name: str | None) -> Array:
     if not (order := _BYTE_ORDERS.get(source.head[_HEADER_BYTES - 4 : _HEADER_BYTES])):
         raise ValueError(
             "it does not start as MATLAB's files of version 5 or 7.3 do; if it is text or version "
-            "4, load it in MATLAB or Octave and save it with -v7"
+            "4, load it in MATLAB or Octave and save it with -v7. scipy.io.loadmat reads version 4"
         )
     body = memoryview(read_up_to(source.stream, source.capacity + 1))[_HEADER_BYTES:]
     with as_value_error("it is truncated or damaged"):
