@@ -128,5 +128,5 @@ def _turn(
     x: Array, r: Array, z: Array, p: Array, alpha: Array, square: Array, old_rho: Array
 ) -> tuple[Array, ...]:
     rho = square if z is r else dot(r, z)
-    beta = quotient(rho, old_rho)
-    return x + alpha * p, z + beta * p, rho
+    turned = z + quotient(rho, old_rho) * p  # First, so that the update of `x` joins its kernel.
+    return x + alpha * p, turned, rho
