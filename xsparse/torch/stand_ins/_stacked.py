@@ -27,15 +27,15 @@ class Cloud(NamedTuple):
         return self.offsets[:-1].repeat_interleave(queries.offsets.diff())[:, None]
 
 
-class Pairs(NamedTuple):
+class Matches(NamedTuple):
     """Neighbours, in the order of their queries."""
 
     queries: Tensor
     points: Tensor
     distances: Tensor
 
-    def take(self, chosen: Tensor) -> Pairs:
-        return Pairs(*(each[chosen] for each in self))
+    def take(self, chosen: Tensor) -> Matches:
+        return Matches(*(each[chosen] for each in self))
 
 
 class _Sides(TypedDict):
@@ -94,14 +94,14 @@ def nearest(cloud: Cloud, queries: Cloud, k: int) -> tuple[Tensor, Tensor]:
     return distances.masked_fill(is_missing, torch.inf), rows.masked_fill(is_missing, -1)
 
 
-def within(cloud: Cloud, queries: Cloud, r: float, limit: int | None) -> Pairs:
+def within(cloud: Cloud, queries: Cloud, r: float, limit: int | None) -> Matches:
     """Find the first points by index that are strictly inside each ball."""
     found = spatial.radius(r=r, limit=limit, **_sides(cloud, queries))
     asking = torch.repeat_interleave(found.crow_indices().diff())
-    return Pairs(asking, found.col_indices(), found.values())
+    return Matches(asking, found.col_indices(), found.values())
 
 
-def in_shell(cloud: Cloud, queries: Cloud, inner: float, outer: float, centre: float) -> Pairs:
+def in_shell(cloud: Cloud, queries: Cloud, inner: float, outer: float, centre: float) -> Matches:
     """Find all points between two radii, and those no farther than `centre`."""
     pairs = within(cloud, queries, outer, None)
     return pairs.take((pairs.distances >= inner) | (pairs.distances <= centre))

@@ -88,12 +88,12 @@ def random_ball_query(
     return _tables(_in_order(pairs, places[pairs.points]), queries, nsample)
 
 
-def _in_order(pairs: _stacked.Pairs, keys: Tensor) -> _stacked.Pairs:
+def _in_order(pairs: _stacked.Matches, keys: Tensor) -> _stacked.Matches:
     pairs = pairs.take(keys.argsort(stable=True))
     return pairs.take(pairs.queries.argsort(stable=True))
 
 
-def _tables(pairs: _stacked.Pairs, queries: Cloud, width: int) -> tuple[Tensor, Tensor]:
+def _tables(pairs: _stacked.Matches, queries: Cloud, width: int) -> tuple[Tensor, Tensor]:
     shape = len(queries.points), width
     rows = _stacked.table(pairs.queries, pairs.points.int(), *shape, -1)
     distances = _stacked.table(pairs.queries, pairs.distances, *shape, _FAR)
