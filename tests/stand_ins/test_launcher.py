@@ -1,6 +1,7 @@
 """``python -m xsparse.torch`` and `install`, each in a process of its own."""
 
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -113,3 +114,30 @@ def test_tensors_go_to_a_gpu_where_there_is_one(torch, spelling):
         found = eval(spelling, {"torch": torch, "x": x})
         assert (found.is_meta, found.is_cuda, x.is_cuda) == (True, True, False)
         assert x.to(x.get_device()) is x
+
+
+LATE_THREAD = """
+import atexit, ctypes, threading
+
+libc = ctypes.PyDLL(None)  # Its calls keep the GIL.
+
+def linger():
+    # The system's thread ends 50 ms after `join` returns, as it can on a busy machine.
+    libc.__cxa_thread_atexit_impl(libc.usleep, ctypes.c_void_p(50_000), libc.usleep)
+
+def join_a_thread():
+    thread = threading.Thread(target=linger)
+    thread.start()
+    thread.join()
+
+atexit.register(libc.usleep, 200_000)
+atexit.register(join_a_thread)  # As tqdm joins its monitor.
+
+import xsparse.torch
+xsparse.torch.install()
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_a_thread_that_ends_as_the_program_does_causes_no_abort(tmp_path):
+    assert "terminate" not in run(tmp_path, "-c", LATE_THREAD).stderr

@@ -37,6 +37,7 @@ _AUTOCAST_ONLY_ON_CPU = (
     *(torch.cat, torch.concat, torch.concatenate, torch.stack, torch.hstack, torch.vstack),
     *(torch.index_copy, Tensor.index_copy),
 )
+_LOCAL = threading.local()
 
 
 class CudaMode(TransparentMode):
@@ -160,13 +161,28 @@ def _without_autocast(func: Function, args: Arguments, kwargs: Options) -> objec
         return func(*args, **kwargs)
 
 
+class _Stay:
+    """Keeps a mode active in a thread, until Python drops that thread's locals.
+
+    PyTorch would free it after `join` has returned, which aborts a process that is exiting by then.
+    """
+
+    def __init__(self, mode: CudaMode) -> None:
+        self._mode, self._thread = mode, threading.get_ident()
+        mode.__enter__()  # type: ignore[no-untyped-call]
+
+    def __del__(self, this_thread: Callable[[], int] = threading.get_ident) -> None:
+        if this_thread() == self._thread:  # A fork or the exit drops other threads' locals too.
+            self._mode.__exit__(None, None, None)  # type: ignore[no-untyped-call]
+
+
 def enter_everywhere(target: Target) -> None:
     """Activate the mode for good, in this thread and in each that starts later."""
     mode, profiler = CudaMode(target), threading.getprofile()
 
     def enter_in_new_thread(frame: FrameType, event: str, argument: object) -> None:
         sys.setprofile(profiler)
-        mode.__enter__()  # type: ignore[no-untyped-call]
+        _LOCAL.stay = _Stay(mode)
 
     # Modes are local to a thread, and this is Python's only hook at the start of one.
     threading.setprofile(enter_in_new_thread)
