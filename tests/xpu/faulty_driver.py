@@ -10,7 +10,7 @@ from ctypes import CFUNCTYPE, POINTER, c_int, c_size_t, c_uint, c_void_p
 
 _SLOTS = {"CreateContext": 4, "WaitForEvents": 41, "GetEventInfo": 42, "Finish": 47, "Launch": 59}
 _PLATFORM_VENDOR, _EXECUTION_STATUS, OUT_OF_RESOURCES, SUBMITTED = 0x0903, 0x11D3, -5, 2
-_replaced = []
+_replaced, _machine_code = [], []
 
 
 @atexit.register  # Before dpctl's own handlers, so that this runs after them.
@@ -23,21 +23,33 @@ def mend():
 
 def lose_device(status):
     """Fail every wait, as after a reset. OpenCL then gives events an error as their status."""
+    signature = CFUNCTYPE(c_int, c_void_p, c_uint, c_size_t, POINTER(c_int), c_void_p)
+    original = signature(_slot("Intel", "GetEventInfo").value)
 
-    def event_info(event, name, size, value, _):
+    def event_info(event, name, size, value, returned_size):
         if name != _EXECUTION_STATUS:
-            return original(event, name, size, value, _)
-        c_int.from_address(value).value = status
+            return original(event, name, size, value, returned_size)
+        value[0] = status
         return 0
 
-    signature = CFUNCTYPE(c_int, c_void_p, c_uint, c_size_t, c_void_p, c_void_p)
-    original = signature(_replace("Intel", "GetEventInfo", signature(event_info)))
+    arguments = "voidptr, uint32, uintp, CPointer(int32), voidptr"
+    _replace("Intel", "GetEventInfo", _compiled(event_info, arguments))
+    fail = _compiled(lambda: OUT_OF_RESOURCES)
     for name in ("WaitForEvents", "Finish"):
-        _replace("Intel", name, CFUNCTYPE(c_int)(lambda: OUT_OF_RESOURCES))
+        _replace("Intel", name, fail)
 
 
 def refuse_launches():
-    _replace("Intel", "Launch", CFUNCTYPE(c_int)(lambda: OUT_OF_RESOURCES))
+    _replace("Intel", "Launch", _compiled(lambda: OUT_OF_RESOURCES))
+
+
+def _compiled(function, arguments=""):
+    """SYCL's threads call the driver under a lock, so a callback with the GIL can deadlock."""
+    import numba
+
+    compiled = numba.cfunc(f"int32({arguments})")(function)
+    _machine_code.append(compiled)
+    return compiled.ctypes
 
 
 def refuse_contexts(vendor):
@@ -49,12 +61,15 @@ def refuse_contexts(vendor):
 
 
 def _replace(vendor, name, function):
-    slot = c_void_p.from_address(_table(vendor) + 8 * _SLOTS[name])
+    slot = _slot(vendor, name)
     page = c_void_p(ctypes.addressof(slot) & -mmap.PAGESIZE)
     assert not ctypes.CDLL(None).mprotect(page, mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_WRITE)
     original, slot.value = slot.value, ctypes.cast(function, c_void_p).value
     _replaced.append((slot, original, function))
-    return original
+
+
+def _slot(vendor, name):
+    return c_void_p.from_address(_table(vendor) + 8 * _SLOTS[name])
 
 
 def _table(vendor):
