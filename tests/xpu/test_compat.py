@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+UPLOAD = "_copy_numpy_ndarray_into_usm_ndarray"
+
 
 @pytest.fixture
 def dpnp(backend):
@@ -51,12 +53,12 @@ def test_dpnp_takes_our_lock_for_the_order_of_events(backend, dpnp, ours, theirs
 @pytest.mark.parametrize(
     ("name", "routines"),
     [
-        ("linalg.det", {"_getrf"}),
+        ("linalg.det", {"_getrf", UPLOAD}),
         ("linalg.eigvalsh", {"_syevd"}),
-        ("fft.fft", {"_commit_descriptor", "_fft_in_place"}),
+        ("fft.fft", {"_commit_descriptor", "_fft_in_place", UPLOAD}),
     ],
 )
-def test_onemkl_is_called_between_waits(dpnp, ours, name, routines):
+def test_onemkl_and_uploads_are_called_between_waits(dpnp, ours, name, routines):
     def waited_for(x):
         seen = set()
 

@@ -85,3 +85,17 @@ faulty_driver.mend()
 assert xs.to_numpy(x + 1).tolist() == [[3, 1], [1, 5]]
 """
     assert "refused to launch" in fresh_process(START + script)
+
+
+def test_a_wait_that_returns_early_is_no_failure(backend):
+    """SYCL's does so about once in 20,000 times behind a host task, on a busy machine."""
+    from dpctl import event_status_type as status
+
+    class Event:
+        later = iter([status.submitted, status.complete])
+
+        def wait(self):
+            self.execution_status = next(self.later)
+
+    backend._stream.queue.wait_for(event := Event())
+    assert event.execution_status == status.complete

@@ -19,6 +19,7 @@ from dpnp.backend.extensions.fft import _fft_impl
 from dpnp.backend.extensions.lapack import _lapack_impl
 from dpnp.backend.extensions.vm import _vm_impl
 from dpnp.fft import dpnp_utils_fft
+from dpnp.tensor import _tensor_impl
 
 
 def survive_default_device(usable: SyclDevice) -> None:
@@ -51,13 +52,17 @@ def lock_order_manager(queue: SyclQueue) -> _SequentialOrderManager:
     return manager
 
 
-def wait_around_onemkl(queue: SyclQueue) -> None:
-    """Empty the queue before and after each of dpnp's calls of oneMKL's LAPACK and FFT.
+def wait_around_blocking_calls(queue: SyclQueue) -> None:
+    """Empty the queue before and after dpnp's uploads, and its calls of oneMKL's LAPACK and FFT.
 
-    Some of them wait for the whole in-order queue while they hold the GIL, and the queue may hold
-    a task that needs the GIL to let go of an array, such as one that came through DLPack.
+    Some of oneMKL's wait for the whole in-order queue while they hold the GIL, and the queue may
+    hold a task that needs the GIL to let go of an array, such as one that came through DLPack.
+    An upload frees its source after one wait, which can return early behind such a task.
     """
-    waiting = [(dpnp_utils_fft, "_commit_descriptor")]
+    waiting = [
+        (dpnp_utils_fft, "_commit_descriptor"),
+        (_tensor_impl, "_copy_numpy_ndarray_into_usm_ndarray"),
+    ]
     for module in (_fft_impl, _lapack_impl):
         routines = (n for n in dir(module) if n.startswith("_") and not n.startswith("__"))
         waiting += [(module, name) for name in routines]
@@ -97,7 +102,7 @@ def _when_idle(
     queue: SyclQueue, function: Callable[..., object], *args: object, **options: object
 ) -> object:
     """Wait without the GIL first, and again after: freeing a transform's descriptor waits too."""
-    if not any(getattr(each, "sycl_queue", None) == queue for each in args):
+    if not any(getattr(each, "sycl_queue", None) == queue for each in (*args, *options.values())):
         return function(*args, **options)
     queue.wait()
     result = function(*args, **options)

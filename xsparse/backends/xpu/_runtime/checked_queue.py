@@ -43,7 +43,11 @@ class CheckedQueue(dpctl.SyclQueue):  # type: ignore[misc]
     def wait_for(self, event: dpctl.SyclEvent) -> None:
         """Wait for an event of this device."""
         event.wait()
-        if not self.has_happened(event) or (_lost_devices and self.sycl_device in _lost_devices):
+        if not (has_happened := self.has_happened(event)):
+            # A wait can return early, if just then a host task hands the command to the driver.
+            event.wait()
+            has_happened = self.has_happened(event)
+        if not has_happened or (_lost_devices and self.sycl_device in _lost_devices):
             self._fail()
 
     def has_happened(self, event: dpctl.SyclEvent) -> bool:

@@ -50,7 +50,7 @@ class Stream:
         self.last_launch: object = None
         self._announced: object = None
         self._order = _compat.lock_order_manager(self._queue)
-        _compat.wait_around_onemkl(self._queue)
+        _compat.wait_around_blocking_calls(self._queue)
         _compat.avoid_vector_maths(self._queue)
         # One thread at a time, so that a queue emptied for oneMKL stays free of dpnp's tasks.
         self.dpnp_turn = threading.RLock()
