@@ -186,3 +186,9 @@ def test_mixed_dtypes_promote_as_the_operands_device_does(device, dtypes):
         total = xs.to_coo(a) + xs.to_coo(b)
     assert total.dtype == (xs.float64 if device.has_float64 else xs.float32)
     assert xs.to_numpy(total).tolist() == [0, 2, 4]
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16"])
+def test_isin_among_one_more_narrow_integer_than_a_power_of_two(device, dtype):
+    elements, members = np.arange(9).astype(dtype), (np.arange(2049) % 3 * 2).astype(dtype)
+    assert_equal(xs.isin(xs.asarray(elements), xs.asarray(members)), np.isin(elements, members))

@@ -51,15 +51,14 @@ def _checked(run: Launcher, name: str, place: int, x: object) -> object:
         return x
     if (name, place) != ("searchsorted", 0):  # No launch covers the keys.
         check_size(name, x.size)
+    if name == "isin" and x.dtype.kind in "biu" and x.itemsize < 4:
+        # dpnp would sort these by radix, which hangs or crashes at some lengths, such as 2,049.
+        return converted(run, x, np.dtype(np.int32))
     if x.dtype.kind != "b":
         # dpnp hands oneMKL strides that repeat or overlap, for which a transform gives NaN.
         return copied(run, x) if linalg.is_onemkl(name) and not x.flags.forc else x
     # To C++ any byte but 0 and 1 is undefined, and dpnp's search of booleans goes wrong.
-    return (
-        converted(run, x, np.dtype(np.uint8))
-        if name in ("isin", "searchsorted")
-        else copied(run, x)
-    )
+    return converted(run, x, np.dtype(np.uint8)) if name == "searchsorted" else copied(run, x)
 
 
 def _with_memory(name: str, stream: Stream, call: Callable[[], object]) -> object:
