@@ -62,3 +62,15 @@ def test_complex_functions_are_nan_and_infinite_where_numpys_are(name, dtype, de
         for test in (np.isnan, np.isinf):
             is_wrong = test(part(found)) != test(part(getattr(np, name)(x)))
             assert set(map(str, x[is_wrong])) == set()
+
+
+@pytest.mark.every_mode
+@pytest.mark.parametrize("size", [1, 50])
+@pytest.mark.parametrize("dtype", ["int64", "uint8"])
+def test_an_inversion_shares_a_kernel_with_an_extreme_of_its_operand(device, dtype, size):
+    def both(xp, x, y):
+        return ~x, xp.maximum(x, y), ~y + xp.where(y < x, y, x)
+
+    given = np.arange(7, 7 + size, dtype=dtype), np.full(size, 20, dtype)
+    found = xs.fuse(both)(xs, *map(xs.asarray, given))
+    assert [each.tolist() for each in found] == [each.tolist() for each in both(np, *given)]

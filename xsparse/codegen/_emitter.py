@@ -129,6 +129,10 @@ class Emitter(ABC):
     def branch(self, condition: Value, if_true: int, if_false: int, is_likely: bool) -> None:
         """End a block with a choice."""
 
+    def all_ones(self, dtype: DType) -> Value:
+        """Return the integer that has every bit set."""
+        return self.number(-1, dtype)
+
     def number(self, number: float | Sequence[float], dtype: DTypeLike, lanes: int = 1) -> Value:
         """Make a constant. An integer that the dtype cannot hold wraps."""
         dtype = np.dtype(dtype)
@@ -220,7 +224,7 @@ class Value:
         return applied("neg", self.dtype, self) if self.dtype.kind == "f" else 0 - self
 
     def __invert__(self) -> Value:
-        return self ^ (1 if self.dtype == BOOL else -1)
+        return self ^ (1 if self.dtype == BOOL else self.emitter.all_ones(self.dtype))
 
     def __abs__(self) -> Value:
         if self.dtype.kind == "f":

@@ -215,6 +215,10 @@ class SpirvEmitter(Emitter):
         words = divmod(bits[0], 2**32)[::-1] if dtype.itemsize == 8 else bits
         return self._declare(Op.Constant, *words, kind=kind)
 
+    def all_ones(self, dtype: DType) -> Value:
+        """Hide the constant: Intel's CPU compiler gets ``~x`` wrong beside ``max(x, y)``."""
+        return ((Value(self, self._first_group, _INT64) >> 63) - 1).to(dtype)
+
     def apply(self, name: str, dtype: DType, *operands: Value) -> int:
         source, ids = operands[0].dtype.kind, [each.id for each in operands]
         kind = self._type(dtype, operands[0].lanes)
